@@ -1,0 +1,189 @@
+#include "options.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "protocol/when.h"
+
+static struct error *unknown_command(const char *word)
+{
+    for (size_t i = 0; i < METHOD_COUNT; i++) {
+        if (text_resembles(word, methods[i].name))
+            return error_create(ERROR_INVALID, "unknown command '%s' (did you mean %s?)", word,
+                                methods[i].name);
+    }
+    return error_create(ERROR_INVALID, "unknown command '%s' (profctl --help lists them)", word);
+}
+
+static struct error *unknown_option(const struct method *method, const char *option)
+{
+    const struct param *param;
+
+    if (!method)
+        return error_create(ERROR_INVALID, "the command must come before %s (see profctl --help)",
+                            option);
+    for (size_t i = 0; (param = method_param_at(method, i)); i++) {
+        if (text_resembles(option + strspn(option, "-"), param->name))
+            return error_create(ERROR_INVALID, "unknown option %s (did you mean --%s?)", option,
+                                param->name);
+    }
+    return error_create(ERROR_INVALID, "unknown option %s (see profctl %s --help)", option,
+                        method->name);
+}
+
+/* People leave the quotes off `--since yesterday 14:00`. */
+static char *extend_time(const char *first, char ***argv)
+{
+    char *time = memory_copy_string(first);
+
+    for (int64_t ignored; **argv && !text_starts_with(**argv, "--"); ++*argv) {
+        AUTO_FREE char *longer = memory_format("%s %s", time, **argv);
+
+        if (error_dismiss(when_parse(longer, clock_wall_ms(), &ignored)))
+            break;
+        free(time);
+        time = TAKE(longer);
+    }
+    return time;
+}
+
+static void set_param(struct options *options, const struct param *param, const char *value,
+                      char ***argv)
+{
+    AUTO_FREE char *time = param->type == PARAM_TIME ? extend_time(value, argv) : NULL;
+
+    if (!param->repeatable) {
+        json_object_set_new(options->params, param->name, json_text(time ?: value));
+        return;
+    }
+    if (!json_object_get(options->params, param->name))
+        json_object_set_new(options->params, param->name, json_array());
+    json_array_append_new(json_object_get(options->params, param->name), json_text(value));
+
+    /* `--pid $(pidof nginx)` */
+    while (param->type == PARAM_PID && **argv && ***argv && !(**argv)[strspn(**argv, "0123456789")])
+        json_array_append_new(json_object_get(options->params, param->name),
+                              json_string(*(*argv)++));
+}
+
+static bool *own_switch(struct options *options, const char *name)
+{
+    if (strcmp(name, "--json") == 0)
+        return &options->json;
+    if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0)
+        return &options->help;
+    if (strcmp(name, "--version") == 0 || strcmp(name, "-V") == 0)
+        return &options->version;
+    return strcmp(name, "--watch") == 0 ? &options->watch : NULL;
+}
+
+/* Reads `--name`, `--name=value` or `--name value`, and moves past it. */
+static struct error *take_option(struct options *options, char ***argv)
+{
+    const char *word = *(*argv)++, *value = strchr(word, '=') ? strchr(word, '=') + 1 : NULL;
+    AUTO_FREE char *name = memory_format("%.*s", (int)strcspn(word, "="), word);
+    const struct param *param = options->method && text_starts_with(name, "--")
+                                    ? method_param_named(options->method, name + 2)
+                                    : NULL;
+    bool *flag = own_switch(options, name);
+
+    if (!param && !flag && strcmp(name, "--socket") != 0)
+        return unknown_option(options->method, name);
+    if (flag || (param && param->type == PARAM_FLAG)) {
+        if (flag)
+            *flag = true;
+        else
+            json_object_set_new(options->params, param->name, json_true());
+        return value ? error_create(ERROR_INVALID, "%s takes no value", name) : NULL;
+    }
+
+    if (!value && (!**argv || text_starts_with(**argv, "--")))
+        return error_create(ERROR_INVALID, "%s needs a value: %s", name,
+                            param ? param->argument : "PATH");
+    value = value ?: *(*argv)++;
+    if (param)
+        set_param(options, param, value, argv);
+    else
+        options->socket = value;
+    return NULL;
+}
+
+static struct error *take_word(struct options *options, const char *word)
+{
+    if (options->method) {
+        return error_create(ERROR_INVALID, "unexpected argument '%s' (see profctl %s --help)", word,
+                            options->method->name);
+    }
+    options->method = method_named(word);
+    if (!options->method && strcmp(word, "help") != 0)
+        return unknown_command(word);
+    options->help |= !options->method;
+    return NULL;
+}
+
+struct error *options_parse(struct options *options, char **argv)
+{
+    *options = (struct options){.params = json_object()};
+    for (argv += *argv != NULL; *argv;)
+        TRY(**argv == '-' ? take_option(options, &argv) : take_word(options, *argv++));
+    if (!options->method && !options->help && !options->version)
+        return error_create(ERROR_INVALID,
+                            "a command is needed (try profctl top, or profctl --help)");
+    return NULL;
+}
+
+void options_deinit(struct options *options)
+{
+    json_decref(options->params);
+}
+
+static void print_option(FILE *out, const char *name, const char *argument, const char *help)
+{
+    enum {
+        USAGE_COLUMNS = 22
+    };
+    AUTO_FREE char *usage = memory_format("--%s %s", name, argument ?: "");
+
+    if (strlen(usage) > USAGE_COLUMNS)
+        fprintf(out, "  %s\n  %*s %s\n", usage, USAGE_COLUMNS, "", help);
+    else
+        fprintf(out, "  %-*s %s\n", USAGE_COLUMNS, usage, help);
+}
+
+static void print_commands(FILE *out)
+{
+    fprintf(out, "Usage: profctl COMMAND [options]\n\nAsks profd about any window of time, and any "
+                 "process.\n\n");
+    for (size_t i = 0; i < METHOD_COUNT; i++)
+        fprintf(out, "  %-9s %s\n", methods[i].name, methods[i].summary);
+    fprintf(out, "\n`profctl COMMAND --help` lists a command's options.\n"
+                 "Exit status: 0 answered, 1 failed, 2 usage, 3 no daemon.\n\n"
+                 "Example:\n  profctl top --since 5m\n");
+}
+
+void options_print_help(const struct method *method, FILE *out)
+{
+    const struct param *param;
+
+    if (!method) {
+        print_commands(out);
+        return;
+    }
+    fprintf(out, "Usage: profctl %s [options]\n\n%s\n\n", method->name, method->summary);
+    for (size_t i = 0; (param = method_param_at(method, i)); i++) {
+        AUTO_FREE char *help =
+            memory_format("%s%s", param->help, param->repeatable ? "; repeatable" : "");
+
+        print_option(out, param->name, param->argument, help);
+    }
+    print_option(out, "json", NULL, "print the whole answer as JSON");
+    print_option(out, "watch", NULL, "ask again every two seconds");
+    print_option(out, "socket", "PATH",
+                 "where profd listens (default: $PROFD_SOCKET, or the usual places)");
+    if (method->is_query) {
+        fprintf(out, "\nA TIME is like 5m, '90 min ago', now, today, 'yesterday 14:00', 14:00:05,\n"
+                     "'2026-12-24 14:00', 2026-12-24T14:00:00Z or @1798171200.\n");
+    }
+    fprintf(out, "\nExample:\n  %s\n", method->example);
+}

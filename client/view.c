@@ -1,0 +1,111 @@
+#include "view.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "format.h"
+#include "protocol/units.h"
+
+enum {
+    MAX_GAPS_SHOWN = 5
+};
+
+const struct view *view_of(const struct method *method)
+{
+    static const struct view *const views[METHOD_COUNT] = {
+        [METHOD_STATUS] = &view_status,
+        [METHOD_PS] = &view_ps,
+        [METHOD_TOP] = &view_top,
+        [METHOD_STACKS] = &view_stacks,
+    };
+    return views[method->id];
+}
+
+static void print_headline(const json_t *reply)
+{
+    const json_t *subject = json_object_get(reply, "subject"),
+                 *window = json_object_get(reply, "window");
+    const json_t *quality = json_object_get(reply, "quality");
+    double seconds = json_get_number(reply, "seconds");
+    AUTO_FREE char *comm = format_name(subject, "comm");
+
+    if (json_object_get(subject, "pid"))
+        printf("%s[%.0f]", comm, json_get_number(subject, "pid"));
+    else
+        printf("%s",
+               format_counted(json_get_number(subject, "processes"), "process", "processes").text);
+    printf("  %s",
+           format_span(json_get_number(window, "since"), json_get_number(window, "until")).text);
+    if (seconds > 0) {
+        double user_percent = 100 * json_get_number(quality, "user_seconds") / seconds;
+
+        printf("  %s cores (user %.0f%%, kernel %.0f%%)", format_cores(seconds, reply).text,
+               user_percent, 100 * json_get_number(quality, "kernel_seconds") / seconds);
+    }
+    printf("  %s  %s lost",
+           format_counted(json_get_number(reply, "samples"), "sample", "samples").text,
+           format_count(json_get_number(quality, "lost")).text);
+    if (json_get_number(quality, "shown") < 1)
+        printf("  %s of the time shown", format_percent(json_get_number(quality, "shown"), 1).text);
+    printf("\n");
+}
+
+static const char *explain_gap(const char *cause)
+{
+    if (strcmp(cause, "not_running") == 0)
+        return "profd was not running";
+    return strcmp(cause, "interrupted") == 0 ? "a suspend, a clock step or a full disk"
+                                             : "nothing was recorded";
+}
+
+static void note_gaps(const json_t *gaps, struct buffer *notes)
+{
+    for (size_t i = 0; i < json_array_size(gaps) && i < MAX_GAPS_SHOWN; i++) {
+        const json_t *gap = json_array_get(gaps, i);
+        double since = json_get_number(gap, "since"), until = json_get_number(gap, "until");
+
+        buffer_printf(notes, "gap: %s (%s): %s\n", format_span(since, until).text,
+                      units_format_duration((int64_t)((until - since) * 1000)).text,
+                      explain_gap(json_get_string(gap, "cause")));
+    }
+    if (json_array_size(gaps) > MAX_GAPS_SHOWN)
+        buffer_printf(notes, "gap: and %zu more, which --json lists\n",
+                      json_array_size(gaps) - MAX_GAPS_SHOWN);
+}
+
+static void print_notes(const struct view *view, const json_t *reply)
+{
+    size_t shown = json_array_size(json_object_get(reply, view->list)), index;
+    double total = json_get_number(reply, "total_rows");
+    AUTO_BUFFER struct buffer notes = {0};
+    json_t *warning;
+
+    if (total > (double)shown)
+        buffer_printf(&notes, "%zu of %s rows; --limit shows more\n", shown,
+                      format_count(total).text);
+    note_gaps(json_object_get(json_object_get(reply, "quality"), "gaps"), &notes);
+    json_array_foreach (json_object_get(reply, "warnings"), index, warning) {
+        AUTO_FREE char *message = format_name(warning, "message");
+
+        buffer_printf(&notes, "warning: %s\n", message);
+    }
+    fflush(stdout);
+    if (notes.count)
+        fprintf(stderr, "\n%s", buffer_string(&notes));
+}
+
+void view_print(const struct method *method, const json_t *reply, const json_t *params)
+{
+    const struct view *view = view_of(method);
+
+    if (!method->is_query) {
+        view->print(reply, params);
+        return;
+    }
+    print_headline(reply);
+    if (json_array_size(json_object_get(reply, view->list))) {
+        printf("\n");
+        view->print(reply, params);
+    }
+    print_notes(view, reply);
+}

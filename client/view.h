@@ -1,0 +1,18 @@
+/* The views. Each is one file that lays out one method's reply. */
+#pragma once
+
+#include "base/json.h"
+#include "protocol/methods.h"
+
+struct view {
+    void (*print)(const json_t *reply, const json_t *params);
+    const char *list; /* the key of its rows */
+    int usual_rows;
+};
+
+extern const struct view view_status, view_ps, view_top, view_stacks;
+
+const struct view *view_of(const struct method *method);
+
+/* For a query, puts the headline before the view, and the gaps and warnings after it. */
+void view_print(const struct method *method, const json_t *reply, const json_t *params);

@@ -1,0 +1,57 @@
+#include <pwd.h>
+#include <stdio.h>
+
+#include "format.h"
+#include "grid.h"
+#include "view.h"
+
+enum {
+    SHORT_CONTAINER_ID = 12
+};
+
+static void put_user(struct grid *grid, uid_t uid)
+{
+    const struct passwd *user = getpwuid(uid);
+    AUTO_FREE char *number = memory_format("%u", uid);
+
+    grid_put(grid, user ? user->pw_name : number);
+}
+
+static void put_place(struct grid *grid, const json_t *row)
+{
+    const char *container = json_get_string(row, "container"), *unit = json_get_string(row, "unit");
+    AUTO_FREE char *in_container = memory_format("container %.*s", SHORT_CONTAINER_ID, container);
+
+    grid_put(grid, *container ? in_container : *unit ? unit : json_get_string(row, "cgroup"));
+}
+
+static void print_ps(const json_t *reply, const json_t *params)
+{
+    static const char *const numbers[] = {"SHARE", "CORES", "SECONDS", "KERNEL", "PID"};
+    struct grid grid = grid_create();
+    size_t index;
+    json_t *row;
+
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        grid_add_column(&grid, numbers[i], COLUMN_NUMBER);
+    grid_add_column(&grid, "COMM", COLUMN_TEXT);
+    grid_add_column(&grid, "USER", COLUMN_TEXT);
+    grid_add_column(&grid, "WHERE", COLUMN_LONG_TEXT);
+
+    json_array_foreach (json_object_get(reply, "rows"), index, row) {
+        double seconds = json_get_number(row, "seconds");
+        AUTO_FREE char *pid = memory_format("%.0f", json_get_number(row, "pid"));
+
+        grid_put(&grid, format_percent(seconds, json_get_number(reply, "seconds")).text);
+        grid_put(&grid, format_cores(seconds, reply).text);
+        grid_put(&grid, format_seconds(seconds).text);
+        grid_put(&grid, format_percent(json_get_number(row, "kernel_seconds"), seconds).text);
+        grid_put(&grid, pid);
+        grid_put(&grid, json_get_string(row, "comm"));
+        put_user(&grid, (uid_t)json_get_number(row, "uid"));
+        put_place(&grid, row);
+    }
+    grid_finish(&grid);
+}
+
+const struct view view_ps = {print_ps, "rows", 20};

@@ -1,0 +1,72 @@
+#include <stdio.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "format.h"
+#include "grid.h"
+#include "protocol/cuts.h"
+#include "view.h"
+
+static void put_frame(struct grid *grid, const json_t *frame, size_t repeats)
+{
+    AUTO_BUFFER struct buffer function = {0};
+    AUTO_BUFFER struct buffer place = {0};
+
+    buffer_printf(&function, "%s", json_get_string(frame, "function"));
+    if (json_get_bool(frame, "inlined"))
+        buffer_printf(&function, " (inlined)");
+    if (json_get_bool(frame, "inferred"))
+        buffer_printf(&function, " (inferred)");
+    if (repeats > 1)
+        buffer_printf(&function, " (%zu times)", repeats);
+    if (json_object_get(frame, "file"))
+        buffer_printf(&place, "%s:%.0f", file_name_of(json_get_string(frame, "file")),
+                      json_get_number(frame, "line"));
+
+    grid_put(grid, "");
+    grid_put(grid, buffer_string(&function));
+    grid_put(grid, json_get_string(frame, "object"));
+    grid_put(grid, buffer_string(&place));
+}
+
+static void print_frames(const json_t *frames)
+{
+    struct grid grid = grid_create();
+
+    grid_add_column(&grid, NULL, COLUMN_TEXT);
+    grid_add_column(&grid, NULL, COLUMN_LONG_TEXT);
+    grid_add_column(&grid, NULL, COLUMN_TEXT);
+    grid_add_column(&grid, NULL, COLUMN_TEXT);
+    for (size_t i = 0, repeats; i < json_array_size(frames); i += repeats) {
+        const json_t *frame = json_array_get(frames, i);
+
+        for (repeats = 1; json_equal(frame, json_array_get(frames, i + repeats));)
+            repeats++;
+        put_frame(&grid, frame, repeats);
+    }
+    grid_finish(&grid);
+}
+
+static void print_stacks(const json_t *reply, const json_t *params)
+{
+    size_t index;
+    json_t *stack;
+
+    json_array_foreach (json_object_get(reply, "stacks"), index, stack) {
+        double seconds = json_get_number(stack, "seconds");
+        AUTO_FREE char *comm = format_name(stack, "comm");
+
+        printf("%s%s  %s cores  %s  %s[%.0f]\n", index ? "\n" : "",
+               format_percent(seconds, json_get_number(reply, "seconds")).text,
+               format_cores(seconds, reply).text,
+               format_counted(json_get_number(stack, "samples"), "sample", "samples").text, comm,
+               json_get_number(stack, "pid"));
+        print_frames(json_object_get(stack, "frames"));
+        for (enum cut cut = CUT_NONE + 1; cut < CUT_COUNT; cut++) {
+            if (strcmp(json_get_string(stack, "cut"), cuts[cut].name) == 0)
+                printf("   The rest is missing: %s.\n", cuts[cut].meaning);
+        }
+    }
+}
+
+const struct view view_stacks = {print_stacks, "stacks", 5};

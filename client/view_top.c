@@ -1,0 +1,69 @@
+#include <string.h>
+
+#include "base/file.h"
+#include "format.h"
+#include "grid.h"
+#include "view.h"
+
+/* A table has the columns whose keys its rows have. */
+static const struct name_column {
+    const char *key;
+    const char *title;
+    enum column_style style;
+} name_columns[] = {
+    {"function", "FUNCTION", COLUMN_LONG_TEXT},
+    {"object", "OBJECT", COLUMN_TEXT},
+    {"comm", "COMM", COLUMN_TEXT},
+    {"thread", "THREAD", COLUMN_TEXT},
+    {"cgroup", "CGROUP", COLUMN_LONG_TEXT},
+};
+
+static void put_line(struct grid *grid, const json_t *row)
+{
+    AUTO_FREE char *place = memory_format("%s:%.0f", file_name_of(json_get_string(row, "file")),
+                                          json_get_number(row, "line"));
+
+    grid_put(grid, json_object_get(row, "file") ? place : "?");
+}
+
+static void print_top(const json_t *reply, const json_t *params)
+{
+    const json_t *rows = json_object_get(reply, "rows"), *first = json_array_get(rows, 0);
+    bool by_total = strcmp(json_get_string(params, "sort"), "total") == 0;
+    bool by_line = strcmp(json_get_string(params, "by"), "line") == 0;
+    double all_seconds = json_get_number(reply, "seconds"), running_seconds = 0;
+    struct grid grid = grid_create();
+    size_t index;
+    json_t *row;
+
+    grid_add_column(&grid, "   SELF", COLUMN_NUMBER);
+    grid_add_column(&grid, "CUM", COLUMN_NUMBER);
+    grid_add_column(&grid, "TOTAL", COLUMN_NUMBER);
+    grid_add_column(&grid, "CORES", COLUMN_NUMBER);
+    if (by_line)
+        grid_add_column(&grid, "LINE", COLUMN_TEXT);
+    for (size_t i = 0; i < COUNT_OF(name_columns); i++) {
+        if (json_object_get(first, name_columns[i].key))
+            grid_add_column(&grid, name_columns[i].title, name_columns[i].style);
+    }
+
+    json_array_foreach (rows, index, row) {
+        double self = json_get_number(row, "self_seconds"),
+               total = json_get_number(row, "total_seconds");
+
+        running_seconds += self;
+        grid_put(&grid, format_percent(self, all_seconds).text);
+        grid_put(&grid, format_percent(running_seconds, all_seconds).text);
+        grid_put(&grid, format_percent(total, all_seconds).text);
+        grid_put(&grid, format_cores(by_total ? total : self, reply).text);
+        if (by_line)
+            put_line(&grid, row);
+        for (size_t i = 0; i < COUNT_OF(name_columns); i++) {
+            if (json_object_get(first, name_columns[i].key))
+                grid_put(&grid, json_get_string(row, name_columns[i].key));
+        }
+    }
+    grid_finish(&grid);
+}
+
+const struct view view_top = {print_top, "rows", 20};

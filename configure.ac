@@ -1,0 +1,44 @@
+AC_INIT([profd], [0.1.0])
+AC_CONFIG_SRCDIR([daemon/main.c])
+AC_CONFIG_AUX_DIR([.build-aux])
+AC_CONFIG_HEADERS([build-config.h])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_USE_SYSTEM_EXTENSIONS
+AM_PROG_AR
+AC_PROG_RANLIB
+
+AC_CANONICAL_HOST
+AS_CASE([$host], [x86_64-*linux*], [], [AC_MSG_ERROR([profd runs on Linux on x86-64])])
+
+m4_ifndef([PKG_CHECK_MODULES], [m4_fatal([pkg-config is missing; run packaging/quickstart.sh build])])
+PKG_CHECK_MODULES([COMMON], [jansson >= 2.14 libxxhash libzstd])
+PKG_CHECK_MODULES([DAEMON], [libbpf >= 1.1 libelf >= 0.188 libdw >= 0.188 sqlite3 >= 3.40
+                             libevent >= 2.1 libevent_pthreads])
+PKG_CHECK_MODULES([CLIENT], [smartcols])
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([without cmocka, make check will fail])])
+AC_CHECK_LIB([iberty], [rust_demangle_callback], [DAEMON_LIBS="$DAEMON_LIBS -liberty"],
+             [AC_MSG_ERROR([libiberty is missing; run packaging/quickstart.sh build])])
+
+AC_ARG_VAR([CLANG], [the compiler for BPF programs])
+AC_ARG_VAR([BPFTOOL], [bpftool, which embeds them])
+AC_ARG_VAR([PYTHON], [a Python that has pytest, for the tests])
+AC_PATH_PROGS([CLANG], [clang clang-14])
+AC_PATH_PROG([BPFTOOL], [bpftool], [], [$PATH:/usr/sbin:/sbin])
+AC_PATH_PROG([PYTHON], [python3], [python3], [/usr/bin:$PATH])
+AS_IF([test -z "$CLANG" || test -z "$BPFTOOL"],
+      [AC_MSG_ERROR([clang and bpftool are needed; run packaging/quickstart.sh build])])
+AC_SUBST([MULTIARCH], [$($CC -print-multiarch)])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AC_ARG_ENABLE([sanitizers], [AS_HELP_STRING([--enable-sanitizers], [build with ASan and UBSan])])
+AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])
+AS_IF([test "$enable_sanitizers" = yes],
+      [SANITIZERS="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"])
+AC_SUBST([WERROR])
+AC_SUBST([SANITIZERS])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

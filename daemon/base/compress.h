@@ -1,0 +1,11 @@
+/* zstd, for what the database keeps packed. Nothing packs to nothing. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/buffer.h"
+
+/* Both replace the contents of their last argument. */
+void compress_pack(const struct buffer *plain, struct buffer *packed);
+bool compress_unpack(const struct buffer *packed, struct buffer *plain);

@@ -1,0 +1,169 @@
+#include "base/errand.h"
+
+#include <unistd.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/thread.h"
+
+enum {
+    MAX_OVERDUE = 32,
+    /* A resource that was late rests for this many deadlines, so that one which is always a little
+     * too slow cannot take up all of the caller's time. */
+    REST_DEADLINES = 5,
+};
+
+struct runner {
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    void (*run)(void *); /* set while there is work */
+    void (*discard)(void *);
+    void *argument;
+    uint64_t resource;
+    bool abandoned;      /* take no more work */
+    int64_t finished_ns; /* when the thread ended */
+    int owners;          /* the thread, and struct errands */
+};
+
+struct errands {
+    int64_t deadline_ns;
+    struct runner *ready;
+    ARRAY(struct runner *) overdue;
+};
+
+/* Called with the lock held, which it releases. */
+static void runner_release(struct runner *runner)
+{
+    bool last = --runner->owners == 0;
+
+    pthread_mutex_unlock(&runner->lock);
+    if (last)
+        free(runner);
+}
+
+static void *runner_main(void *self)
+{
+    struct runner *runner = self;
+    bool unclaimed = false;
+
+    pthread_mutex_lock(&runner->lock);
+    while (runner->run || !runner->abandoned) {
+        if (!runner->run) {
+            pthread_cond_wait(&runner->changed, &runner->lock);
+            continue;
+        }
+        pthread_mutex_unlock(&runner->lock);
+        runner->run(runner->argument);
+        pthread_mutex_lock(&runner->lock);
+        runner->run = NULL;
+        unclaimed = runner->abandoned;
+        pthread_cond_signal(&runner->changed);
+    }
+    if (unclaimed) {
+        pthread_mutex_unlock(&runner->lock);
+        runner->discard(runner->argument);
+        pthread_mutex_lock(&runner->lock);
+    }
+    runner->finished_ns = clock_monotonic_ns();
+    runner_release(runner);
+    return NULL;
+}
+
+static struct runner *runner_start(void)
+{
+    struct runner *runner = memory_new(struct runner);
+
+    *runner = (struct runner){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .owners = 2};
+    pthread_detach(thread_start("profd-errand", runner_main, runner));
+    return runner;
+}
+
+static void runner_dismiss(struct runner *runner)
+{
+    pthread_mutex_lock(&runner->lock);
+    runner->abandoned = true;
+    pthread_cond_signal(&runner->changed);
+    runner_release(runner);
+}
+
+static bool runner_has_rested(struct runner *runner, int64_t rest_ns)
+{
+    LOCK_SCOPE(&runner->lock);
+    return runner->finished_ns && clock_monotonic_ns() > runner->finished_ns + rest_ns;
+}
+
+struct errands *errands_create(int64_t deadline_ns)
+{
+    struct errands *errands = memory_new(struct errands);
+
+    errands->deadline_ns = deadline_ns;
+    return errands;
+}
+
+void errands_destroy(struct errands *errands)
+{
+    if (errands->ready)
+        runner_dismiss(errands->ready);
+    array_each (runner, &errands->overdue)
+        runner_dismiss(*runner);
+    array_deinit(&errands->overdue);
+    free(errands);
+}
+
+static bool is_stalled(struct errands *errands, uint64_t resource)
+{
+    bool stalled = false;
+    size_t kept = 0;
+
+    array_each (runner, &errands->overdue) {
+        if (runner_has_rested(*runner, REST_DEADLINES * errands->deadline_ns)) {
+            runner_dismiss(*runner);
+        } else {
+            stalled |= (*runner)->resource == resource;
+            errands->overdue.at[kept++] = *runner;
+        }
+    }
+    errands->overdue.count = kept;
+    return stalled || kept >= MAX_OVERDUE;
+}
+
+bool errands_run(struct errands *errands, uint64_t resource, void (*run)(void *),
+                 void (*discard)(void *), void *argument)
+{
+    if (is_stalled(errands, resource)) {
+        discard(argument);
+        return false;
+    }
+    if (!errands->ready)
+        errands->ready = runner_start();
+
+    struct runner *runner = errands->ready;
+    int64_t deadline_ns = clock_monotonic_ns() + errands->deadline_ns;
+    LOCK_SCOPE(&runner->lock);
+
+    runner->run = run;
+    runner->discard = discard;
+    runner->argument = argument;
+    runner->resource = resource;
+    pthread_cond_signal(&runner->changed);
+    while (runner->run && clock_wait_until(&runner->changed, &runner->lock, deadline_ns))
+        continue;
+    if (!runner->run)
+        return true;
+
+    runner->abandoned = true;
+    array_push(&errands->overdue, TAKE(errands->ready));
+    return false;
+}
+
+static void *close_main(void *fd)
+{
+    close((int)(intptr_t)fd);
+    return NULL;
+}
+
+void errand_close(int fd)
+{
+    if (fd >= 0)
+        pthread_detach(thread_start("profd-close", close_main, (void *)(intptr_t)fd));
+}

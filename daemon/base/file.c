@@ -1,0 +1,134 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+void file_close_at(int *fd)
+{
+    int saved = errno;
+
+    if (*fd >= 0)
+        close(file_take(fd));
+    errno = saved;
+}
+
+void file_close_stream_at(FILE **stream)
+{
+    if (*stream)
+        fclose(*stream);
+}
+
+bool file_read_fd(int fd, size_t max_bytes, struct buffer *contents)
+{
+    enum {
+        STEP_BYTES = 4096
+    };
+
+    while (contents->count <= max_bytes) {
+        uint8_t *room = buffer_room(contents, STEP_BYTES);
+        ssize_t got = read(fd, room, contents->capacity - contents->count);
+
+        if (got == 0)
+            return true;
+        if (got > 0)
+            contents->count += (size_t)got;
+        else if (errno != EINTR)
+            return false;
+    }
+    errno = EFBIG;
+    return false;
+}
+
+char *file_read_text(const char *path, size_t max_bytes)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_BUFFER struct buffer contents = {0};
+
+    return fd >= 0 && file_read_fd(fd, max_bytes, &contents) ? buffer_take_string(&contents) : NULL;
+}
+
+bool file_write_all(int fd, const void *bytes, size_t size_bytes)
+{
+    for (size_t done = 0; done < size_bytes;) {
+        ssize_t wrote = write(fd, (const char *)bytes + done, size_bytes - done);
+
+        if (wrote >= 0)
+            done += (size_t)wrote;
+        else if (errno != EINTR)
+            return false;
+    }
+    return true;
+}
+
+int file_open_regular(int root_fd, const char *path)
+{
+    struct open_how confined = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+    AUTO_CLOSE int handle =
+        root_fd < 0 ? open(path, O_PATH | O_CLOEXEC)
+                    : (int)syscall(SYS_openat2, root_fd, path, &confined, sizeof confined);
+    struct stat status;
+    char link[64];
+
+    if (handle < 0 || fstat(handle, &status) < 0 || !S_ISREG(status.st_mode))
+        return -1;
+    snprintf(link, sizeof link, "/proc/self/fd/%d", handle);
+    /* O_NONBLOCK: fail rather than wait for somebody's lease. */
+    return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+struct error *file_make_folder(const char *path, mode_t mode)
+{
+    struct stat status;
+
+    if (stat(path, &status) == 0) {
+        return S_ISDIR(status.st_mode) ? NULL
+                                       : error_create(ERROR_FAILED, "%s is not a folder", path);
+    }
+
+    AUTO_FREE char *parent = file_folder_of(path);
+    if (strcmp(parent, path) != 0)
+        TRY(file_make_folder(parent, 0755));
+    if (mkdir(path, mode) < 0)
+        return errno == EEXIST ? NULL : error_from_errno("cannot create %s", path);
+    return chmod(path, mode) < 0 ? error_from_errno("cannot set the mode of %s", path) : NULL;
+}
+
+struct error *file_lock(const char *path, int *fd)
+{
+    AUTO_CLOSE int opened = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+
+    if (opened < 0)
+        return error_from_errno("cannot open %s", path);
+    if (flock(opened, LOCK_EX | LOCK_NB) < 0) {
+        return errno == EWOULDBLOCK ? error_create(ERROR_UNAVAILABLE, "%s is locked", path)
+                                    : error_from_errno("cannot lock %s", path);
+    }
+    *fd = file_take(&opened);
+    return NULL;
+}
+
+char *file_folder_of(const char *path)
+{
+    size_t length = strlen(path);
+
+    while (length > 1 && path[length - 1] == '/')
+        length--;
+    while (length > 0 && path[length - 1] != '/')
+        length--;
+    if (length == 0)
+        return memory_copy_string(".");
+    return memory_format("%.*s", (int)(length > 1 ? length - 1 : 1), path);
+}
+
+const char *file_name_of(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? slash + 1 : path;
+}

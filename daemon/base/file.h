@@ -1,0 +1,48 @@
+/* Small chores with files and descriptors. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <sys/types.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+#define AUTO_CLOSE CLEANUP(file_close_at)
+#define AUTO_FCLOSE CLEANUP(file_close_stream_at)
+
+/* Closes a descriptor unless it is -1, and makes it -1. Keeps errno. */
+void file_close_at(int *fd);
+void file_close_stream_at(FILE **stream);
+
+static inline int file_take(int *fd)
+{
+    int taken = *fd;
+
+    *fd = -1;
+    return taken;
+}
+
+/* Appends all that is left to read. Fails with errno set, to EFBIG beyond `max_bytes`. */
+bool file_read_fd(int fd, size_t max_bytes, struct buffer *contents);
+
+/* The whole file as a string, or NULL with errno set. */
+char *file_read_text(const char *path, size_t max_bytes);
+
+bool file_write_all(int fd, const void *bytes, size_t size_bytes);
+
+/* Opens a path that somebody else chose, only if it is a regular file: opening a FIFO would hang,
+ * and opening a device can have effects. With a `root_fd` other than -1, neither the path nor its
+ * links can leave that folder. Returns -1 on failure. */
+int file_open_regular(int root_fd, const char *path);
+
+/* Like `mkdir -p`. Only the last folder gets `mode`; those above it can be passed by anyone. */
+MUST_CHECK struct error *file_make_folder(const char *path, mode_t mode);
+
+/* Takes an exclusive lock that lasts until `*fd` is closed. ERROR_UNAVAILABLE if it is held. */
+MUST_CHECK struct error *file_lock(const char *path, int *fd);
+
+char *file_folder_of(const char *path);
+const char *file_name_of(const char *path);

@@ -1,0 +1,50 @@
+#include "base/pool.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+void pool_clear(struct pool *pool)
+{
+    buffer_deinit(&pool->bytes);
+    array_deinit(&pool->starts);
+    free(pool->slots.at);
+    pool->slots = (struct slots){0};
+}
+
+static size_t item_size(const struct pool *pool, uint32_t id)
+{
+    size_t end = id + 1 < pool_count(pool) ? pool->starts.at[id + 1] : pool->bytes.count;
+
+    return end - pool->starts.at[id];
+}
+
+uint32_t pool_intern(struct pool *pool, const void *bytes, size_t size_bytes)
+{
+    struct slots *slots = &pool->slots;
+    uint32_t id;
+
+    slots_reserve(slots, pool->starts.count + 1);
+    while ((id = slots->count) < pool_count(pool))
+        slots_add(slots, slots_probe(slots, XXH3_64bits(pool_at(pool, id), item_size(pool, id))));
+
+    struct probe probe = slots_probe(slots, XXH3_64bits(bytes, size_bytes));
+    while (slots_next(slots, &probe, &id)) {
+        if (item_size(pool, id) == size_bytes && memcmp(pool_at(pool, id), bytes, size_bytes) == 0)
+            return id;
+    }
+    slots_add(slots, probe);
+    return pool_append(pool, bytes, size_bytes);
+}
+
+uint32_t pool_append(struct pool *pool, const void *bytes, size_t size_bytes)
+{
+    assert(size_bytes > 0 && pool->bytes.count + size_bytes <= UINT32_MAX);
+    array_push(&pool->starts, (uint32_t)pool->bytes.count);
+    buffer_put(&pool->bytes, bytes, size_bytes);
+    return pool_count(pool) - 1;
+}
+
+size_t pool_size_bytes(const struct pool *pool)
+{
+    return pool->bytes.capacity + array_size_bytes(&pool->starts) + slots_size_bytes(&pool->slots);
+}

@@ -1,0 +1,59 @@
+/* Fixed-size records, numbered in the order they came and found by their leading bytes.
+ *
+ * Keys are compared as bytes, so they must have no padding. Records are never removed, and a
+ * pointer to one lasts until the next is added. */
+#pragma once
+
+#include <assert.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/slots.h"
+
+struct table {
+    uint8_t *records;
+    uint32_t count;
+    uint32_t capacity;
+    uint32_t key_bytes;
+    uint32_t record_bytes;
+    struct slots slots;
+};
+
+/* An empty table whose whole record is the key. */
+#define TABLE_OF(type) ((struct table){.key_bytes = sizeof(type), .record_bytes = sizeof(type)})
+
+/* An empty table whose key is the record's first member, named `key`. */
+#define TABLE_BY_KEY(type) \
+    ((struct table){.key_bytes = sizeof((type *)0)->key, .record_bytes = sizeof(type)})
+
+#define AUTO_TABLE CLEANUP(table_clear)
+
+/* Frees everything and leaves the table empty and usable. */
+void table_clear(struct table *table);
+
+/* Returns the id of the record with this key, adding one that is otherwise zero if need be. */
+uint32_t table_intern(struct table *table, const void *key);
+
+/* Returns the record with this key, or NULL. */
+void *table_find(struct table *table, const void *key);
+
+/* Adds a whole record without looking for its key. The index is built only if it is ever needed. */
+uint32_t table_append(struct table *table, const void *record);
+
+void table_sort(struct table *table, int (*compare)(const void *, const void *, void *),
+                void *context);
+
+size_t table_size_bytes(const struct table *table);
+
+static inline void *table_at(const struct table *table, uint32_t id)
+{
+    assert(id < table->count);
+    return table->records + (size_t)id * table->record_bytes;
+}
+
+/* Like table_intern, but returns the record. */
+static inline void *table_ensure(struct table *table, const void *key)
+{
+    return table_at(table, table_intern(table, key));
+}

@@ -1,0 +1,31 @@
+/* Turns untrusted bytes into text. A byte that may not pass is written as \xNN, so that names
+ * which differ stay different. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum text_target {
+    TEXT_UTF8,     /* any valid UTF-8 passes */
+    TEXT_TERMINAL, /* controls, and marks that reorder or break a line, do not */
+};
+
+#define TEXT_ESCAPED_SIZE(size_bytes) (4 * (size_bytes) + 1)
+
+/* `out` must hold TEXT_ESCAPED_SIZE(strlen(raw)) bytes. */
+void text_escape_into(char *out, const char *raw, enum text_target target);
+char *text_escape(const char *raw, enum text_target target);
+bool text_is_utf8(const char *raw);
+
+bool text_starts_with(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
+
+/* Cuts white space from both ends, in place. */
+char *text_trim(char *text);
+
+/* Reads a whole string as a decimal number of at most `max`. */
+bool text_to_number(const char *text, uint64_t max, uint64_t *number);
+
+/* Whether `typed` could be a slip for `word`: at most two edits away, fewer for short words. */
+bool text_resembles(const char *typed, const char *word);

@@ -1,0 +1,296 @@
+/* The BPF back end: loads the sampler, and merges its samples with the side-band events. */
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "capture/capture.h"
+#include "capture/sampler.h"
+#include "capture/sideband.h"
+#include "capture/ticker.h"
+
+#include "sampler.skel.h"
+
+#define INITIAL_PID_NAMESPACE 0xeffffffcU
+#define SCOPE_BITMAP_BYTES ((size_t)SAMPLER_PID_LIMIT / 8)
+#define MAX_DRAIN_INTERVAL_NS (3 * NS_PER_S / 2)
+
+/* A sample's time is taken before it enters the ring. Side-band events this recent are held back
+ * in case one that belongs before them is still on its way. */
+#define STRAGGLER_NS (50 * NS_PER_MS)
+
+/* A tick that comes later than this many periods was held up by a suspend or a stopped VM. */
+enum {
+    MAX_WEIGHT_PERIODS = 4
+};
+
+struct bpf_capture {
+    struct capture base;
+    struct sampler *sampler;
+    struct ring_buffer *ring;
+    struct sideband *sideband;
+    struct ticker *ticker;
+    uint64_t *scope_bitmap;
+
+    /* For the drain in progress. */
+    struct event_sink sink;
+    int64_t until_ns;
+};
+
+static struct bpf_capture *self_of(const struct capture *capture)
+{
+    return (struct bpf_capture *)capture;
+}
+
+static enum user_state user_state_of(uint32_t flags)
+{
+    if (!(flags & SAMPLER_HAS_USER))
+        return USER_NONE;
+    if (flags & SAMPLER_32_BIT)
+        return USER_32_BIT;
+    if (flags & SAMPLER_STACK_SKIPPED)
+        return USER_SKIPPED;
+    return flags & SAMPLER_STACK_GOES_ON ? USER_COPIED_IN_PART : USER_COPIED;
+}
+
+static int deliver_sample(void *context, void *data, size_t size_bytes)
+{
+    struct bpf_capture *self = context;
+    const struct sampler_record *record = data;
+    struct event event = {EVENT_SAMPLE, (int64_t)record->time_ns, record->pid,
+                          .sample = {
+                              .weight_ns = record->weight_ns,
+                              .tid = record->tid,
+                              .uid = record->uid,
+                              .start_ns = record->start_ns,
+                              .exec_count = record->exec_count,
+                              .privileged = record->flags & SAMPLER_PRIVILEGED,
+                              .comm = record->comm,
+                              .thread = record->thread,
+                              .cgroup = {record->cgroup.hierarchy, record->cgroup.inode},
+                              .kernel_frames = (const uint64_t *)record->kernel_frames,
+                              .kernel_depth = record->kernel_depth,
+                              .user = user_state_of(record->flags),
+                              .registers = (const uint64_t *)record->registers,
+                              .initial_sp = record->initial_sp,
+                              .stack_address = record->stack_address,
+                              .stack = record->stack,
+                              .stack_bytes = MIN(record->stack_bytes, size_bytes - sizeof *record),
+                          }};
+
+    sideband_deliver(self->sideband, event.time_ns, self->sink);
+    self->sink.handle(self->sink.context, &event);
+    /* Stopping here ends the drain even when samples come as fast as they are read. */
+    return event.time_ns > self->until_ns ? -EAGAIN : 0;
+}
+
+static void deliver_losses(struct sampler *sampler, int64_t now_ns, struct event_sink sink)
+{
+    uint64_t count = __atomic_exchange_n(&sampler->bss->lost_samples, 0, __ATOMIC_RELAXED);
+    uint64_t since_ns = __atomic_exchange_n(&sampler->bss->first_loss_ns, 0, __ATOMIC_RELAXED);
+    struct event event = {EVENT_LOSS, (int64_t)since_ns ?: now_ns,
+                          .loss = {LOSS_SAMPLES, count, now_ns}};
+
+    if (count)
+        sink.handle(sink.context, &event);
+}
+
+static int64_t drain(struct capture *capture, int64_t now_ns, struct event_sink sink)
+{
+    struct bpf_capture *self = self_of(capture);
+    struct epoll_event ready[16];
+
+    while (epoll_wait(capture->wake_fd, ready, COUNT_OF(ready), 0) == COUNT_OF(ready))
+        continue;
+
+    deliver_losses(self->sampler, now_ns, sink);
+    self->sink = sink;
+    self->until_ns = now_ns;
+    sideband_collect(self->sideband);
+    ring_buffer__consume(self->ring);
+    __atomic_store_n(&self->sampler->bss->reader_woken, 0, __ATOMIC_RELAXED);
+    sideband_deliver(self->sideband, now_ns - STRAGGLER_NS, sink);
+
+    int64_t due_ns = ticker_tend(self->ticker, now_ns);
+    return MIN(due_ns, now_ns + MAX_DRAIN_INTERVAL_NS);
+}
+
+static void admit_pid(struct capture *capture, uint32_t pid)
+{
+    if (pid < SAMPLER_PID_LIMIT)
+        __atomic_fetch_or(&self_of(capture)->scope_bitmap[pid / 64], 1ULL << pid % 64,
+                          __ATOMIC_RELAXED);
+}
+
+static void admit_cgroups(struct capture *capture, const struct cgroup_id *ids, size_t count)
+{
+    struct sampler *sampler = self_of(capture)->sampler;
+    int map_fd = bpf_map__fd(sampler->maps.scope_cgroups);
+    struct sampler_cgroup key;
+
+    while (bpf_map_get_next_key(map_fd, NULL, &key) == 0 && bpf_map_delete_elem(map_fd, &key) == 0)
+        continue;
+    for (size_t i = 0; i < count; i++) {
+        key = (struct sampler_cgroup){ids[i].hierarchy, ids[i].inode};
+        bpf_map_update_elem(map_fd, &key, &(uint8_t){1}, BPF_ANY);
+    }
+    sampler->bss->scope_has_cgroups = count > 0;
+}
+
+static struct error *start(struct capture *capture)
+{
+    return ticker_start(self_of(capture)->ticker);
+}
+
+static struct capture_time now(struct capture *capture)
+{
+    return (struct capture_time){clock_monotonic_ns(), clock_wall_offset_ns()};
+}
+
+static size_t cpu_count(const struct capture *capture)
+{
+    return ticker_cpu_count(self_of(capture)->ticker);
+}
+
+static size_t kernel_memory_bytes(const struct capture *capture)
+{
+    const struct bpf_capture *self = self_of(capture);
+
+    return self->sampler->rodata->settings.ring_bytes + sideband_ring_bytes(self->sideband) +
+           (self->scope_bitmap ? SCOPE_BITMAP_BYTES : 0);
+}
+
+static void destroy(struct capture *capture)
+{
+    struct bpf_capture *self = self_of(capture);
+
+    if (self->ticker)
+        ticker_destroy(self->ticker);
+    if (self->sideband)
+        sideband_destroy(self->sideband);
+    if (self->scope_bitmap)
+        munmap(self->scope_bitmap, SCOPE_BITMAP_BYTES);
+    ring_buffer__free(self->ring);
+    sampler__destroy(self->sampler);
+    file_close_at(&capture->wake_fd);
+    free(self);
+}
+
+/* Room for about a second of samples with large stacks. More only costs memory: a ring that fills
+ * sooner is drained sooner. */
+static size_t ring_bytes_for(size_t cpus, unsigned frequency_hz)
+{
+    size_t wanted = MIN(cpus * frequency_hz * 16 * KIB, MIN(cpus * 4 * MIB, 32 * MIB));
+    size_t size_bytes = 2 * MIB;
+
+    while (size_bytes < wanted)
+        size_bytes *= 2;
+    return size_bytes;
+}
+
+static void configure(struct sampler *sampler, const struct capture_options *options, size_t cpus)
+{
+    struct sampler_settings *settings = (struct sampler_settings *)&sampler->rodata->settings;
+    struct stat namespace;
+
+    settings->max_weight_ns = MAX_WEIGHT_PERIODS * NS_PER_S / options->frequency_hz;
+    settings->ring_bytes = ring_bytes_for(cpus, options->frequency_hz);
+    settings->scoped = options->scoped;
+    if (stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != INITIAL_PID_NAMESPACE)
+        settings->pid_namespace = (uint32_t) namespace.st_ino;
+
+    _Static_assert((int)CAPTURE_MAX_HIERARCHIES == (int)SAMPLER_HIERARCHIES, "one limit");
+    settings->hierarchy_count = (uint32_t)options->hierarchy_count;
+    for (size_t i = 0; i < options->hierarchy_count; i++)
+        settings->hierarchies[i] = (uint32_t)options->hierarchies[i];
+
+    bpf_map__set_max_entries(sampler->maps.samples, (uint32_t)settings->ring_bytes);
+    bpf_program__set_autoload(sampler->progs.inherit_scope, options->scoped);
+    if (options->scoped) {
+        bpf_map__set_max_entries(sampler->maps.scope_pids, SAMPLER_PID_LIMIT / 64);
+        bpf_map__set_max_entries(sampler->maps.scope_cgroups, CAPTURE_MAX_CGROUPS);
+    }
+}
+
+/* libbpf's account of a refusal for lack of rights is long and points at the wrong causes. */
+static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+    return level == LIBBPF_WARN && geteuid() == 0 ? vfprintf(stderr, format, arguments) : 0;
+}
+
+static struct error *load(struct bpf_capture *self, const struct capture_options *options,
+                          size_t cpus)
+{
+    libbpf_set_print(print_libbpf);
+    self->sampler = sampler__open();
+    if (!self->sampler)
+        return error_from_errno("cannot open the BPF sampler");
+    configure(self->sampler, options, cpus);
+    if (sampler__load(self->sampler) == 0)
+        return NULL;
+    if (errno == EPERM) {
+        return error_create(ERROR_PERMISSION,
+                            "the kernel refuses to load the BPF sampler (run profd as root, and in "
+                            "a container give it the host's privileges)");
+    }
+    return error_from_errno("cannot load the BPF sampler, which needs Linux 5.15 or later with "
+                            "/sys/kernel/btf/vmlinux");
+}
+
+static struct error *follow_forks(struct bpf_capture *self)
+{
+    struct sampler *sampler = self->sampler;
+    void *bitmap = mmap(NULL, SCOPE_BITMAP_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
+                        bpf_map__fd(sampler->maps.scope_pids), 0);
+
+    if (bitmap == MAP_FAILED)
+        return error_from_errno("cannot map the set of sampled pids");
+    self->scope_bitmap = bitmap;
+    sampler->links.inherit_scope = bpf_program__attach(sampler->progs.inherit_scope);
+    return sampler->links.inherit_scope ? NULL : error_from_errno("cannot follow forks");
+}
+
+static struct error *set_up(struct bpf_capture *self, const struct capture_options *options)
+{
+    size_t cpus = (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+
+    TRY(load(self, options, cpus));
+    if (options->scoped)
+        TRY(follow_forks(self));
+
+    /* Edge-triggered: the ring is nearly always readable, but seldom worth waking for. */
+    int ring_fd = bpf_map__fd(self->sampler->maps.samples);
+    self->base.wake_fd = epoll_create1(EPOLL_CLOEXEC);
+    self->ring = ring_buffer__new(ring_fd, deliver_sample, self, NULL);
+    if (!self->ring || epoll_ctl(self->base.wake_fd, EPOLL_CTL_ADD, ring_fd,
+                                 &(struct epoll_event){.events = EPOLLIN | EPOLLET}) < 0)
+        return error_from_errno("cannot set up the sample ring");
+
+    self->sideband = sideband_create(self->base.wake_fd, cpus <= 16 ? 256 * KIB : 128 * KIB);
+    return ticker_create(options->frequency_hz, bpf_program__fd(self->sampler->progs.sample),
+                         self->sideband, &self->ticker);
+}
+
+struct error *capture_bpf_create(const struct capture_options *options, struct capture **capture)
+{
+    static const struct capture_ops ops = {
+        admit_pid, admit_cgroups, start, now, drain, cpu_count, kernel_memory_bytes, destroy,
+    };
+    struct bpf_capture *self = memory_new(struct bpf_capture);
+
+    self->base = (struct capture){&ops, "bpf", .wake_fd = -1};
+
+    struct error *error = set_up(self, options);
+    if (error)
+        destroy(&self->base);
+    else
+        *capture = &self->base;
+    return error;
+}

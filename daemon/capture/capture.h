@@ -1,0 +1,56 @@
+/* A source of events and of the time. The recorder knows nothing else of the kernel's clock, so a
+ * source that replays can run a week in seconds. Used by one thread at a time. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "capture/event.h"
+
+struct capture_time {
+    int64_t monotonic_ns;
+    int64_t wall_offset_ns;
+};
+
+struct capture {
+    const struct capture_ops *ops;
+    const char *name;
+    int wake_fd; /* readable when a drain is wanted early; -1 if never */
+};
+
+struct capture_ops {
+    /* With a scope, these say what is in it. Children forked later follow by themselves. */
+    void (*admit_pid)(struct capture *capture, uint32_t pid);
+    void (*admit_cgroups)(struct capture *capture, const struct cgroup_id *ids, size_t count);
+
+    /* Process events are collected from creation on, samples only from now. */
+    struct error *(*start)(struct capture *capture);
+
+    struct capture_time (*now)(struct capture *capture);
+
+    /* Delivers what happened until `now_ns`, in order. Returns when to drain next. */
+    int64_t (*drain)(struct capture *capture, int64_t now_ns, struct event_sink sink);
+
+    size_t (*cpu_count)(const struct capture *capture);
+    size_t (*kernel_memory_bytes)(const struct capture *capture);
+    void (*destroy)(struct capture *capture);
+};
+
+enum {
+    CAPTURE_MAX_HIERARCHIES = 4,
+    CAPTURE_MAX_CGROUPS = 256
+};
+
+struct capture_options {
+    unsigned frequency_hz;
+    bool scoped;
+
+    /* A sample is labelled with its cgroup in the first of these where that is not the root. */
+    uint64_t hierarchies[CAPTURE_MAX_HIERARCHIES];
+    size_t hierarchy_count;
+};
+
+MUST_CHECK struct error *capture_bpf_create(const struct capture_options *options,
+                                            struct capture **capture);

@@ -1,0 +1,95 @@
+/* What the kernel reports, as plain structs. Times are monotonic, and pids are as profd's own
+ * namespace sees them. An event, and all it points to, lasts only while it is being handled. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct cgroup_id {
+    uint64_t hierarchy; /* as in /proc/PID/cgroup; 0 is cgroup v2 */
+    uint64_t inode;     /* 0 for the root */
+};
+
+enum user_state {
+    USER_NONE, /* a kernel thread, or a process inside execve or exit */
+    USER_COPIED,
+    USER_COPIED_IN_PART, /* the stack goes on above the copy */
+    USER_SKIPPED,        /* there was no room for the stack */
+    USER_32_BIT,
+};
+
+struct sample_event {
+    uint64_t weight_ns;
+    uint32_t tid;
+    uint32_t uid;
+    uint64_t start_ns; /* of the process */
+    uint32_t exec_count;
+    bool privileged;
+    const char *comm;
+    const char *thread;
+    struct cgroup_id cgroup;
+
+    const uint64_t *kernel_frames; /* leaf first; none if the CPU was in user mode */
+    size_t kernel_depth;
+
+    enum user_state user;
+    const uint64_t *registers; /* by DWARF number */
+    uint64_t initial_sp;       /* the stack pointer with which the program started */
+    uint64_t stack_address;
+    const uint8_t *stack; /* pages that were not in memory read as zeros */
+    size_t stack_bytes;
+};
+
+/* Executable memory appeared. Nothing tells when it goes. */
+struct map_event {
+    uint64_t start, end, offset;
+    uint64_t device, inode;
+    const char *path;
+};
+
+struct kernel_symbol_event {
+    uint64_t address;
+    uint32_t size_bytes;
+    bool removed;
+    const char *name;
+};
+
+enum loss {
+    LOSS_SAMPLES,
+    LOSS_MAPPINGS
+};
+
+struct loss_event {
+    enum loss what;
+    uint64_t count;
+    int64_t until_ns; /* it began at the event's time, and may have gone on until this */
+};
+
+enum event_type {
+    EVENT_SAMPLE,
+    EVENT_MAP,
+    EVENT_FORK, /* a new process; new threads are not reported */
+    EVENT_EXEC,
+    EVENT_EXIT, /* of a process's first thread, which others may outlive */
+    EVENT_KERNEL_SYMBOL,
+    EVENT_LOSS,
+};
+
+struct event {
+    enum event_type type;
+    int64_t time_ns;
+    uint32_t pid;
+    union {
+        struct sample_event sample;
+        struct map_event map;
+        uint32_t parent_pid;
+        struct kernel_symbol_event kernel_symbol;
+        struct loss_event loss;
+    };
+};
+
+struct event_sink {
+    void (*handle)(void *context, const struct event *event);
+    void *context;
+};

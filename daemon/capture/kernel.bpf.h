@@ -1,0 +1,109 @@
+/* The few kernel fields that the BPF programs read. libbpf finds their real offsets at load time,
+ * so the build needs nothing from the running kernel. A name with three underscores is the same
+ * struct as another kernel version has it. */
+#pragma once
+
+#include <linux/types.h>
+
+#define PF_EXITING 0x4
+#define PF_IO_WORKER 0x10
+#define PF_KTHREAD 0x200000
+#define MMF_DUMPABLE_MASK 3
+#define SUID_DUMP_USER 1
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct list_head {
+    struct list_head *next;
+};
+
+struct ns_common {
+    unsigned int inum;
+};
+
+struct pid_namespace {
+    struct ns_common ns;
+};
+
+struct upid {
+    int nr;
+    struct pid_namespace *ns;
+};
+
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+};
+
+typedef struct {
+    unsigned int val;
+} kuid_t;
+
+struct cred {
+    kuid_t uid;
+    kuid_t euid;
+};
+
+struct mm_struct {
+    unsigned long start_stack;
+    unsigned long flags;
+};
+
+struct mm_struct___bitmap {
+    struct {
+        unsigned long __mm_flags[1];
+    } flags;
+};
+
+struct kernfs_node {
+    __u64 id;
+};
+
+struct cgroup_root {
+    int hierarchy_id;
+};
+
+struct cgroup_subsys_state {
+    struct cgroup *cgroup;
+    struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+    struct cgroup_subsys_state self;
+    int level;
+    struct kernfs_node *kn;
+    struct cgroup_root *root;
+};
+
+struct cgrp_cset_link {
+    struct cgroup *cgrp;
+    struct list_head cgrp_link;
+};
+
+struct css_set {
+    struct cgroup *dfl_cgrp;
+    struct list_head cgrp_links;
+};
+
+struct thread_struct {
+    unsigned long fsbase;
+};
+
+struct task_struct {
+    void *stack;
+    unsigned int flags;
+    struct mm_struct *mm;
+    unsigned in_execve : 1;
+    int pid;
+    int tgid;
+    struct task_struct *group_leader;
+    struct pid *thread_pid;
+    __u64 start_time;
+    const struct cred *real_cred;
+    char comm[16];
+    __u64 self_exec_id;
+    struct css_set *cgroups;
+    struct thread_struct thread;
+};
+
+#pragma clang attribute pop

@@ -1,0 +1,243 @@
+/* Runs at every tick of a CPU's sampling clock, and copies out what it takes to unwind the running
+ * thread later: its registers, its kernel stack and the used part of its user stack. */
+#include <linux/bpf.h>
+#include <linux/bpf_perf_event.h>
+
+#include <bpf/bpf_helpers.h>
+
+#include "capture/scope.bpf.h"
+#include "capture/x86_64.bpf.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+enum {
+    MAX_STACK_BYTES = SAMPLER_MAX_CHUNKS * SAMPLER_CHUNK_BYTES,
+    /* A stack pointer further than this below every known top is on some other stack. */
+    PLAUSIBLE_STACK_BYTES = 64 << 20,
+    OTHER_STACK_BYTES = 32 << 10,
+    NEWCOMER_WAKE_INTERVAL_NS = 50 * 1000 * 1000,
+    SEEN_SLOTS = 1024,
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 1 << 20);
+} samples SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, __u64);
+} last_tick_ns SEC(".maps");
+
+__u64 lost_samples;
+__u64 first_loss_ns; /* the reader clears it when it takes the count */
+__u32 reader_woken;  /* the reader clears it when it drains */
+__u64 newcomer_wake_ns;
+__u32 seen_programs[SEEN_SLOTS];
+
+struct user_stack {
+    __u64 start;
+    __u64 size_bytes;
+};
+
+/* The period changes at random and restarts when it does, so only the clock knows what a tick is
+ * worth. Returns 0 for a CPU's first tick. */
+static __always_inline __u64 weigh_tick(__u64 now_ns)
+{
+    __u32 key = 0;
+    __u64 *last_ns = bpf_map_lookup_elem(&last_tick_ns, &key);
+
+    if (!last_ns)
+        return 0;
+
+    __u64 weight_ns = *last_ns && now_ns > *last_ns ? now_ns - *last_ns : 0;
+    *last_ns = now_ns;
+    return weight_ns < settings.max_weight_ns ? weight_ns : settings.max_weight_ns;
+}
+
+/* On its own stack, the idle task is idle. On another, it is serving interrupts. */
+static __always_inline bool is_idle(struct task_struct *task, const struct pt_regs *regs)
+{
+    __u64 sp = arch_sp(regs);
+    __u64 top = bpf_task_pt_regs(task);
+
+    return task->pid == 0 && sp >= (__u64)task->stack && sp <= top;
+}
+
+static __always_inline bool has_user_side(struct task_struct *task, const struct pt_regs *user)
+{
+    return task->mm && !(task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING)) &&
+           !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) && arch_sp(user);
+}
+
+/* Whether the kernel would refuse the process's own user a look inside. */
+static __always_inline bool is_privileged(struct task_struct *task)
+{
+    struct mm_struct *mm = task->mm;
+    struct mm_struct___bitmap *newer = (void *)mm;
+    unsigned long flags = 0;
+
+    if (task->real_cred->uid.val != task->real_cred->euid.val)
+        return true;
+    if (!mm)
+        return false;
+    if (bpf_core_field_exists(newer->flags.__mm_flags))
+        bpf_core_read(&flags, sizeof flags, &newer->flags.__mm_flags);
+    else if (bpf_core_field_exists(mm->flags))
+        flags = BPF_CORE_READ(mm, flags);
+    return (flags & MMF_DUMPABLE_MASK) != SUID_DUMP_USER;
+}
+
+/* Stops at the program's first stack pointer, above which lie its arguments and environment. */
+static __always_inline struct user_stack find_stack(struct task_struct *task, __u64 sp,
+                                                    __u32 *flags)
+{
+    __u64 start = (sp - ARCH_RED_ZONE_BYTES) & ~(__u64)(SAMPLER_CHUNK_BYTES - 1);
+    __u64 main_bytes = task->mm->start_stack - start;
+    __u64 thread_bytes = arch_thread_pointer(task) - start;
+    __u64 size_bytes = main_bytes < thread_bytes ? main_bytes : thread_bytes;
+
+    if (size_bytes > PLAUSIBLE_STACK_BYTES)
+        return (struct user_stack){start, OTHER_STACK_BYTES};
+    if (size_bytes <= MAX_STACK_BYTES)
+        return (struct user_stack){start, size_bytes};
+    *flags |= SAMPLER_STACK_GOES_ON;
+    return (struct user_stack){start, MAX_STACK_BYTES};
+}
+
+/* A page that is not in memory comes out as zeros. Finding that out costs a fault, so the page's
+ * other chunks are read from an address that is refused without one. */
+static __always_inline void copy_stack(__u8 *out, __u32 chunks, struct user_stack stack)
+{
+    __u64 missing_page = 0;
+
+    for (__u32 chunk = 0; chunk < chunks; chunk++) {
+        __u64 done = (__u64)chunk * SAMPLER_CHUNK_BYTES;
+        __u64 from = stack.start + done;
+        __u64 page = from / ARCH_PAGE_BYTES;
+
+        if (done >= stack.size_bytes)
+            break;
+
+        __u64 size_bytes = stack.size_bytes - done;
+        barrier_var(size_bytes);
+        if (size_bytes > SAMPLER_CHUNK_BYTES)
+            size_bytes = SAMPLER_CHUNK_BYTES;
+        if (bpf_probe_read_user(out + done, size_bytes, (void *)(page == missing_page ? -1 : from)))
+            missing_page = page;
+    }
+}
+
+static __always_inline void describe_task(struct sampler_record *record, struct task_struct *task)
+{
+    record->tid = visible_id(bpf_get_current_task());
+    record->uid = task->real_cred->euid.val;
+    record->start_ns = task->group_leader->start_time;
+    record->exec_count = task->self_exec_id;
+    bpf_core_read_str(record->comm, sizeof record->comm, &task->group_leader->comm);
+    bpf_get_current_comm(record->thread, sizeof record->thread);
+
+    record->cgroup = (struct sampler_cgroup){0};
+    for (__u32 i = 0; i < SAMPLER_HIERARCHIES && i < settings.hierarchy_count; i++) {
+        __u64 inode = current_cgroup(settings.hierarchies[i]);
+
+        if (inode) {
+            record->cgroup = (struct sampler_cgroup){settings.hierarchies[i], inode};
+            break;
+        }
+    }
+}
+
+static __always_inline void copy_kernel_stack(struct bpf_perf_event_data *context,
+                                              struct sampler_record *record)
+{
+    record->kernel_depth = 0;
+    if (!arch_in_kernel(&context->regs))
+        return;
+
+    long size_bytes =
+        bpf_get_stack(context, record->kernel_frames, sizeof record->kernel_frames, 0);
+    record->kernel_depth = size_bytes > 0 ? (__u64)size_bytes / sizeof(__u64) : 1;
+    record->kernel_frames[0] = arch_pc(&context->regs);
+}
+
+/* The reader comes about once a second by itself. It is called early when the ring fills, and at
+ * a program's first sample, while its files can still be opened through /proc. */
+__noinline int wants_reader(__u32 program, __u64 now_ns)
+{
+    __u32 *seen = &seen_programs[program % SEEN_SLOTS];
+
+    if (reader_woken)
+        return false;
+    if (*seen != program && now_ns > newcomer_wake_ns + NEWCOMER_WAKE_INTERVAL_NS) {
+        *seen = program;
+        newcomer_wake_ns = now_ns;
+    } else if (bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA) < settings.ring_bytes / 2) {
+        return false;
+    }
+    reader_woken = true;
+    return true;
+}
+
+SEC("perf_event")
+int sample(struct bpf_perf_event_data *context)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    __u64 now_ns = bpf_ktime_get_ns();
+    __u64 weight_ns = weigh_tick(now_ns);
+
+    if (!weight_ns || is_idle(task, &context->regs))
+        return 0;
+
+    __u32 pid = visible_id((__u64)BPF_CORE_READ(task, group_leader));
+    if (!current_in_scope(pid))
+        return 0;
+
+    struct pt_regs user;
+    struct user_stack stack = {0};
+    __u32 flags = is_privileged(task) ? SAMPLER_PRIVILEGED : 0;
+
+    bpf_probe_read_kernel(&user, sizeof user, (void *)bpf_task_pt_regs(task));
+    if (has_user_side(task, &user)) {
+        flags |= SAMPLER_HAS_USER;
+        if (arch_is_32_bit(&user))
+            flags |= SAMPLER_32_BIT;
+        else if (bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 8 * 7)
+            flags |= SAMPLER_STACK_SKIPPED; /* the last eighth keeps the totals right for longer */
+        else
+            stack = find_stack(task, arch_sp(&user), &flags);
+    }
+
+    /* The verifier wants to know each reservation's size, so there are only a few sizes. */
+    __u32 chunks = 0;
+    while (chunks < SAMPLER_MAX_CHUNKS && (__u64)chunks * SAMPLER_CHUNK_BYTES < stack.size_bytes) {
+        chunks = chunks ? chunks * 2 : 2;
+        barrier_var(chunks);
+    }
+    struct sampler_record *record =
+        bpf_ringbuf_reserve(&samples, sizeof *record + (__u64)chunks * SAMPLER_CHUNK_BYTES, 0);
+    if (!record) {
+        if (!first_loss_ns)
+            first_loss_ns = now_ns;
+        __sync_fetch_and_add(&lost_samples, 1);
+        return 0;
+    }
+
+    record->time_ns = now_ns;
+    record->weight_ns = weight_ns;
+    record->pid = pid;
+    record->flags = flags;
+    record->initial_sp = BPF_CORE_READ(task, mm, start_stack);
+    record->stack_address = stack.start;
+    record->stack_bytes = stack.size_bytes;
+    arch_registers_by_dwarf_number(record->registers, &user);
+    describe_task(record, task);
+    copy_kernel_stack(context, record);
+    copy_stack(record->stack, chunks, stack);
+
+    bool wake = wants_reader(record->pid + (record->exec_count << 22), now_ns);
+    bpf_ringbuf_submit(record, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+    return 0;
+}

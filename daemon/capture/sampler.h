@@ -1,0 +1,59 @@
+/* What the BPF sampler and its loader share. */
+#pragma once
+
+#include <linux/types.h>
+
+enum {
+    SAMPLER_REGISTERS = 17,
+    SAMPLER_KERNEL_FRAMES = 127,
+    SAMPLER_COMM_BYTES = 16,
+    SAMPLER_HIERARCHIES = 4,
+    SAMPLER_PID_LIMIT = 1 << 22,
+
+    /* The stack is copied in aligned chunks, so that none lies across two pages. */
+    SAMPLER_CHUNK_BYTES = 1024,
+    SAMPLER_MAX_CHUNKS = 256,
+};
+
+enum sampler_flag {
+    SAMPLER_HAS_USER = 1 << 0,
+    SAMPLER_STACK_GOES_ON = 1 << 1,
+    SAMPLER_STACK_SKIPPED = 1 << 2,
+    SAMPLER_32_BIT = 1 << 3,
+    SAMPLER_PRIVILEGED = 1 << 4,
+};
+
+struct sampler_cgroup {
+    __u64 hierarchy;
+    __u64 inode;
+};
+
+struct sampler_settings {
+    __u64 max_weight_ns;
+    __u64 ring_bytes;
+    __u32 pid_namespace; /* its inode, or 0 for the initial one */
+    __u32 scoped;
+    __u32 hierarchy_count;
+    __u32 hierarchies[SAMPLER_HIERARCHIES];
+};
+
+struct sampler_record {
+    __u64 time_ns;
+    __u64 weight_ns;
+    __u64 start_ns;
+    struct sampler_cgroup cgroup;
+    __u32 pid;
+    __u32 tid;
+    __u32 uid;
+    __u32 exec_count;
+    __u32 flags;
+    __u32 kernel_depth;
+    char comm[SAMPLER_COMM_BYTES];
+    char thread[SAMPLER_COMM_BYTES];
+    __u64 initial_sp;
+    __u64 stack_address;
+    __u64 stack_bytes;
+    __u64 registers[SAMPLER_REGISTERS];
+    __u64 kernel_frames[SAMPLER_KERNEL_FRAMES];
+    __u8 stack[];
+};

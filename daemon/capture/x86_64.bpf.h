@@ -1,0 +1,60 @@
+/* What the BPF programs need to know about x86-64. */
+#pragma once
+
+#include <asm/ptrace.h>
+#include <linux/types.h>
+#include <stdbool.h>
+
+#include "capture/kernel.bpf.h"
+
+enum {
+    ARCH_PAGE_BYTES = 4096,
+    ARCH_RED_ZONE_BYTES = 128, /* a leaf function may save registers below the stack pointer */
+};
+
+static __always_inline bool arch_in_kernel(const struct pt_regs *regs)
+{
+    return (regs->cs & 3) == 0;
+}
+
+static __always_inline bool arch_is_32_bit(const struct pt_regs *regs)
+{
+    return (regs->cs & 0xffff) == 0x23;
+}
+
+static __always_inline __u64 arch_pc(const struct pt_regs *regs)
+{
+    return regs->rip;
+}
+
+static __always_inline __u64 arch_sp(const struct pt_regs *regs)
+{
+    return regs->rsp;
+}
+
+/* Thread libraries put the thread's own data right above its stack. */
+static __always_inline __u64 arch_thread_pointer(const struct task_struct *task)
+{
+    return task->thread.fsbase;
+}
+
+static __always_inline void arch_registers_by_dwarf_number(__u64 *out, const struct pt_regs *regs)
+{
+    out[0] = regs->rax;
+    out[1] = regs->rdx;
+    out[2] = regs->rcx;
+    out[3] = regs->rbx;
+    out[4] = regs->rsi;
+    out[5] = regs->rdi;
+    out[6] = regs->rbp;
+    out[7] = regs->rsp;
+    out[8] = regs->r8;
+    out[9] = regs->r9;
+    out[10] = regs->r10;
+    out[11] = regs->r11;
+    out[12] = regs->r12;
+    out[13] = regs->r13;
+    out[14] = regs->r14;
+    out[15] = regs->r15;
+    out[16] = regs->rip;
+}

@@ -1,0 +1,46 @@
+/* The daemon's settings: defaults, then the config file, then flags. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#include "base/array.h"
+#include "base/error.h"
+
+struct config {
+    char *state_dir;
+    char *socket;
+    char *listen; /* "ADDR:PORT" or "off" */
+    int64_t frequency_hz;
+    int64_t bucket_ms;
+    int64_t retention_ms;
+    int64_t max_size_bytes;
+    ARRAY(uint32_t) only_pids;
+    ARRAY(char *) only_cgroups;
+    char *capture;
+    char *host_name;
+    int64_t metrics_commands;
+    int64_t metrics_functions;
+    bool serve_only;
+    char *database;
+};
+
+enum config_action {
+    CONFIG_RUN,
+    CONFIG_CHECK,
+    CONFIG_HELP,
+    CONFIG_VERSION
+};
+
+/* Deinit the config even if this fails. */
+MUST_CHECK struct error *config_load(struct config *config, int argc, char **argv,
+                                     enum config_action *action);
+void config_deinit(struct config *config);
+
+/* In the form of a config file. */
+void config_print(const struct config *config, FILE *out);
+void config_print_help(FILE *out);
+
+/* Splits a `listen` setting. The caller frees the host. */
+MUST_CHECK struct error *config_split_address(const char *address, char **host, uint16_t *port);

@@ -1,0 +1,257 @@
+#include "config/settings.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <strings.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "protocol/units.h"
+
+#define AT(field) offsetof(struct config, field)
+
+const struct setting settings[] = {
+    {"state-dir", SETTING_TEXT, AT(state_dir), "DIR", NULL,
+     "holds profd.db (root: /var/lib/profd)"},
+    {"socket", SETTING_TEXT, AT(socket), "PATH", NULL, "for profctl (root: /run/profd/profd.sock)"},
+    {"listen", SETTING_ADDRESS, AT(listen), "ADDR:PORT|off", "127.0.0.1:9919",
+     "for /metrics and /healthz"},
+    {"frequency", SETTING_FREQUENCY, AT(frequency_hz), "HZ", "19", "samples a second on each CPU",
+     "1", "9999"},
+    {"bucket", SETTING_DURATION, AT(bucket_ms), "DURATION", "5s", "the history's resolution", "1s",
+     "5m"},
+    {"retention", SETTING_DURATION, AT(retention_ms), "DURATION", "30d", "how much history to keep",
+     "1s", "3650d"},
+    {"max-size", SETTING_SIZE, AT(max_size_bytes), "SIZE", "1G", "the most the database may take",
+     "8M", "64T"},
+    {"only-pid", SETTING_PIDS, AT(only_pids), "PID", NULL,
+     "sample only it and its descendants; repeatable"},
+    {"only-cgroup", SETTING_PATHS, AT(only_cgroups), "PATH", NULL,
+     "sample only it and those below; repeatable"},
+    {"capture", SETTING_CHOICE, AT(capture), "auto|bpf", "auto", "how samples are taken"},
+    {"host-name", SETTING_TEXT, AT(host_name), "NAME", NULL,
+     "the label for this host (default: its own name)"},
+    {"metrics-commands", SETTING_NUMBER, AT(metrics_commands), "N", "100",
+     "commands that get their own series", "0", "10000"},
+    {"metrics-functions", SETTING_NUMBER, AT(metrics_functions), "N", "10",
+     "hottest functions in /metrics; 0 is off", "0", "1000"},
+    {"serve-only", SETTING_SWITCH, AT(serve_only), NULL, "no",
+     "answer from a database, without sampling"},
+    {"database", SETTING_TEXT, AT(database), "FILE", NULL,
+     "which one (default: the state folder's)"},
+};
+
+const size_t setting_count = COUNT_OF(settings);
+
+struct error *setting_find(const char *name, const struct setting **setting)
+{
+    AUTO_FREE char *plain = memory_copy_string(name + strspn(name, "-"));
+    const struct setting *similar = NULL;
+
+    for (char *at = plain; *at; at++)
+        *at = (char)(*at == '_' ? '-' : tolower((unsigned char)*at));
+    for (size_t i = 0; i < setting_count; i++) {
+        *setting = &settings[i];
+        if (strcmp(plain, settings[i].name) == 0)
+            return NULL;
+        if (!similar && (text_resembles(plain, settings[i].name) ||
+                         (strlen(plain) >= 4 && text_starts_with(settings[i].name, plain))))
+            similar = &settings[i];
+    }
+    if (similar)
+        return error_create(ERROR_INVALID, "unknown setting '%s' (did you mean %s?)", name,
+                            similar->name);
+    return error_create(ERROR_INVALID, "unknown setting '%s' (profd --help lists them)", name);
+}
+
+bool setting_is_list(const struct setting *setting)
+{
+    return setting->type == SETTING_PIDS || setting->type == SETTING_PATHS;
+}
+
+static struct error *parse_amount(enum setting_type type, const char *text, int64_t *amount)
+{
+    if (type == SETTING_DURATION)
+        return units_parse_duration(text, amount);
+    if (type == SETTING_SIZE)
+        return units_parse_size(text, amount);
+
+    AUTO_FREE char *copy = memory_copy_string(text);
+    size_t length = strlen(copy);
+    uint64_t number;
+
+    if (type == SETTING_FREQUENCY && length > 2 && strcasecmp(copy + length - 2, "hz") == 0)
+        copy[length - 2] = '\0';
+    if (!text_to_number(text_trim(copy), INT64_MAX, &number))
+        return error_create(ERROR_INVALID, "'%s' is not a whole number (write digits only)", text);
+    *amount = (int64_t)number;
+    return NULL;
+}
+
+static struct error *apply_amount(const struct setting *setting, const char *text, int64_t *field)
+{
+    int64_t amount = 0, min = 0, max = 0;
+
+    TRY(parse_amount(setting->type, text, &amount));
+    TRY(parse_amount(setting->type, setting->min, &min));
+    TRY(parse_amount(setting->type, setting->max, &max));
+    if (amount < min || amount > max)
+        return error_create(ERROR_INVALID, "%s is out of range (give %s to %s)", text, setting->min,
+                            setting->max);
+    *field = amount;
+    return NULL;
+}
+
+static bool is_one_of(const char *text, const char *choices)
+{
+    AUTO_FREE char *haystack = memory_format("|%s|", choices);
+    AUTO_FREE char *needle = memory_format("|%s|", text);
+
+    return !strchr(text, '|') && strcasestr(haystack, needle);
+}
+
+static struct error *apply_pids(const char *text, struct config *config)
+{
+    AUTO_FREE char *copy = memory_copy_string(text);
+    size_t before = config->only_pids.count;
+
+    for (char *rest = copy, *word; (word = strsep(&rest, ", \t\n"));) {
+        uint64_t pid;
+
+        if (!*word)
+            continue;
+        if (!text_to_number(word, INT32_MAX, &pid) || pid == 0)
+            return error_create(ERROR_INVALID, "'%s' is not a process id (give a number from 1 up)",
+                                word);
+        array_push(&config->only_pids, (uint32_t)pid);
+    }
+    return config->only_pids.count > before ? NULL
+                                            : error_create(ERROR_INVALID, "no process id is given");
+}
+
+static struct error *apply_text(const struct setting *setting, const char *text, char **field)
+{
+    bool keyword = setting->type == SETTING_CHOICE ||
+                   (setting->type == SETTING_ADDRESS && is_one_of(text, "off"));
+    AUTO_FREE char *host = NULL;
+    uint16_t port;
+
+    if (setting->type == SETTING_CHOICE && !is_one_of(text, setting->argument))
+        return error_create(ERROR_INVALID, "'%s' is not one of %s", text, setting->argument);
+    if (setting->type == SETTING_ADDRESS && !keyword)
+        TRY(config_split_address(text, &host, &port));
+
+    free(*field);
+    *field = memory_copy_string(text);
+    for (char *at = *field; keyword && *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return NULL;
+}
+
+static struct error *apply(const struct setting *setting, struct config *config, const char *text)
+{
+    void *field = (char *)config + setting->offset;
+
+    if (!*text)
+        return error_create(ERROR_INVALID, "the value is missing (give %s, or leave it out)",
+                            setting->argument ?: "yes or no");
+    switch (setting->type) {
+    case SETTING_TEXT:
+    case SETTING_CHOICE:
+    case SETTING_ADDRESS:
+        return apply_text(setting, text, field);
+    case SETTING_SWITCH:
+        *(bool *)field = is_one_of(text, "yes|true|on|1");
+        if (*(bool *)field || is_one_of(text, "no|false|off|0"))
+            return NULL;
+        return error_create(ERROR_INVALID, "'%s' is neither yes nor no", text);
+    case SETTING_PIDS:
+        return apply_pids(text, config);
+    case SETTING_PATHS:
+        array_push(&config->only_cgroups, memory_copy_string(text));
+        return NULL;
+    default:
+        return apply_amount(setting, text, field);
+    }
+}
+
+struct error *setting_apply(const struct setting *setting, struct config *config, const char *text)
+{
+    return error_prefix(apply(setting, config, text), "%s", setting->name);
+}
+
+void setting_clear(const struct setting *setting, struct config *config)
+{
+    if (setting->type <= SETTING_ADDRESS) {
+        free(TAKE(*(char **)((char *)config + setting->offset)));
+    } else if (setting->type == SETTING_PIDS) {
+        array_deinit(&config->only_pids);
+    } else if (setting->type == SETTING_PATHS) {
+        array_each (path, &config->only_cgroups)
+            free(*path);
+        array_deinit(&config->only_cgroups);
+    }
+}
+
+static void print_text(const struct setting *setting, const char *text, FILE *out)
+{
+    const char *quote = !strpbrk(text, " \t#;'\"") ? "" : strchr(text, '"') ? "'" : "\"";
+
+    fprintf(out, "%s = %s%s%s\n", setting->name, quote, text, quote);
+}
+
+/* In the largest unit that keeps it exact. */
+static void print_amount(const struct setting *setting, int64_t amount, FILE *out)
+{
+    static const struct step {
+        const char *unit;
+        int64_t to_next;
+    } plain[] = {{""}}, sizes[] = {{"", 1024}, {"K", 1024}, {"M", 1024}, {"G"}},
+      durations[] = {{"ms", 1000}, {"s", 60}, {"m", 60}, {"h", 24}, {"d"}};
+    const struct step *step = setting->type == SETTING_SIZE       ? sizes
+                              : setting->type == SETTING_DURATION ? durations
+                                                                  : plain;
+
+    for (; step->to_next && amount % step->to_next == 0; step++)
+        amount /= step->to_next;
+    fprintf(out, "%s = %" PRId64 "%s\n", setting->name, amount, step->unit);
+}
+
+void setting_print(const struct setting *setting, const struct config *config, FILE *out)
+{
+    const void *field = (const char *)config + setting->offset;
+
+    if (setting->type <= SETTING_ADDRESS) {
+        if (*(char *const *)field)
+            print_text(setting, *(char *const *)field, out);
+    } else if (setting->type == SETTING_SWITCH) {
+        print_text(setting, *(const bool *)field ? "yes" : "no", out);
+    } else if (setting->type == SETTING_PIDS) {
+        array_each (pid, &config->only_pids)
+            print_amount(setting, *pid, out);
+    } else if (setting->type == SETTING_PATHS) {
+        array_each (path, &config->only_cgroups)
+            print_text(setting, *path, out);
+    } else {
+        print_amount(setting, *(const int64_t *)field, out);
+    }
+}
+
+struct error *config_split_address(const char *address, char **host, uint16_t *port)
+{
+    const char *colon = strrchr(address, ':');
+    size_t length = colon ? (size_t)(colon - address) : 0;
+    bool bracketed = length > 2 && address[0] == '[' && address[length - 1] == ']';
+    uint64_t number;
+
+    if (length == 0 || !text_to_number(colon + 1, UINT16_MAX, &number) ||
+        (!bracketed && strcspn(address, ":/ ") < length)) {
+        return error_create(ERROR_INVALID,
+                            "'%s' is not an address and a port (write it like "
+                            "127.0.0.1:9919 or [::1]:9919, or off)",
+                            address);
+    }
+    *host = memory_format("%.*s", (int)length - 2 * bracketed, address + bracketed);
+    *port = (uint16_t)number;
+    return NULL;
+}

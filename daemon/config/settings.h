@@ -1,0 +1,43 @@
+/* The one table of settings, from which come the flags, the file's keys and the help. */
+#pragma once
+
+#include <stddef.h>
+
+#include "config/config.h"
+
+enum setting_type {
+    SETTING_TEXT, /* the first three are kept as strings */
+    SETTING_CHOICE,
+    SETTING_ADDRESS,
+    SETTING_SWITCH,
+    SETTING_NUMBER,
+    SETTING_FREQUENCY,
+    SETTING_DURATION,
+    SETTING_SIZE,
+    SETTING_PIDS,
+    SETTING_PATHS,
+};
+
+struct setting {
+    const char *name;
+    enum setting_type type;
+    size_t offset; /* in struct config */
+    const char *argument;
+    const char *fallback; /* the default, unless it depends on who runs profd and where */
+    const char *help;
+    const char *min, *max;
+};
+
+extern const struct setting settings[];
+extern const size_t setting_count;
+
+/* Letter case does not matter, and `_` is `-`. The error suggests what may have been meant. */
+MUST_CHECK struct error *setting_find(const char *name, const struct setting **setting);
+
+bool setting_is_list(const struct setting *setting);
+
+/* Sets a value, or adds to a list. */
+MUST_CHECK struct error *setting_apply(const struct setting *setting, struct config *config,
+                                       const char *text);
+void setting_clear(const struct setting *setting, struct config *config);
+void setting_print(const struct setting *setting, const struct config *config, FILE *out);

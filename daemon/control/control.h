@@ -1,0 +1,37 @@
+/* The running daemon, as the methods that inspect it see it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/json.h"
+#include "query/query.h"
+
+struct config;
+
+struct control {
+    const struct config *config;
+    struct sources sources;
+    int64_t started_ms;    /* by the wall clock */
+    int64_t started_ns;    /* monotonic */
+    const char *listening; /* the HTTP address in use, or "off" */
+};
+
+/* The daemon's own vital signs. */
+struct vitals {
+    struct totals totals; /* all zeros when only serving */
+    struct recorder_health recorder;
+    struct store_health store;
+    uint64_t cpu_ns;       /* its helpers' too */
+    uint64_t memory_bytes; /* resident, with the rings and maps that the kernel holds for it */
+};
+
+void vitals_read(const struct control *control, struct vitals *vitals);
+void vitals_deinit(struct vitals *vitals);
+
+/* Says what keeps the daemon from recording, if anything does. It does not wait for anything. */
+MUST_CHECK struct error *vitals_check(const struct control *control);
+
+MUST_CHECK struct error *control_status(const struct control *control, const json_t *params,
+                                        struct rights rights, json_t **reply);

@@ -1,0 +1,108 @@
+/* Is it working, and at what cost? */
+#include <unistd.h>
+
+#include "config/config.h"
+#include "control/control.h"
+#include "store/reader.h"
+
+static void add_unavailable(json_t *list, const char *what, const char *why)
+{
+    json_array_append_new(list, json_pack("{s:s, s:o}", "what", what, "why", json_text(why)));
+}
+
+static json_t *write_unavailable(const struct control *control, const struct vitals *vitals)
+{
+    json_t *list = json_array();
+
+    if (!control->sources.recorder) {
+        add_unavailable(list, "sampling", "profd runs with --serve-only");
+    } else if (!vitals->recorder.sees_kernel_names) {
+        add_unavailable(list, "kernel_names",
+                        "/proc/kallsyms hides its addresses: give profd CAP_SYSLOG, set "
+                        "kernel.kptr_restrict below 2, and restart it");
+    }
+    if (vitals->recorder.stalled)
+        add_unavailable(list, "recording", "samples are not being read: restart profd");
+    if (vitals->store.problem[0])
+        add_unavailable(list, "storage", vitals->store.problem);
+    return list;
+}
+
+static json_t *write_database(const struct control *control, const struct vitals *vitals,
+                              json_t *unavailable)
+{
+    struct store *store = control->sources.store;
+    json_t *database = json_pack("{s:o}", "path", json_text(store_path(store)));
+    struct span span = {0};
+    struct error *error = store_read_span(store, &span);
+
+    if (error)
+        add_unavailable(unavailable, "history", error->message);
+    error_destroy(error);
+    json_set_count(database, "size_bytes", vitals->store.size_bytes);
+    json_set_count(database, "max_size_bytes", (uint64_t)control->config->max_size_bytes);
+    json_set_count(database, "queued_buckets", vitals->store.queued_buckets);
+    json_object_set_new(database, "since",
+                        span.until_ms ? json_integer(span.since_ms / MS_PER_S) : json_null());
+    json_object_set_new(database, "until",
+                        span.until_ms ? json_integer((span.until_ms + MS_PER_S - 1) / MS_PER_S)
+                                      : json_null());
+    return database;
+}
+
+static json_t *write_scope(const struct config *config)
+{
+    json_t *pids = json_array(), *cgroups = json_array();
+
+    array_each (pid, &config->only_pids)
+        json_array_append_new(pids, json_integer(*pid));
+    array_each (path, &config->only_cgroups)
+        json_array_append_new(cgroups, json_text(*path));
+    return json_pack("{s:o, s:o}", "pids", pids, "cgroups", cgroups);
+}
+
+static void write_samples(json_t *reply, const struct totals *totals)
+{
+    json_t *lost = json_object(), *cut_samples = json_object();
+
+    for (size_t counter = 0; counter < COUNTER_COUNT; counter++)
+        json_set_count(lost, counters[counter].name, totals->counters[counter]);
+    for (enum cut cut = CUT_NONE + 1; cut < CUT_COUNT; cut++)
+        json_set_count(cut_samples, cuts[cut].name, totals->by_cut[cut]);
+    json_set_count(reply, "samples", totals->samples);
+    json_object_set_new(reply, "complete", json_real(totals_whole_share(totals)));
+    json_object_set_new(reply, "cut", cut_samples);
+    json_object_set_new(reply, "lost", lost);
+}
+
+struct error *control_status(const struct control *control, const json_t *params,
+                             struct rights rights, json_t **reply)
+{
+    const struct config *config = control->config;
+    CLEANUP(vitals_deinit) struct vitals vitals;
+
+    vitals_read(control, &vitals);
+
+    json_t *status =
+        json_pack("{s:s, s:s, s:i, s:o, s:o}", "version", PACKAGE_VERSION, "capture",
+                  vitals.recorder.capture, "pid", (int)getpid(), "host",
+                  json_text(config->host_name), "listen", json_text(control->listening));
+    json_set_count(status, "started", (uint64_t)(control->started_ms / MS_PER_S));
+    json_set_seconds(status, "uptime_seconds",
+                     (uint64_t)(clock_monotonic_ns() - control->started_ns));
+    json_set_count(status, "cpus", vitals.recorder.cpus);
+    json_set_count(status, "frequency", (uint64_t)config->frequency_hz);
+    json_set_seconds(status, "bucket_seconds", (uint64_t)(config->bucket_ms * NS_PER_MS));
+    json_object_set_new(status, "rights", json_string(rights.full ? "full" : "own"));
+    if (rights.full)
+        json_object_set_new(status, "scope", write_scope(config));
+    write_samples(status, &vitals.totals);
+    json_set_seconds(status, "cpu_seconds", vitals.cpu_ns);
+    json_set_count(status, "memory_bytes", vitals.memory_bytes);
+
+    json_t *unavailable = write_unavailable(control, &vitals);
+    json_object_set_new(status, "database", write_database(control, &vitals, unavailable));
+    json_object_set_new(status, "unavailable", unavailable);
+    *reply = status;
+    return NULL;
+}

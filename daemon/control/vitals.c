@@ -1,0 +1,62 @@
+#include <sys/resource.h>
+
+#include "base/file.h"
+#include "control/control.h"
+
+static uint64_t cpu_ns_of(int who)
+{
+    struct rusage usage = {0};
+
+    getrusage(who, &usage);
+    return (uint64_t)((usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * NS_PER_S +
+                      (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000);
+}
+
+/* Without the rings, which are mapped twice over and are counted as the kernel's memory. */
+static uint64_t resident_bytes(void)
+{
+    AUTO_FREE char *smaps = file_read_text("/proc/self/smaps", 16 * MIB);
+    uint64_t total_bytes = 0;
+    bool is_ring = false;
+
+    for (char *rest = smaps, *line; (line = strsep(&rest, "\n"));) {
+        if (line[strcspn(line, "-:")] == '-')
+            is_ring = strstr(line, "anon_inode:") != NULL;
+        else if (!is_ring && text_starts_with(line, "Rss:"))
+            total_bytes += strtoull(line + strlen("Rss:"), NULL, 10) * KIB;
+    }
+    return total_bytes;
+}
+
+void vitals_read(const struct control *control, struct vitals *vitals)
+{
+    struct recorder *recorder = control->sources.recorder;
+
+    *vitals = (struct vitals){.recorder.capture = "none"};
+    if (recorder) {
+        CLEANUP(packed_buckets_deinit) packed_buckets recent = {0};
+
+        recorder_list_recent(recorder, &recent); /* for the drain that it causes */
+        recorder_read_totals(recorder, &vitals->totals);
+        vitals->recorder = recorder_health(recorder);
+    }
+    vitals->store = store_health(control->sources.store);
+    vitals->cpu_ns = cpu_ns_of(RUSAGE_SELF) + cpu_ns_of(RUSAGE_CHILDREN);
+    vitals->memory_bytes = resident_bytes() + vitals->recorder.kernel_memory_bytes;
+}
+
+void vitals_deinit(struct vitals *vitals)
+{
+    array_deinit(&vitals->totals.commands);
+}
+
+struct error *vitals_check(const struct control *control)
+{
+    struct recorder *recorder = control->sources.recorder;
+
+    if (recorder && recorder_health(recorder).stalled)
+        return error_create(ERROR_UNAVAILABLE, "samples are not being read");
+    if (store_health(control->sources.store).problem[0])
+        return error_create(ERROR_UNAVAILABLE, "the database cannot be written");
+    return NULL;
+}

@@ -1,0 +1,234 @@
+/* profd: claims its places, opens the history, starts recording, and serves until it is told to
+ * stop. */
+#include <event2/thread.h>
+#include <malloc.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "config/config.h"
+#include "serve/http.h"
+#include "serve/socket.h"
+
+enum {
+    EXIT_USAGE = 2
+};
+
+struct daemon {
+    const struct config *config;
+    struct control control;
+    int state_lock_fd;
+    struct event_base *loop;
+    struct event *signals[3];
+    struct workers *workers;
+    struct socket_server *socket;
+    struct http_server *http;
+};
+
+static void prepare_process(void)
+{
+    struct rlimit files;
+
+    /* Our memory holds pieces of other programs' stacks, which must never reach a disk. */
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    prctl(PR_SET_DUMPABLE, 0);
+    umask(077);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+
+    /* Two descriptors for each CPU, and one for each file with recent samples. */
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+
+    /* Left alone, glibc keeps a heap for each thread, and stops handing large blocks back. */
+    mallopt(M_ARENA_MAX, 2);
+    mallopt(M_MMAP_THRESHOLD, 128 * KIB);
+}
+
+static void on_signal(evutil_socket_t number, short what, void *loop)
+{
+    if (number == SIGHUP)
+        log_info("ignoring SIGHUP; restart profd to change its settings");
+    else
+        event_base_loopbreak(loop);
+}
+
+static void log_libevent_errors(int severity, const char *message)
+{
+    if (severity == EVENT_LOG_ERR)
+        log_error("%s", message);
+}
+
+static struct error *create_loop(struct daemon *daemon)
+{
+    static const int numbers[COUNT_OF(daemon->signals)] = {SIGTERM, SIGINT, SIGHUP};
+
+    event_set_log_callback(log_libevent_errors);
+    evthread_use_pthreads();
+    daemon->loop = event_base_new();
+    if (!daemon->loop)
+        return error_from_errno("cannot create the event loop");
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        daemon->signals[i] = evsignal_new(daemon->loop, numbers[i], on_signal, daemon->loop);
+        evsignal_add(daemon->signals[i], NULL);
+    }
+    daemon->workers = workers_create(daemon->loop);
+    return NULL;
+}
+
+static struct error *claim_state_dir(struct daemon *daemon)
+{
+    const char *folder = daemon->config->state_dir;
+    AUTO_FREE char *path = memory_format("%s/profd.lock", folder);
+
+    TRY(file_make_folder(folder, 0700));
+
+    struct error *error = file_lock(path, &daemon->state_lock_fd);
+    if (!error || error->code != ERROR_UNAVAILABLE)
+        return error;
+    error_destroy(error);
+    return error_create(
+        ERROR_UNAVAILABLE,
+        "another profd is already running in %s (stop it, or set another state-dir)", folder);
+}
+
+static struct error *listen_for_clients(struct daemon *daemon)
+{
+    const struct config *config = daemon->config;
+    struct http_options http = {.hottest_functions = (size_t)config->metrics_functions};
+    AUTO_FREE char *host = NULL;
+
+    TRY(socket_server_create(daemon->loop, daemon->workers, &daemon->control, config->socket,
+                             &daemon->socket));
+    if (strcmp(config->listen, "off") == 0)
+        return NULL;
+    TRY(config_split_address(config->listen, &host, &http.port));
+    http.host = host;
+    TRY(http_server_create(daemon->loop, daemon->workers, &daemon->control, &http, &daemon->http));
+    daemon->control.listening = http_server_address(daemon->http);
+    return NULL;
+}
+
+static struct error *open_history(struct daemon *daemon)
+{
+    const struct config *config = daemon->config;
+    AUTO_FREE char *usual = memory_format("%s/profd.db", config->state_dir);
+    struct store **store = &daemon->control.sources.store;
+
+    if (config->serve_only)
+        return store_open_read_only(config->database ?: usual, store);
+    return store_open(usual,
+                      (struct store_limits){config->retention_ms, (uint64_t)config->max_size_bytes},
+                      store);
+}
+
+static struct error *start_recording(struct daemon *daemon)
+{
+    const struct config *config = daemon->config;
+    struct sources *sources = &daemon->control.sources;
+    struct recorder_options options = {
+        .create_capture = capture_bpf_create,
+        .proc_path = "/proc",
+        .host = config->host_name,
+        .frequency_hz = (unsigned)config->frequency_hz,
+        .bucket_ms = config->bucket_ms,
+        .max_commands = (size_t)config->metrics_commands,
+        .scope = {config->only_pids.at, config->only_pids.count, config->only_cgroups.at,
+                  config->only_cgroups.count},
+    };
+
+    TRY(recorder_start(&options, sources->store, &sources->recorder));
+
+    struct recorder_health health = recorder_health(sources->recorder);
+    log_info("sampling %s on %zu CPUs at %u Hz",
+             scope_is_limited(&options.scope) ? "the chosen processes" : "everything", health.cpus,
+             options.frequency_hz);
+    if (!health.sees_kernel_names)
+        log_warning("/proc/kallsyms hides its addresses, so kernel frames will have no names");
+    return NULL;
+}
+
+static struct error *start(struct daemon *daemon)
+{
+    const struct config *config = daemon->config;
+
+    prepare_process();
+    TRY(create_loop(daemon));
+    if (!config->serve_only)
+        TRY(claim_state_dir(daemon));
+    TRY(listen_for_clients(daemon));
+    TRY(open_history(daemon));
+    if (!config->serve_only)
+        TRY(start_recording(daemon));
+    malloc_trim(0);
+    log_info("answering from %s on %s; HTTP: %s", store_path(daemon->control.sources.store),
+             config->socket, daemon->control.listening);
+    return NULL;
+}
+
+/* Undoes as much as was started. Each part goes before those it uses. */
+static struct error *stop(struct daemon *daemon)
+{
+    struct sources *sources = &daemon->control.sources;
+
+    if (daemon->workers)
+        workers_destroy(daemon->workers);
+    if (daemon->http)
+        http_server_destroy(daemon->http);
+    if (daemon->socket)
+        socket_server_destroy(daemon->socket);
+    if (sources->recorder)
+        recorder_stop(sources->recorder);
+
+    struct error *error = sources->store ? store_close(sources->store) : NULL;
+    for (size_t i = 0; i < COUNT_OF(daemon->signals) && daemon->signals[i]; i++)
+        event_free(daemon->signals[i]);
+    if (daemon->loop)
+        event_base_free(daemon->loop);
+    file_close_at(&daemon->state_lock_fd);
+    return error;
+}
+
+static int report(struct error *error, int status)
+{
+    if (error)
+        log_error("%s", error->message);
+    return error_dismiss(error) ? status : EXIT_SUCCESS;
+}
+
+static int run(const struct config *config)
+{
+    struct daemon daemon = {
+        .config = config,
+        .control = {config, .started_ms = clock_wall_ms(), .started_ns = clock_monotonic_ns(),
+                    .listening = "off"},
+        .state_lock_fd = -1,
+    };
+    int status = report(start(&daemon), EXIT_FAILURE);
+
+    if (status == EXIT_SUCCESS)
+        event_base_dispatch(daemon.loop);
+    return report(stop(&daemon), EXIT_FAILURE) ?: status;
+}
+
+int main(int argc, char **argv)
+{
+    CLEANUP(config_deinit) struct config config = {0};
+    enum config_action action = CONFIG_RUN;
+
+    if (report(config_load(&config, argc, argv, &action), EXIT_USAGE))
+        return EXIT_USAGE;
+    if (action == CONFIG_RUN)
+        return run(&config);
+
+    if (action == CONFIG_HELP)
+        config_print_help(stdout);
+    else if (action == CONFIG_VERSION)
+        puts("profd " PACKAGE_VERSION);
+    else
+        config_print(&config, stdout);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,233 @@
+/* Runs call frame instructions (DWARF 5, section 6.4.2) to get the row of rules at an address. */
+#include <dwarf.h>
+
+#include "object/cfi_entry.h"
+#include "object/x86_64.h"
+
+enum {
+    MAX_REMEMBERED = 8
+};
+
+struct rule {
+    enum cfi_how how;
+    uint64_t base;
+    int64_t offset;
+    struct cursor expression;
+};
+
+struct rules {
+    struct rule cfa;
+    struct rule of[REGISTER_COUNT];
+};
+
+struct machine {
+    const struct cfi_entry *entry;
+    uint64_t location;
+    struct rules now, initial;
+    struct rules *remembered;
+    size_t depth;
+};
+
+static int64_t scale(const struct machine *machine, uint64_t factored)
+{
+    return (int64_t)(factored * (uint64_t)machine->entry->data_alignment);
+}
+
+/* Rules for vector registers and the like do not help to find a caller. */
+static void set(struct machine *machine, uint64_t target, struct rule rule)
+{
+    if (target < REGISTER_COUNT)
+        machine->now.of[target] = rule;
+}
+
+static void restore(struct machine *machine, uint64_t target)
+{
+    if (target < REGISTER_COUNT)
+        machine->now.of[target] = machine->initial.of[target];
+}
+
+static struct rule offset_rule(const struct machine *machine, enum cfi_how how, uint64_t factored)
+{
+    return (struct rule){how, .offset = scale(machine, factored)};
+}
+
+static struct rule expression_rule(enum cfi_how how, struct cursor *in)
+{
+    return (struct rule){how, .expression = cursor_split(in, cursor_uleb(in))};
+}
+
+/* The instructions whose first operand is the register that they make a rule for. */
+static void run_register_instruction(struct machine *machine, uint8_t opcode, struct cursor *in)
+{
+    uint64_t target = cursor_uleb(in);
+
+    switch (opcode) {
+    case DW_CFA_offset_extended:
+    case DW_CFA_offset_extended_sf:
+        set(machine, target,
+            offset_rule(machine, CFI_AT_OFFSET, cursor_leb(in, opcode != DW_CFA_offset_extended)));
+        break;
+    case DW_CFA_GNU_negative_offset_extended:
+        set(machine, target, offset_rule(machine, CFI_AT_OFFSET, -cursor_uleb(in)));
+        break;
+    case DW_CFA_val_offset:
+    case DW_CFA_val_offset_sf:
+        set(machine, target,
+            offset_rule(machine, CFI_IS_OFFSET, cursor_leb(in, opcode != DW_CFA_val_offset)));
+        break;
+    case DW_CFA_restore_extended:
+        restore(machine, target);
+        break;
+    case DW_CFA_undefined:
+        set(machine, target, (struct rule){CFI_UNDEFINED});
+        break;
+    case DW_CFA_same_value:
+        set(machine, target, (struct rule){CFI_SAME});
+        break;
+    case DW_CFA_register:
+        set(machine, target, (struct rule){CFI_IS_REGISTER, .base = cursor_uleb(in)});
+        break;
+    case DW_CFA_expression:
+        set(machine, target, expression_rule(CFI_AT_EXPRESSION, in));
+        break;
+    case DW_CFA_val_expression:
+        set(machine, target, expression_rule(CFI_IS_EXPRESSION, in));
+        break;
+    default:
+        cursor_fail(in);
+    }
+}
+
+static void run_extended_instruction(struct machine *machine, uint8_t opcode, struct cursor *in)
+{
+    struct rule *cfa = &machine->now.cfa;
+    uint64_t step = machine->entry->code_alignment;
+
+    switch (opcode) {
+    case DW_CFA_nop:
+        break;
+    case DW_CFA_GNU_args_size:
+        cursor_uleb(in);
+        break;
+    case DW_CFA_advance_loc1:
+        machine->location += step * cursor_read(in, uint8_t);
+        break;
+    case DW_CFA_advance_loc2:
+        machine->location += step * cursor_read(in, uint16_t);
+        break;
+    case DW_CFA_advance_loc4:
+        machine->location += step * cursor_read(in, uint32_t);
+        break;
+    case DW_CFA_remember_state:
+        if (machine->depth < MAX_REMEMBERED)
+            machine->remembered[machine->depth++] = machine->now;
+        else
+            cursor_fail(in);
+        break;
+    case DW_CFA_restore_state:
+        if (machine->depth > 0)
+            machine->now = machine->remembered[--machine->depth];
+        else
+            cursor_fail(in);
+        break;
+    case DW_CFA_def_cfa:
+    case DW_CFA_def_cfa_sf:
+        *cfa = (struct rule){CFI_IS_REGISTER, .base = cursor_uleb(in)};
+        cfa->offset = opcode == DW_CFA_def_cfa ? (int64_t)cursor_uleb(in)
+                                               : scale(machine, cursor_leb(in, true));
+        break;
+    case DW_CFA_def_cfa_register:
+        cfa->how = CFI_IS_REGISTER;
+        cfa->base = cursor_uleb(in);
+        break;
+    case DW_CFA_def_cfa_offset:
+        cfa->offset = (int64_t)cursor_uleb(in);
+        break;
+    case DW_CFA_def_cfa_offset_sf:
+        cfa->offset = scale(machine, cursor_leb(in, true));
+        break;
+    case DW_CFA_def_cfa_expression:
+        /* The offset stays: hand-written code goes back to it with def_cfa_register. */
+        cfa->how = CFI_IS_EXPRESSION;
+        cfa->expression = cursor_split(in, cursor_uleb(in));
+        break;
+    default:
+        run_register_instruction(machine, opcode, in);
+    }
+}
+
+static bool run(struct machine *machine, struct cursor in, uint64_t address)
+{
+    while (in.left && machine->location <= address) {
+        uint8_t opcode = cursor_read(&in, uint8_t);
+        uint8_t operand = opcode & 0x3f;
+
+        if (opcode >= DW_CFA_restore)
+            restore(machine, operand);
+        else if (opcode >= DW_CFA_offset)
+            set(machine, operand, offset_rule(machine, CFI_AT_OFFSET, cursor_uleb(&in)));
+        else if (opcode >= DW_CFA_advance_loc)
+            machine->location += machine->entry->code_alignment * operand;
+        else
+            run_extended_instruction(machine, opcode, &in);
+    }
+    return !in.failed;
+}
+
+/* Writes the rule at `position` in the row, and its expression at the end. */
+static void put_rule(struct buffer *row, size_t position, uint8_t target, const struct rule *rule)
+{
+    struct cfi_rule out = {.how = rule->how, .target = target};
+    bool fits;
+
+    if (rule->how == CFI_AT_EXPRESSION || rule->how == CFI_IS_EXPRESSION) {
+        fits = rule->expression.left <= UINT8_MAX;
+        out.offset = (int32_t)row->count;
+        out.expression_bytes = (uint8_t)rule->expression.left;
+        buffer_put(row, rule->expression.at, out.expression_bytes);
+    } else {
+        fits = rule->base < REGISTER_COUNT && rule->offset == (int32_t)rule->offset;
+        out.base = (uint8_t)rule->base;
+        out.offset = (int32_t)rule->offset;
+    }
+    /* An empty expression fails when it is used. CFI_UNDEFINED could pass for a stack's root. */
+    if (!fits)
+        out = (struct cfi_rule){.how = CFI_IS_EXPRESSION, .target = target};
+    memcpy(row->at + position, &out, sizeof out);
+}
+
+static void put_row(const struct machine *machine, struct buffer *row)
+{
+    const struct rules *rules = &machine->now;
+    struct cfi_row head = {.is_signal_frame = machine->entry->is_signal_frame};
+
+    for (size_t target = 0; target < REGISTER_COUNT; target++)
+        head.count = (uint16_t)(head.count + (rules->of[target].how != CFI_SAME));
+    row->count = 0;
+    array_extend(row, sizeof head + head.count * sizeof(struct cfi_rule));
+    memcpy(row->at, &head, sizeof head);
+    put_rule(row, offsetof(struct cfi_row, cfa), REGISTER_SP, &rules->cfa);
+
+    size_t position = sizeof head;
+    for (uint8_t target = 0; target < REGISTER_COUNT; target++) {
+        if (rules->of[target].how != CFI_SAME) {
+            put_rule(row, position, target, &rules->of[target]);
+            position += sizeof(struct cfi_rule);
+        }
+    }
+    array_extend(row, (row->count + 3) / 4 * 4);
+}
+
+bool cfi_entry_run(const struct cfi_entry *entry, uint64_t address, struct buffer *row)
+{
+    struct rules remembered[MAX_REMEMBERED];
+    struct machine machine = {entry, entry->start, .remembered = remembered};
+
+    if (!run(&machine, entry->common_program, address))
+        return false;
+    machine.initial = machine.now;
+    if (!run(&machine, entry->program, address) || machine.now.cfa.how == CFI_SAME)
+        return false;
+    put_row(&machine, row);
+    return true;
+}

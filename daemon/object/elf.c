@@ -1,0 +1,164 @@
+#include "object/elf.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "object/x86_64.h"
+
+enum {
+    MAX_SEGMENTS = 256,
+    MAX_NOTE_BYTES = 1 << 16
+};
+
+/* Of a larger file, the hash covers this much of the start and of the end, where the symbols are.
+ */
+#define HASHED_END_BYTES ((off_t)(32 * MIB))
+
+static void start_libelf(void)
+{
+    elf_version(EV_CURRENT);
+}
+
+Elf *elf_open(int fd)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, start_libelf);
+
+    AUTO_ELF Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+    return elf_kind(elf) == ELF_K_ELF ? TAKE(elf) : NULL;
+}
+
+void elf_close_at(Elf **elf)
+{
+    elf_end(*elf);
+}
+
+void elf_read_layout(Elf *elf, struct elf_layout *layout)
+{
+    GElf_Ehdr file;
+    GElf_Phdr header;
+
+    *layout = (struct elf_layout){0};
+    if (!gelf_getehdr(elf, &file))
+        return;
+    layout->entry = file.e_entry;
+    layout->native = file.e_machine == ARCH_ELF_MACHINE && file.e_ident[EI_CLASS] == ELFCLASS64;
+
+    for (int i = 0; i < MAX_SEGMENTS && gelf_getphdr(elf, i, &header); i++) {
+        if (header.p_type == PT_GNU_EH_FRAME)
+            layout->eh_frame_hdr = header.p_vaddr;
+        if (header.p_type == PT_LOAD) {
+            array_push(&layout->segments,
+                       (struct elf_segment){header.p_vaddr, header.p_offset, header.p_filesz,
+                                            header.p_flags & PF_X});
+        }
+    }
+}
+
+static bool find_build_id(Elf_Data *notes, char hex[ELF_IDENTITY_SIZE])
+{
+    GElf_Nhdr note;
+    size_t name, value;
+
+    for (size_t at = 0; notes && (at = gelf_getnote(notes, at, &note, &name, &value));) {
+        const uint8_t *bytes = notes->d_buf;
+
+        if (note.n_type != NT_GNU_BUILD_ID || note.n_namesz != sizeof ELF_NOTE_GNU ||
+            memcmp(bytes + name, ELF_NOTE_GNU, sizeof ELF_NOTE_GNU) != 0 || note.n_descsz < 2 ||
+            note.n_descsz > ELF_MAX_BUILD_ID_BYTES)
+            continue;
+        for (size_t i = 0; i < note.n_descsz; i++)
+            sprintf(hex + 2 * i, "%02x", bytes[value + i]);
+        return true;
+    }
+    return false;
+}
+
+bool elf_read_build_id(Elf *elf, char hex[ELF_IDENTITY_SIZE])
+{
+    GElf_Shdr section_header;
+    GElf_Phdr header;
+
+    /* Sections first: a debug file's program headers describe the file it was split from. */
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        if (gelf_getshdr(section, &section_header) && section_header.sh_type == SHT_NOTE &&
+            section_header.sh_size <= MAX_NOTE_BYTES &&
+            find_build_id(elf_getdata(section, NULL), hex))
+            return true;
+    }
+    for (int i = 0; i < MAX_SEGMENTS && gelf_getphdr(elf, i, &header); i++) {
+        if (header.p_type == PT_NOTE && header.p_filesz <= MAX_NOTE_BYTES &&
+            find_build_id(elf_getdata_rawchunk(elf, (int64_t)header.p_offset, header.p_filesz,
+                                               header.p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR),
+                          hex))
+            return true;
+    }
+    return false;
+}
+
+void elf_read_identity(Elf *elf, int fd, char identity[ELF_IDENTITY_SIZE])
+{
+    enum {
+        CHUNK_BYTES = 1 << 16
+    };
+    struct stat status = {0};
+
+    if (elf_read_build_id(elf, identity))
+        return;
+    fstat(fd, &status);
+
+    AUTO_FREE void *chunk = memory_alloc(CHUNK_BYTES, 1);
+    uint64_t hash = (uint64_t)status.st_size;
+    for (off_t at = 0; at < status.st_size; at += CHUNK_BYTES) {
+        if (at == HASHED_END_BYTES && status.st_size > 2 * HASHED_END_BYTES)
+            at = status.st_size - HASHED_END_BYTES;
+
+        ssize_t got = pread(fd, chunk, CHUNK_BYTES, at);
+        if (got <= 0)
+            break;
+        hash = XXH3_64bits_withSeed(chunk, (size_t)got, hash);
+    }
+    snprintf(identity, ELF_IDENTITY_SIZE, "hash-%016" PRIx64, hash);
+}
+
+Elf_Scn *elf_find_section(Elf *elf, const char *name, GElf_Shdr *header)
+{
+    size_t names;
+
+    if (elf_getshdrstrndx(elf, &names) != 0)
+        return NULL;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        if (gelf_getshdr(section, header) && header->sh_type != SHT_NOBITS &&
+            strcmp(elf_strptr(elf, names, header->sh_name) ?: "", name) == 0)
+            return section;
+    }
+    return NULL;
+}
+
+const struct elf_segment *elf_segment_at(const struct elf_layout *layout, uint64_t address)
+{
+    array_each (segment, &layout->segments) {
+        if (address - segment->address < segment->size_bytes)
+            return segment;
+    }
+    return NULL;
+}
+
+bool elf_code_address(const struct elf_layout *layout, uint64_t offset, uint64_t *address)
+{
+    const struct elf_segment *found = NULL;
+
+    /* Segments can overlap in the file, and data can be made executable later. */
+    array_each (segment, &layout->segments) {
+        if (offset - segment->offset < segment->size_bytes && (!found || segment->executable))
+            found = segment;
+    }
+    if (found)
+        *address = offset - found->offset + found->address;
+    return found != NULL;
+}

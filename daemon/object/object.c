@@ -1,0 +1,229 @@
+#include "object/object.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+struct object *object_create(int fd, const char *path, uint64_t device, struct errands *errands)
+{
+    struct object *object = memory_new(struct object);
+    AUTO_ELF Elf *elf = elf_open(fd);
+    struct stat status;
+
+    *object = (struct object){.references = 1, .fd = fd, .device = device, .errands = errands};
+    object->path = memory_copy_string(path);
+    if (!elf || fstat(fd, &status) < 0)
+        return object;
+    elf_read_layout(elf, &object->layout);
+    elf_read_identity(elf, fd, object->identity);
+
+    /* Anybody can give a file any build id. What is learnt from one user's file must not name the
+     * code of another's. */
+    if (status.st_uid != 0) {
+        size_t length = strlen(object->identity);
+
+        snprintf(object->identity + length, sizeof object->identity - length, "@%u", status.st_uid);
+    }
+    return object;
+}
+
+struct object *object_create_vdso(struct errands *errands)
+{
+    const Elf64_Ehdr *image = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+    AUTO_CLOSE int fd = image ? memfd_create("vdso", MFD_CLOEXEC) : -1;
+
+    /* The section headers come last. */
+    if (fd < 0 ||
+        !file_write_all(fd, image, image->e_shoff + (size_t)image->e_shnum * image->e_shentsize))
+        return NULL;
+    return object_create(file_take(&fd), "[vdso]", 0, errands);
+}
+
+struct object *object_share(struct object *object)
+{
+    if (object)
+        object->references++;
+    return object;
+}
+
+void object_release(struct object *object)
+{
+    if (!object || --object->references > 0)
+        return;
+    object_close(object);
+    array_deinit(&object->layout.segments);
+    object_drop_tables(object);
+    free(object->path);
+    free(object);
+}
+
+void object_close(struct object *object)
+{
+    errand_close(file_take(&object->fd));
+}
+
+void object_drop_tables(struct object *object)
+{
+    symtab_deinit(&object->symtab);
+    cfi_deinit(&object->cfi);
+    object->has_tables = false;
+}
+
+size_t object_tables_bytes(const struct object *object)
+{
+    return array_size_bytes(&object->symtab.symbols) + cfi_size_bytes(&object->cfi);
+}
+
+struct slow_read {
+    int fd;
+    off_t offset;
+    size_t size_bytes;
+    ssize_t got;
+    uint8_t bytes[];
+};
+
+static void run_slow_read(void *argument)
+{
+    struct slow_read *read = argument;
+
+    read->got = pread(read->fd, read->bytes, read->size_bytes, read->offset);
+}
+
+static ssize_t read_guarded(void *context, uint64_t offset, void *bytes, size_t size_bytes)
+{
+    struct object *object = context;
+
+    if (object->fd < 0)
+        return -1;
+    if (offset > INT64_MAX / 2)
+        return 0;
+    if (preadv2(object->fd, &(struct iovec){bytes, size_bytes}, 1, (off_t)offset, RWF_NOWAIT) ==
+        (ssize_t)size_bytes)
+        return (ssize_t)size_bytes;
+
+    struct slow_read *read = memory_alloc(1, sizeof *read + size_bytes);
+    *read = (struct slow_read){object->fd, (off_t)offset, size_bytes, -1};
+    if (!errands_run(object->errands, object->device, run_slow_read, free, read))
+        return -1;
+
+    ssize_t got = read->got;
+    memcpy(bytes, read->bytes, (size_t)MAX(got, 0));
+    free(read);
+    return got;
+}
+
+static struct source source_of(struct object *object)
+{
+    return (struct source){read_guarded, object};
+}
+
+struct table_load {
+    int fd;
+    struct symtab symtab;
+    struct cfi cfi;
+};
+
+static void run_table_load(void *argument)
+{
+    struct table_load *load = argument;
+    AUTO_ELF Elf *elf = elf_open(load->fd);
+    struct elf_layout layout;
+
+    elf_read_layout(elf, &layout);
+    symtab_load(&load->symtab, elf, source_of_fd(&load->fd));
+    cfi_load(&load->cfi, elf, &layout, source_of_fd(&load->fd));
+    array_deinit(&layout.segments);
+}
+
+static void discard_table_load(void *argument)
+{
+    struct table_load *load = argument;
+
+    symtab_deinit(&load->symtab);
+    cfi_deinit(&load->cfi);
+    free(load);
+}
+
+static bool ensure_tables(struct object *object)
+{
+    if (object->has_tables || object->fd < 0)
+        return object->has_tables;
+
+    struct table_load *load = memory_new(struct table_load);
+    load->fd = object->fd;
+    if (!errands_run(object->errands, object->device, run_table_load, discard_table_load, load))
+        return false;
+    object->symtab = load->symtab;
+    object->cfi = load->cfi;
+    object->has_tables = true;
+    free(load);
+    symtab_sort(&object->symtab);
+    return true;
+}
+
+enum cfi_result object_find_rules(struct object *object, uint64_t address, struct buffer *row)
+{
+    return ensure_tables(object) ? cfi_find_row(&object->cfi, source_of(object), address, row)
+                                 : CFI_UNREADABLE;
+}
+
+bool object_read_before(struct object *object, uint64_t address, struct code_before *code)
+{
+    const struct elf_segment *segment = elf_segment_at(&object->layout, address - 1);
+
+    *code = (struct code_before){.end = address};
+    if (!segment)
+        return true;
+
+    uint64_t into_segment = address - segment->address;
+    size_t size_bytes = MIN(sizeof code->bytes, into_segment);
+    return read_guarded(object, segment->offset + into_segment - size_bytes,
+                        code->bytes + sizeof code->bytes - size_bytes, size_bytes) >= 0;
+}
+
+bool object_lacks_rules(struct object *object, uint64_t first, uint64_t last)
+{
+    uint64_t start;
+
+    return ensure_tables(object) &&
+           cfi_find_start(&object->cfi, source_of(object), last, &start) == CFI_ABSENT &&
+           start <= first;
+}
+
+bool object_is_plt(struct object *object, uint64_t address)
+{
+    const struct symbol *symbol =
+        ensure_tables(object) ? symtab_find(&object->symtab, address, UINT64_MAX) : NULL;
+
+    return symbol && symbol->plt;
+}
+
+enum object_name object_name_at(struct object *object, uint64_t address, struct buffer *name)
+{
+    if (!ensure_tables(object) || object->fd < 0)
+        return NAME_UNREADABLE;
+
+    const struct symbol *symbol = symtab_find(&object->symtab, address, UINT64_MAX);
+    uint64_t start = 0;
+    if (!symbol) {
+        if (cfi_find_start(&object->cfi, source_of(object), address, &start) == CFI_UNREADABLE)
+            return NAME_UNREADABLE;
+        symbol = symtab_find(&object->symtab, address, start);
+    }
+    if (symbol) {
+        return symtab_read_name(&object->symtab, symbol, source_of(object), name) ? NAME_FROM_SYMBOL
+                                                                                  : NAME_UNREADABLE;
+    }
+
+    const struct elf_segment *segment = elf_segment_at(&object->layout, address);
+    buffer_printf(name, "%s+0x%" PRIx64, file_name_of(object->path),
+                  MAX(start, segment ? segment->address : 0));
+    return NAME_FROM_ADDRESS;
+}

@@ -1,0 +1,71 @@
+/* One version of an ELF file that some process runs: its identity, names and unwind rules.
+ *
+ * The file belongs to somebody else and may hang, so whatever is not in the page cache is read
+ * through an errand. Its descriptor and its tables can each be given up and got back. Objects are
+ * counted references, used by one thread. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "base/errand.h"
+#include "object/cfi.h"
+#include "object/elf.h"
+#include "object/symtab.h"
+#include "object/x86_64.h"
+
+/* An owner's uid may follow the file's own identity. */
+enum {
+    OBJECT_IDENTITY_SIZE = ELF_IDENTITY_SIZE + 16
+};
+
+struct object {
+    int references;
+    uint32_t serial; /* set by whoever creates it, to tell it from all others in caches */
+    char *path;
+    char identity[OBJECT_IDENTITY_SIZE]; /* empty if the file is not ELF */
+    struct elf_layout layout;
+
+    int fd; /* -1 while closed */
+    uint64_t device;
+    struct errands *errands;
+
+    bool has_tables;
+    struct symtab symtab;
+    struct cfi cfi;
+};
+
+/* Takes the descriptor. Reads the file directly, so it belongs inside an errand. */
+struct object *object_create(int fd, const char *path, uint64_t device, struct errands *errands);
+
+/* The code that the kernel maps into every process, copied from profd's own. NULL if there is none.
+ */
+struct object *object_create_vdso(struct errands *errands);
+
+struct object *object_share(struct object *object);
+void object_release(struct object *object);
+
+void object_close(struct object *object);
+void object_drop_tables(struct object *object);
+size_t object_tables_bytes(const struct object *object);
+
+enum cfi_result object_find_rules(struct object *object, uint64_t address, struct buffer *row);
+
+/* Bytes before the start of the address's segment read as zeros. */
+bool object_read_before(struct object *object, uint64_t address, struct code_before *code);
+
+/* Whether no function between two addresses has unwind rules. */
+bool object_lacks_rules(struct object *object, uint64_t first, uint64_t last);
+
+/* Whether the address lies in a PLT entry. */
+bool object_is_plt(struct object *object, uint64_t address);
+
+enum object_name {
+    NAME_FROM_SYMBOL,
+    NAME_FROM_ADDRESS,
+    NAME_UNREADABLE
+};
+
+/* Appends the name of the function at an address. Without a symbol it is "file+0xSTART". */
+enum object_name object_name_at(struct object *object, uint64_t address, struct buffer *name);

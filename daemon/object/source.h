@@ -1,0 +1,15 @@
+/* Bytes that are read on demand, wherever they are kept. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct source {
+    /* Like pread: fewer bytes at the end, and -1 if they cannot be had just now. */
+    ssize_t (*read)(void *context, uint64_t offset, void *bytes, size_t size_bytes);
+    void *context;
+};
+
+/* Reads a descriptor directly, which may block. */
+struct source source_of_fd(int *fd);

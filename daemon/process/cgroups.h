@@ -1,0 +1,31 @@
+/* Control groups, v1 and v2: from the numbers that samples carry to paths, and back. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/array.h"
+
+struct cgroup {
+    uint64_t hierarchy; /* as in /proc/PID/cgroup */
+    uint64_t inode;
+};
+
+typedef ARRAY(struct cgroup) cgroup_list;
+
+struct cgroups;
+
+struct cgroups *cgroups_create(void);
+void cgroups_destroy(struct cgroups *cgroups);
+
+/* The hierarchies that say which service or container a process belongs to, best first: v2, then
+ * systemd's, then the CPU controllers'. Returns how many there are. */
+size_t cgroups_telling_hierarchies(const struct cgroups *cgroups, uint64_t *hierarchies,
+                                   size_t max);
+
+/* The path as /proc/PID/cgroup shows it, valid until the next call. Empty if the cgroup is gone. */
+const char *cgroups_path(struct cgroups *cgroups, struct cgroup cgroup);
+
+/* Adds what a path means. A folder under a cgroup mount is that cgroup. Any other path is looked
+ * for in each hierarchy. */
+void cgroups_resolve(const struct cgroups *cgroups, const char *path, cgroup_list *found);

@@ -1,0 +1,257 @@
+#include "process/files.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <xxhash.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/map.h"
+#include "base/text.h"
+
+#define CLOSE_AFTER_NS (15 * NS_PER_S)
+#define FORGET_AFTER_NS (600 * NS_PER_S)
+#define TABLES_BUDGET_BYTES (8 * MIB)
+/* Tables in use this recently stay even over the budget: loading them again and again is worse. */
+#define TABLES_GRACE_NS (2 * NS_PER_S)
+
+enum {
+    MAX_OPEN = 512,
+    MAX_UNMAPPED = 1024
+};
+
+struct files {
+    int proc_fd;
+    struct errands *errands;
+    struct map by_key;
+    struct mapped_file vdso;
+    uint32_t serials;
+};
+
+struct files *files_create(int proc_fd, struct errands *errands)
+{
+    struct files *files = memory_new(struct files);
+
+    *files = (struct files){.proc_fd = proc_fd, .errands = errands};
+    files->vdso =
+        (struct mapped_file){.object = object_create_vdso(errands), .checked_ns = INT64_MAX};
+    if (files->vdso.object)
+        files->vdso.object->serial = ++files->serials;
+    return files;
+}
+
+/* Mappings may keep the object for what is cached about it, but it must read no more. */
+static void drop_object(struct mapped_file *file)
+{
+    if (file->object) {
+        object_close(file->object);
+        object_drop_tables(file->object);
+        object_release(TAKE(file->object));
+    }
+}
+
+static void destroy_file(struct mapped_file *file)
+{
+    drop_object(file);
+    free(file->path);
+    free(file);
+}
+
+void files_destroy(struct files *files)
+{
+    map_each (entry, &files->by_key)
+        destroy_file(entry->value);
+    map_deinit(&files->by_key);
+    drop_object(&files->vdso);
+    free(files);
+}
+
+static void set_path(struct mapped_file *file, const char *path)
+{
+    size_t length = strlen(path) - (text_ends_with(path, " (deleted)") ? strlen(" (deleted)") : 0);
+
+    if (!file->path || strncmp(file->path, path, length) != 0 || file->path[length]) {
+        free(file->path);
+        file->path = memory_format("%.*s", (int)length, path);
+    }
+}
+
+struct mapped_file *files_get(struct files *files, const struct region *region)
+{
+    /* A 32-bit process has a vdso of its own kind, of which we have no copy. */
+    if (strcmp(region->path, "[vdso]") == 0 && region->start > UINT32_MAX && files->vdso.object)
+        return files_share(&files->vdso);
+    if (!region->inode)
+        return NULL;
+
+    uint64_t key = XXH3_64bits_withSeed(&region->inode, sizeof region->inode, region->device);
+    struct mapped_file *file;
+    while ((file = map_get(&files->by_key, key)) &&
+           (file->device != region->device || file->inode != region->inode))
+        key++;
+    if (!file) {
+        file = memory_new(struct mapped_file);
+        *file = (struct mapped_file){.key = key, .device = region->device, .inode = region->inode};
+        map_put(&files->by_key, key, file);
+    }
+    set_path(file, region->path);
+    return files_share(file);
+}
+
+struct mapped_file *files_share(struct mapped_file *file)
+{
+    if (file)
+        file->references++;
+    return file;
+}
+
+void files_put(struct mapped_file *file)
+{
+    if (file)
+        file->references--;
+}
+
+static int64_t ns_of(struct statx_timestamp time)
+{
+    return (int64_t)((uint64_t)time.tv_sec * NS_PER_S + time.tv_nsec);
+}
+
+/* Asks no server, so it cannot hang. */
+static bool look_at(int fd, struct statx *status)
+{
+    return fd >= 0 && statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
+                            STATX_CTIME | STATX_MTIME | STATX_NLINK, status) == 0;
+}
+
+struct opening {
+    int proc_fd;
+    struct errands *errands;
+    struct witnesses witnesses;
+    struct region region; /* owns its path */
+    int64_t known_ctime_ns;
+
+    int fd; /* given if the file is open already */
+    struct statx status;
+    struct object *object; /* only if the file is new or has changed */
+};
+
+static void run_opening(void *argument)
+{
+    struct opening *opening = argument;
+
+    if (opening->fd < 0)
+        opening->fd = opener_open(opening->proc_fd, &opening->witnesses, &opening->region);
+    if (!look_at(opening->fd, &opening->status)) {
+        file_close_at(&opening->fd);
+    } else if (ns_of(opening->status.stx_ctime) != opening->known_ctime_ns) {
+        opening->object = object_create(file_take(&opening->fd), opening->region.path,
+                                        opening->region.device, opening->errands);
+    }
+}
+
+static void discard_opening(void *argument)
+{
+    struct opening *opening = argument;
+
+    errand_close(opening->fd);
+    object_release(opening->object);
+    free((char *)opening->region.path);
+    free(opening);
+}
+
+/* Since when the contents are known to have stood. Deleting a file sets its ctime too. */
+static int64_t unchanged_since_ns(const struct statx *status, struct files_time time)
+{
+    int64_t wall_ns = ns_of(status->stx_nlink ? status->stx_ctime : status->stx_mtime);
+    bool other_clock = wall_ns < 0 || wall_ns > time.now_ns + time.wall_offset_ns + 2 * NS_PER_S;
+
+    return other_clock ? 0 : wall_ns - time.wall_offset_ns;
+}
+
+static void adopt(struct files *files, struct mapped_file *file, struct opening *opening,
+                  struct files_time time)
+{
+    if (!file->object || strcmp(file->object->identity, opening->object->identity) != 0)
+        file->since_ns = unchanged_since_ns(&opening->status, time);
+    drop_object(file);
+    file->object = TAKE(opening->object);
+    file->object->serial = ++files->serials;
+    file->ctime_ns = ns_of(opening->status.stx_ctime);
+}
+
+static bool reopen(struct files *files, struct mapped_file *file, const struct witnesses *witnesses,
+                   const struct region *region, struct files_time time)
+{
+    struct opening *opening = memory_new(struct opening);
+
+    *opening = (struct opening){files->proc_fd, files->errands, *witnesses, *region};
+    opening->region.path = memory_copy_string(region->path);
+    opening->known_ctime_ns = file->object ? file->ctime_ns : INT64_MIN;
+    opening->fd = file->object ? file_take(&file->object->fd) : -1;
+    if (!errands_run(files->errands, file->device, run_opening, discard_opening, opening))
+        return false;
+
+    if (opening->object)
+        adopt(files, file, opening, time);
+    else if (file->object)
+        file->object->fd = file_take(&opening->fd);
+    discard_opening(opening);
+    return file->object && file->object->fd >= 0;
+}
+
+bool files_check(struct files *files, struct mapped_file *file, const struct witnesses *witnesses,
+                 const struct region *region, struct files_time time)
+{
+    struct statx status;
+    bool unchanged = file->object && look_at(file->object->fd, &status) &&
+                     ns_of(status.stx_ctime) == file->ctime_ns;
+
+    file->used_ns = time.now_ns;
+    if (!unchanged && !reopen(files, file, witnesses, region, time))
+        return false;
+    file->checked_ns = time.now_ns;
+    return true;
+}
+
+typedef ARRAY(struct mapped_file *) file_list;
+
+static int most_recently_used_first(const void *left, const void *right)
+{
+    const struct mapped_file *const *a = left, *const *b = right;
+
+    return COMPARE((*b)->used_ns, (*a)->used_ns);
+}
+
+void files_sweep(struct files *files, int64_t now_ns)
+{
+    AUTO_ARRAY file_list candidates = {0};
+    size_t open = 0, unmapped = 0, tables_bytes = 0;
+
+    map_each (entry, &files->by_key) {
+        struct mapped_file *file = entry->value;
+
+        if (file->object || !file->references)
+            array_push(&candidates, file);
+    }
+    array_sort(&candidates, most_recently_used_first);
+
+    array_each (candidate, &candidates) {
+        struct mapped_file *file = *candidate;
+        struct object *object = file->object;
+        int64_t idle_ns = now_ns - file->used_ns;
+
+        if (!file->references &&
+            (!object || idle_ns > FORGET_AFTER_NS || ++unmapped > MAX_UNMAPPED)) {
+            destroy_file(map_remove(&files->by_key, file->key));
+            continue;
+        }
+        if (object->fd >= 0 && (idle_ns > CLOSE_AFTER_NS || ++open > MAX_OPEN)) {
+            object_close(object);
+            file->checked_ns = 0;
+        }
+        if (tables_bytes + object_tables_bytes(object) > TABLES_BUDGET_BYTES &&
+            idle_ns > TABLES_GRACE_NS)
+            object_drop_tables(object);
+        tables_bytes += object_tables_bytes(object);
+    }
+}

@@ -1,0 +1,48 @@
+/* The files that processes have mapped, and which version of each is there now.
+ *
+ * A file is opened only when a sample lands in it. It can be overwritten with its inode, size and
+ * mtime unchanged, so its ctime is checked once in every drain that uses it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/errand.h"
+#include "object/object.h"
+#include "process/opener.h"
+#include "process/procfs.h"
+
+struct mapped_file {
+    uint64_t key;
+    uint64_t device, inode;
+    char *path;
+    int references;
+
+    struct object *object; /* NULL until it is opened */
+    int64_t ctime_ns;
+    int64_t since_ns;   /* it is known to have held `object` from then */
+    int64_t checked_ns; /* until then */
+    int64_t used_ns;
+};
+
+struct files;
+
+struct files *files_create(int proc_fd, struct errands *errands);
+void files_destroy(struct files *files);
+
+/* Returns a reference, or NULL if the region is anonymous memory. */
+struct mapped_file *files_get(struct files *files, const struct region *region);
+struct mapped_file *files_share(struct mapped_file *file);
+void files_put(struct mapped_file *file);
+
+struct files_time {
+    int64_t now_ns;
+    int64_t wall_offset_ns;
+};
+
+/* Brings `object` up to date, or returns false if the file is out of reach. */
+bool files_check(struct files *files, struct mapped_file *file, const struct witnesses *witnesses,
+                 const struct region *region, struct files_time time);
+
+/* Closes idle files, so that their mounts can go, and keeps memory within its budget. */
+void files_sweep(struct files *files, int64_t now_ns);

@@ -1,0 +1,26 @@
+#include "process/lineage.h"
+
+#include "base/memory.h"
+
+struct lineage *lineage_create(uint32_t pid, uint64_t start_ns, struct lineage *parent)
+{
+    struct lineage *lineage = memory_new(struct lineage);
+
+    /* A program that forks and exits for ever must not grow its line for ever. */
+    if (parent && parent->depth == LINEAGE_MAX_DEPTH)
+        parent = parent->parent;
+    *lineage = (struct lineage){1, parent ? parent->depth + 1 : 1, pid, start_ns, parent};
+    if (parent)
+        parent->references++;
+    return lineage;
+}
+
+void lineage_release(struct lineage *lineage)
+{
+    while (lineage && --lineage->references == 0) {
+        struct lineage *parent = lineage->parent;
+
+        free(lineage);
+        lineage = parent;
+    }
+}

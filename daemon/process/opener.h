@@ -1,0 +1,22 @@
+/* Opens the very file that a process mapped, even if the process is in a container or has exited,
+ * or another file has taken the path. It may block. */
+#pragma once
+
+#include <stdint.h>
+
+#include "process/procfs.h"
+
+enum {
+    OPENER_WITNESSES = 4
+};
+
+/* Those through whose eyes the path can be read: a thread of the process, then its ancestors. */
+struct witnesses {
+    uint32_t ids[OPENER_WITNESSES]; /* 0 after the last */
+};
+
+/* Returns a descriptor, or -1. */
+int opener_open(int proc_fd, const struct witnesses *witnesses, const struct region *region);
+
+/* The root folder of the nearest witness that is still alive, or -1. */
+int opener_open_root(int proc_fd, const struct witnesses *witnesses);

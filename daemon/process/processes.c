@@ -1,0 +1,360 @@
+#include "process/processes.h"
+
+#include "base/clock.h"
+#include "base/map.h"
+#include "process/space.h"
+
+/* Samples wait in the ring meanwhile, so this must be well within what the ring holds. */
+#define FILE_DEADLINE_NS (NS_PER_S * 3 / 4)
+#define SWEEP_INTERVAL_NS (2 * NS_PER_S)
+#define RETRY_INTERVAL_NS (NS_PER_S / 2)
+#define RESCAN_INTERVAL_NS (2 * NS_PER_S)
+/* Errands that read /proc/PID are told apart from those that read a device by this bit. */
+#define RESOURCE_PROCESS (UINT64_C(1) << 63)
+
+enum {
+    MAX_MAPPINGS = 1 << 16
+};
+
+struct process {
+    struct lineage *lineage;
+    struct space space;
+    uint64_t epoch; /* the mappings can be believed while this is the table's */
+    int64_t scanned_ns;
+    bool exited; /* at least its first thread has */
+
+    /* As its samples tell them; 0 before the first. */
+    uint64_t start_ns;
+    uint32_t exec_count;
+};
+
+typedef ARRAY(uint32_t) pid_list;
+
+struct processes {
+    int proc_fd;
+    struct errands *errands;
+    struct files *files;
+    struct map by_pid;
+    struct files_time time;
+    uint64_t epoch;
+    int64_t doubt_until_ns;
+
+    /* Samples still come after an exit, so a pid waits here from one sweep until the next. */
+    pid_list leaving, left;
+    int64_t swept_ns;
+    uint64_t swept_epoch;
+};
+
+struct processes *processes_create(int proc_fd)
+{
+    struct processes *processes = memory_new(struct processes);
+
+    processes->proc_fd = proc_fd;
+    processes->errands = errands_create(FILE_DEADLINE_NS);
+    processes->files = files_create(proc_fd, processes->errands);
+    processes->epoch = processes->swept_epoch = 1;
+    return processes;
+}
+
+static void destroy_process(struct process *process)
+{
+    if (process) {
+        lineage_release(process->lineage);
+        space_deinit(&process->space);
+        free(process);
+    }
+}
+
+void processes_destroy(struct processes *processes)
+{
+    map_each (entry, &processes->by_pid)
+        destroy_process(entry->value);
+    map_deinit(&processes->by_pid);
+    array_deinit(&processes->leaving);
+    array_deinit(&processes->left);
+    files_destroy(processes->files);
+    errands_destroy(processes->errands);
+    free(processes);
+}
+
+static struct process *add_process(struct processes *processes, uint32_t pid, uint32_t parent_pid,
+                                   uint64_t start_ns)
+{
+    const struct process *parent = parent_pid ? map_get(&processes->by_pid, parent_pid) : NULL;
+    struct process *process = memory_new(struct process);
+
+    process->lineage = lineage_create(pid, start_ns, parent ? parent->lineage : NULL);
+    destroy_process(map_put(&processes->by_pid, pid, process));
+    return process;
+}
+
+/* For a process whose fork we did not see. */
+static struct process *add_stranger(struct processes *processes, uint32_t pid)
+{
+    struct procfs_process found = {0};
+
+    if (!procfs_read_process(processes->proc_fd, pid, &found))
+        array_push(&processes->leaving, pid);
+    return add_process(processes, pid, found.parent_pid, found.start_ns);
+}
+
+static struct process *ensure_process(struct processes *processes, uint32_t pid)
+{
+    return map_get(&processes->by_pid, pid) ?: add_stranger(processes, pid);
+}
+
+static void sweep(struct processes *processes)
+{
+    pid_list due = processes->left;
+
+    processes->left = processes->leaving;
+    processes->leaving = (pid_list){0};
+    array_each (pid, &due) {
+        const struct process *process = map_get(&processes->by_pid, *pid);
+
+        if (process && !procfs_exists(processes->proc_fd, *pid))
+            destroy_process(map_remove(&processes->by_pid, *pid));
+        else if (process && process->exited)
+            array_push(&processes->left, *pid);
+    }
+    array_deinit(&due);
+
+    if (processes->swept_epoch != processes->epoch) {
+        processes->swept_epoch = processes->epoch;
+        map_each (entry, &processes->by_pid) {
+            if (!((struct process *)entry->value)->exited)
+                array_push(&processes->left, (uint32_t)entry->key);
+        }
+    }
+    files_sweep(processes->files, processes->time.now_ns);
+}
+
+void processes_advance(struct processes *processes, struct files_time time)
+{
+    /* As of the batch before: this one may bring old samples of what has gone since. */
+    if (processes->time.now_ns >= processes->swept_ns + SWEEP_INTERVAL_NS &&
+        time.now_ns - processes->time.now_ns < SWEEP_INTERVAL_NS) {
+        processes->swept_ns = processes->time.now_ns;
+        sweep(processes);
+    }
+    processes->time = time;
+}
+
+static struct mapping mapping_of(struct processes *processes, const struct region *region,
+                                 int64_t since_ns)
+{
+    return (struct mapping){region->start, region->end, region->offset, since_ns,
+                            files_get(processes->files, region)};
+}
+
+struct maps_read {
+    int proc_fd;
+    uint32_t tid;
+    struct buffer text;
+    bool ok;
+};
+
+static void run_maps_read(void *argument)
+{
+    struct maps_read *read = argument;
+
+    read->ok = procfs_read_maps(read->proc_fd, read->tid, &read->text);
+}
+
+static void discard_maps_read(void *argument)
+{
+    buffer_deinit(&((struct maps_read *)argument)->text);
+    free(argument);
+}
+
+/* What /proc shows is true now, not when the waiting samples were taken. Only a mapping that we
+ * knew of already, and that has not moved, is good for those. */
+static void replace_space(struct processes *processes, struct process *process, char *maps)
+{
+    AUTO_ARRAY ARRAY(struct mapping) found = {0};
+    struct space space = {0};
+    struct region region;
+
+    while (procfs_next_region(&maps, &region)) {
+        struct mapping mapping = mapping_of(processes, &region, processes->time.now_ns);
+        const struct mapping *known = space_find(&process->space, region.start);
+
+        if (known && known->file == mapping.file &&
+            (!known->file || known->start - known->offset == region.start - region.offset)) {
+            mapping.since_ns = known->since_ns;
+            mapping.object = object_share(known->object);
+        }
+        array_push(&found, mapping);
+    }
+    while (found.count)
+        space_insert(&space, found.at[--found.count]);
+    space_deinit(&process->space);
+    process->space = space;
+}
+
+static void rescan(struct processes *processes, struct process *process, uint32_t tid)
+{
+    struct maps_read *read = memory_new(struct maps_read);
+
+    process->scanned_ns = processes->time.now_ns;
+    *read = (struct maps_read){processes->proc_fd, tid};
+    if (!errands_run(processes->errands, RESOURCE_PROCESS | process->lineage->pid, run_maps_read,
+                     discard_maps_read, read))
+        return;
+    if (read->ok) {
+        replace_space(processes, process, buffer_string(&read->text));
+        process->epoch = processes->epoch;
+    }
+    discard_maps_read(read);
+}
+
+void processes_scan(struct processes *processes)
+{
+    AUTO_ARRAY procfs_processes list = {0};
+
+    procfs_list(processes->proc_fd, &list);
+    array_each (found, &list) {
+        struct process *process =
+            add_process(processes, found->pid, found->parent_pid, found->start_ns);
+
+        if (!found->is_kernel_thread)
+            rescan(processes, process, found->pid);
+        process->scanned_ns = 0;
+    }
+}
+
+void processes_fork(struct processes *processes, uint32_t pid, uint32_t parent_pid, int64_t time_ns)
+{
+    struct process *child = add_process(processes, pid, parent_pid, (uint64_t)time_ns);
+    const struct process *parent = map_get(&processes->by_pid, parent_pid);
+
+    if (parent && parent != child) {
+        space_copy(&child->space, &parent->space);
+        child->epoch = parent->epoch;
+    }
+}
+
+void processes_exec(struct processes *processes, uint32_t pid, int64_t time_ns)
+{
+    struct process *process = ensure_process(processes, pid);
+
+    space_deinit(&process->space);
+    *process = (struct process){.lineage = process->lineage, .start_ns = process->start_ns};
+    process->epoch = time_ns > processes->doubt_until_ns ? processes->epoch : 0;
+}
+
+void processes_map(struct processes *processes, uint32_t pid, const struct region *region,
+                   int64_t time_ns)
+{
+    struct process *process = ensure_process(processes, pid);
+
+    /* Most of so many must be gone by now. */
+    if (process->space.mappings.count >= MAX_MAPPINGS)
+        process->epoch = 0;
+    else
+        space_insert(&process->space, mapping_of(processes, region, time_ns));
+}
+
+void processes_exit(struct processes *processes, uint32_t pid)
+{
+    struct process *process = map_get(&processes->by_pid, pid);
+
+    if (process) {
+        process->exited = true;
+        array_push(&processes->leaving, pid);
+    }
+}
+
+void processes_doubt(struct processes *processes, int64_t until_ns)
+{
+    processes->epoch++;
+    if (until_ns > processes->doubt_until_ns)
+        processes->doubt_until_ns = until_ns;
+}
+
+struct process *processes_find(struct processes *processes, const struct sighting *sighting)
+{
+    struct process *process = ensure_process(processes, sighting->pid);
+
+    if (sighting->pid && process->start_ns && process->start_ns != sighting->start_ns)
+        process = add_stranger(processes, sighting->pid);
+    process->start_ns = sighting->start_ns;
+    return process;
+}
+
+void processes_verify(struct processes *processes, struct process *process,
+                      const struct sighting *sighting, uint64_t pc)
+{
+    if (process->exec_count && process->exec_count != sighting->exec_count) {
+        space_deinit(&process->space);
+        process->epoch = 0;
+    }
+    process->exec_count = sighting->exec_count;
+
+    /* mremap moves code without a word from the kernel. */
+    bool doubted = process->epoch != processes->epoch;
+    int64_t interval_ns = doubted ? RETRY_INTERVAL_NS : RESCAN_INTERVAL_NS;
+    if ((doubted || !space_find(&process->space, pc)) &&
+        (!process->scanned_ns || processes->time.now_ns >= process->scanned_ns + interval_ns))
+        rescan(processes, process, sighting->tid);
+}
+
+static void bind_object(struct processes *processes, const struct process *process,
+                        struct mapping *mapping, const struct sighting *sighting)
+{
+    struct mapped_file *file = mapping->file;
+    int64_t now_ns = processes->time.now_ns;
+
+    if (file->checked_ns < now_ns && mapping->retry_ns <= now_ns) {
+        struct witnesses witnesses = process_witnesses(process, sighting->tid);
+        struct region region = {mapping->start, mapping->end, mapping->offset,
+                                file->device,   file->inode,  file->path};
+
+        if (!files_check(processes->files, file, &witnesses, &region, processes->time))
+            mapping->retry_ns = now_ns + RETRY_INTERVAL_NS;
+    }
+    /* A sample from before the file changed keeps the old contents, as far as they are cached. */
+    if (mapping->object != file->object && file->checked_ns >= now_ns &&
+        sighting->time_ns >= file->since_ns) {
+        object_release(mapping->object);
+        mapping->object = object_share(file->object);
+    }
+}
+
+enum cut processes_locate(struct processes *processes, struct process *process,
+                          const struct sighting *sighting, uint64_t pc, struct location *location)
+{
+    struct mapping *mapping = space_find(&process->space, pc);
+
+    *location = (struct location){0};
+    if (!mapping || mapping->since_ns > sighting->time_ns || process->epoch != processes->epoch)
+        return CUT_UNKNOWN_MAPPING;
+    if (!mapping->file)
+        return CUT_ANONYMOUS_CODE;
+
+    bind_object(processes, process, mapping, sighting);
+    location->path = mapping->file->path;
+    if (!mapping->object ||
+        !elf_code_address(&mapping->object->layout, pc - mapping->start + mapping->offset,
+                          &location->address))
+        return CUT_UNREADABLE_FILE;
+    location->object = mapping->object;
+    return CUT_NONE;
+}
+
+const struct lineage *process_lineage(const struct process *process)
+{
+    return process->lineage;
+}
+
+struct witnesses process_witnesses(const struct process *process, uint32_t tid)
+{
+    struct witnesses witnesses = {{tid}};
+    const struct lineage *line = process->lineage;
+
+    if (tid == line->pid)
+        line = line->parent;
+    for (size_t i = 1; i < OPENER_WITNESSES && line; i++, line = line->parent)
+        witnesses.ids[i] = line->pid;
+    return witnesses;
+}

@@ -1,0 +1,62 @@
+/* Every process and what it has mapped, kept as of the event last applied. Events and samples must
+ * therefore come in the order of their times. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "object/object.h"
+#include "process/files.h"
+#include "process/lineage.h"
+#include "process/procfs.h"
+#include "protocol/cuts.h"
+
+struct processes;
+struct process;
+
+struct processes *processes_create(int proc_fd);
+void processes_destroy(struct processes *processes);
+
+/* Sets the time before a batch of events, and forgets processes that are long gone. */
+void processes_advance(struct processes *processes, struct files_time time);
+
+/* Learns of the processes that are running already. */
+void processes_scan(struct processes *processes);
+
+void processes_fork(struct processes *processes, uint32_t pid, uint32_t parent_pid,
+                    int64_t time_ns);
+void processes_exec(struct processes *processes, uint32_t pid, int64_t time_ns);
+void processes_map(struct processes *processes, uint32_t pid, const struct region *region,
+                   int64_t time_ns);
+void processes_exit(struct processes *processes, uint32_t pid);
+
+/* Events were lost, from now until some time. Each process is read again before it is believed. */
+void processes_doubt(struct processes *processes, int64_t until_ns);
+
+/* A thread at the moment of a sample. */
+struct sighting {
+    uint32_t pid, tid;
+    uint64_t start_ns;
+    uint32_t exec_count;
+    int64_t time_ns;
+};
+
+/* The process that was seen, never NULL. It lasts until the next event. */
+struct process *processes_find(struct processes *processes, const struct sighting *sighting);
+
+/* To be called before locating: makes sure that the mappings are those of the program seen. */
+void processes_verify(struct processes *processes, struct process *process,
+                      const struct sighting *sighting, uint64_t pc);
+
+struct location {
+    struct object *object; /* NULL unless it was found */
+    uint64_t address;      /* as in the ELF file */
+    const char *path;      /* NULL unless some file is mapped there */
+};
+
+/* Finds the code at an address, or says why it cannot be had. */
+enum cut processes_locate(struct processes *processes, struct process *process,
+                          const struct sighting *sighting, uint64_t pc, struct location *location);
+
+const struct lineage *process_lineage(const struct process *process);
+struct witnesses process_witnesses(const struct process *process, uint32_t tid);

@@ -1,0 +1,164 @@
+#include "process/procfs.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/mount.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+
+enum {
+    KERNEL_THREAD_FLAG = 0x200000
+};
+
+static bool read_at(int proc_fd, const char *path, size_t max_bytes, struct buffer *text)
+{
+    AUTO_CLOSE int fd = openat(proc_fd, path, O_RDONLY | O_CLOEXEC);
+
+    return fd >= 0 && file_read_fd(fd, max_bytes, text);
+}
+
+/* The NSpid line has one number for each namespace from that of this /proc down to our own. */
+static bool belongs_to_outer_namespace(int proc_fd)
+{
+    AUTO_BUFFER struct buffer status = {0};
+    const char *line = read_at(proc_fd, "self/status", 64 * KIB, &status)
+                           ? strstr(buffer_string(&status), "\nNSpid:\t")
+                           : NULL;
+
+    if (!line)
+        return false;
+    line += strlen("\nNSpid:\t");
+    return line[strcspn(line, "\t\n")] == '\t';
+}
+
+struct error *procfs_open(const char *path, int *fd)
+{
+    AUTO_CLOSE int given = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+    if (given < 0)
+        return error_from_errno("cannot open %s", path);
+    if (!belongs_to_outer_namespace(given)) {
+        *fd = file_take(&given);
+        return NULL;
+    }
+
+    AUTO_CLOSE int context = fsopen("proc", FSOPEN_CLOEXEC);
+    if (context < 0 || fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0 ||
+        (*fd = fsmount(context, FSMOUNT_CLOEXEC, 0)) < 0)
+        return error_from_errno("%s shows another pid namespace (mount a new one there)", path);
+    return NULL;
+}
+
+bool procfs_exists(int proc_fd, uint32_t pid)
+{
+    char path[16];
+
+    snprintf(path, sizeof path, "%u", pid);
+    return faccessat(proc_fd, path, F_OK, 0) == 0;
+}
+
+bool procfs_read_process(int proc_fd, uint32_t pid, struct procfs_process *process)
+{
+    enum {
+        FIRST_AFTER_NAME = 3,
+        PARENT = 4,
+        FLAGS = 9,
+        START = 22
+    };
+    AUTO_BUFFER struct buffer text = {0};
+    char path[32];
+
+    snprintf(path, sizeof path, "%u/stat", pid);
+    if (!read_at(proc_fd, path, 8 * KIB, &text))
+        return false;
+
+    /* The name can hold anything, parentheses included, but nothing after it can. */
+    char *rest = strrchr(buffer_string(&text), ')');
+    uint64_t fields[START + 1] = {0};
+    strsep(&rest, " ");
+    for (size_t field = FIRST_AFTER_NAME; field <= START; field++) {
+        if (!rest)
+            return false;
+        text_to_number(strsep(&rest, " "), UINT64_MAX, &fields[field]);
+    }
+    *process = (struct procfs_process){
+        .pid = pid,
+        .parent_pid = (uint32_t)fields[PARENT],
+        .start_ns = fields[START] * (uint64_t)(NS_PER_S / sysconf(_SC_CLK_TCK)),
+        .is_kernel_thread = fields[FLAGS] & KERNEL_THREAD_FLAG,
+    };
+    return true;
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+    const struct procfs_process *a = left, *b = right;
+
+    return COMPARE(a->start_ns, b->start_ns) ?: COMPARE(a->pid, b->pid);
+}
+
+void procfs_list(int proc_fd, procfs_processes *list)
+{
+    int fd = openat(proc_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+
+    list->count = 0;
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        struct procfs_process process;
+        uint64_t pid;
+
+        if (text_to_number(entry->d_name, UINT32_MAX, &pid) &&
+            procfs_read_process(proc_fd, (uint32_t)pid, &process))
+            array_push(list, process);
+    }
+    closedir(folder);
+    array_sort(list, compare_starts);
+}
+
+bool procfs_read_maps(int proc_fd, uint32_t tid, struct buffer *text)
+{
+    char path[32];
+
+    snprintf(path, sizeof path, "%u/maps", tid);
+    return read_at(proc_fd, path, 64 * MIB, text) && text->count > 0;
+}
+
+static uint64_t take_number(char **line, const char *separator, int base)
+{
+    return strtoull(strsep(line, separator) ?: "", NULL, base);
+}
+
+bool procfs_next_region(char **text, struct region *region)
+{
+    for (char *line; (line = strsep(text, "\n"));) {
+        region->start = take_number(&line, "-", 16);
+        region->end = take_number(&line, " ", 16);
+        if (!strchr(strsep(&line, " ") ?: "", 'x') || region->start >= region->end)
+            continue;
+        region->offset = take_number(&line, " ", 16);
+        unsigned major = (unsigned)take_number(&line, ":", 16);
+        region->device = makedev(major, (unsigned)take_number(&line, " ", 16));
+        region->inode = take_number(&line, " ", 10);
+        region->path = line ? line + strspn(line, " ") : "";
+        return true;
+    }
+    return false;
+}
+
+uint64_t procfs_boot(int proc_fd)
+{
+    AUTO_BUFFER struct buffer text = {0};
+
+    read_at(proc_fd, "sys/kernel/random/boot_id", KIB, &text);
+
+    char *rest = buffer_string(&text);
+    uint64_t boot = take_number(&rest, "-", 16);
+    boot = boot << 16 | take_number(&rest, "-", 16);
+    return boot << 16 | take_number(&rest, "-", 16);
+}

@@ -1,0 +1,44 @@
+/* Reads /proc, through a descriptor for its root. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/array.h"
+#include "base/buffer.h"
+#include "base/error.h"
+
+/* Opens a /proc whose pids are those of profd's own namespace. If the one at `path` belongs to
+ * another, as it does under a bare `unshare --pid`, mounts a private one. */
+MUST_CHECK struct error *procfs_open(const char *path, int *fd);
+
+struct procfs_process {
+    uint32_t pid;
+    uint32_t parent_pid;
+    uint64_t start_ns; /* to the clock tick */
+    bool is_kernel_thread;
+};
+
+typedef ARRAY(struct procfs_process) procfs_processes;
+
+bool procfs_exists(int proc_fd, uint32_t pid);
+bool procfs_read_process(int proc_fd, uint32_t pid, struct procfs_process *process);
+
+/* Parents come before their children. */
+void procfs_list(int proc_fd, procfs_processes *list);
+
+/* Executable memory. */
+struct region {
+    uint64_t start, end, offset;
+    uint64_t device, inode;
+    const char *path;
+};
+
+/* Reads a thread's mappings. It waits for a lock that the process can hold for ever. */
+bool procfs_read_maps(int proc_fd, uint32_t tid, struct buffer *text);
+
+/* Steps to the next executable region, cutting the text up as it goes. */
+bool procfs_next_region(char **text, struct region *region);
+
+/* The first 64 bits of the boot id. */
+uint64_t procfs_boot(int proc_fd);

@@ -1,0 +1,73 @@
+#include "profile/dictionary.h"
+
+#include "base/text.h"
+
+enum label_type label_type_of(enum label label)
+{
+    static const enum label_type types[LABEL_COUNT] = {
+        [LABEL_TASK] = LABEL_IS_TASK,     [LABEL_COMM] = LABEL_IS_STRING,
+        [LABEL_THREAD] = LABEL_IS_STRING, [LABEL_CGROUP] = LABEL_IS_STRING,
+        [LABEL_HOST] = LABEL_IS_STRING,
+    };
+    return types[label];
+}
+
+void dictionary_init(struct dictionary *dictionary)
+{
+    *dictionary = (struct dictionary){
+        .codes = TABLE_OF(struct code),
+        .frames = TABLE_OF(struct frame),
+        .stacks = TABLE_OF(struct stack),
+        .tasks = TABLE_BY_KEY(struct task),
+        .labels = TABLE_OF(struct labels),
+    };
+    pool_append(&dictionary->strings, "", 1);
+    table_append(&dictionary->codes, &(struct code){0});
+    table_append(&dictionary->frames, &(struct frame){0});
+    table_append(&dictionary->stacks, &(struct stack){0});
+    table_append(&dictionary->tasks, &(struct task){0});
+    table_append(&dictionary->labels, &(struct labels){0});
+}
+
+void dictionary_deinit(struct dictionary *dictionary)
+{
+    pool_clear(&dictionary->strings);
+    table_clear(&dictionary->codes);
+    table_clear(&dictionary->frames);
+    table_clear(&dictionary->stacks);
+    table_clear(&dictionary->tasks);
+    table_clear(&dictionary->labels);
+}
+
+size_t dictionary_size_bytes(const struct dictionary *dictionary)
+{
+    return pool_size_bytes(&dictionary->strings) + table_size_bytes(&dictionary->codes) +
+           table_size_bytes(&dictionary->frames) + table_size_bytes(&dictionary->stacks) +
+           table_size_bytes(&dictionary->tasks) + table_size_bytes(&dictionary->labels);
+}
+
+uint32_t dictionary_add_string(struct dictionary *dictionary, const char *raw)
+{
+    AUTO_FREE char *escaped = text_is_utf8(raw) ? NULL : text_escape(raw, TEXT_UTF8);
+
+    return pool_intern_string(&dictionary->strings, escaped ?: raw);
+}
+
+uint32_t dictionary_add_code(struct dictionary *dictionary, enum code_kind kind,
+                             const char *identity, const char *path)
+{
+    struct code code = {.kind = kind, .identity = dictionary_add_string(dictionary, identity)};
+
+    code.path = dictionary_add_string(dictionary, path);
+    return table_intern(&dictionary->codes, &code);
+}
+
+uint32_t dictionary_add_task(struct dictionary *dictionary, struct task task)
+{
+    uint32_t known = dictionary->tasks.count;
+    uint32_t id = table_intern(&dictionary->tasks, &task.key);
+
+    if (id == known)
+        *(struct task *)table_at(&dictionary->tasks, id) = task;
+    return id;
+}

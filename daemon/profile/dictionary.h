@@ -1,0 +1,163 @@
+/* The words that profiles are written in: strings, objects, frames, stacks, processes and labels,
+ * each kept once and referred to by id. A dictionary only grows. Id 0 always means "none". */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/pool.h"
+#include "base/table.h"
+
+/* The numbers of this file's enums are stored, so they never change. */
+enum code_kind {
+    CODE_USER = 0,
+    CODE_KERNEL = 1,
+    CODE_CUT = 2, /* no code: the root of an unfinished stack, whose name gives the cause */
+    CODE_KIND_COUNT,
+};
+
+/* An object that holds code: an ELF file, a kernel or one of its modules. */
+struct code {
+    uint32_t kind;
+    uint32_t identity; /* string; empty if the contents are unknown */
+    uint32_t path;     /* string */
+};
+
+enum frame_flag {
+    FRAME_INFERRED = 1 << 0, /* found without unwind rules */
+    FRAME_INLINED = 1 << 1,
+    FRAME_UNNAMED = 1 << 2, /* no symbol covers it, and its name is a stand-in */
+};
+
+struct frame {
+    /* As in the ELF file, or from the start of the kernel or module. A caller's address lies
+     * inside its call instruction. */
+    uint64_t address;
+    uint32_t code;
+    uint32_t name; /* string */
+    uint32_t file; /* string */
+    uint32_t line;
+    uint64_t flags;
+};
+
+/* Stacks form a prefix tree: a stack is its leaf frame on top of its caller's stack, which always
+ * has a smaller id. */
+struct stack {
+    uint32_t caller;
+    uint32_t frame;
+};
+
+/* One program run by one process. An ancestor that is kept only for the family tree has an
+ * approximate start and no exec count. */
+struct task {
+    struct task_key {
+        uint64_t boot;
+        uint64_t start_ns; /* since boot */
+        uint32_t pid;
+        uint32_t exec_count;
+    } key;
+    uint32_t parent; /* always a smaller id */
+};
+
+enum label {
+    LABEL_TASK = 0,
+    LABEL_COMM = 1,
+    LABEL_THREAD = 2,
+    LABEL_UID = 3,
+    LABEL_CGROUP = 4,
+    LABEL_HOST = 5,
+    LABEL_PRIVILEGED = 6, /* 1 if even its own user may not inspect the process */
+    LABEL_COUNT,
+};
+
+enum label_type {
+    LABEL_IS_NUMBER,
+    LABEL_IS_STRING,
+    LABEL_IS_TASK
+};
+
+enum label_type label_type_of(enum label label);
+
+struct labels {
+    uint32_t of[LABEL_COUNT];
+};
+
+struct dictionary {
+    struct pool strings; /* all valid UTF-8 */
+    struct table codes;
+    struct table frames;
+    struct table stacks;
+    struct table tasks;
+    struct table labels;
+};
+
+void dictionary_init(struct dictionary *dictionary);
+void dictionary_deinit(struct dictionary *dictionary);
+size_t dictionary_size_bytes(const struct dictionary *dictionary);
+
+/* Takes any bytes, and escapes those that are not UTF-8. */
+uint32_t dictionary_add_string(struct dictionary *dictionary, const char *raw);
+uint32_t dictionary_add_code(struct dictionary *dictionary, enum code_kind kind,
+                             const char *identity, const char *path);
+uint32_t dictionary_add_task(struct dictionary *dictionary, struct task task);
+
+static inline uint32_t dictionary_add_frame(struct dictionary *dictionary, struct frame frame)
+{
+    return table_intern(&dictionary->frames, &frame);
+}
+
+static inline uint32_t dictionary_add_stack(struct dictionary *dictionary, uint32_t caller,
+                                            uint32_t frame)
+{
+    return table_intern(&dictionary->stacks, &(struct stack){caller, frame});
+}
+
+static inline uint32_t dictionary_add_labels(struct dictionary *dictionary,
+                                             const struct labels *labels)
+{
+    return table_intern(&dictionary->labels, labels);
+}
+
+/* What these return lasts until something of the same sort is added. */
+
+static inline const char *dictionary_string(const struct dictionary *dictionary, uint32_t id)
+{
+    return pool_at(&dictionary->strings, id);
+}
+
+static inline const struct code *dictionary_code(const struct dictionary *dictionary, uint32_t id)
+{
+    return table_at(&dictionary->codes, id);
+}
+
+static inline const struct frame *dictionary_frame(const struct dictionary *dictionary, uint32_t id)
+{
+    return table_at(&dictionary->frames, id);
+}
+
+static inline const struct stack *dictionary_stack(const struct dictionary *dictionary, uint32_t id)
+{
+    return table_at(&dictionary->stacks, id);
+}
+
+static inline const struct task *dictionary_task(const struct dictionary *dictionary, uint32_t id)
+{
+    return table_at(&dictionary->tasks, id);
+}
+
+static inline const struct labels *dictionary_labels(const struct dictionary *dictionary,
+                                                     uint32_t id)
+{
+    return table_at(&dictionary->labels, id);
+}
+
+static inline const struct frame *dictionary_leaf(const struct dictionary *dictionary,
+                                                  uint32_t stack)
+{
+    return dictionary_frame(dictionary, dictionary_stack(dictionary, stack)->frame);
+}
+
+static inline enum code_kind dictionary_leaf_kind(const struct dictionary *dictionary,
+                                                  uint32_t stack)
+{
+    return dictionary_code(dictionary, dictionary_leaf(dictionary, stack)->code)->kind;
+}

@@ -1,0 +1,23 @@
+/* Carries stacks and labels from one dictionary into another, each word once. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/array.h"
+#include "profile/dictionary.h"
+
+typedef ARRAY(uint32_t) id_list;
+
+struct merge {
+    const struct dictionary *from; /* may grow between calls */
+    struct dictionary *into;
+    id_list strings, codes, frames, stacks, tasks,
+        labels; /* new id by old id; 0 if not yet known */
+    id_list path;
+};
+
+#define MERGE_BETWEEN(from_, into_) ((struct merge){.from = (from_), .into = (into_)})
+
+void merge_deinit(struct merge *merge);
+uint32_t merge_labels(struct merge *merge, uint32_t labels);
+uint32_t merge_stack(struct merge *merge, uint32_t stack);

@@ -1,0 +1,17 @@
+#include "protocol/cuts.h"
+
+const struct cut_info cuts[CUT_COUNT] = {
+    [CUT_TOO_LARGE] = {"too_large", "the stack is larger than the 256 KiB that are copied"},
+    [CUT_TOO_DEEP] = {"too_deep", "the stack is deeper than 2,048 frames"},
+    [CUT_OTHER_STACK] = {"other_stack",
+                         "the callers are on another stack (a signal stack or a coroutine)"},
+    [CUT_UNREADABLE_STACK] = {"unreadable_stack", "part of the stack was not in memory"},
+    [CUT_NO_RULES] = {"no_rules", "the code has no unwind rules"},
+    [CUT_BAD_RULES] = {"bad_rules", "the unwind rules did not lead to a call"},
+    [CUT_ANONYMOUS_CODE] = {"anonymous_code", "the code is in no file (a JIT compiler's, usually)"},
+    [CUT_UNKNOWN_MAPPING] = {"unknown_mapping", "profd missed what was mapped at that address"},
+    [CUT_UNREADABLE_FILE] = {"unreadable_file",
+                             "the file was gone, changed, damaged or too slow to read"},
+    [CUT_32_BIT] = {"32_bit", "stacks of 32-bit processes are not followed"},
+    [CUT_RING_FULL] = {"ring_full", "profd was behind, and kept the sample without its stack"},
+};

@@ -1,0 +1,26 @@
+/* Why a stack could not be followed to its root. */
+#pragma once
+
+/* The numbers are stored, so new causes go at the end. */
+enum cut {
+    CUT_NONE,
+    CUT_TOO_LARGE,
+    CUT_TOO_DEEP,
+    CUT_OTHER_STACK,
+    CUT_UNREADABLE_STACK,
+    CUT_NO_RULES,
+    CUT_BAD_RULES,
+    CUT_ANONYMOUS_CODE,
+    CUT_UNKNOWN_MAPPING,
+    CUT_UNREADABLE_FILE,
+    CUT_32_BIT,
+    CUT_RING_FULL,
+    CUT_COUNT,
+};
+
+struct cut_info {
+    const char *name; /* as JSON and metrics spell it */
+    const char *meaning;
+};
+
+extern const struct cut_info cuts[CUT_COUNT];

@@ -1,0 +1,174 @@
+#include "protocol/params.h"
+
+#include <pwd.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "protocol/when.h"
+
+static struct error *read_number(const json_t *given, uint64_t min, uint64_t max, const char *what,
+                                 json_t **value)
+{
+    AUTO_FREE char *text = json_is_string(given) ? memory_copy_string(json_string_value(given))
+                                                 : json_dumps(given, JSON_ENCODE_ANY);
+    uint64_t number;
+
+    if (!text_to_number(text_trim(text), max, &number) || number < min)
+        return error_create(ERROR_INVALID, "'%.60s' is not %s", text, what);
+    *value = json_integer((json_int_t)number);
+    return NULL;
+}
+
+static struct error *read_time(const json_t *given, int64_t now_ms, json_t **value)
+{
+    double seconds = json_number_value(given);
+    int64_t time_ms = 0;
+
+    if (json_is_string(given)) {
+        TRY(when_parse(json_string_value(given), now_ms, &time_ms));
+        seconds = time_ms > 0 ? (double)time_ms / MS_PER_S : 0;
+    } else if (!json_is_number(given) || seconds < 0 || seconds * MS_PER_S > (double)WHEN_MAX_MS) {
+        return error_create(ERROR_INVALID, "expected seconds since the epoch, or a time as text");
+    }
+    *value = json_real(seconds);
+    return NULL;
+}
+
+static struct error *read_user(const json_t *given, json_t **value)
+{
+    const char *name = json_string_value(given);
+    struct passwd entry, *found = NULL;
+    char scratch[4096];
+
+    if (name)
+        getpwnam_r(name, &entry, scratch, sizeof scratch, &found);
+    if (!found)
+        return read_number(given, 0, UINT32_MAX, "a known user or a uid", value);
+    *value = json_integer(found->pw_uid);
+    return NULL;
+}
+
+static struct error *read_choice(const char *choices, const char *given, json_t **value)
+{
+    for (const char *at = choices; *at; at += strspn(at, "|")) {
+        size_t length = strcspn(at, "|");
+
+        if (strlen(given) == length && strncasecmp(given, at, length) == 0) {
+            *value = json_stringn(at, length);
+            return NULL;
+        }
+        at += length;
+    }
+    return error_create(ERROR_INVALID, "'%.60s' is not one of %s", given, choices);
+}
+
+static struct error *read_value(const struct param *param, const json_t *given, int64_t now_ms,
+                                json_t **value)
+{
+    switch (param->type) {
+    case PARAM_FLAG:
+        *value = json_boolean(json_is_true(given));
+        return json_is_boolean(given) ? NULL
+                                      : error_create(ERROR_INVALID, "expected true or false");
+    case PARAM_TIME:
+        return read_time(given, now_ms, value);
+    case PARAM_COUNT:
+        return read_number(given, 1, INT32_MAX, "a whole number from 1 up", value);
+    case PARAM_PID:
+        return read_number(given, 0, INT32_MAX, "a process id", value);
+    case PARAM_USER:
+        return read_user(given, value);
+    case PARAM_CHOICE:
+        return read_choice(param->argument, json_string_value(given) ?: "", value);
+    case PARAM_TEXT:
+        break;
+    }
+    if (json_string_length(given) == 0)
+        return error_create(ERROR_INVALID, "expected a name, and got %s",
+                            json_is_string(given) ? "an empty one" : "no string");
+    *value = json_copy((json_t *)given);
+    return NULL;
+}
+
+static struct error *append_value(const struct param *param, const json_t *given, json_t *list)
+{
+    json_t *value = NULL;
+
+    if (json_array_size(list) == PARAMS_MAX_VALUES)
+        return error_create(ERROR_LIMIT, "more than %d values", PARAMS_MAX_VALUES);
+    TRY(read_value(param, given, 0, &value));
+    json_array_append_new(list, value);
+    return NULL;
+}
+
+/* Pids also come as one string, the way that pidof and pgrep print them. */
+static struct error *append_values(const struct param *param, const json_t *given, json_t *list)
+{
+    if (param->type != PARAM_PID || !json_is_string(given))
+        return append_value(param, given, list);
+
+    AUTO_FREE char *copy = memory_copy_string(json_string_value(given));
+    for (char *rest = copy, *word; (word = strsep(&rest, ", \t\n"));) {
+        AUTO_JSON json_t *pid = json_string(word);
+
+        if (*word)
+            TRY(append_value(param, pid, list));
+    }
+    return NULL;
+}
+
+static struct error *read_list(const struct param *param, const json_t *given, json_t **list)
+{
+    *list = json_array();
+    if (!json_is_array(given))
+        TRY(append_values(param, given, *list));
+    for (size_t i = 0; i < json_array_size(given); i++)
+        TRY(append_values(param, json_array_get(given, i), *list));
+    return json_array_size(*list) ? NULL : error_create(ERROR_INVALID, "the list is empty");
+}
+
+static struct error *check_together(const json_t *params, int64_t now_ms, const char *prefix)
+{
+    const json_t *since = json_object_get(params, "since"),
+                 *until = json_object_get(params, "until");
+
+    if (json_get_bool(params, "children") && !json_object_get(params, "pid"))
+        return error_create(ERROR_INVALID, "%schildren needs %spid", prefix, prefix);
+    if (since && until && json_number_value(since) >= json_number_value(until))
+        return error_create(ERROR_INVALID, "%ssince must be earlier than %suntil", prefix, prefix);
+    if (since && !until && json_number_value(since) * MS_PER_S > (double)(now_ms + MS_PER_S)) {
+        return error_create(ERROR_INVALID,
+                            "%ssince is in the future (for last night, write 'yesterday 23:00')",
+                            prefix);
+    }
+    return NULL;
+}
+
+struct error *params_normalize(const struct method *method, const json_t *given, int64_t now_ms,
+                               const char *prefix, json_t **normal)
+{
+    AUTO_JSON json_t *params = json_object();
+    const char *name;
+    json_t *raw;
+
+    if (given && !json_is_object(given) && !json_is_null(given))
+        return error_create(ERROR_INVALID, "params must be an object");
+    json_object_foreach ((json_t *)given, name, raw) {
+        const struct param *param = method_param_named(method, name);
+        AUTO_JSON json_t *value = NULL;
+
+        if (!param)
+            return error_create(ERROR_INVALID, "%s has no parameter '%.60s'", method->name, name);
+        if (json_is_null(raw))
+            continue;
+        TRY(error_prefix(param->repeatable ? read_list(param, raw, &value)
+                                           : read_value(param, raw, now_ms, &value),
+                         "%s%s", prefix, name));
+        json_object_set(params, name, value);
+    }
+    TRY(check_together(params, now_ms, prefix));
+    *normal = TAKE(params);
+    return NULL;
+}

@@ -1,0 +1,33 @@
+/* What a query is about. It borrows from the normalized parameters that it was made from. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/clock.h"
+#include "base/json.h"
+
+enum mode {
+    MODE_BOTH,
+    MODE_USER,
+    MODE_KERNEL
+};
+
+struct selector {
+    struct span window;
+    const char *kind;
+    bool fleet;
+
+    /* Which processes. Each is an array of which one must match, or NULL for any. */
+    const json_t *pids, *uids, *comms, *threads, *cgroups, *units, *containers, *hosts;
+    bool children;
+
+    /* Which of their stacks. */
+    const char *through; /* NULL for any */
+    enum mode mode;
+};
+
+struct selector selector_from_params(const json_t *params, int64_t now_ms);
+
+/* Whether it leaves out any process or stack. */
+bool selector_is_narrow(const struct selector *selector);

@@ -1,0 +1,87 @@
+#include "query/cgroup_path.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+
+enum {
+    CONTAINER_ID_DIGITS = 64
+};
+
+char *cgroup_path_unit(const char *path)
+{
+    AUTO_FREE char *copy = memory_copy_string(path);
+    const char *unit = NULL;
+
+    for (char *rest = copy, *part; (part = strsep(&rest, "/"));) {
+        if (text_ends_with(part, ".service") || text_ends_with(part, ".scope"))
+            unit = part;
+    }
+    return unit ? memory_copy_string(unit) : NULL;
+}
+
+/* Docker, containerd, CRI-O and Podman all put the id in a folder's name; LXC puts its name. */
+char *cgroup_path_container(const char *path)
+{
+    const char *id = NULL;
+    size_t length = 0;
+
+    for (const char *at = path; *at; at++) {
+        size_t digits = strspn(at, "0123456789abcdef");
+
+        if (digits == CONTAINER_ID_DIGITS) {
+            id = at;
+            length = digits;
+        } else if (text_starts_with(at, "/lxc.payload.")) {
+            id = at + strlen("/lxc.payload.");
+            length = strcspn(id, "/");
+        }
+        at += digits ? digits - 1 : 0;
+    }
+    return id ? memory_format("%.*s", (int)length, id) : NULL;
+}
+
+static bool has_prefix(const char *path, const char *top)
+{
+    size_t length;
+
+    path += strspn(path, "/");
+    top += strspn(top, "/");
+    for (length = strlen(top); length > 0 && top[length - 1] == '/';)
+        length--;
+    return strncmp(path, top, length) == 0 && (length == 0 || path[length] == '/' || !path[length]);
+}
+
+bool cgroup_path_is_below(const char *path, const char *top)
+{
+    static const char *const mounts[] = {
+        "/sys/fs/cgroup/unified", "/sys/fs/cgroup/systemd", "/sys/fs/cgroup/cpu,cpuacct",
+        "/sys/fs/cgroup/cpuacct", "/sys/fs/cgroup/cpu",     "/sys/fs/cgroup",
+    };
+
+    for (size_t i = 0; i < COUNT_OF(mounts); i++) {
+        if (top[0] == '/' && has_prefix(top, mounts[i]))
+            return has_prefix(path, top + strspn(top, "/") - 1 + strlen(mounts[i]));
+    }
+    return has_prefix(path, top);
+}
+
+bool cgroup_path_in_unit(const char *path, const char *unit)
+{
+    AUTO_FREE char *haystack = memory_format("%s/", path);
+    AUTO_FREE char *as_service = memory_format("/%s.service/", unit);
+    AUTO_FREE char *as_given = memory_format("/%s/", unit);
+
+    return strstr(haystack, as_service) || (strchr(unit, '.') && strstr(haystack, as_given));
+}
+
+bool cgroup_path_in_container(const char *path, const char *id_prefix)
+{
+    AUTO_FREE char *id = cgroup_path_container(path);
+    const char *after_scheme = strstr(id_prefix, "://"); /* as kubectl prints it */
+
+    id_prefix = after_scheme ? after_scheme + strlen("://") : id_prefix;
+    return id && strncasecmp(id, id_prefix, strlen(id_prefix)) == 0;
+}

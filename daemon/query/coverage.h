@@ -1,0 +1,40 @@
+/* Which parts of a window were recorded, and why the others were not. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+
+struct stretch {
+    struct span span;
+    int64_t run;
+};
+
+enum gap_cause {
+    GAP_NO_RECORD,   /* at an end of the window, where nothing tells why */
+    GAP_NOT_RUNNING, /* between two runs of the daemon */
+    GAP_INTERRUPTED, /* within one: a suspend, a clock step, or buckets that could not be kept */
+};
+
+struct gap {
+    struct span span;
+    enum gap_cause cause;
+};
+
+struct coverage {
+    ARRAY(struct stretch) stretches;
+    int64_t recorded_ms; /* can exceed the window, if the clock was set back */
+
+    /* Once it is finished: */
+    struct span window;
+    ARRAY(struct gap) gaps;
+};
+
+void coverage_deinit(struct coverage *coverage);
+void coverage_add(struct coverage *coverage, struct span span, int64_t run);
+
+/* Widens the window to the edges of its buckets, and finds the gaps. The future is no gap. */
+void coverage_finish(struct coverage *coverage, struct span asked, int64_t now_ms);
+
+const char *gap_cause_name(enum gap_cause cause);

@@ -1,0 +1,126 @@
+#include "query/filter.h"
+
+#include "base/text.h"
+#include "query/cgroup_path.h"
+
+enum {
+    KERNEL_NAME_BYTES = 15
+};
+
+static bool any_text(const json_t *wanted, const char *text,
+                     bool (*matches)(const char *, const char *))
+{
+    for (size_t i = 0; i < json_array_size(wanted); i++) {
+        if (matches(text, json_string_value(json_array_get(wanted, i))))
+            return true;
+    }
+    return !wanted;
+}
+
+static bool any_number(const json_t *wanted, uint32_t number)
+{
+    for (size_t i = 0; i < json_array_size(wanted); i++) {
+        if (json_integer_value(json_array_get(wanted, i)) == number)
+            return true;
+    }
+    return !wanted;
+}
+
+static bool is_same(const char *text, const char *wanted)
+{
+    return strcmp(text, wanted) == 0;
+}
+
+/* A name matches in full, as the kernel would have cut it, or as a table shows it. */
+static bool is_task_name(const char *name, const char *wanted)
+{
+    AUTO_FREE char *head = memory_format("%.*s", KERNEL_NAME_BYTES, wanted);
+    AUTO_FREE char *cut = text_escape(head, TEXT_UTF8);
+    AUTO_FREE char *shown = text_escape(name, TEXT_TERMINAL);
+
+    return is_same(name, wanted) || is_same(name, cut) || is_same(shown, wanted);
+}
+
+static bool takes_task(const struct selector *selector, const struct dictionary *dictionary,
+                       uint32_t id)
+{
+    do {
+        const struct task *task = dictionary_task(dictionary, id);
+
+        if (any_number(selector->pids, task->key.pid))
+            return true;
+        id = task->parent;
+    } while (selector->children && id);
+    return false;
+}
+
+bool filter_takes_labels(const struct selector *selector, struct rights rights,
+                         const struct dictionary *dictionary, uint32_t labels)
+{
+    const uint32_t *label = dictionary_labels(dictionary, labels)->of;
+    const char *cgroup = dictionary_string(dictionary, label[LABEL_CGROUP]);
+
+    if (!rights.full && (label[LABEL_UID] != rights.uid || label[LABEL_PRIVILEGED]))
+        return false;
+    return takes_task(selector, dictionary, label[LABEL_TASK]) &&
+           any_number(selector->uids, label[LABEL_UID]) &&
+           any_text(selector->comms, dictionary_string(dictionary, label[LABEL_COMM]),
+                    is_task_name) &&
+           any_text(selector->threads, dictionary_string(dictionary, label[LABEL_THREAD]),
+                    is_task_name) &&
+           any_text(selector->hosts, dictionary_string(dictionary, label[LABEL_HOST]), is_same) &&
+           any_text(selector->cgroups, cgroup, cgroup_path_is_below) &&
+           any_text(selector->units, cgroup, cgroup_path_in_unit) &&
+           any_text(selector->containers, cgroup, cgroup_path_in_container);
+}
+
+/* A C++ function may be given without its parameters, or without its template's. */
+static bool is_function(const char *name, const char *wanted)
+{
+    if (!text_starts_with(name, wanted))
+        return false;
+
+    const char *rest = name + strlen(wanted);
+    for (int depth = 0; *rest && (depth > 0 || *rest == '<'); rest++)
+        depth += (*rest == '<') - (*rest == '>');
+    return *rest == '\0' || (*rest == '(' && !strstr(rest, ")::"));
+}
+
+static bool *find_stacks_through(const struct dictionary *dictionary, const char *function)
+{
+    AUTO_FREE bool *is_it = memory_alloc(dictionary->frames.count, sizeof(bool));
+    bool *through = memory_alloc(dictionary->stacks.count, sizeof(bool));
+
+    for (uint32_t id = 1; id < dictionary->frames.count; id++)
+        is_it[id] = is_function(
+            dictionary_string(dictionary, dictionary_frame(dictionary, id)->name), function);
+    for (uint32_t id = 1; id < dictionary->stacks.count; id++) {
+        const struct stack *stack = dictionary_stack(dictionary, id);
+
+        through[id] = through[stack->caller] || is_it[stack->frame];
+    }
+    return through;
+}
+
+void filter_stacks(const struct selector *selector, const struct dictionary *dictionary,
+                   struct profile *profile)
+{
+    if (!selector->through && selector->mode == MODE_BOTH)
+        return;
+
+    AUTO_FREE bool *through =
+        selector->through ? find_stacks_through(dictionary, selector->through) : NULL;
+    struct profile all = *profile;
+
+    profile_init(profile);
+    profile_each (row, &all) {
+        enum mode mode = dictionary_leaf_kind(dictionary, row->key.stack) == CODE_KERNEL
+                             ? MODE_KERNEL
+                             : MODE_USER;
+
+        if ((selector->mode == MODE_BOTH || selector->mode == mode) &&
+            (!through || through[row->key.stack]))
+            profile_add(profile, row->key.labels, row->key.stack, row->amount);
+    }
+    profile_deinit(&all);
+}

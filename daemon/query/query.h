@@ -1,0 +1,37 @@
+/* From a selector to one merged profile, out of the database and the buckets still in memory. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "profile/dictionary.h"
+#include "profile/profile.h"
+#include "protocol/selector.h"
+#include "query/coverage.h"
+#include "query/filter.h"
+#include "record/recorder.h"
+#include "store/store.h"
+
+struct sources {
+    struct store *store;
+    struct recorder *recorder; /* NULL when only serving */
+};
+
+struct answer {
+    const struct selector *selector;
+    struct rights rights;
+    enum profile_kind kind;
+
+    struct dictionary dictionary;
+    struct profile profile;
+    struct amount selected; /* before `through` and `mode` had their say */
+    uint64_t counters[COUNTER_COUNT];
+    struct coverage coverage;
+    bool lacks_present; /* the recorder was too busy to add the open bucket */
+};
+
+/* Deinit the answer even if this fails. It keeps pointing to the selector. */
+MUST_CHECK struct error *query_run(const struct sources *sources, const struct selector *selector,
+                                   struct rights rights, struct answer *answer);
+void answer_deinit(struct answer *answer);

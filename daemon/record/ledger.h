@@ -1,0 +1,58 @@
+/* The open bucket and its dictionary. Closes buckets on the wall clock's round times, hands them
+ * to the store, and starts a new dictionary whenever the old one is old or large. */
+#pragma once
+
+#include <stdint.h>
+
+#include "capture/capture.h"
+#include "profile/pack.h"
+#include "store/store.h"
+
+struct ledger_options {
+    struct store *store;
+    int64_t run;
+    int64_t first_bucket_id;
+    int64_t bucket_ms;
+    size_t dictionary_budget_bytes;
+};
+
+struct ledger {
+    struct ledger_options options;
+    int64_t wall_offset_ns;
+
+    struct dictionary dictionary;
+    int64_t dictionary_id;
+    struct pack_mark mark;
+    size_t packed_bytes;
+
+    struct bucket bucket;
+    int64_t bucket_id;
+
+    /* Lost samples that have yet to be shared out among the buckets of their time. */
+    uint64_t loss;
+    struct span loss_span;
+
+    uint64_t totals[COUNTER_COUNT]; /* since the start */
+};
+
+void ledger_init(struct ledger *ledger, const struct ledger_options *options,
+                 struct capture_time now);
+
+/* Closes the open bucket for good. */
+void ledger_deinit(struct ledger *ledger, int64_t now_ns);
+
+/* Makes the open bucket the one for a time, unless a later one is open already. `extra_bytes` is
+ * what the caller keeps for as long as the dictionary lasts. */
+void ledger_advance(struct ledger *ledger, int64_t time_ns, size_t extra_bytes);
+
+/* After a clock step or a suspend, goes on at the new wall time. What was skipped stays a gap. */
+void ledger_follow_clock(struct ledger *ledger, struct capture_time now);
+
+void ledger_count(struct ledger *ledger, enum counter counter, uint64_t count);
+void ledger_count_lost(struct ledger *ledger, uint64_t samples, int64_t since_ns, int64_t until_ns);
+
+/* When the open bucket ends, in monotonic time. */
+int64_t ledger_closes_ns(const struct ledger *ledger);
+
+/* The open bucket as it stands. */
+struct packed_bucket *ledger_snapshot(struct ledger *ledger, int64_t now_ns);

@@ -1,0 +1,127 @@
+#include "record/namer.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+struct known_frame {
+    struct {
+        uint64_t address;
+        uint32_t object;
+        uint32_t variant; /* inferred, for a user frame; a return address, for a kernel frame */
+    } key;
+    uint32_t frame;
+};
+
+void namer_init(struct namer *namer, struct dictionary *dictionary, struct kallsyms *kallsyms,
+                uint64_t boot)
+{
+    *namer = (struct namer){.dictionary = dictionary, .kallsyms = kallsyms};
+    namer->user_frames = namer->kernel_frames = TABLE_BY_KEY(struct known_frame);
+    snprintf(namer->kernel_identity, sizeof namer->kernel_identity, "boot-%016" PRIx64, boot);
+}
+
+void namer_deinit(struct namer *namer)
+{
+    namer_forget_all(namer);
+    buffer_deinit(&namer->name);
+}
+
+size_t namer_size_bytes(const struct namer *namer)
+{
+    return table_size_bytes(&namer->user_frames) + table_size_bytes(&namer->kernel_frames);
+}
+
+void namer_forget_all(struct namer *namer)
+{
+    table_clear(&namer->user_frames);
+    namer_forget_kernel(namer);
+}
+
+void namer_forget_kernel(struct namer *namer)
+{
+    table_clear(&namer->kernel_frames);
+}
+
+static uint32_t add_frame(struct namer *namer, struct frame frame, const char *name)
+{
+    frame.name = dictionary_add_string(namer->dictionary, name);
+    return dictionary_add_frame(namer->dictionary, frame);
+}
+
+static uint32_t user_frame(struct namer *namer, const struct unwound_frame *unwound)
+{
+    const struct location *location = &unwound->location;
+    struct object *object = location->object;
+    struct frame frame = {.flags = unwound->inferred ? FRAME_INFERRED : 0};
+
+    if (!object) {
+        frame.code =
+            dictionary_add_code(namer->dictionary, CODE_USER, "", location->path ?: "[unknown]");
+        frame.flags |= FRAME_UNNAMED;
+        return add_frame(namer, frame, "[unknown]");
+    }
+
+    struct known_frame wanted = {.key = {location->address, object->serial, unwound->inferred}};
+    const struct known_frame *known = table_find(&namer->user_frames, &wanted.key);
+    if (known)
+        return known->frame;
+
+    namer->name.count = 0;
+    enum object_name how = object_name_at(object, location->address, &namer->name);
+    frame.address = location->address;
+    frame.code = dictionary_add_code(namer->dictionary, CODE_USER, object->identity, object->path);
+    frame.flags |= how == NAME_FROM_SYMBOL ? 0 : FRAME_UNNAMED;
+    if (how == NAME_UNREADABLE)
+        return add_frame(namer, frame, "[unknown]");
+
+    wanted.frame = add_frame(namer, frame, buffer_string(&namer->name));
+    table_append(&namer->user_frames, &wanted);
+    return wanted.frame;
+}
+
+uint32_t namer_add_user(struct namer *namer, uint32_t stack, const struct unwound *unwound)
+{
+    for (size_t i = unwound->depth; i-- > 0;)
+        stack =
+            dictionary_add_stack(namer->dictionary, stack, user_frame(namer, &unwound->frames[i]));
+    return stack;
+}
+
+static uint32_t kernel_frame(struct namer *namer, uint64_t address, bool is_return)
+{
+    struct known_frame wanted = {.key = {address, 0, is_return}};
+    struct known_frame *known = table_ensure(&namer->kernel_frames, &wanted.key);
+    char path[80];
+
+    if (known->frame)
+        return known->frame;
+
+    /* Nothing returns to a function's first byte: that is where an interrupt came. */
+    struct kernel_name name = kallsyms_find(namer->kallsyms, address);
+    if (is_return && !name.is_first_byte)
+        name = kallsyms_find(namer->kallsyms, address - 1);
+
+    snprintf(path, sizeof path, "[%s]", name.module);
+    struct frame frame = {.address = name.offset, .flags = name.function ? 0 : FRAME_UNNAMED};
+    frame.code = dictionary_add_code(namer->dictionary, CODE_KERNEL, namer->kernel_identity, path);
+    known->frame = add_frame(namer, frame, name.function ?: "[kernel]");
+    return known->frame;
+}
+
+uint32_t namer_add_kernel(struct namer *namer, uint32_t stack, const uint64_t *addresses,
+                          size_t depth, int64_t now_ns)
+{
+    struct dictionary *dictionary = namer->dictionary;
+
+    for (size_t i = depth, before = 0; i-- > 0;) {
+        if (kallsyms_refresh(namer->kallsyms, addresses[i], now_ns))
+            namer_forget_kernel(namer);
+
+        /* A run of frames with no names says no more than one of them. */
+        uint32_t frame = kernel_frame(namer, addresses[i], i > 0);
+        if (frame != before || !(dictionary_frame(dictionary, frame)->flags & FRAME_UNNAMED))
+            stack = dictionary_add_stack(dictionary, stack, frame);
+        before = frame;
+    }
+    return stack;
+}

@@ -1,0 +1,239 @@
+#include "record/recorder.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/param.h>
+
+#include "base/file.h"
+#include "base/thread.h"
+#include "process/procfs.h"
+#include "record/scribe.h"
+
+#define ANSWER_DEADLINE_NS (5 * NS_PER_S)
+#define STALLED_AFTER_NS (15 * NS_PER_S)
+
+struct recorder {
+    struct recorder_options options;
+    struct store *store;
+    struct tally *tally;
+    int doorbell_fd;
+    pthread_t thread;
+
+    /* The thread's own. */
+    int proc_fd;
+    struct cgroups *cgroups;
+    cgroup_list admitted_cgroups;
+    struct capture *capture;
+    struct ledger ledger;
+    struct scribe *scribe;
+
+    pthread_mutex_t lock;
+    pthread_cond_t answered;
+    bool stopping;
+    uint64_t requests, answers;
+    size_t waiting;
+    packed_buckets recent; /* the latest answer, while somebody waits */
+    struct recorder_health health;
+    int64_t drained_ns;
+};
+
+static void publish(struct recorder *recorder, uint64_t requests, int64_t now_ns)
+{
+    struct capture *capture = recorder->capture;
+    packed_buckets recent = {0};
+
+    if (requests > recorder->answers) {
+        store_list_queued(recorder->store, &recent);
+        array_push(&recent, ledger_snapshot(&recorder->ledger, now_ns));
+    }
+
+    LOCK_SCOPE(&recorder->lock);
+    recorder->drained_ns = clock_monotonic_ns();
+    recorder->health = (struct recorder_health){capture->name, capture->ops->cpu_count(capture),
+                                                capture->ops->kernel_memory_bytes(capture),
+                                                scribe_sees_kernel_names(recorder->scribe)};
+    if (recent.count || !recorder->waiting) {
+        packed_buckets_deinit(&recorder->recent);
+        recorder->recent = recent;
+        recorder->answers = requests;
+        pthread_cond_broadcast(&recorder->answered);
+    }
+}
+
+static void sleep_until(struct recorder *recorder, int64_t deadline_ns)
+{
+    struct capture *capture = recorder->capture;
+    struct pollfd fds[] = {{recorder->doorbell_fd, POLLIN}, {capture->wake_fd, POLLIN}};
+    int64_t left_ns = MAX(deadline_ns - capture->ops->now(capture).monotonic_ns, 0);
+    eventfd_t rings;
+
+    ppoll(fds, COUNT_OF(fds), &(struct timespec){left_ns / NS_PER_S, left_ns % NS_PER_S}, NULL);
+    if (fds[0].revents)
+        eventfd_read(recorder->doorbell_fd, &rings);
+}
+
+static void *recorder_main(void *self)
+{
+    struct recorder *recorder = self;
+    struct capture *capture = recorder->capture;
+
+    for (;;) {
+        pthread_mutex_lock(&recorder->lock);
+        bool stopping = recorder->stopping;
+        uint64_t requests = recorder->requests;
+        pthread_mutex_unlock(&recorder->lock);
+
+        struct capture_time now = capture->ops->now(capture);
+        int64_t next_ns = scribe_drain(recorder->scribe, capture, now);
+        if (stopping) {
+            ledger_deinit(&recorder->ledger, now.monotonic_ns);
+            return NULL;
+        }
+        publish(recorder, requests, now.monotonic_ns);
+        scope_admit_cgroups(&recorder->options.scope, recorder->cgroups, capture,
+                            &recorder->admitted_cgroups);
+        sleep_until(recorder, MIN(next_ns, ledger_closes_ns(&recorder->ledger)));
+    }
+}
+
+/* More samples bring more stacks, and a dictionary that ends too soon has to learn them again. */
+static size_t dictionary_budget_bytes(const struct run *run)
+{
+    return MIN(4 * MIB + run->cpus * run->frequency_hz * 2 * KIB, 16 * MIB);
+}
+
+static struct error *open_capture(struct recorder *recorder)
+{
+    const struct scope *scope = &recorder->options.scope;
+    struct capture_options options = {recorder->options.frequency_hz, scope_is_limited(scope)};
+
+    TRY(scope_check(scope, recorder->proc_fd, recorder->cgroups));
+    options.hierarchy_count = cgroups_telling_hierarchies(recorder->cgroups, options.hierarchies,
+                                                          COUNT_OF(options.hierarchies));
+    TRY(recorder->options.create_capture(&options, &recorder->capture));
+    scope_admit_pids(scope, recorder->proc_fd, recorder->capture);
+    scope_admit_cgroups(scope, recorder->cgroups, recorder->capture, &recorder->admitted_cgroups);
+    return NULL;
+}
+
+/* The order matters: process events are collected before /proc is read, and /proc before the first
+ * sample is taken, so that nothing falls between them. */
+static struct error *set_up(struct recorder *recorder)
+{
+    const struct recorder_options *options = &recorder->options;
+
+    recorder->doorbell_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (recorder->doorbell_fd < 0)
+        return error_from_errno("cannot create an eventfd");
+    TRY(procfs_open(options->proc_path, &recorder->proc_fd));
+    TRY(open_capture(recorder));
+
+    struct capture *capture = recorder->capture;
+    struct capture_time now = capture->ops->now(capture);
+    struct run run = {(now.monotonic_ns + now.wall_offset_ns) / NS_PER_MS,
+                      options->host,
+                      procfs_boot(recorder->proc_fd),
+                      capture->name,
+                      options->frequency_hz,
+                      capture->ops->cpu_count(capture)};
+    struct ledger_options ledger = {.store = recorder->store,
+                                    .bucket_ms = options->bucket_ms,
+                                    .dictionary_budget_bytes = dictionary_budget_bytes(&run)};
+
+    TRY(store_begin_run(recorder->store, &run, &ledger.run, &ledger.first_bucket_id));
+    recorder->scribe = scribe_create(&(struct scribe_options){recorder->proc_fd, run.boot, run.host,
+                                                              recorder->cgroups, &recorder->ledger,
+                                                              recorder->tally},
+                                     now);
+    now = capture->ops->now(capture);
+    TRY(capture->ops->start(capture));
+    ledger_init(&recorder->ledger, &ledger, now);
+    publish(recorder, 0, now.monotonic_ns);
+    return NULL;
+}
+
+static void destroy(struct recorder *recorder)
+{
+    if (recorder->scribe)
+        scribe_destroy(recorder->scribe);
+    if (recorder->capture)
+        recorder->capture->ops->destroy(recorder->capture);
+    packed_buckets_deinit(&recorder->recent);
+    array_deinit(&recorder->admitted_cgroups);
+    cgroups_destroy(recorder->cgroups);
+    tally_destroy(recorder->tally);
+    file_close_at(&recorder->proc_fd);
+    file_close_at(&recorder->doorbell_fd);
+    free(recorder);
+}
+
+struct error *recorder_start(const struct recorder_options *options, struct store *store,
+                             struct recorder **started)
+{
+    struct recorder *recorder = memory_new(struct recorder);
+
+    *recorder = (struct recorder){
+        .options = *options,
+        .store = store,
+        .tally = tally_create(options->max_commands),
+        .proc_fd = -1,
+        .cgroups = cgroups_create(),
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .answered = PTHREAD_COND_INITIALIZER,
+    };
+
+    struct error *error = set_up(recorder);
+    if (error) {
+        destroy(recorder);
+        return error;
+    }
+    recorder->thread = thread_start("profd-record", recorder_main, recorder);
+    *started = recorder;
+    return NULL;
+}
+
+void recorder_stop(struct recorder *recorder)
+{
+    pthread_mutex_lock(&recorder->lock);
+    recorder->stopping = true;
+    pthread_mutex_unlock(&recorder->lock);
+    eventfd_write(recorder->doorbell_fd, 1);
+    pthread_join(recorder->thread, NULL);
+    destroy(recorder);
+}
+
+bool recorder_list_recent(struct recorder *recorder, packed_buckets *recent)
+{
+    int64_t deadline_ns = clock_monotonic_ns() + ANSWER_DEADLINE_NS;
+    LOCK_SCOPE(&recorder->lock);
+    uint64_t request = ++recorder->requests;
+
+    eventfd_write(recorder->doorbell_fd, 1);
+    recorder->waiting++;
+    while (recorder->answers < request &&
+           clock_wait_until(&recorder->answered, &recorder->lock, deadline_ns))
+        continue;
+    recorder->waiting--;
+
+    if (recorder->answers < request) {
+        store_list_queued(recorder->store, recent);
+        return false;
+    }
+    array_each (bucket, &recorder->recent)
+        array_push(recent, packed_bucket_share(*bucket));
+    return true;
+}
+
+struct recorder_health recorder_health(struct recorder *recorder)
+{
+    LOCK_SCOPE(&recorder->lock);
+    struct recorder_health health = recorder->health;
+
+    health.stalled = clock_monotonic_ns() - recorder->drained_ns > STALLED_AFTER_NS;
+    return health;
+}
+
+void recorder_read_totals(struct recorder *recorder, struct totals *totals)
+{
+    tally_read(recorder->tally, totals);
+}

@@ -1,0 +1,52 @@
+/* The recording thread: it drains the capture into the open bucket about once a second, when the
+ * capture asks, and when a query wants to see the present. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "capture/capture.h"
+#include "profile/pack.h"
+#include "record/scope.h"
+#include "record/tally.h"
+#include "store/store.h"
+
+/* What these point to must outlast the recorder. */
+struct recorder_options {
+    struct error *(*create_capture)(const struct capture_options *options,
+                                    struct capture **capture);
+    const char *proc_path;
+    const char *host;
+    unsigned frequency_hz;
+    int64_t bucket_ms;
+    size_t max_commands;
+    struct scope scope;
+};
+
+struct recorder;
+
+MUST_CHECK struct error *recorder_start(const struct recorder_options *options, struct store *store,
+                                        struct recorder **recorder);
+
+/* Drains once more, and hands the open bucket to the store. */
+void recorder_stop(struct recorder *recorder);
+
+/* Any thread may call the rest. */
+
+/* Adds the buckets that the database may lack, ending with the open one as of now. Returns false,
+ * and leaves that one out, if the recorder is too busy to answer within a few seconds. */
+bool recorder_list_recent(struct recorder *recorder, packed_buckets *recent);
+
+struct recorder_health {
+    const char *capture;
+    size_t cpus;
+    size_t kernel_memory_bytes;
+    bool sees_kernel_names;
+    bool stalled; /* it has not drained for much longer than it should */
+};
+
+struct recorder_health recorder_health(struct recorder *recorder);
+
+/* As of the last drain. The caller frees `commands`. */
+void recorder_read_totals(struct recorder *recorder, struct totals *totals);

@@ -1,0 +1,31 @@
+/* Enters events into the open bucket: process events update the picture of who runs what, and each
+ * sample is unwound, named and labelled against that picture. Used by one thread. */
+#pragma once
+
+#include <stdint.h>
+
+#include "capture/capture.h"
+#include "process/cgroups.h"
+#include "record/ledger.h"
+#include "record/tally.h"
+
+struct scribe_options {
+    int proc_fd;
+    uint64_t boot;
+    const char *host;
+    struct cgroups *cgroups;
+    struct ledger *ledger;
+    struct tally *tally;
+};
+
+struct scribe;
+
+/* Reads the kernel's symbols and the processes that are running at `now`. */
+struct scribe *scribe_create(const struct scribe_options *options, struct capture_time now);
+void scribe_destroy(struct scribe *scribe);
+
+bool scribe_sees_kernel_names(const struct scribe *scribe);
+
+/* Enters all that the capture has until `now`. Returns when the capture wants to be drained next.
+ */
+int64_t scribe_drain(struct scribe *scribe, struct capture *capture, struct capture_time now);

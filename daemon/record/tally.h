@@ -1,0 +1,52 @@
+/* Running totals since the daemon started, for `status` and Prometheus. They only ever rise.
+ * One thread adds to them, and any may read. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/array.h"
+#include "base/text.h"
+#include "profile/profile.h"
+#include "protocol/cuts.h"
+
+#define TALLY_OTHER "other"
+
+struct command_total {
+    char comm[TEXT_ESCAPED_SIZE(15)];
+    uint64_t user_ns, kernel_ns;
+    int64_t seen_ns;
+};
+
+struct totals {
+    uint64_t samples;
+    uint64_t by_cut[CUT_COUNT]; /* CUT_NONE counts the whole stacks */
+    uint64_t counters[COUNTER_COUNT];
+    ARRAY(struct command_total) commands; /* the first is TALLY_OTHER */
+};
+
+static inline double totals_whole_share(const struct totals *totals)
+{
+    return totals->samples ? (double)totals->by_cut[CUT_NONE] / (double)totals->samples : 1;
+}
+
+struct tally;
+
+/* Commands beyond `max_commands` are counted as TALLY_OTHER. One that has not run for an hour gives
+ * its place up if another needs it. */
+struct tally *tally_create(size_t max_commands);
+void tally_destroy(struct tally *tally);
+
+struct tallied_sample {
+    const char *comm; /* valid UTF-8 */
+    int64_t time_ns;
+    uint64_t weight_ns;
+    bool in_kernel;
+    enum cut cut;
+};
+
+void tally_add(struct tally *tally, const struct tallied_sample *sample);
+void tally_set_counters(struct tally *tally, const uint64_t values[COUNTER_COUNT]);
+
+/* The caller frees `commands`. */
+void tally_read(struct tally *tally, struct totals *totals);

@@ -1,0 +1,26 @@
+/* The questions. Each is one file that turns an answer's profile into its part of the reply. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+#include "base/json.h"
+#include "query/query.h"
+
+struct report {
+    /* Adds its keys to the envelope. `params` are normalized. */
+    void (*write)(const struct answer *answer, const json_t *params, json_t *reply);
+};
+
+extern const struct report report_ps, report_top, report_stacks;
+
+MUST_CHECK struct error *report_run(const struct report *report, const struct sources *sources,
+                                    const json_t *params, struct rights rights, json_t **reply);
+
+/* Adds an empty list to the reply, and `total_rows` beside it. Cuts `*count` to the limit. */
+json_t *report_add_list(json_t *reply, const char *key, const json_t *params, uint32_t *count);
+
+json_t *report_string(const struct answer *answer, uint32_t string);
+
+/* An object goes by its file's name. */
+const char *report_object_name(const struct dictionary *dictionary, uint32_t code);

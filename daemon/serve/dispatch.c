@@ -1,0 +1,73 @@
+#include "serve/dispatch.h"
+
+#include "protocol/params.h"
+#include "report/report.h"
+
+/* A method is either a report or something that control does. */
+static const struct handler {
+    const struct report *report;
+    struct error *(*act)(const struct control *, const json_t *, struct rights, json_t **);
+} handlers[METHOD_COUNT] = {
+    [METHOD_STATUS] = {.act = control_status},
+    [METHOD_PS] = {&report_ps},
+    [METHOD_TOP] = {&report_top},
+    [METHOD_STACKS] = {&report_stacks},
+};
+
+static struct error *find_method(const json_t *request, const struct method **method)
+{
+    const char *name = json_string_value(json_object_get(request, "method"));
+    AUTO_BUFFER struct buffer known = {0};
+
+    if (!name || json_object_size(request) != 1 + (json_object_get(request, "params") != NULL))
+        return error_create(ERROR_INVALID,
+                            "a request reads {\"method\": \"top\", \"params\": {...}}");
+    *method = method_named(name);
+    if (*method)
+        return NULL;
+    for (size_t i = 0; i < METHOD_COUNT; i++)
+        buffer_printf(&known, "%s%s", i ? ", " : "", methods[i].name);
+    return error_create(ERROR_UNKNOWN_METHOD, "unknown method '%.60s' (this profd has %s)", name,
+                        buffer_string(&known));
+}
+
+static struct error *answer(const struct control *control, struct rights rights, const char *text,
+                            size_t size_bytes, json_t **reply)
+{
+    json_error_t problem;
+    AUTO_JSON json_t *request = json_loadb(text, size_bytes, JSON_REJECT_DUPLICATES, &problem);
+    AUTO_JSON json_t *params = NULL;
+    const struct method *method = NULL;
+
+    if (!request)
+        return error_create(ERROR_INVALID, "the request is not JSON: %s (send one object a line)",
+                            problem.text);
+    TRY(find_method(request, &method));
+    TRY(params_normalize(method, json_object_get(request, "params"), clock_wall_ms(), "", &params));
+
+    const struct handler *handler = &handlers[method->id];
+    return handler->report ? report_run(handler->report, &control->sources, params, rights, reply)
+                           : handler->act(control, params, rights, reply);
+}
+
+void dispatch_write_error(struct error *error, struct buffer *reply)
+{
+    AUTO_JSON json_t *object =
+        json_pack("{s:{s:s, s:o}}", "error", "code", error_code_name(error->code), "message",
+                  json_text(error->message));
+
+    json_write_line(object, reply);
+    error_destroy(error);
+}
+
+void dispatch_line(const struct control *control, struct rights rights, const char *request,
+                   size_t size_bytes, struct buffer *reply)
+{
+    AUTO_JSON json_t *object = NULL;
+    struct error *error = answer(control, rights, request, size_bytes, &object);
+
+    if (error)
+        dispatch_write_error(error, reply);
+    else
+        json_write_line(object, reply);
+}

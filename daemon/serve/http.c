@@ -1,0 +1,147 @@
+#include "serve/http.h"
+
+#include <errno.h>
+#include <event2/buffer.h>
+#include <event2/http.h>
+#include <netdb.h>
+
+#include "serve/metrics.h"
+
+enum {
+    MAX_HEADER_BYTES = 16 * 1024,
+    IDLE_SECONDS = 30
+};
+
+#define PLAIN_TEXT "text/plain; charset=utf-8"
+
+struct http_server {
+    struct evhttp *http;
+    struct workers *workers;
+    const struct control *control;
+    size_t hottest_functions;
+    char *address;
+};
+
+struct scrape {
+    struct job job;
+    struct http_server *server;
+    struct evhttp_request *request;
+    struct buffer body;
+};
+
+static void respond(struct evhttp_request *request, int status, const char *type, const char *body)
+{
+    struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
+
+    evhttp_add_header(headers, "Content-Type", type);
+    evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
+    if (evhttp_request_get_command(request) != EVHTTP_REQ_HEAD)
+        evbuffer_add(evhttp_request_get_output_buffer(request), body, strlen(body));
+    evhttp_send_reply(request, status, NULL, NULL);
+}
+
+static void run_scrape(struct job *job)
+{
+    struct scrape *scrape = (struct scrape *)job;
+
+    metrics_write(scrape->server->control, scrape->server->hottest_functions, &scrape->body);
+}
+
+static void finish_scrape(struct job *job)
+{
+    struct scrape *scrape = (struct scrape *)job;
+
+    if (scrape->body.count)
+        respond(scrape->request, HTTP_OK, METRICS_CONTENT_TYPE, buffer_string(&scrape->body));
+    else
+        respond(scrape->request, HTTP_SERVUNAVAIL, PLAIN_TEXT, "profd is too busy; try again\n");
+    buffer_deinit(&scrape->body);
+    free(scrape);
+}
+
+static void serve_metrics(struct evhttp_request *request, void *self)
+{
+    struct http_server *server = self;
+    struct scrape *scrape = memory_new(struct scrape);
+
+    *scrape = (struct scrape){{run_scrape, finish_scrape}, server, request};
+    if (!workers_submit(server->workers, &scrape->job))
+        finish_scrape(&scrape->job);
+}
+
+static void serve_health(struct evhttp_request *request, void *self)
+{
+    struct error *problem = vitals_check(((struct http_server *)self)->control);
+    AUTO_FREE char *body = memory_format("%s\n", problem ? problem->message : "ok");
+
+    respond(request, error_dismiss(problem) ? HTTP_SERVUNAVAIL : HTTP_OK, PLAIN_TEXT, body);
+}
+
+static void serve_nothing(struct evhttp_request *request, void *unused)
+{
+    respond(request, HTTP_NOTFOUND, PLAIN_TEXT, "profd serves /metrics and /healthz\n");
+}
+
+static char *format_address(const char *host, const char *port)
+{
+    return memory_format(strchr(host, ':') ? "[%s]:%s" : "%s:%s", host, port);
+}
+
+static struct error *bind_address(struct http_server *server, const struct http_options *options)
+{
+    struct sockaddr_storage bound;
+    socklen_t size_bytes = sizeof bound;
+    char host[NI_MAXHOST], port[NI_MAXSERV];
+
+    errno = EADDRNOTAVAIL; /* libevent leaves it alone if the name is unknown */
+    struct evhttp_bound_socket *handle =
+        evhttp_bind_socket_with_handle(server->http, options->host, options->port);
+    if (!handle) {
+        return error_create(
+            ERROR_FAILED,
+            "cannot listen on %s port %u: %s (set listen to another address, or to off)",
+            options->host, options->port, strerror(errno));
+    }
+    if (getsockname(evhttp_bound_socket_get_fd(handle), (struct sockaddr *)&bound, &size_bytes) <
+            0 ||
+        getnameinfo((struct sockaddr *)&bound, size_bytes, host, sizeof host, port, sizeof port,
+                    NI_NUMERICHOST | NI_NUMERICSERV) != 0)
+        return error_from_errno("cannot tell which address is in use");
+    server->address = format_address(host, port);
+    return NULL;
+}
+
+struct error *http_server_create(struct event_base *loop, struct workers *workers,
+                                 const struct control *control, const struct http_options *options,
+                                 struct http_server **created)
+{
+    struct http_server *server = memory_new(struct http_server);
+
+    *server = (struct http_server){evhttp_new(loop), workers, control, options->hottest_functions};
+    evhttp_set_allowed_methods(server->http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
+    evhttp_set_max_headers_size(server->http, MAX_HEADER_BYTES);
+    evhttp_set_max_body_size(server->http, 0);
+    evhttp_set_timeout(server->http, IDLE_SECONDS);
+    evhttp_set_cb(server->http, "/metrics", serve_metrics, server);
+    evhttp_set_cb(server->http, "/healthz", serve_health, server);
+    evhttp_set_gencb(server->http, serve_nothing, NULL);
+
+    struct error *error = bind_address(server, options);
+    if (error)
+        http_server_destroy(server);
+    else
+        *created = server;
+    return error;
+}
+
+void http_server_destroy(struct http_server *server)
+{
+    evhttp_free(server->http);
+    free(server->address);
+    free(server);
+}
+
+const char *http_server_address(const struct http_server *server)
+{
+    return server->address;
+}

@@ -1,0 +1,140 @@
+#include "serve/metrics.h"
+
+#include "report/report.h"
+
+/* One metric's series. Names that differ can be the same once escaped, and Prometheus would drop
+ * the second, so series are summed by their final labels. */
+struct family {
+    struct pool labels;
+    ARRAY(double) values;
+};
+
+/* `pairs` holds names and values in turn, and ends with NULL. */
+static void add_series(struct family *family, const char *const *pairs, double value)
+{
+    AUTO_BUFFER struct buffer labels = {0};
+
+    for (; *pairs; pairs += 2) {
+        AUTO_FREE char *text = text_escape(pairs[1], TEXT_TERMINAL);
+
+        buffer_printf(&labels, "%c%s=\"", labels.count ? ',' : '{', pairs[0]);
+        for (const char *at = text; *at; at++) {
+            if (*at == '"' || *at == '\\')
+                buffer_put(&labels, "\\", 1);
+            buffer_put(&labels, at, 1);
+        }
+        buffer_printf(&labels, pairs[2] ? "\"" : "\"}");
+    }
+
+    uint32_t id = pool_intern_string(&family->labels, buffer_string(&labels));
+    array_extend(&family->values, (size_t)id + 1);
+    family->values.at[id] += value;
+}
+
+#define LABELS(...) ((const char *const[]){__VA_ARGS__ __VA_OPT__(, ) NULL})
+
+/* Leaves the family empty. A name that ends in _total is a counter's. */
+static void write_family(struct buffer *out, struct family *family, const char *name,
+                         const char *help)
+{
+    buffer_printf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name,
+                  text_ends_with(name, "_total") ? "counter" : "gauge");
+    for (uint32_t id = 0; id < family->values.count; id++)
+        buffer_printf(out, "%s%s %.15g\n", name, (const char *)pool_at(&family->labels, id),
+                      family->values.at[id]);
+    pool_clear(&family->labels);
+    array_deinit(&family->values);
+}
+
+static void write_single(struct buffer *out, const char *name, double value, const char *help)
+{
+    struct family family = {0};
+
+    add_series(&family, LABELS(), value);
+    write_family(out, &family, name, help);
+}
+
+static void write_commands(struct buffer *out, const struct totals *totals)
+{
+    struct family family = {0};
+
+    array_each (command, &totals->commands) {
+        add_series(&family, LABELS("comm", command->comm, "mode", "user"),
+                   (double)command->user_ns / NS_PER_S);
+        add_series(&family, LABELS("comm", command->comm, "mode", "kernel"),
+                   (double)command->kernel_ns / NS_PER_S);
+    }
+    write_family(out, &family, "profd_cpu_seconds_total", "Sampled CPU time, by command and mode.");
+}
+
+static void write_functions(struct buffer *out, const struct control *control, size_t count)
+{
+    AUTO_JSON json_t *params =
+        json_pack("{s:f, s:I}", "since", (double)(clock_wall_ms() - MS_PER_MINUTE) / MS_PER_S,
+                  "limit", (json_int_t)count);
+    AUTO_JSON json_t *top = NULL;
+    struct family family = {0};
+    size_t index;
+    json_t *row;
+
+    /* The daemon's health matters most when the history cannot be read. */
+    if (error_dismiss(report_run(&report_top, &control->sources, params,
+                                 (struct rights){.full = true}, &top)))
+        return;
+
+    double recorded_seconds = json_get_number(json_object_get(top, "quality"), "recorded_seconds");
+    json_array_foreach (json_object_get(top, "rows"), index, row) {
+        if (json_get_number(row, "self_samples") > 0) {
+            add_series(&family,
+                       LABELS("function", json_get_string(row, "function"), "object",
+                              json_get_string(row, "object")),
+                       json_get_number(row, "self_seconds") / recorded_seconds);
+        }
+    }
+    write_family(out, &family, "profd_function_cpu_cores",
+                 "Mean cores used over the last minute in the hottest functions themselves.");
+}
+
+static void write_samples(struct buffer *out, const struct totals *totals)
+{
+    struct family family = {0};
+
+    write_single(out, "profd_samples_total", (double)totals->samples, "CPU samples taken.");
+    for (size_t counter = 0; counter < COUNTER_COUNT; counter++) {
+        if (counters[counter].counts_lost_samples)
+            add_series(&family, LABELS("cause", counters[counter].name),
+                       (double)totals->counters[counter]);
+    }
+    write_family(out, &family, "profd_lost_samples_total", "Samples that were lost, by cause.");
+    write_single(out, "profd_lost_mapping_events_total",
+                 (double)totals->counters[COUNTER_LOST_MAPPINGS],
+                 "Fork, exec and mmap events that were missed.");
+    for (enum cut cut = CUT_NONE + 1; cut < CUT_COUNT; cut++)
+        add_series(&family, LABELS("cause", cuts[cut].name), (double)totals->by_cut[cut]);
+    write_family(out, &family, "profd_cut_stacks_total",
+                 "Samples whose stack does not reach its root, by cause.");
+    write_single(out, "profd_whole_stack_ratio", totals_whole_share(totals),
+                 "Share of the samples since the start whose stack reaches its root.");
+}
+
+void metrics_write(const struct control *control, size_t hottest_functions, struct buffer *out)
+{
+    CLEANUP(vitals_deinit) struct vitals vitals;
+    struct family build = {0};
+
+    vitals_read(control, &vitals);
+    write_commands(out, &vitals.totals);
+    if (hottest_functions)
+        write_functions(out, control, hottest_functions);
+    write_samples(out, &vitals.totals);
+    write_single(out, "profd_self_cpu_seconds_total", (double)vitals.cpu_ns / NS_PER_S,
+                 "CPU time that profd itself has used.");
+    write_single(out, "profd_self_memory_bytes", (double)vitals.memory_bytes,
+                 "Memory that profd holds, with its BPF maps and rings.");
+    write_single(out, "profd_database_size_bytes", (double)vitals.store.size_bytes,
+                 "Size of the database, with its WAL.");
+    write_single(out, "profd_database_queued_buckets", (double)vitals.store.queued_buckets,
+                 "Buckets waiting to be written.");
+    add_series(&build, LABELS("version", PACKAGE_VERSION, "capture", vitals.recorder.capture), 1);
+    write_family(out, &build, "profd_build_info", "The version and the capture back end.");
+}

@@ -1,0 +1,19 @@
+/* Who is at the other end of a Unix socket, and what they may see. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/array.h"
+#include "query/filter.h"
+
+struct peer {
+    uid_t uid;
+    ARRAY(gid_t) groups;
+};
+
+bool peer_identify(int fd, struct peer *peer);
+void peer_deinit(struct peer *peer);
+
+/* Root, the daemon's own user and the group `profd` see everything. Looks the group up, which may
+ * block. */
+struct rights peer_rights(const struct peer *peer);

@@ -1,0 +1,210 @@
+#include "serve/socket.h"
+
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/listener.h>
+#include <unistd.h>
+
+#include "serve/dispatch.h"
+#include "serve/peer.h"
+#include "serve/socket_file.h"
+
+enum {
+    MAX_REQUEST_BYTES = 64 * 1024,
+    MAX_CLIENTS_PER_USER = 128,
+    IDLE_SECONDS = 60
+};
+
+struct client {
+    struct job job;
+    struct socket_server *server;
+    LIST_ENTRY(client) link;
+    struct peer peer;
+    struct bufferevent *stream; /* NULL once it has broken */
+    bool busy;                  /* a worker has the job */
+    bool input_ended;
+    struct buffer request, reply;
+};
+
+struct socket_server {
+    struct workers *workers;
+    const struct control *control;
+    char *path;
+    struct evconnlistener *listener;
+    LIST_HEAD(, client) clients;
+};
+
+static void close_client(struct client *client)
+{
+    if (client->stream)
+        bufferevent_free(TAKE(client->stream));
+    if (client->busy)
+        return;
+    LIST_REMOVE(client, link);
+    peer_deinit(&client->peer);
+    buffer_deinit(&client->request);
+    buffer_deinit(&client->reply);
+    free(client);
+}
+
+static void free_sent(const void *bytes, size_t size_bytes, void *unused)
+{
+    free((void *)bytes);
+}
+
+static void send_reply(struct client *client)
+{
+    size_t size_bytes = client->reply.count;
+
+    evbuffer_add_reference(bufferevent_get_output(client->stream),
+                           buffer_take_string(&client->reply), size_bytes, free_sent, NULL);
+}
+
+/* Takes the error, sends it, and then hangs up. */
+static void refuse(struct client *client, struct error *error)
+{
+    bufferevent_disable(client->stream, EV_READ);
+    evbuffer_drain(bufferevent_get_input(client->stream), SIZE_MAX);
+    client->input_ended = true;
+    dispatch_write_error(error, &client->reply);
+    send_reply(client);
+}
+
+static void run_request(struct job *job)
+{
+    struct client *client = (struct client *)job;
+
+    dispatch_line(client->server->control, peer_rights(&client->peer),
+                  buffer_string(&client->request), client->request.count, &client->reply);
+}
+
+static void finish_request(struct job *job)
+{
+    struct client *client = (struct client *)job;
+
+    client->busy = false;
+    if (client->stream && client->reply.count)
+        send_reply(client);
+    else
+        close_client(client);
+}
+
+/* Moves the next line that is not blank into `request`. The last needs no line end. */
+static bool take_request(struct client *client, struct evbuffer *input)
+{
+    do {
+        ev_ssize_t line_end = evbuffer_search(input, "\n", 1, NULL).pos;
+        size_t size_bytes = line_end >= 0         ? (size_t)line_end + 1
+                            : client->input_ended ? evbuffer_get_length(input)
+                                                  : 0;
+
+        if (size_bytes == 0)
+            return false;
+        client->request.count = 0;
+        evbuffer_remove(input, buffer_room(&client->request, size_bytes), size_bytes);
+        client->request.count = size_bytes;
+    } while (strspn(buffer_string(&client->request), " \t\r\n") == client->request.count);
+    return true;
+}
+
+/* A request starts only when the last reply has gone, so a client that does not read holds one. */
+static void proceed(struct bufferevent *stream, void *self)
+{
+    struct client *client = self;
+    struct evbuffer *input = bufferevent_get_input(stream);
+
+    if (client->busy || evbuffer_get_length(bufferevent_get_output(stream)) > 0) {
+        bufferevent_disable(stream, EV_READ);
+        return;
+    }
+    if (take_request(client, input)) {
+        client->busy = workers_submit(client->server->workers, &client->job);
+        bufferevent_disable(stream, EV_READ);
+        if (!client->busy)
+            refuse(client,
+                   error_create(ERROR_LIMIT, "profd has too many queries waiting (try again)"));
+    } else if (client->input_ended) {
+        close_client(client);
+    } else if (evbuffer_get_length(input) >= MAX_REQUEST_BYTES) {
+        refuse(client,
+               error_create(ERROR_LIMIT, "a request may have %d bytes at most", MAX_REQUEST_BYTES));
+    } else {
+        bufferevent_enable(stream, EV_READ);
+    }
+}
+
+static void on_stream_event(struct bufferevent *stream, short what, void *self)
+{
+    struct client *client = self;
+
+    if (what == (BEV_EVENT_EOF | BEV_EVENT_READING)) {
+        client->input_ended = true;
+        proceed(stream, client);
+    } else {
+        close_client(client);
+    }
+}
+
+static size_t count_clients(const struct socket_server *server, uid_t uid)
+{
+    const struct client *client;
+    size_t count = 0;
+
+    LIST_FOREACH (client, &server->clients, link)
+        count += client->peer.uid == uid;
+    return count;
+}
+
+static void on_connection(struct evconnlistener *listener, evutil_socket_t fd,
+                          struct sockaddr *address, int address_bytes, void *self)
+{
+    const struct timeval idle = {IDLE_SECONDS, 0};
+    struct socket_server *server = self;
+    struct client *client = memory_new(struct client);
+
+    *client = (struct client){{run_request, finish_request}, server};
+    LIST_INSERT_HEAD(&server->clients, client, link);
+    client->stream =
+        bufferevent_socket_new(evconnlistener_get_base(listener), fd, BEV_OPT_CLOSE_ON_FREE);
+    if (!client->stream || !peer_identify(fd, &client->peer)) {
+        close_client(client);
+        return;
+    }
+    bufferevent_setcb(client->stream, proceed, proceed, on_stream_event, client);
+    bufferevent_setwatermark(client->stream, EV_READ, 0, MAX_REQUEST_BYTES);
+    bufferevent_set_timeouts(client->stream, &idle, &idle);
+    bufferevent_set_max_single_write(client->stream, MIB);
+    if (count_clients(server, client->peer.uid) > MAX_CLIENTS_PER_USER)
+        refuse(client, error_create(ERROR_LIMIT, "one user may have %d connections at most",
+                                    MAX_CLIENTS_PER_USER));
+    else
+        bufferevent_enable(client->stream, EV_READ);
+}
+
+struct error *socket_server_create(struct event_base *loop, struct workers *workers,
+                                   const struct control *control, const char *path,
+                                   struct socket_server **created)
+{
+    int fd = -1;
+
+    TRY(socket_file_claim(path, &fd));
+
+    struct socket_server *server = memory_new(struct socket_server);
+    *server = (struct socket_server){workers, control, memory_copy_string(path)};
+    server->listener = evconnlistener_new(loop, on_connection, server,
+                                          LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
+    *created = server;
+    return NULL;
+}
+
+void socket_server_destroy(struct socket_server *server)
+{
+    unlink(server->path);
+    evconnlistener_free(server->listener);
+    for (struct client *client = LIST_FIRST(&server->clients), *next; client; client = next) {
+        next = LIST_NEXT(client, link);
+        close_client(client);
+    }
+    free(server->path);
+    free(server);
+}

@@ -1,0 +1,9 @@
+/* Writes runs and buckets into the tables. The caller holds the transaction. */
+#pragma once
+
+#include "profile/pack.h"
+#include "store/sql.h"
+#include "store/store.h"
+
+int64_t insert_run(struct sql *sql, const struct run *run);
+void insert_bucket(struct sql *sql, const struct packed_bucket *bucket);

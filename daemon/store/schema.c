@@ -1,0 +1,80 @@
+#include "store/schema.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/embed.h"
+#include "base/file.h"
+
+enum {
+    APPLICATION_ID = 0x70726f66
+}; /* "prof" */
+
+EMBED_TEXT(migration_001, "schema/001-history.sql");
+
+static const char *const migrations[] = {migration_001};
+
+#define LATEST_VERSION ((int64_t)COUNT_OF(migrations))
+
+/* Returns 0 for an empty database. */
+static int64_t read_version(struct sql *sql)
+{
+    int64_t version = sql_run(sql, "PRAGMA user_version");
+    bool ours = sql_run(sql, "PRAGMA application_id") == APPLICATION_ID;
+
+    if (ours ? version < 1 : version || sql_run(sql, "SELECT count(*) FROM sqlite_schema"))
+        sql_fail(sql, error_create(ERROR_INVALID, "it is not a profd database"));
+    if (version > LATEST_VERSION) {
+        sql_fail(sql, error_create(ERROR_INVALID,
+                                   "a newer profd wrote it (format %" PRId64 ", and this one knows "
+                                   "%" PRId64 "): upgrade profd, or move it aside",
+                                   version, LATEST_VERSION));
+    }
+    return version;
+}
+
+void schema_open_for_writing(struct sql *sql, const char *path)
+{
+    /* SQLite would make it readable by all. The WAL takes the database's mode. */
+    int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+    file_close_at(&fd);
+    sql_open(sql, path, SQLITE_OPEN_READWRITE);
+
+    int64_t version = read_version(sql);
+    sql_script(sql, "PRAGMA auto_vacuum = INCREMENTAL;" /* takes hold only before WAL mode does */
+                    "PRAGMA journal_mode = WAL;"
+                    "PRAGMA synchronous = NORMAL;"
+                    "PRAGMA wal_autocheckpoint = 256;"
+                    "PRAGMA journal_size_limit = 1048576;"
+                    "PRAGMA secure_delete = FAST;"
+                    "PRAGMA cache_size = -256;"
+                    "PRAGMA foreign_keys = ON;");
+    for (; !sql->error && version < LATEST_VERSION; version++) {
+        AUTO_FREE char *script = memory_format(
+            "BEGIN; %s PRAGMA application_id = %d; PRAGMA user_version = %" PRId64 "; COMMIT;",
+            migrations[version], APPLICATION_ID, version + 1);
+
+        sql_script(sql, script);
+    }
+}
+
+void schema_open_for_reading(struct sql *sql, const char *path, bool live)
+{
+    AUTO_FREE char *wal = memory_format("%s-wal", path);
+    AUTO_BUFFER struct buffer uri = {0};
+
+    buffer_printf(&uri, "file:");
+    for (const char *at = path; *at; at++)
+        buffer_printf(&uri, isalnum((unsigned char)*at) ? "%c" : "%%%02x", (unsigned char)*at);
+    /* Even a reader creates the WAL's files, unless it is told that nobody writes. */
+    if (!live && access(wal, F_OK) < 0)
+        buffer_printf(&uri, "?immutable=1");
+
+    sql_open(sql, buffer_string(&uri), SQLITE_OPEN_READONLY | SQLITE_OPEN_URI);
+    sql_script(sql, "PRAGMA cache_size = -256; PRAGMA trusted_schema = OFF; BEGIN");
+    if (read_version(sql) == 0)
+        sql_fail(sql, error_create(ERROR_INVALID, "it holds no history"));
+}

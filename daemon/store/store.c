@@ -1,0 +1,220 @@
+#include "store/store.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/thread.h"
+#include "store/expire.h"
+#include "store/insert.h"
+#include "store/schema.h"
+
+#define QUEUE_BUDGET_BYTES (8 * MIB)
+#define RETRY_INTERVAL_NS NS_PER_S
+
+struct store {
+    char *path;
+    bool read_only;
+    struct store_limits limits;
+    struct sql sql;
+    pthread_t thread;
+    bool started;
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    packed_buckets queue;
+    size_t queue_bytes;
+    bool closing;
+    struct error *problem;
+};
+
+static struct store *create(const char *path)
+{
+    struct store *store = memory_new(struct store);
+
+    *store = (struct store){.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    store->path = memory_copy_string(path);
+    return store;
+}
+
+static struct error *finish_opening(struct store *store, struct sql *sql, struct store **opened)
+{
+    struct error *error = error_prefix(sql_take_error(sql), "cannot open %s", store->path);
+
+    if (error)
+        error_destroy(store_close(store));
+    else
+        *opened = store;
+    return error;
+}
+
+struct error *store_open(const char *path, struct store_limits limits, struct store **opened)
+{
+    struct store *store = create(path);
+
+    store->limits = limits;
+    schema_open_for_writing(&store->sql, path);
+    return finish_opening(store, &store->sql, opened);
+}
+
+struct error *store_open_read_only(const char *path, struct store **opened)
+{
+    AUTO_SQL struct sql sql = {0};
+
+    if (access(path, R_OK) < 0)
+        return error_from_errno("cannot open %s", path);
+
+    struct store *store = create(path);
+    store->read_only = true;
+    schema_open_for_reading(&sql, path, false);
+    return finish_opening(store, &sql, opened);
+}
+
+/* Returns the next bucket to write, which stays queued, or NULL when all is done. */
+static struct packed_bucket *wait_for_bucket(struct store *store)
+{
+    int64_t retry_ns = clock_monotonic_ns() + RETRY_INTERVAL_NS;
+    LOCK_SCOPE(&store->lock);
+
+    while (store->problem && !store->closing &&
+           clock_wait_until(&store->changed, &store->lock, retry_ns))
+        continue;
+    while (store->queue.count == 0 && !store->closing)
+        pthread_cond_wait(&store->changed, &store->lock);
+    return store->queue.count ? store->queue.at[0] : NULL;
+}
+
+/* Takes the error. Returns whether to go on. */
+static bool settle(struct store *store, struct error *error)
+{
+    LOCK_SCOPE(&store->lock);
+
+    if (error && !store->problem)
+        log_warning("%s; keeping buckets in memory meanwhile", error->message);
+    if (!error && store->problem)
+        log_info("writing to %s again", store->path);
+    error_destroy(store->problem);
+    store->problem = error;
+    if (error)
+        return !store->closing;
+
+    store->queue_bytes -= packed_bucket_size_bytes(store->queue.at[0]);
+    packed_bucket_release(store->queue.at[0]);
+    memmove(store->queue.at, store->queue.at + 1, --store->queue.count * sizeof *store->queue.at);
+    return true;
+}
+
+static struct error *write_bucket(struct store *store, const struct packed_bucket *bucket)
+{
+    struct sql *sql = &store->sql;
+
+    sql_script(sql, "BEGIN IMMEDIATE");
+    /* A commit that reported an error can have gone through. */
+    if (!sql_run(sql, "SELECT 1 FROM buckets WHERE id = ?", SQL_INT(bucket->id)))
+        insert_bucket(sql, bucket);
+    sql_script(sql, "COMMIT");
+    return error_prefix(sql_take_error(sql), "cannot write to %s", store->path);
+}
+
+static void expire(struct store *store)
+{
+    enum {
+        STEPS_PER_BUCKET = 8
+    };
+
+    for (int step = 0; step < STEPS_PER_BUCKET && expire_step(&store->sql, &store->limits); step++)
+        continue;
+    /* Whatever went wrong will stop the next bucket too, and be reported then. */
+    error_destroy(sql_take_error(&store->sql));
+}
+
+static void *writer_main(void *self)
+{
+    struct store *store = self;
+
+    for (const struct packed_bucket *bucket; (bucket = wait_for_bucket(store));) {
+        if (!settle(store, write_bucket(store, bucket)))
+            break;
+        expire(store);
+    }
+    return NULL;
+}
+
+struct error *store_begin_run(struct store *store, const struct run *run, int64_t *run_id,
+                              int64_t *bucket_id)
+{
+    *run_id = insert_run(&store->sql, run);
+    *bucket_id = sql_run(&store->sql, "SELECT max(id) FROM buckets") + 1;
+    TRY(error_prefix(sql_take_error(&store->sql), "cannot write to %s", store->path));
+    store->thread = thread_start("profd-store", writer_main, store);
+    store->started = true;
+    return NULL;
+}
+
+struct error *store_close(struct store *store)
+{
+    if (store->started) {
+        pthread_mutex_lock(&store->lock);
+        store->closing = true;
+        pthread_cond_signal(&store->changed);
+        pthread_mutex_unlock(&store->lock);
+        pthread_join(store->thread, NULL);
+    }
+
+    struct error *error = error_prefix(store->problem, "%zu buckets were lost", store->queue.count);
+    packed_buckets_deinit(&store->queue);
+    sql_close(&store->sql);
+    free(store->path);
+    free(store);
+    return error;
+}
+
+bool store_submit(struct store *store, struct packed_bucket *bucket)
+{
+    LOCK_SCOPE(&store->lock);
+
+    if (store->queue_bytes >= QUEUE_BUDGET_BYTES)
+        return false;
+    store->queue_bytes += packed_bucket_size_bytes(bucket);
+    array_push(&store->queue, packed_bucket_share(bucket));
+    pthread_cond_signal(&store->changed);
+    return true;
+}
+
+void store_list_queued(struct store *store, packed_buckets *list)
+{
+    LOCK_SCOPE(&store->lock);
+
+    array_each (bucket, &store->queue)
+        array_push(list, packed_bucket_share(*bucket));
+}
+
+static uint64_t size_of(const char *path, const char *suffix)
+{
+    AUTO_FREE char *whole = memory_format("%s%s", path, suffix);
+    struct stat status;
+
+    return stat(whole, &status) == 0 ? (uint64_t)status.st_size : 0;
+}
+
+struct store_health store_health(struct store *store)
+{
+    struct store_health health = {size_of(store->path, "") + size_of(store->path, "-wal")};
+    LOCK_SCOPE(&store->lock);
+
+    health.queued_buckets = store->queue.count;
+    if (store->problem)
+        snprintf(health.problem, sizeof health.problem, "%s", store->problem->message);
+    return health;
+}
+
+const char *store_path(const struct store *store)
+{
+    return store->path;
+}
+
+bool store_is_read_only(const struct store *store)
+{
+    return store->read_only;
+}

@@ -1,0 +1,53 @@
+/* The history on disk. One thread owns the only connection that writes; buckets wait for it in a
+ * bounded queue, so a sick disk holds nobody up. Any thread may call these. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "profile/pack.h"
+
+struct store;
+
+struct store_limits {
+    int64_t retention_ms;
+    uint64_t max_size_bytes;
+};
+
+/* One start of the daemon. */
+struct run {
+    int64_t started_ms;
+    const char *host;
+    uint64_t boot;
+    const char *capture;
+    unsigned frequency_hz;
+    size_t cpus;
+};
+
+MUST_CHECK struct error *store_open(const char *path, struct store_limits limits,
+                                    struct store **store);
+MUST_CHECK struct error *store_open_read_only(const char *path, struct store **store);
+
+/* Writes what is still queued. The error says if some of it was lost. */
+MUST_CHECK struct error *store_close(struct store *store);
+
+/* Starts the writing thread. Gives the run's id, and the first bucket id that is free. */
+MUST_CHECK struct error *store_begin_run(struct store *store, const struct run *run,
+                                         int64_t *run_id, int64_t *bucket_id);
+
+/* Queues a bucket, or returns false if there is no room. Ids must rise. */
+bool store_submit(struct store *store, struct packed_bucket *bucket);
+
+/* Adds the buckets that may not be committed yet. All earlier ones are. */
+void store_list_queued(struct store *store, packed_buckets *list);
+
+struct store_health {
+    uint64_t size_bytes; /* with the WAL */
+    size_t queued_buckets;
+    char problem[256]; /* empty while writes succeed */
+};
+
+struct store_health store_health(struct store *store);
+const char *store_path(const struct store *store);
+bool store_is_read_only(const struct store *store);

@@ -1,0 +1,76 @@
+#include "symbol/demangle.h"
+
+#include <libiberty/demangle.h>
+#include <setjmp.h>
+#include <string.h>
+
+#include "base/text.h"
+
+/* Mangled names refer back to themselves, so a short one can stand for gigabytes. */
+enum {
+    MAX_NAME_BYTES = 16384
+};
+
+struct output {
+    struct buffer *name;
+    size_t limit;
+    jmp_buf too_long;
+};
+
+static void put_piece(const char *piece, size_t length, void *context)
+{
+    struct output *output = context;
+
+    if (output->name->count + length > output->limit)
+        longjmp(output->too_long, 1);
+    buffer_put(output->name, piece, length);
+}
+
+static void cut_clone_suffixes(char *symbol)
+{
+    static const char *const suffixes[] = {"cold",       "isra",   "constprop",
+                                           "part",       "llvm",   "lto_priv",
+                                           "localalias", "__uniq", "specialized"};
+
+    for (char *dot = symbol; (dot = strchr(dot + 1, '.'));) {
+        size_t length = strcspn(dot + 1, ".");
+
+        for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+            if (strlen(suffixes[i]) == length && strncmp(dot + 1, suffixes[i], length) == 0 &&
+                (dot[1 + length] == '\0' || strchr("0123456789ABCDEFcipl", dot[2 + length]))) {
+                *dot = '\0';
+                return;
+            }
+        }
+    }
+}
+
+static bool try_demangler(int (*demangler)(const char *, int, demangle_callbackref, void *),
+                          const char *symbol, struct buffer *name)
+{
+    size_t mark = name->count;
+    struct output output = {name, mark + MAX_NAME_BYTES};
+
+    if (setjmp(output.too_long) == 0) {
+        if (demangler(symbol, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP, put_piece, &output))
+            return true;
+    }
+    name->count = mark;
+    return false;
+}
+
+void demangle(const char *symbol, struct buffer *name)
+{
+    bool is_plt = text_ends_with(symbol, "@plt");
+    AUTO_FREE char *bare =
+        memory_format("%.*s", (int)(strlen(symbol) - (is_plt ? strlen("@plt") : 0)), symbol);
+
+    if (*bare)
+        cut_clone_suffixes(bare);
+    /* Rust first: its older scheme is valid C++ too, but ends in a hash. */
+    if (bare[0] != '_' || !(try_demangler(rust_demangle_callback, bare, name) ||
+                            try_demangler(cplus_demangle_v3_callback, bare, name)))
+        buffer_put(name, bare, strlen(bare));
+    if (is_plt)
+        buffer_printf(name, "@plt");
+}

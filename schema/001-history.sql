@@ -1,0 +1,79 @@
+-- The history. docs/storage.md describes the packed columns.
+-- Times that end in _ms count from the Unix epoch, and spans leave out their end.
+
+-- One start of the daemon.
+CREATE TABLE runs (
+    id           INTEGER PRIMARY KEY,
+    started_ms   INTEGER NOT NULL,
+    host         TEXT    NOT NULL,
+    boot         INTEGER NOT NULL, -- the first 64 bits of the kernel's boot id
+    version      TEXT    NOT NULL,
+    capture      TEXT    NOT NULL,
+    frequency_hz INTEGER NOT NULL,
+    cpus         INTEGER NOT NULL
+);
+
+-- Consecutive buckets share a dictionary of names and stacks, and expire with it.
+CREATE TABLE dictionaries (
+    id       INTEGER PRIMARY KEY,
+    run      INTEGER NOT NULL REFERENCES runs,
+    since_ms INTEGER NOT NULL,
+    until_ms INTEGER NOT NULL
+);
+
+CREATE TABLE buckets (
+    id         INTEGER PRIMARY KEY,
+    dictionary INTEGER NOT NULL REFERENCES dictionaries ON DELETE CASCADE,
+    since_ms   INTEGER NOT NULL,
+    until_ms   INTEGER NOT NULL,
+    words      BLOB -- packed: what this bucket added to its dictionary
+);
+CREATE INDEX buckets_by_dictionary ON buckets (dictionary);
+
+CREATE TABLE profiles (
+    bucket  INTEGER NOT NULL REFERENCES buckets ON DELETE CASCADE,
+    kind    TEXT    NOT NULL,
+    unit    TEXT    NOT NULL, -- of the weight
+    samples INTEGER NOT NULL,
+    weight  INTEGER NOT NULL,
+    stacks  BLOB    NOT NULL, -- packed: samples and weight by labels and stack
+    PRIMARY KEY (bucket, kind)
+);
+
+-- Only counters that are not zero have a row.
+CREATE TABLE counters (
+    bucket INTEGER NOT NULL REFERENCES buckets ON DELETE CASCADE,
+    name   TEXT    NOT NULL,
+    value  INTEGER NOT NULL,
+    PRIMARY KEY (bucket, name)
+) WITHOUT ROWID;
+
+-- One program run by one process. A row with no comm was not sampled itself: it is an ancestor.
+CREATE TABLE processes (
+    dictionary INTEGER NOT NULL REFERENCES dictionaries ON DELETE CASCADE,
+    id         INTEGER NOT NULL,
+    parent     INTEGER NOT NULL, -- an id in the same dictionary, or 0
+    pid        INTEGER NOT NULL,
+    start_ns   INTEGER NOT NULL, -- since boot
+    exec_count INTEGER NOT NULL,
+    comm       TEXT,
+    PRIMARY KEY (dictionary, id)
+) WITHOUT ROWID;
+
+CREATE TABLE totals (
+    bucket        INTEGER NOT NULL REFERENCES buckets ON DELETE CASCADE,
+    kind          TEXT    NOT NULL,
+    process       INTEGER NOT NULL, -- an id in the bucket's dictionary
+    samples       INTEGER NOT NULL,
+    weight        INTEGER NOT NULL,
+    kernel_weight INTEGER NOT NULL,
+    PRIMARY KEY (bucket, kind, process)
+) WITHOUT ROWID;
+
+-- For people with nothing but sqlite3.
+CREATE VIEW cpu_by_process AS
+SELECT datetime(b.since_ms / 1000, 'unixepoch') AS since_utc, b.since_ms, b.until_ms,
+       p.pid, p.comm, t.samples, t.weight / 1e9 AS seconds, t.kernel_weight / 1e9 AS kernel_seconds
+FROM buckets b
+JOIN totals t ON t.bucket = b.id AND t.kind = 'cpu'
+JOIN processes p ON p.dictionary = b.dictionary AND p.id = t.process;
