@@ -64,26 +64,27 @@ static int deliver_sample(void *context, void *data, size_t size_bytes)
 {
     struct bpf_capture *self = context;
     const struct sampler_record *record = data;
-    struct event event = {EVENT_SAMPLE, (int64_t)record->time_ns, record->pid,
-                          .sample = {
-                              .weight_ns = record->weight_ns,
-                              .tid = record->tid,
-                              .uid = record->uid,
-                              .start_ns = record->start_ns,
-                              .exec_count = record->exec_count,
-                              .privileged = record->flags & SAMPLER_PRIVILEGED,
-                              .comm = record->comm,
-                              .thread = record->thread,
-                              .cgroup = {record->cgroup.hierarchy, record->cgroup.inode},
-                              .kernel_frames = (const uint64_t *)record->kernel_frames,
-                              .kernel_depth = record->kernel_depth,
-                              .user = user_state_of(record->flags),
-                              .registers = (const uint64_t *)record->registers,
-                              .initial_sp = record->initial_sp,
-                              .stack_address = record->stack_address,
-                              .stack = record->stack,
-                              .stack_bytes = MIN(record->stack_bytes, size_bytes - sizeof *record),
-                          }};
+    struct event event = {
+        EVENT_SAMPLE, (int64_t)record->time_ns, record->pid,
+        .sample = {
+            .weight_ns = record->weight_ns,
+            .tid = record->tid,
+            .uid = record->uid,
+            .start_ns = record->start_ns,
+            .exec_count = record->exec_count,
+            .privileged = record->flags & SAMPLER_PRIVILEGED,
+            .comm = record->comm,
+            .thread = record->thread,
+            .cgroup = {record->cgroup.hierarchy, record->cgroup.inode},
+            .kernel_frames = (const uint64_t *)record->kernel_frames,
+            .kernel_depth = record->kernel_depth,
+            .user = user_state_of(record->flags),
+            .registers = (const uint64_t *)record->registers,
+            .initial_sp = record->initial_sp,
+            .stack_address = record->stack_address,
+            .stack = record->stack_pages + record->stack_address % SAMPLER_PAGE_BYTES,
+            .stack_bytes = record->stack_bytes,
+        }};
 
     sideband_deliver(self->sideband, event.time_ns, self->sink);
     self->sink.handle(self->sink.context, &event);

@@ -11,7 +11,7 @@
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 enum {
-    MAX_STACK_BYTES = SAMPLER_MAX_CHUNKS * SAMPLER_CHUNK_BYTES,
+    MAX_STACK_PAGES = SAMPLER_MAX_STACK_BYTES / SAMPLER_PAGE_BYTES + 1,
     /* A stack pointer further than this below every known top is on some other stack. */
     PLAUSIBLE_STACK_BYTES = 64 << 20,
     OTHER_STACK_BYTES = 32 << 10,
@@ -94,39 +94,61 @@ static __always_inline bool is_privileged(struct task_struct *task)
 static __always_inline struct user_stack find_stack(struct task_struct *task, __u64 sp,
                                                     __u32 *flags)
 {
-    __u64 start = (sp - ARCH_RED_ZONE_BYTES) & ~(__u64)(SAMPLER_CHUNK_BYTES - 1);
+    __u64 start = sp - ARCH_RED_ZONE_BYTES;
     __u64 main_bytes = task->mm->start_stack - start;
     __u64 thread_bytes = arch_thread_pointer(task) - start;
     __u64 size_bytes = main_bytes < thread_bytes ? main_bytes : thread_bytes;
 
     if (size_bytes > PLAUSIBLE_STACK_BYTES)
         return (struct user_stack){start, OTHER_STACK_BYTES};
-    if (size_bytes <= MAX_STACK_BYTES)
+    if (size_bytes <= SAMPLER_MAX_STACK_BYTES)
         return (struct user_stack){start, size_bytes};
     *flags |= SAMPLER_STACK_GOES_ON;
-    return (struct user_stack){start, MAX_STACK_BYTES};
+    return (struct user_stack){start, SAMPLER_MAX_STACK_BYTES};
 }
 
-/* A page that is not in memory comes out as zeros. Finding that out costs a fault, so the page's
- * other chunks are read from an address that is refused without one. */
-static __always_inline void copy_stack(__u8 *out, __u32 chunks, struct user_stack stack)
+static __always_inline void copy_within_page(__u8 *out, __u64 from, __u64 size_bytes)
 {
-    __u64 missing_page = 0;
+    barrier_var(size_bytes);
+    if (size_bytes > SAMPLER_PAGE_BYTES)
+        size_bytes = SAMPLER_PAGE_BYTES;
+    bpf_probe_read_user(out, size_bytes, (void *)from);
+}
 
-    for (__u32 chunk = 0; chunk < chunks; chunk++) {
-        __u64 done = (__u64)chunk * SAMPLER_CHUNK_BYTES;
-        __u64 from = stack.start + done;
-        __u64 page = from / ARCH_PAGE_BYTES;
+/* Page by page, so that one which is not in memory comes out as zeros and costs no others. */
+static __always_inline void copy_stack(__u8 *out, __u64 pages, struct user_stack stack)
+{
+    __u64 skipped = stack.start % SAMPLER_PAGE_BYTES;
+    __u64 end = skipped + stack.size_bytes;
 
-        if (done >= stack.size_bytes)
+    if (pages == 0)
+        return;
+    copy_within_page(out + skipped, stack.start,
+                     (end < SAMPLER_PAGE_BYTES ? end : SAMPLER_PAGE_BYTES) - skipped);
+    for (__u64 at = SAMPLER_PAGE_BYTES; at < pages * SAMPLER_PAGE_BYTES; at += SAMPLER_PAGE_BYTES) {
+        __s64 left = end - at;
+
+        barrier_var(left);
+        if (left <= 0)
             break;
+        copy_within_page(out + at, stack.start - skipped + at, left);
+    }
+}
 
-        __u64 size_bytes = stack.size_bytes - done;
-        barrier_var(size_bytes);
-        if (size_bytes > SAMPLER_CHUNK_BYTES)
-            size_bytes = SAMPLER_CHUNK_BYTES;
-        if (bpf_probe_read_user(out + done, size_bytes, (void *)(page == missing_page ? -1 : from)))
-            missing_page = page;
+/* The verifier must know the size of each reservation, so there are only a few sizes. */
+static __always_inline __u64 pages_to_reserve(struct user_stack stack)
+{
+    __u64 wanted_bytes = stack.start % SAMPLER_PAGE_BYTES + stack.size_bytes;
+    __u64 pages = 0;
+
+    for (;;) {
+        __s64 lacking = wanted_bytes - pages * SAMPLER_PAGE_BYTES;
+
+        barrier_var(lacking);
+        if (lacking <= 0 || pages == MAX_STACK_PAGES)
+            return pages;
+        pages = pages ? pages * 2 - 1 : 2;
+        barrier_var(pages);
     }
 }
 
@@ -210,14 +232,9 @@ int sample(struct bpf_perf_event_data *context)
             stack = find_stack(task, arch_sp(&user), &flags);
     }
 
-    /* The verifier wants to know each reservation's size, so there are only a few sizes. */
-    __u32 chunks = 0;
-    while (chunks < SAMPLER_MAX_CHUNKS && (__u64)chunks * SAMPLER_CHUNK_BYTES < stack.size_bytes) {
-        chunks = chunks ? chunks * 2 : 2;
-        barrier_var(chunks);
-    }
+    __u64 pages = pages_to_reserve(stack);
     struct sampler_record *record =
-        bpf_ringbuf_reserve(&samples, sizeof *record + (__u64)chunks * SAMPLER_CHUNK_BYTES, 0);
+        bpf_ringbuf_reserve(&samples, sizeof *record + pages * SAMPLER_PAGE_BYTES, 0);
     if (!record) {
         if (!first_loss_ns)
             first_loss_ns = now_ns;
@@ -235,7 +252,7 @@ int sample(struct bpf_perf_event_data *context)
     arch_registers_by_dwarf_number(record->registers, &user);
     describe_task(record, task);
     copy_kernel_stack(context, record);
-    copy_stack(record->stack, chunks, stack);
+    copy_stack(record->stack_pages, pages, stack);
 
     bool wake = wants_reader(record->pid + (record->exec_count << 22), now_ns);
     bpf_ringbuf_submit(record, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);

@@ -9,10 +9,8 @@ enum {
     SAMPLER_COMM_BYTES = 16,
     SAMPLER_HIERARCHIES = 4,
     SAMPLER_PID_LIMIT = 1 << 22,
-
-    /* The stack is copied in aligned chunks, so that none lies across two pages. */
-    SAMPLER_CHUNK_BYTES = 1024,
-    SAMPLER_MAX_CHUNKS = 256,
+    SAMPLER_PAGE_BYTES = 4096,
+    SAMPLER_MAX_STACK_BYTES = 256 * 1024,
 };
 
 enum sampler_flag {
@@ -55,5 +53,5 @@ struct sampler_record {
     __u64 stack_bytes;
     __u64 registers[SAMPLER_REGISTERS];
     __u64 kernel_frames[SAMPLER_KERNEL_FRAMES];
-    __u8 stack[];
+    __u8 stack_pages[]; /* from the start of the page that `stack_address` is in */
 };

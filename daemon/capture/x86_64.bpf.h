@@ -7,9 +7,9 @@
 
 #include "capture/kernel.bpf.h"
 
+/* A leaf function may save registers below the stack pointer. */
 enum {
-    ARCH_PAGE_BYTES = 4096,
-    ARCH_RED_ZONE_BYTES = 128, /* a leaf function may save registers below the stack pointer */
+    ARCH_RED_ZONE_BYTES = 128
 };
 
 static __always_inline bool arch_in_kernel(const struct pt_regs *regs)

@@ -17,7 +17,7 @@ struct mapping {
 
 struct space {
     ARRAY(struct mapping)
-        mappings; /* highest first, the order in which the kernel hands them out */
+    mappings; /* highest first, the order in which the kernel hands them out */
 };
 
 void space_deinit(struct space *space);

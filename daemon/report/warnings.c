@@ -72,7 +72,7 @@ json_t *warnings_for(const struct answer *answer, const struct summary *summary)
     if (lost) {
         warn(warnings, "lost_samples",
              "%" PRIu64 " samples were lost in that window, so times are too low: profctl status "
-                        "gives the causes",
+             "gives the causes",
              lost);
     }
     if (answer->lacks_present)

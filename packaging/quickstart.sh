@@ -1,0 +1,100 @@
+#!/bin/sh
+# Installs what is missing on Debian or Ubuntu, builds profd in ./build, and does one more thing.
+set -eu
+
+BUILD_PACKAGES="autoconf automake bpftool clang gcc libbpf-dev libc6-dev libdebuginfod-dev libdw-dev
+libelf-dev libevent-dev libiberty-dev libjansson-dev liblzma-dev libseccomp-dev libsmartcols-dev
+libsqlite3-dev libxxhash-dev libzstd-dev make pkg-config zlib1g-dev"
+TEST_PACKAGES="binutils debuginfod dwz g++ iproute2 lib32gcc-12-dev libc6-dbg libc6-dev-i386
+libcmocka-dev lld llvm mold prometheus python3-jsonschema python3-pytest rustc socat sqlite3 xz-utils"
+BENCH_PACKAGES="g++ linux-perf python3-pytest rustc sqlite3 xz-utils"
+LINT_PACKAGES="clang-format clang-tidy flake8 git shellcheck"
+
+top=$(cd "$(dirname "$0")/.." && pwd)
+build=$top/build
+
+usage() {
+    cat <<END
+Usage: $0 build | demo | test | bench | lint
+
+  build   build profd and profctl in $build
+  demo    profile a small workload for a few seconds (needs root, and asks sudo for it)
+  test    run the tests; those that need root are skipped for other users
+  bench   measure what profd costs, beside perf (needs root)
+  lint    run the linters
+END
+}
+
+as_root() {
+    if [ "$(id -u)" -eq 0 ]; then
+        "$@"
+    elif command -v sudo >/dev/null; then
+        sudo "$@"
+    else
+        echo "quickstart: this needs root, and there is no sudo: $*" >&2
+        return 1
+    fi
+}
+
+install_missing() {
+    if ! command -v apt-get >/dev/null; then
+        echo "quickstart: there is no apt here, so see to your system's versions of:" "$@" >&2
+        return
+    fi
+    missing=
+    for package; do
+        [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] ||
+            missing="$missing $package"
+    done
+    [ -n "$missing" ] || return 0
+
+    echo "Installing:$missing"
+    as_root apt-get update -qq
+    # shellcheck disable=SC2086 # one word for each package
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing
+    # The tests start their own Prometheus. The package's would listen on every address.
+    case "$missing " in *" prometheus "*)
+        [ ! -d /run/systemd/system ] || as_root systemctl disable --now prometheus
+    esac
+    rm -f "$build/Makefile" # so that configure sees what is new
+}
+
+build_with() {
+    # shellcheck disable=SC2086 # one word for each package
+    install_missing $BUILD_PACKAGES ${1-}
+    [ -x "$top/configure" ] || (cd "$top" && autoreconf --install)
+    mkdir -p "$build"
+    [ -f "$build/Makefile" ] || (cd "$build" && ../configure --quiet)
+    make -s -C "$build" -j "$(nproc)"
+}
+
+case "${1-}" in
+build)
+    build_with
+    echo "Built $build/profd and $build/profctl. To install them: sudo make -C $build install"
+    ;;
+demo)
+    build_with
+    gcc -O2 -g -o "$build/demo" "$top/packaging/demo.c"
+    as_root "$top/packaging/demo.sh" "$build"
+    ;;
+test)
+    build_with "$TEST_PACKAGES"
+    make -s -C "$build" -j "$(nproc)" check
+    ;;
+bench)
+    build_with "$BENCH_PACKAGES"
+    as_root make -s -C "$build" bench
+    ;;
+lint)
+    build_with "libcmocka-dev $LINT_PACKAGES"
+    make -s -C "$build" -j "$(nproc)" lint
+    ;;
+-h | --help)
+    usage
+    ;;
+*)
+    usage >&2
+    exit 2
+    ;;
+esac
