@@ -13,10 +13,8 @@ enum {
 const struct view *view_of(const struct method *method)
 {
     static const struct view *const views[METHOD_COUNT] = {
-        [METHOD_STATUS] = &view_status,
-        [METHOD_PS] = &view_ps,
-        [METHOD_TOP] = &view_top,
-        [METHOD_STACKS] = &view_stacks,
+        [METHOD_STATUS] = &view_status, [METHOD_PS] = &view_ps,           [METHOD_TOP] = &view_top,
+        [METHOD_STACKS] = &view_stacks, [METHOD_SYMBOLS] = &view_symbols,
     };
     return views[method->id];
 }

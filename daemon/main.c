@@ -12,6 +12,7 @@
 #include "config/config.h"
 #include "serve/http.h"
 #include "serve/socket.h"
+#include "symbol/helper.h"
 
 enum {
     EXIT_USAGE = 2
@@ -129,8 +130,14 @@ static struct error *start_recording(struct daemon *daemon)
 {
     const struct config *config = daemon->config;
     struct sources *sources = &daemon->control.sources;
+    struct symbolizer_options symbols = {config->debug_dirs.at, config->debug_dirs.count,
+                                         config->debuginfod_urls, config->state_dir};
+
+    TRY(symbolizer_start(&symbols, sources->store, &sources->symbolizer));
+
     struct recorder_options options = {
         .create_capture = capture_bpf_create,
+        .symbolizer = sources->symbolizer,
         .proc_path = "/proc",
         .host = config->host_name,
         .frequency_hz = (unsigned)config->frequency_hz,
@@ -182,6 +189,8 @@ static struct error *stop(struct daemon *daemon)
         socket_server_destroy(daemon->socket);
     if (sources->recorder)
         recorder_stop(sources->recorder);
+    if (sources->symbolizer)
+        symbolizer_stop(sources->symbolizer);
 
     struct error *error = sources->store ? store_close(sources->store) : NULL;
     for (size_t i = 0; i < COUNT_OF(daemon->signals) && daemon->signals[i]; i++)
@@ -219,6 +228,7 @@ int main(int argc, char **argv)
     CLEANUP(config_deinit) struct config config = {0};
     enum config_action action = CONFIG_RUN;
 
+    helper_main(argc, argv);
     if (report(config_load(&config, argc, argv, &action), EXIT_USAGE))
         return EXIT_USAGE;
     if (action == CONFIG_RUN)

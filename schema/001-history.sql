@@ -70,6 +70,14 @@ CREATE TABLE totals (
     PRIMARY KEY (bucket, kind, process)
 ) WITHOUT ROWID;
 
+-- What debug info says about the sampled addresses of each ELF file.
+CREATE TABLE objects (
+    identity TEXT    NOT NULL UNIQUE, -- the build id or a hash, and "@UID" unless root owns the file
+    path     TEXT    NOT NULL,
+    used     INTEGER NOT NULL, -- no dictionary with a higher id refers to it
+    notes    BLOB    NOT NULL  -- packed: names, lines, inlined calls, and where they came from
+);
+
 -- For people with nothing but sqlite3.
 CREATE VIEW cpu_by_process AS
 SELECT datetime(b.since_ms / 1000, 'unixepoch') AS since_utc, b.since_ms, b.until_ms,

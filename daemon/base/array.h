@@ -31,6 +31,11 @@
         (array)->count++;                            \
     } while (0)
 
+/* Keeps the order of the rest. */
+#define array_remove(array, index)                            \
+    memmove((array)->at + (index), (array)->at + (index) + 1, \
+            (--(array)->count - (index)) * sizeof *(array)->at)
+
 /* Grows the array to at least `size` items, zeroing the new ones. */
 #define array_extend(array, size)                                   \
     do {                                                            \
@@ -58,6 +63,18 @@
     do {                                                                      \
         if ((array)->count > 1)                                               \
             qsort((array)->at, (array)->count, sizeof *(array)->at, compare); \
+    } while (0)
+
+/* In a sorted array, keeps the first of each run of equal items. `member` is like `.start`, or is
+ * left out to compare the items themselves. */
+#define array_drop_repeats(array, member)                                      \
+    do {                                                                       \
+        size_t kept_ = 0;                                                      \
+        array_each (item_, array) {                                            \
+            if (kept_ == 0 || (*item_)member != (array)->at[kept_ - 1] member) \
+                (array)->at[kept_++] = *item_;                                 \
+        }                                                                      \
+        (array)->count = kept_;                                                \
     } while (0)
 
 /* In an array sorted by `field`, the number of items whose field is at most `key`. */

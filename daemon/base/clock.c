@@ -30,6 +30,12 @@ int64_t clock_wall_offset_ns(void)
     }
 }
 
+int64_t clock_used_ns(const struct rusage *usage)
+{
+    return (usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * NS_PER_S +
+           (usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) * 1000;
+}
+
 bool clock_wait_until(pthread_cond_t *signal, pthread_mutex_t *lock, int64_t deadline_ns)
 {
     struct timespec deadline = {deadline_ns / NS_PER_S, deadline_ns % NS_PER_S};

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/resource.h>
 #include <time.h>
 
 #define NS_PER_MS INT64_C(1000000)
@@ -32,6 +33,9 @@ int64_t clock_wall_ms(void);
 
 /* What to add to monotonic time to get wall time, as of now. */
 int64_t clock_wall_offset_ns(void);
+
+/* User and system time together. */
+int64_t clock_used_ns(const struct rusage *usage);
 
 /* Waits for `signal` until a monotonic deadline. Returns false once the deadline has passed. */
 bool clock_wait_until(pthread_cond_t *signal, pthread_mutex_t *lock, int64_t deadline_ns);

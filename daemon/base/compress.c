@@ -18,8 +18,14 @@ void compress_pack(const struct buffer *plain, struct buffer *packed)
 
     size_t bound = ZSTD_compressBound(plain->count);
     AUTO_FREE void *scratch = memory_resize(NULL, bound, 1);
-    size_t size_bytes = ZSTD_compress(scratch, bound, plain->at, plain->count, LEVEL);
+    ZSTD_CCtx *context = ZSTD_createCCtx();
 
+    /* SQLite has no checksums, and damage that still decodes would be a wrong answer. */
+    ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, LEVEL);
+
+    size_t size_bytes = ZSTD_compress2(context, scratch, bound, plain->at, plain->count);
+    ZSTD_freeCCtx(context);
     if (ZSTD_isError(size_bytes)) {
         log_error("cannot compress: %s", ZSTD_getErrorName(size_bytes));
         abort();
@@ -36,9 +42,14 @@ bool compress_unpack(const struct buffer *packed, struct buffer *plain)
     unsigned long long size_bytes = ZSTD_getFrameContentSize(packed->at, packed->count);
     if (size_bytes > MAX_PLAIN_BYTES)
         return false;
-    if (ZSTD_decompress(buffer_room(plain, size_bytes), size_bytes, packed->at, packed->count) !=
-        size_bytes)
+    if (!compress_unpack_into(packed->at, packed->count, buffer_room(plain, size_bytes),
+                              size_bytes))
         return false;
     plain->count = size_bytes;
     return true;
+}
+
+bool compress_unpack_into(const void *packed, size_t packed_bytes, void *plain, size_t plain_bytes)
+{
+    return ZSTD_decompress(plain, plain_bytes, packed, packed_bytes) == plain_bytes;
 }

@@ -9,3 +9,6 @@
 /* Both replace the contents of their last argument. */
 void compress_pack(const struct buffer *plain, struct buffer *packed);
 bool compress_unpack(const struct buffer *packed, struct buffer *plain);
+
+/* Fails unless the plain bytes fill the room exactly. */
+bool compress_unpack_into(const void *packed, size_t packed_bytes, void *plain, size_t plain_bytes);

@@ -2,11 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 void file_close_at(int *fd)
@@ -22,6 +24,11 @@ void file_close_stream_at(FILE **stream)
 {
     if (*stream)
         fclose(*stream);
+}
+
+int file_duplicate(int fd)
+{
+    return fcntl(fd, F_DUPFD_CLOEXEC, 0);
 }
 
 bool file_read_fd(int fd, size_t max_bytes, struct buffer *contents)
@@ -66,16 +73,26 @@ bool file_write_all(int fd, const void *bytes, size_t size_bytes)
     return true;
 }
 
+/* The kernel's own files are regular too, but reading one can block or act. */
+static bool holds_plain_data(int fd)
+{
+    struct stat status;
+    struct statfs system;
+
+    return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 &&
+           (status.st_blocks > 0 || (fstatfs(fd, &system) == 0 && system.f_type != SYSFS_MAGIC &&
+                                     system.f_type != PROC_SUPER_MAGIC));
+}
+
 int file_open_regular(int root_fd, const char *path)
 {
     struct open_how confined = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
     AUTO_CLOSE int handle =
         root_fd < 0 ? open(path, O_PATH | O_CLOEXEC)
                     : (int)syscall(SYS_openat2, root_fd, path, &confined, sizeof confined);
-    struct stat status;
     char link[64];
 
-    if (handle < 0 || fstat(handle, &status) < 0 || !S_ISREG(status.st_mode))
+    if (handle < 0 || !holds_plain_data(handle))
         return -1;
     snprintf(link, sizeof link, "/proc/self/fd/%d", handle);
     /* O_NONBLOCK: fail rather than wait for somebody's lease. */

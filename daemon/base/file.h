@@ -25,6 +25,9 @@ static inline int file_take(int *fd)
     return taken;
 }
 
+/* -1 on failure. */
+int file_duplicate(int fd);
+
 /* Appends all that is left to read. Fails with errno set, to EFBIG beyond `max_bytes`. */
 bool file_read_fd(int fd, size_t max_bytes, struct buffer *contents);
 

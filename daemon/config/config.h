@@ -8,6 +8,8 @@
 #include "base/array.h"
 #include "base/error.h"
 
+typedef ARRAY(char *) path_list;
+
 struct config {
     char *state_dir;
     char *socket;
@@ -17,7 +19,9 @@ struct config {
     int64_t retention_ms;
     int64_t max_size_bytes;
     ARRAY(uint32_t) only_pids;
-    ARRAY(char *) only_cgroups;
+    path_list only_cgroups;
+    path_list debug_dirs;
+    char *debuginfod_urls;
     char *capture;
     char *host_name;
     int64_t metrics_commands;

@@ -29,6 +29,10 @@ const struct setting settings[] = {
     {"only-cgroup", SETTING_PATHS, AT(only_cgroups), "PATH", NULL,
      "sample only it and those below; repeatable"},
     {"capture", SETTING_CHOICE, AT(capture), "auto|bpf", "auto", "how samples are taken"},
+    {"debug-dir", SETTING_PATHS, AT(debug_dirs), "DIR", NULL,
+     "debug files, besides /usr/lib/debug; repeatable"},
+    {"debuginfod-urls", SETTING_URLS, AT(debuginfod_urls), "URLS", NULL,
+     "servers to ask for debug files"},
     {"host-name", SETTING_TEXT, AT(host_name), "NAME", NULL,
      "the label for this host (default: its own name)"},
     {"metrics-commands", SETTING_NUMBER, AT(metrics_commands), "N", "100",
@@ -129,6 +133,22 @@ static struct error *apply_pids(const char *text, struct config *config)
                                             : error_create(ERROR_INVALID, "no process id is given");
 }
 
+static struct error *check_urls(const char *text)
+{
+    for (const char *url = text; *url; url += strspn(url, " ")) {
+        int length = (int)strcspn(url, " ");
+
+        if (!text_starts_with(url, "http://") && !text_starts_with(url, "https://") &&
+            !text_starts_with(url, "file://"))
+            return error_create(
+                ERROR_INVALID,
+                "'%.*s' is not a URL (start it with https://, and put spaces between URLs)", length,
+                url);
+        url += length;
+    }
+    return NULL;
+}
+
 static struct error *apply_text(const struct setting *setting, const char *text, char **field)
 {
     bool keyword = setting->type == SETTING_CHOICE ||
@@ -138,6 +158,8 @@ static struct error *apply_text(const struct setting *setting, const char *text,
 
     if (setting->type == SETTING_CHOICE && !is_one_of(text, setting->argument))
         return error_create(ERROR_INVALID, "'%s' is not one of %s", text, setting->argument);
+    if (setting->type == SETTING_URLS)
+        TRY(check_urls(text));
     if (setting->type == SETTING_ADDRESS && !keyword)
         TRY(config_split_address(text, &host, &port));
 
@@ -157,6 +179,7 @@ static struct error *apply(const struct setting *setting, struct config *config,
                             setting->argument ?: "yes or no");
     switch (setting->type) {
     case SETTING_TEXT:
+    case SETTING_URLS:
     case SETTING_CHOICE:
     case SETTING_ADDRESS:
         return apply_text(setting, text, field);
@@ -168,7 +191,7 @@ static struct error *apply(const struct setting *setting, struct config *config,
     case SETTING_PIDS:
         return apply_pids(text, config);
     case SETTING_PATHS:
-        array_push(&config->only_cgroups, memory_copy_string(text));
+        array_push((path_list *)field, memory_copy_string(text));
         return NULL;
     default:
         return apply_amount(setting, text, field);
@@ -182,14 +205,16 @@ struct error *setting_apply(const struct setting *setting, struct config *config
 
 void setting_clear(const struct setting *setting, struct config *config)
 {
+    void *field = (char *)config + setting->offset;
+
     if (setting->type <= SETTING_ADDRESS) {
-        free(TAKE(*(char **)((char *)config + setting->offset)));
+        free(TAKE(*(char **)field));
     } else if (setting->type == SETTING_PIDS) {
         array_deinit(&config->only_pids);
     } else if (setting->type == SETTING_PATHS) {
-        array_each (path, &config->only_cgroups)
+        array_each (path, (path_list *)field)
             free(*path);
-        array_deinit(&config->only_cgroups);
+        array_deinit((path_list *)field);
     }
 }
 
@@ -230,7 +255,7 @@ void setting_print(const struct setting *setting, const struct config *config, F
         array_each (pid, &config->only_pids)
             print_amount(setting, *pid, out);
     } else if (setting->type == SETTING_PATHS) {
-        array_each (path, &config->only_cgroups)
+        array_each (path, (const path_list *)field)
             print_text(setting, *path, out);
     } else {
         print_amount(setting, *(const int64_t *)field, out);

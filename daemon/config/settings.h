@@ -6,7 +6,8 @@
 #include "config/config.h"
 
 enum setting_type {
-    SETTING_TEXT, /* the first three are kept as strings */
+    SETTING_TEXT, /* the first four are kept as strings */
+    SETTING_URLS,
     SETTING_CHOICE,
     SETTING_ADDRESS,
     SETTING_SWITCH,

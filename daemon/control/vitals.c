@@ -8,8 +8,7 @@ static uint64_t cpu_ns_of(int who)
     struct rusage usage = {0};
 
     getrusage(who, &usage);
-    return (uint64_t)((usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * NS_PER_S +
-                      (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * 1000);
+    return (uint64_t)clock_used_ns(&usage);
 }
 
 /* Without the rings, which are mapped twice over and are counted as the kernel's memory. */

@@ -60,6 +60,12 @@ void elf_read_layout(Elf *elf, struct elf_layout *layout)
     }
 }
 
+void elf_format_build_id(const uint8_t *bytes, size_t size_bytes, char hex[ELF_IDENTITY_SIZE])
+{
+    for (size_t i = 0; i < size_bytes; i++)
+        sprintf(hex + 2 * i, "%02x", bytes[i]);
+}
+
 static bool find_build_id(Elf_Data *notes, char hex[ELF_IDENTITY_SIZE])
 {
     GElf_Nhdr note;
@@ -72,8 +78,7 @@ static bool find_build_id(Elf_Data *notes, char hex[ELF_IDENTITY_SIZE])
             memcmp(bytes + name, ELF_NOTE_GNU, sizeof ELF_NOTE_GNU) != 0 || note.n_descsz < 2 ||
             note.n_descsz > ELF_MAX_BUILD_ID_BYTES)
             continue;
-        for (size_t i = 0; i < note.n_descsz; i++)
-            sprintf(hex + 2 * i, "%02x", bytes[value + i]);
+        elf_format_build_id(bytes + value, note.n_descsz, hex);
         return true;
     }
     return false;

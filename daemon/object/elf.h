@@ -38,6 +38,8 @@ void elf_close_at(Elf **elf);
 
 void elf_read_layout(Elf *elf, struct elf_layout *layout);
 
+void elf_format_build_id(const uint8_t *bytes, size_t size_bytes, char hex[ELF_IDENTITY_SIZE]);
+
 /* In hex; false if there is none. */
 bool elf_read_build_id(Elf *elf, char hex[ELF_IDENTITY_SIZE]);
 

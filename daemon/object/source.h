@@ -5,6 +5,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/buffer.h"
+
 struct source {
     /* Like pread: fewer bytes at the end, and -1 if they cannot be had just now. */
     ssize_t (*read)(void *context, uint64_t offset, void *bytes, size_t size_bytes);
@@ -13,3 +15,5 @@ struct source {
 
 /* Reads a descriptor directly, which may block. */
 struct source source_of_fd(int *fd);
+
+struct source source_of_buffer(struct buffer *buffer);

@@ -60,12 +60,3 @@ int opener_open(int proc_fd, const struct witnesses *witnesses, const struct reg
     }
     return fd >= 0 ? fd : open_if_it_is(-1, region->path, region);
 }
-
-int opener_open_root(int proc_fd, const struct witnesses *witnesses)
-{
-    int fd = -1;
-
-    for (size_t i = 0; fd < 0 && i < OPENER_WITNESSES && witnesses->ids[i]; i++)
-        fd = open_root_of(proc_fd, witnesses->ids[i]);
-    return fd;
-}

@@ -17,6 +17,3 @@ struct witnesses {
 
 /* Returns a descriptor, or -1. */
 int opener_open(int proc_fd, const struct witnesses *witnesses, const struct region *region);
-
-/* The root folder of the nearest witness that is still alive, or -1. */
-int opener_open_root(int proc_fd, const struct witnesses *witnesses);

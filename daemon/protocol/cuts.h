@@ -21,6 +21,7 @@ enum cut {
 struct cut_info {
     const char *name; /* as JSON and metrics spell it */
     const char *meaning;
+    const char *remedy; /* NULL unless it is the fault of the file where the stack ends */
 };
 
 extern const struct cut_info cuts[CUT_COUNT];

@@ -38,6 +38,9 @@ const struct method methods[METHOD_COUNT] = {
      "profctl top --since 5m --comm redis-server", true, top_params},
     {METHOD_STACKS, "stacks", "Which whole stacks used the CPU?",
      "profctl stacks --pid 3162 --children --through malloc", true},
+    {METHOD_SYMBOLS, "symbols",
+     "Where did names, lines and unwind rules come from, and what would mend them?",
+     "profctl symbols --since 1h --unit nginx", true},
 };
 
 const struct method *method_named(const char *name)

@@ -28,6 +28,7 @@ enum method_id {
     METHOD_PS,
     METHOD_TOP,
     METHOD_STACKS,
+    METHOD_SYMBOLS,
     METHOD_COUNT
 };
 

@@ -100,11 +100,11 @@ static bool take_zone(const char **at, struct calendar_time *time)
     int hours, minutes = 0;
 
     time->fields.tm_isdst = -1;
-    for (int summer = 0; summer <= 1 && **at; summer++) {
+    time->has_zone = take_word(at, "z") || take_word(at, "utc") || take_word(at, "gmt");
+    for (int summer = 0; summer <= 1 && isalpha((unsigned char)**at); summer++) {
         if (strcasecmp(*at, tzname[summer]) == 0 && take_word(at, tzname[summer]))
             time->fields.tm_isdst = summer;
     }
-    time->has_zone = take_word(at, "z") || take_word(at, "utc") || take_word(at, "gmt");
 
     bool west = take_word(at, "-");
     if (!west && !take_word(at, "+"))

@@ -1,43 +1,105 @@
 #include "query/naming.h"
 
+#include "profile/merge.h"
 #include "symbol/demangle.h"
 
-static uint32_t readable_name(struct dictionary *dictionary, uint32_t symbol,
-                              struct buffer *scratch)
+struct naming {
+    struct dictionary *dictionary;
+    const struct file_notes *files;
+    bool with_lines;
+    id_list readable; /* by the id of a symbol's name; 0 if not yet known */
+    struct buffer scratch;
+
+    /* Old frame n becomes the new frames from `starts[n]` up to `starts[n + 1]`, outermost first.
+     */
+    id_list starts, frames;
+};
+
+static uint32_t readable_name(struct naming *naming, uint32_t symbol)
 {
-    scratch->count = 0;
-    demangle(dictionary_string(dictionary, symbol), scratch);
-    return dictionary_add_string(dictionary, buffer_string(scratch));
+    array_extend(&naming->readable, (size_t)symbol + 1);
+    if (!naming->readable.at[symbol]) {
+        naming->scratch.count = 0;
+        demangle(dictionary_string(naming->dictionary, symbol), &naming->scratch);
+        naming->readable.at[symbol] =
+            dictionary_add_string(naming->dictionary, buffer_string(&naming->scratch));
+    }
+    return naming->readable.at[symbol];
 }
 
-void naming_apply(struct dictionary *dictionary, struct profile *profile)
+static uint32_t noted_string(struct naming *naming, const struct notes *notes, uint32_t id)
+{
+    return id ? dictionary_add_string(naming->dictionary, notes_string(notes, id)) : 0;
+}
+
+static void add_frame(struct naming *naming, struct frame frame)
+{
+    if (dictionary_code(naming->dictionary, frame.code)->kind != CODE_CUT)
+        frame.address = 0;
+    if (!(frame.flags & FRAME_UNNAMED))
+        frame.name = readable_name(naming, frame.name);
+    array_push(&naming->frames, dictionary_add_frame(naming->dictionary, frame));
+}
+
+static void expand_frame(struct naming *naming, struct frame frame)
+{
+    const struct notes *notes = &naming->files->by_code.at[frame.code];
+    const struct noted_address *noted = notes_find_address(notes, frame.address);
+    uint32_t count = noted ? noted->position_count : 0;
+    const struct noted_position *positions =
+        count ? &notes->positions.at[noted->first_position] : NULL;
+
+    /* A symbol's name comes before the debug info's, which is often an internal alias. */
+    if (frame.flags & FRAME_UNNAMED) {
+        const struct noted_function *function = notes_find_function(notes, frame.address);
+        uint32_t name = function ? function->name : count ? positions[count - 1].function : 0;
+
+        if (name) {
+            frame.name = noted_string(naming, notes, name);
+            frame.flags &= ~(uint64_t)FRAME_UNNAMED;
+        }
+    }
+    if (!count || !naming->with_lines) {
+        add_frame(naming, frame);
+        return;
+    }
+
+    for (uint32_t i = count; i-- > 0;) {
+        if (i < count - 1) {
+            frame.flags |= FRAME_INLINED;
+            frame.flags &= ~(uint64_t)FRAME_UNNAMED;
+            frame.name = noted_string(naming, notes, positions[i].function)
+                             ?: dictionary_add_string(naming->dictionary, "[unknown]");
+        }
+        frame.file = noted_string(naming, notes, positions[i].file);
+        frame.line = positions[i].line;
+        add_frame(naming, frame);
+    }
+}
+
+void naming_apply(struct dictionary *dictionary, struct profile *profile,
+                  const struct file_notes *files, enum detail detail)
 {
     AUTO_TABLE struct table frames = dictionary->frames;
     AUTO_TABLE struct table stacks = dictionary->stacks;
-    AUTO_FREE uint32_t *name_for = memory_alloc(pool_count(&dictionary->strings), sizeof(uint32_t));
-    AUTO_FREE uint32_t *frame_for = memory_alloc(frames.count, sizeof(uint32_t));
-    AUTO_FREE uint32_t *stack_for = memory_alloc(stacks.count, sizeof(uint32_t));
-    AUTO_BUFFER struct buffer scratch = {0};
+    AUTO_FREE uint32_t *stack_for = memory_alloc(stacks.count, sizeof *stack_for);
+    struct naming naming = {dictionary, files, detail == DETAIL_LINES};
 
     dictionary->frames = TABLE_OF(struct frame);
     dictionary->stacks = TABLE_OF(struct stack);
     dictionary_add_stack(dictionary, 0, dictionary_add_frame(dictionary, (struct frame){0}));
 
+    array_extend(&naming.starts, (size_t)frames.count + 1);
     for (uint32_t id = 1; id < frames.count; id++) {
-        struct frame frame = *(struct frame *)table_at(&frames, id);
-
-        if (dictionary_code(dictionary, frame.code)->kind != CODE_CUT)
-            frame.address = 0;
-        if (!(frame.flags & FRAME_UNNAMED))
-            frame.name = name_for[frame.name] =
-                name_for[frame.name] ?: readable_name(dictionary, frame.name, &scratch);
-        frame_for[id] = dictionary_add_frame(dictionary, frame);
+        expand_frame(&naming, *(struct frame *)table_at(&frames, id));
+        naming.starts.at[id + 1] = (uint32_t)naming.frames.count;
     }
     for (uint32_t id = 1; id < stacks.count; id++) {
-        const struct stack *stack = table_at(&stacks, id);
+        const struct stack *old = table_at(&stacks, id);
 
-        stack_for[id] =
-            dictionary_add_stack(dictionary, stack_for[stack->caller], frame_for[stack->frame]);
+        stack_for[id] = stack_for[old->caller];
+        for (uint32_t i = naming.starts.at[old->frame]; i < naming.starts.at[old->frame + 1]; i++)
+            stack_for[id] = dictionary_add_stack(dictionary, stack_for[id], naming.frames.at[i]);
     }
 
     struct profile raw = *profile;
@@ -45,4 +107,8 @@ void naming_apply(struct dictionary *dictionary, struct profile *profile)
     profile_each (row, &raw)
         profile_add(profile, row->key.labels, stack_for[row->key.stack], row->amount);
     profile_deinit(&raw);
+    array_deinit(&naming.readable);
+    array_deinit(&naming.starts);
+    array_deinit(&naming.frames);
+    buffer_deinit(&naming.scratch);
 }

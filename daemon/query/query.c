@@ -86,7 +86,7 @@ static struct error *read_bucket(void *context, const struct packed_bucket *buck
 }
 
 struct error *query_run(const struct sources *sources, const struct selector *selector,
-                        struct rights rights, struct answer *answer)
+                        struct rights rights, enum detail detail, struct answer *answer)
 {
     CLEANUP(packed_buckets_deinit) packed_buckets recent = {0};
     CLEANUP(reading_deinit) struct reading reading = {answer, .dictionary_id = -1};
@@ -108,7 +108,10 @@ struct error *query_run(const struct sources *sources, const struct selector *se
     coverage_finish(&answer->coverage, selector->window, clock_wall_ms());
     answer->selected = answer->profile.total;
 
-    naming_apply(&answer->dictionary, &answer->profile);
+    if (selector->through)
+        detail = DETAIL_LINES; /* it may be an inlined function */
+    TRY(file_notes_gather(&answer->files, sources, &answer->dictionary, detail));
+    naming_apply(&answer->dictionary, &answer->profile, &answer->files, detail);
     filter_stacks(selector, &answer->dictionary, &answer->profile);
     return NULL;
 }
@@ -117,5 +120,6 @@ void answer_deinit(struct answer *answer)
 {
     dictionary_deinit(&answer->dictionary);
     profile_deinit(&answer->profile);
+    file_notes_deinit(&answer->files);
     coverage_deinit(&answer->coverage);
 }

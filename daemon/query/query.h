@@ -9,14 +9,9 @@
 #include "profile/profile.h"
 #include "protocol/selector.h"
 #include "query/coverage.h"
+#include "query/file_notes.h"
 #include "query/filter.h"
-#include "record/recorder.h"
-#include "store/store.h"
-
-struct sources {
-    struct store *store;
-    struct recorder *recorder; /* NULL when only serving */
-};
+#include "query/sources.h"
 
 struct answer {
     const struct selector *selector;
@@ -28,10 +23,11 @@ struct answer {
     struct amount selected; /* before `through` and `mode` had their say */
     uint64_t counters[COUNTER_COUNT];
     struct coverage coverage;
+    struct file_notes files;
     bool lacks_present; /* the recorder was too busy to add the open bucket */
 };
 
 /* Deinit the answer even if this fails. It keeps pointing to the selector. */
 MUST_CHECK struct error *query_run(const struct sources *sources, const struct selector *selector,
-                                   struct rights rights, struct answer *answer);
+                                   struct rights rights, enum detail detail, struct answer *answer);
 void answer_deinit(struct answer *answer);

@@ -13,9 +13,10 @@ struct known_frame {
 };
 
 void namer_init(struct namer *namer, struct dictionary *dictionary, struct kallsyms *kallsyms,
-                uint64_t boot)
+                struct symbolizer *symbolizer, uint64_t boot)
 {
-    *namer = (struct namer){.dictionary = dictionary, .kallsyms = kallsyms};
+    *namer =
+        (struct namer){.dictionary = dictionary, .kallsyms = kallsyms, .symbolizer = symbolizer};
     namer->user_frames = namer->kernel_frames = TABLE_BY_KEY(struct known_frame);
     snprintf(namer->kernel_identity, sizeof namer->kernel_identity, "boot-%016" PRIx64, boot);
 }
@@ -48,7 +49,8 @@ static uint32_t add_frame(struct namer *namer, struct frame frame, const char *n
     return dictionary_add_frame(namer->dictionary, frame);
 }
 
-static uint32_t user_frame(struct namer *namer, const struct unwound_frame *unwound)
+static uint32_t user_frame(struct namer *namer, const struct unwound_frame *unwound,
+                           struct viewers viewers)
 {
     const struct location *location = &unwound->location;
     struct object *object = location->object;
@@ -74,16 +76,19 @@ static uint32_t user_frame(struct namer *namer, const struct unwound_frame *unwo
     if (how == NAME_UNREADABLE)
         return add_frame(namer, frame, "[unknown]");
 
+    if (namer->symbolizer)
+        symbolizer_add(namer->symbolizer, object, location->address, viewers);
     wanted.frame = add_frame(namer, frame, buffer_string(&namer->name));
     table_append(&namer->user_frames, &wanted);
     return wanted.frame;
 }
 
-uint32_t namer_add_user(struct namer *namer, uint32_t stack, const struct unwound *unwound)
+uint32_t namer_add_user(struct namer *namer, uint32_t stack, const struct unwound *unwound,
+                        struct viewers viewers)
 {
     for (size_t i = unwound->depth; i-- > 0;)
-        stack =
-            dictionary_add_stack(namer->dictionary, stack, user_frame(namer, &unwound->frames[i]));
+        stack = dictionary_add_stack(namer->dictionary, stack,
+                                     user_frame(namer, &unwound->frames[i], viewers));
     return stack;
 }
 

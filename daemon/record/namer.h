@@ -9,18 +9,20 @@
 #include "base/table.h"
 #include "profile/dictionary.h"
 #include "symbol/kallsyms.h"
+#include "symbol/symbolizer.h"
 #include "unwind/unwind.h"
 
 struct namer {
     struct dictionary *dictionary;
     struct kallsyms *kallsyms;
+    struct symbolizer *symbolizer; /* hears of each new user address; may be NULL */
     char kernel_identity[32];
     struct table user_frames, kernel_frames;
     struct buffer name;
 };
 
 void namer_init(struct namer *namer, struct dictionary *dictionary, struct kallsyms *kallsyms,
-                uint64_t boot);
+                struct symbolizer *symbolizer, uint64_t boot);
 void namer_deinit(struct namer *namer);
 size_t namer_size_bytes(const struct namer *namer);
 
@@ -29,6 +31,7 @@ void namer_forget_all(struct namer *namer);
 void namer_forget_kernel(struct namer *namer);
 
 /* Both put frames, given leaf first, on top of a stack. */
-uint32_t namer_add_user(struct namer *namer, uint32_t stack, const struct unwound *unwound);
+uint32_t namer_add_user(struct namer *namer, uint32_t stack, const struct unwound *unwound,
+                        struct viewers viewers);
 uint32_t namer_add_kernel(struct namer *namer, uint32_t stack, const uint64_t *addresses,
                           size_t depth, int64_t now_ns);

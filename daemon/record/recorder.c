@@ -143,7 +143,7 @@ static struct error *set_up(struct recorder *recorder)
     TRY(store_begin_run(recorder->store, &run, &ledger.run, &ledger.first_bucket_id));
     recorder->scribe = scribe_create(&(struct scribe_options){recorder->proc_fd, run.boot, run.host,
                                                               recorder->cgroups, &recorder->ledger,
-                                                              recorder->tally},
+                                                              recorder->tally, options->symbolizer},
                                      now);
     now = capture->ops->now(capture);
     TRY(capture->ops->start(capture));

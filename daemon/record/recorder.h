@@ -11,6 +11,7 @@
 #include "record/scope.h"
 #include "record/tally.h"
 #include "store/store.h"
+#include "symbol/symbolizer.h"
 
 /* What these point to must outlast the recorder. */
 struct recorder_options {
@@ -22,6 +23,7 @@ struct recorder_options {
     int64_t bucket_ms;
     size_t max_commands;
     struct scope scope;
+    struct symbolizer *symbolizer; /* may be NULL */
 };
 
 struct recorder;

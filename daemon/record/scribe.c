@@ -27,7 +27,8 @@ struct scribe *scribe_create(const struct scribe_options *options, struct captur
     scribe->processes = processes_create(options->proc_fd);
     scribe->unwinder = unwinder_create(scribe->processes);
     scribe->kallsyms = kallsyms_create(options->proc_fd);
-    namer_init(&scribe->namer, scribe->dictionary, scribe->kallsyms, options->boot);
+    namer_init(&scribe->namer, scribe->dictionary, scribe->kallsyms, options->symbolizer,
+               options->boot);
     processes_advance(scribe->processes, (struct files_time){now.monotonic_ns, now.wall_offset_ns});
     processes_scan(scribe->processes);
     return scribe;
@@ -127,7 +128,10 @@ static void enter_sample(struct scribe *scribe, const struct event *event)
     struct process *process = processes_find(scribe->processes, &sighting);
     struct unwound unwound = unwind(scribe, sample, process, &sighting);
     uint32_t stack = unwound.cut ? cut_add_root(dictionary, unwound.cut) : 0;
-    stack = namer_add_user(&scribe->namer, stack, &unwound);
+    struct witnesses witnesses = process_witnesses(process, sample->tid);
+    stack = namer_add_user(
+        &scribe->namer, stack, &unwound,
+        (struct viewers){scribe->options.proc_fd, witnesses.ids, COUNT_OF(witnesses.ids)});
     stack = namer_add_kernel(&scribe->namer, stack, sample->kernel_frames, sample->kernel_depth,
                              event->time_ns);
 

@@ -8,6 +8,7 @@
 #include "process/cgroups.h"
 #include "record/ledger.h"
 #include "record/tally.h"
+#include "symbol/symbolizer.h"
 
 struct scribe_options {
     int proc_fd;
@@ -16,6 +17,7 @@ struct scribe_options {
     struct cgroups *cgroups;
     struct ledger *ledger;
     struct tally *tally;
+    struct symbolizer *symbolizer; /* may be NULL */
 };
 
 struct scribe;

@@ -67,4 +67,4 @@ static void write_ps(const struct answer *answer, const json_t *params, json_t *
         json_array_append_new(rows, write_row(answer, table_at(&processes, i)));
 }
 
-const struct report report_ps = {write_ps};
+const struct report report_ps = {write_ps, DETAIL_RECORDED};

@@ -9,7 +9,7 @@ struct error *report_run(const struct report *report, const struct sources *sour
     struct selector selector = selector_from_params(params, clock_wall_ms());
     CLEANUP(answer_deinit) struct answer answer = {0};
 
-    TRY(query_run(sources, &selector, rights, &answer));
+    TRY(query_run(sources, &selector, rights, report->detail, &answer));
     *reply = envelope_create(&answer);
     report->write(&answer, params, *reply);
     return NULL;
@@ -25,6 +25,14 @@ json_t *report_add_list(json_t *reply, const char *key, const json_t *params, ui
     if (limit && limit < *count)
         *count = (uint32_t)limit;
     return list;
+}
+
+void report_set_self_and_total(json_t *row, struct amount self, struct amount total)
+{
+    json_set_count(row, "self_samples", self.samples);
+    json_set_seconds(row, "self_seconds", self.weight);
+    json_set_count(row, "total_samples", total.samples);
+    json_set_seconds(row, "total_seconds", total.weight);
 }
 
 json_t *report_string(const struct answer *answer, uint32_t string)

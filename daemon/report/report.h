@@ -10,15 +10,18 @@
 struct report {
     /* Adds its keys to the envelope. `params` are normalized. */
     void (*write)(const struct answer *answer, const json_t *params, json_t *reply);
+    enum detail detail;
 };
 
-extern const struct report report_ps, report_top, report_stacks;
+extern const struct report report_ps, report_top, report_stacks, report_symbols;
 
 MUST_CHECK struct error *report_run(const struct report *report, const struct sources *sources,
                                     const json_t *params, struct rights rights, json_t **reply);
 
 /* Adds an empty list to the reply, and `total_rows` beside it. Cuts `*count` to the limit. */
 json_t *report_add_list(json_t *reply, const char *key, const json_t *params, uint32_t *count);
+
+void report_set_self_and_total(json_t *row, struct amount self, struct amount total);
 
 json_t *report_string(const struct answer *answer, uint32_t string);
 

@@ -50,4 +50,4 @@ static void write_stacks(const struct answer *answer, const json_t *params, json
     }
 }
 
-const struct report report_stacks = {write_stacks};
+const struct report report_stacks = {write_stacks, DETAIL_LINES};

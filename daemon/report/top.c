@@ -117,10 +117,7 @@ static json_t *write_row(const struct tabulation *state, const struct group *gro
         json_object_set_new(row, "file", report_string(state->answer, group->key.file));
         json_set_count(row, "line", group->key.line);
     }
-    json_set_count(row, "self_samples", group->self.samples);
-    json_set_seconds(row, "self_seconds", group->self.weight);
-    json_set_count(row, "total_samples", group->total.samples);
-    json_set_seconds(row, "total_seconds", group->total.weight);
+    report_set_self_and_total(row, group->self, group->total);
     return row;
 }
 
@@ -147,4 +144,4 @@ static void write_top(const struct answer *answer, const json_t *params, json_t 
     pool_clear(&state.objects);
 }
 
-const struct report report_top = {write_top};
+const struct report report_top = {write_top, DETAIL_LINES};

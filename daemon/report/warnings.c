@@ -78,6 +78,11 @@ json_t *warnings_for(const struct answer *answer, const struct summary *summary)
     if (answer->lacks_present)
         warn(warnings, "recorder_busy",
              "the last few seconds are missing, because profd is behind: ask again");
+    if (answer->files.pending_files) {
+        warn(warnings, "symbols_pending",
+             "names and lines are still being looked up for %" PRIu32 " of the files: ask again",
+             answer->files.pending_files);
+    }
     warn_of_cuts(warnings, summary, samples);
     if (summary->nameless_kernel_samples * 100 > samples) {
         warn(warnings, "kernel_names_hidden",

@@ -34,6 +34,7 @@ bool expire_step(struct sql *sql, const struct store_limits *limits)
     sql_script(sql, "BEGIN IMMEDIATE");
     sql_run(sql, "DELETE FROM dictionaries WHERE id = ?", SQL_INT(oldest));
     sql_run(sql, "DELETE FROM runs WHERE id < (SELECT min(run) FROM dictionaries)");
+    sql_run(sql, "DELETE FROM objects WHERE used < (SELECT min(id) FROM dictionaries)");
     sql_script(sql, "COMMIT; PRAGMA incremental_vacuum");
     return !sql->error;
 }

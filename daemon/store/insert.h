@@ -1,4 +1,4 @@
-/* Writes runs and buckets into the tables. The caller holds the transaction. */
+/* Writes runs, buckets and notes into the tables. The caller holds the transaction. */
 #pragma once
 
 #include "profile/pack.h"
@@ -7,3 +7,5 @@
 
 int64_t insert_run(struct sql *sql, const struct run *run);
 void insert_bucket(struct sql *sql, const struct packed_bucket *bucket);
+void insert_notes(struct sql *sql, const char *identity, const char *path,
+                  const struct buffer *notes);

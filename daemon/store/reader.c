@@ -94,6 +94,11 @@ static void read_dictionary(struct reader *reader, int64_t dictionary)
     }
 }
 
+static void open_connection(struct store *store, struct sql *sql)
+{
+    schema_open_for_reading(sql, store_path(store), !store_is_read_only(store));
+}
+
 static struct error *finish(struct store *store, struct sql *sql)
 {
     struct error *error = sql_take_error(sql);
@@ -111,7 +116,8 @@ struct error *store_read(struct store *store, struct span window, enum profile_k
         {0}, window, kind, recent, recent->count ? recent->at[0]->id : INT64_MAX, visitor};
     int64_t last = 0;
 
-    schema_open_for_reading(&reader.sql, store_path(store), !store_is_read_only(store));
+    open_connection(store, &reader.sql);
+    sql_script(&reader.sql, "BEGIN");
 
     sqlite3_stmt *row = sql_query(&reader.sql,
                                   "SELECT id FROM dictionaries"
@@ -131,8 +137,44 @@ struct error *store_read_span(struct store *store, struct span *span)
 {
     struct sql sql;
 
-    schema_open_for_reading(&sql, store_path(store), !store_is_read_only(store));
+    open_connection(store, &sql);
     span->since_ms = sql_run(&sql, "SELECT min(since_ms) FROM dictionaries");
     span->until_ms = sql_run(&sql, "SELECT max(until_ms) FROM dictionaries");
     return finish(store, &sql);
+}
+
+struct store_reader {
+    struct store *store;
+    struct sql sql; /* opened when first needed, and again after an error */
+};
+
+struct store_reader *store_reader_open(struct store *store)
+{
+    struct store_reader *reader = memory_new(struct store_reader);
+
+    reader->store = store;
+    return reader;
+}
+
+void store_reader_close(struct store_reader *reader)
+{
+    sql_close(&reader->sql);
+    free(reader);
+}
+
+struct error *store_read_notes(struct store_reader *reader, const char *identity,
+                               struct buffer *notes)
+{
+    struct sql *sql = &reader->sql;
+
+    if (store_find_queued_notes(reader->store, identity, notes))
+        return NULL;
+    if (!sql->handle)
+        open_connection(reader->store, sql);
+
+    sqlite3_stmt *row =
+        sql_query(sql, "SELECT notes FROM objects WHERE identity = ?", SQL_STR(identity));
+    while (sql_next(sql, row))
+        sql_column_blob(row, 0, notes);
+    return sql->error ? finish(reader->store, sql) : NULL;
 }

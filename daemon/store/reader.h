@@ -1,4 +1,4 @@
-/* Reads the history, on a connection of the calling thread's own and as of one instant. */
+/* Reads the history, on a connection of the calling thread's own. */
 #pragma once
 
 #include "base/clock.h"
@@ -13,10 +13,20 @@ struct bucket_visitor {
     void *context;
 };
 
-/* `recent` are the buckets that were not yet committed a moment ago. They carry on where the
- * database ends, and take the place of any that it has gained since. */
+/* Reads as of one instant. `recent` are the buckets that were not yet committed a moment ago. They
+ * carry on where the database ends, and take the place of any that it has gained since. */
 MUST_CHECK struct error *store_read(struct store *store, struct span window, enum profile_kind kind,
                                     const packed_buckets *recent, struct bucket_visitor visitor);
 
 /* From the start of the earliest bucket to the end of the latest; zeros if there are none. */
 MUST_CHECK struct error *store_read_span(struct store *store, struct span *span);
+
+/* A connection for reading notes, which sees the latest each time. */
+struct store_reader;
+
+struct store_reader *store_reader_open(struct store *store);
+void store_reader_close(struct store_reader *reader);
+
+/* Fills an empty buffer with a file's packed notes. It stays empty if there are none. */
+MUST_CHECK struct error *store_read_notes(struct store_reader *reader, const char *identity,
+                                          struct buffer *notes);

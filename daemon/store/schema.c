@@ -74,7 +74,7 @@ void schema_open_for_reading(struct sql *sql, const char *path, bool live)
         buffer_printf(&uri, "?immutable=1");
 
     sql_open(sql, buffer_string(&uri), SQLITE_OPEN_READONLY | SQLITE_OPEN_URI);
-    sql_script(sql, "PRAGMA cache_size = -256; PRAGMA trusted_schema = OFF; BEGIN");
+    sql_script(sql, "PRAGMA cache_size = -256; PRAGMA trusted_schema = OFF");
     if (read_version(sql) == 0)
         sql_fail(sql, error_create(ERROR_INVALID, "it holds no history"));
 }

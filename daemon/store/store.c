@@ -13,6 +13,18 @@
 #define QUEUE_BUDGET_BYTES (8 * MIB)
 #define RETRY_INTERVAL_NS NS_PER_S
 
+struct queued_notes {
+    char *identity;
+    char *path;
+    struct buffer packed;
+};
+
+/* One transaction's worth: either a bucket, or a file's notes. */
+struct write {
+    struct packed_bucket *bucket;
+    struct queued_notes *notes;
+};
+
 struct store {
     char *path;
     bool read_only;
@@ -25,6 +37,8 @@ struct store {
     pthread_cond_t changed;
     packed_buckets queue;
     size_t queue_bytes;
+    ARRAY(struct queued_notes *) notes;
+    size_t notes_bytes;
     bool closing;
     struct error *problem;
 };
@@ -71,8 +85,16 @@ struct error *store_open_read_only(const char *path, struct store **opened)
     return finish_opening(store, &sql, opened);
 }
 
-/* Returns the next bucket to write, which stays queued, or NULL when all is done. */
-static struct packed_bucket *wait_for_bucket(struct store *store)
+static void destroy_notes(struct queued_notes *notes)
+{
+    free(notes->identity);
+    free(notes->path);
+    buffer_deinit(&notes->packed);
+    free(notes);
+}
+
+/* Gives the next thing to write, which stays queued. Returns false when all is done. */
+static bool wait_for_write(struct store *store, struct write *write)
 {
     int64_t retry_ns = clock_monotonic_ns() + RETRY_INTERVAL_NS;
     LOCK_SCOPE(&store->lock);
@@ -80,13 +102,18 @@ static struct packed_bucket *wait_for_bucket(struct store *store)
     while (store->problem && !store->closing &&
            clock_wait_until(&store->changed, &store->lock, retry_ns))
         continue;
-    while (store->queue.count == 0 && !store->closing)
+    while (!store->queue.count && !store->notes.count && !store->closing)
         pthread_cond_wait(&store->changed, &store->lock);
-    return store->queue.count ? store->queue.at[0] : NULL;
+    *write = (struct write){0};
+    if (store->queue.count)
+        write->bucket = store->queue.at[0];
+    else if (store->notes.count)
+        write->notes = store->notes.at[0];
+    return write->bucket || write->notes;
 }
 
 /* Takes the error. Returns whether to go on. */
-static bool settle(struct store *store, struct error *error)
+static bool settle(struct store *store, struct write write, struct error *error)
 {
     LOCK_SCOPE(&store->lock);
 
@@ -99,20 +126,28 @@ static bool settle(struct store *store, struct error *error)
     if (error)
         return !store->closing;
 
-    store->queue_bytes -= packed_bucket_size_bytes(store->queue.at[0]);
-    packed_bucket_release(store->queue.at[0]);
-    memmove(store->queue.at, store->queue.at + 1, --store->queue.count * sizeof *store->queue.at);
+    if (write.bucket) {
+        store->queue_bytes -= packed_bucket_size_bytes(write.bucket);
+        packed_bucket_release(write.bucket);
+        array_remove(&store->queue, 0);
+    } else {
+        store->notes_bytes -= write.notes->packed.count;
+        destroy_notes(write.notes);
+        array_remove(&store->notes, 0);
+    }
     return true;
 }
 
-static struct error *write_bucket(struct store *store, const struct packed_bucket *bucket)
+static struct error *perform(struct store *store, struct write write)
 {
     struct sql *sql = &store->sql;
 
     sql_script(sql, "BEGIN IMMEDIATE");
+    if (write.notes)
+        insert_notes(sql, write.notes->identity, write.notes->path, &write.notes->packed);
     /* A commit that reported an error can have gone through. */
-    if (!sql_run(sql, "SELECT 1 FROM buckets WHERE id = ?", SQL_INT(bucket->id)))
-        insert_bucket(sql, bucket);
+    else if (!sql_run(sql, "SELECT 1 FROM buckets WHERE id = ?", SQL_INT(write.bucket->id)))
+        insert_bucket(sql, write.bucket);
     sql_script(sql, "COMMIT");
     return error_prefix(sql_take_error(sql), "cannot write to %s", store->path);
 }
@@ -133,10 +168,10 @@ static void *writer_main(void *self)
 {
     struct store *store = self;
 
-    for (const struct packed_bucket *bucket; (bucket = wait_for_bucket(store));) {
-        if (!settle(store, write_bucket(store, bucket)))
-            break;
-        expire(store);
+    for (struct write write;
+         wait_for_write(store, &write) && settle(store, write, perform(store, write));) {
+        if (write.bucket)
+            expire(store);
     }
     return NULL;
 }
@@ -164,6 +199,9 @@ struct error *store_close(struct store *store)
 
     struct error *error = error_prefix(store->problem, "%zu buckets were lost", store->queue.count);
     packed_buckets_deinit(&store->queue);
+    array_each (notes, &store->notes)
+        destroy_notes(*notes);
+    array_deinit(&store->notes);
     sql_close(&store->sql);
     free(store->path);
     free(store);
@@ -188,6 +226,37 @@ void store_list_queued(struct store *store, packed_buckets *list)
 
     array_each (bucket, &store->queue)
         array_push(list, packed_bucket_share(*bucket));
+}
+
+void store_submit_notes(struct store *store, const char *identity, const char *path,
+                        const struct buffer *notes)
+{
+    LOCK_SCOPE(&store->lock);
+
+    if (store->notes_bytes >= QUEUE_BUDGET_BYTES)
+        return;
+
+    struct queued_notes *queued = memory_new(struct queued_notes);
+    *queued = (struct queued_notes){memory_copy_string(identity), memory_copy_string(path)};
+    buffer_put(&queued->packed, notes->at, notes->count);
+    store->notes_bytes += notes->count;
+    array_push(&store->notes, queued);
+    pthread_cond_signal(&store->changed);
+}
+
+bool store_find_queued_notes(struct store *store, const char *identity, struct buffer *notes)
+{
+    LOCK_SCOPE(&store->lock);
+
+    for (size_t i = store->notes.count; i-- > 0;) {
+        const struct queued_notes *queued = store->notes.at[i];
+
+        if (strcmp(queued->identity, identity) == 0) {
+            buffer_put(notes, queued->packed.at, queued->packed.count);
+            return true;
+        }
+    }
+    return false;
 }
 
 static uint64_t size_of(const char *path, const char *suffix)

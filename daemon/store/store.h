@@ -42,6 +42,13 @@ bool store_submit(struct store *store, struct packed_bucket *bucket);
 /* Adds the buckets that may not be committed yet. All earlier ones are. */
 void store_list_queued(struct store *store, packed_buckets *list);
 
+/* Queues a file's packed notes, in place of its old ones. They are dropped if there is no room. */
+void store_submit_notes(struct store *store, const char *identity, const char *path,
+                        const struct buffer *notes);
+
+/* Copies the latest, if any are queued. */
+bool store_find_queued_notes(struct store *store, const char *identity, struct buffer *notes);
+
 struct store_health {
     uint64_t size_bytes; /* with the WAL */
     size_t queued_buckets;

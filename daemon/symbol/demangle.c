@@ -26,22 +26,25 @@ static void put_piece(const char *piece, size_t length, void *context)
     buffer_put(output->name, piece, length);
 }
 
+/* Go has dots in its names too, so a suffix counts only in the form that compilers give it. */
+static bool is_clone_suffix(const char *text)
+{
+    static const char *const numbered[] = {".isra.",        ".constprop.", ".part.",
+                                           ".llvm.",        ".lto_priv.",  ".__uniq.",
+                                           ".specialized.", ".cold.",      ".localalias."};
+
+    for (size_t i = 0; i < COUNT_OF(numbered); i++) {
+        if (text_starts_with(text, numbered[i]))
+            return strspn(text + strlen(numbered[i]), "0123456789ABCDEF") > 0;
+    }
+    return strcmp(text, ".cold") == 0 || strcmp(text, ".localalias") == 0;
+}
+
 static void cut_clone_suffixes(char *symbol)
 {
-    static const char *const suffixes[] = {"cold",       "isra",   "constprop",
-                                           "part",       "llvm",   "lto_priv",
-                                           "localalias", "__uniq", "specialized"};
-
-    for (char *dot = symbol; (dot = strchr(dot + 1, '.'));) {
-        size_t length = strcspn(dot + 1, ".");
-
-        for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
-            if (strlen(suffixes[i]) == length && strncmp(dot + 1, suffixes[i], length) == 0 &&
-                (dot[1 + length] == '\0' || strchr("0123456789ABCDEFcipl", dot[2 + length]))) {
-                *dot = '\0';
-                return;
-            }
-        }
+    for (char *dot = symbol; *dot && (dot = strchr(dot + 1, '.'));) {
+        if (is_clone_suffix(dot))
+            *dot = '\0';
     }
 }
 
@@ -65,8 +68,7 @@ void demangle(const char *symbol, struct buffer *name)
     AUTO_FREE char *bare =
         memory_format("%.*s", (int)(strlen(symbol) - (is_plt ? strlen("@plt") : 0)), symbol);
 
-    if (*bare)
-        cut_clone_suffixes(bare);
+    cut_clone_suffixes(bare);
     /* Rust first: its older scheme is valid C++ too, but ends in a hash. */
     if (bare[0] != '_' || !(try_demangler(rust_demangle_callback, bare, name) ||
                             try_demangler(cplus_demangle_v3_callback, bare, name)))

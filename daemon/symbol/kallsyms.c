@@ -232,7 +232,6 @@ void kallsyms_remove(struct kallsyms *kallsyms, uint64_t address)
     if (rank == 0 || kallsyms->made.at[rank - 1].address != address)
         return;
 
-    struct made_code *place = &kallsyms->made.at[rank - 1];
-    free(place->name);
-    memmove(place, place + 1, (kallsyms->made.count-- - rank) * sizeof *place);
+    free(kallsyms->made.at[rank - 1].name);
+    array_remove(&kallsyms->made, rank - 1);
 }

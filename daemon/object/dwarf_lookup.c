@@ -1,0 +1,243 @@
+#include "object/dwarf_lookup.h"
+
+#include <dwarf.h>
+
+#include "base/text.h"
+#include "object/elf.h"
+#include "object/line_program.h"
+
+enum {
+    MAX_NESTING = 512
+};
+
+struct target {
+    uint64_t address;
+    bool in_unit, done;
+    ARRAY(Dwarf_Die) functions; /* the real one, then those inlined into it */
+    uint64_t file;
+    uint32_t line;
+};
+
+struct code_range {
+    uint64_t start, size_bytes;
+};
+
+struct search {
+    ARRAY(struct target) targets;
+    ARRAY(struct target *) in_unit;
+    ARRAY(struct code_range) code;
+    struct cursor line_section;
+    struct dwarf_findings findings;
+};
+
+/* The linker points the debug info of whatever it dropped at an address that holds no code. */
+static bool is_code(const struct search *search, uint64_t address)
+{
+    array_each (range, &search->code) {
+        if (address - range->start < range->size_bytes)
+            return true;
+    }
+    return false;
+}
+
+#define targets_between(target, search, start, end)                                          \
+    for (struct target *target =                                                             \
+             (search)->targets.at + array_rank(&(search)->targets, address, (start)-1);      \
+         target < (search)->targets.at + (search)->targets.count && target->address < (end); \
+         target++)
+
+static void claim_targets(struct search *search, Dwarf_Die *unit)
+{
+    Dwarf_Addr base, start, end;
+
+    search->in_unit.count = 0;
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(unit, at, &base, &start, &end)) > 0;) {
+        targets_between (target, search, start, end) {
+            if (!target->done && !target->in_unit && is_code(search, start)) {
+                target->in_unit = true;
+                array_push(&search->in_unit, target);
+            }
+        }
+    }
+}
+
+static void enter_function(struct search *search, Dwarf_Die *function, size_t inline_depth)
+{
+    Dwarf_Addr base, start, end;
+
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(function, at, &base, &start, &end)) > 0;) {
+        targets_between (target, search, start, end) {
+            if (target->in_unit && target->functions.count >= inline_depth &&
+                is_code(search, start)) {
+                target->functions.count = inline_depth;
+                array_push(&target->functions, *function);
+            }
+        }
+    }
+}
+
+/* Functions hide in namespaces, in classes and in the classes inside other functions, so nothing is
+ * skipped. `dropped` says that the function around is one that the linker left out. */
+static void walk_children(struct search *search, Dwarf_Die *parent, size_t inline_depth,
+                          bool dropped, unsigned nesting)
+{
+    Dwarf_Die child;
+    Dwarf_Addr start;
+
+    if (nesting == MAX_NESTING || dwarf_child(parent, &child) != 0)
+        return;
+    do {
+        int tag = dwarf_tag(&child);
+        size_t depth =
+            tag == DW_TAG_subprogram ? 0 : inline_depth + (tag == DW_TAG_inlined_subroutine);
+        bool gone = tag != DW_TAG_subprogram
+                        ? dropped
+                        : dwarf_lowpc(&child, &start) == 0 && !is_code(search, start);
+
+        if (!gone && (tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine))
+            enter_function(search, &child, depth);
+        walk_children(search, &child, depth, gone, nesting + 1);
+    } while (dwarf_siblingof(&child, &child) == 0);
+}
+
+static void note_line(void *context, const struct line_stretch *stretch)
+{
+    struct search *search = context;
+
+    targets_between (target, search, stretch->start, stretch->end) {
+        if (target->in_unit && is_code(search, stretch->sequence_start)) {
+            target->file = stretch->file;
+            target->line = stretch->line;
+        }
+    }
+}
+
+static uint64_t number_of(Dwarf_Die *die, unsigned name, uint64_t otherwise)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word value;
+
+    return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : otherwise;
+}
+
+static const char *text_of(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+
+    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+static const char *name_of(Dwarf_Die *function)
+{
+    const char *linked =
+        text_of(function, DW_AT_linkage_name) ?: text_of(function, DW_AT_MIPS_linkage_name);
+
+    /* A C function's linkage name, where it has one, is some internal alias. */
+    if (linked && (text_starts_with(linked, "_Z") || text_starts_with(linked, "_R")))
+        return linked;
+    return text_of(function, DW_AT_name) ?: linked;
+}
+
+/* Gives a copy. */
+static char *path_of(Dwarf_Die *unit, uint64_t index)
+{
+    const char *folder = text_of(unit, DW_AT_comp_dir) ?: "";
+    Dwarf_Files *files;
+    size_t count;
+    const char *path = dwarf_getsrcfiles(unit, &files, &count) == 0
+                           ? dwarf_filesrc(files, index, NULL, NULL)
+                           : NULL;
+
+    if (!path || strcmp(path, "???") == 0)
+        return NULL;
+    return path[0] == '/' || folder[0] != '/' ? memory_copy_string(path)
+                                              : memory_format("%s/%s", folder, path);
+}
+
+/* An inlined call knows where it was called from, which is how far the function around it had got.
+ */
+static void report(Dwarf_Die *unit, const struct target *target, struct dwarf_visitor visitor)
+{
+    size_t count = target->functions.count ?: 1;
+    AUTO_FREE struct source_position *positions = memory_alloc(count, sizeof *positions);
+    uint64_t file = target->file, line = target->line;
+
+    for (size_t i = 0; i < count; i++) {
+        Dwarf_Die *function = target->functions.count ? &target->functions.at[count - 1 - i] : NULL;
+
+        positions[i] = (struct source_position){function ? name_of(function) : NULL,
+                                                line ? path_of(unit, file) : NULL, (uint32_t)line};
+        file = number_of(function, DW_AT_call_file, UINT64_MAX);
+        line = number_of(function, DW_AT_call_line, 0);
+    }
+    visitor.found(visitor.context, target->address, positions, count);
+    for (size_t i = 0; i < count; i++)
+        free((char *)positions[i].file);
+}
+
+static void search_unit(struct search *search, Dwarf_Die *unit, struct dwarf_visitor visitor)
+{
+    struct cursor program = search->line_section;
+
+    walk_children(search, unit, 0, false, 0);
+    cursor_take(&program, number_of(unit, DW_AT_stmt_list, UINT64_MAX));
+    search->findings.is_damaged |=
+        !line_program_run(program, note_line, search) && dwarf_hasattr(unit, DW_AT_stmt_list);
+
+    array_each (claimed, &search->in_unit) {
+        struct target *target = *claimed;
+
+        target->in_unit = false;
+        target->done = target->line || target->functions.count;
+        if (target->done)
+            report(unit, target, visitor);
+        array_deinit(&target->functions);
+    }
+}
+
+static void read_sections(struct search *search, Elf *elf)
+{
+    GElf_Shdr header;
+
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_EXECINSTR))
+            array_push(&search->code, (struct code_range){header.sh_addr, header.sh_size});
+    }
+
+    /* libdw has unpacked it by now. */
+    Elf_Scn *lines = elf_find_section(elf, ".debug_line", &header)
+                         ?: elf_find_section(elf, ".zdebug_line", &header);
+    Elf_Data *data = elf_getdata(lines, NULL);
+    if (data && data->d_buf)
+        search->line_section = cursor_over(data->d_buf, data->d_size);
+}
+
+struct dwarf_findings dwarf_look_up(const struct dwarf_file *file, const uint64_t *addresses,
+                                    size_t count, struct dwarf_visitor visitor)
+{
+    struct search search = {0};
+    Dwarf_CU *cu = NULL;
+    Dwarf_Die unit;
+    uint8_t type;
+    int result;
+
+    array_reserve(&search.targets, count);
+    for (size_t i = 0; i < count; i++)
+        array_push(&search.targets, (struct target){addresses[i]});
+    read_sections(&search, file->elf);
+
+    while ((result = dwarf_get_units(file->dwarf, cu, &cu, NULL, &type, &unit, NULL)) == 0) {
+        if (type != DW_UT_compile && type != DW_UT_skeleton)
+            continue;
+        claim_targets(&search, &unit);
+        if (search.in_unit.count) {
+            search.findings.is_split |= type == DW_UT_skeleton;
+            search_unit(&search, &unit, visitor);
+        }
+    }
+    search.findings.is_damaged |= result < 0;
+    array_deinit(&search.targets);
+    array_deinit(&search.in_unit);
+    array_deinit(&search.code);
+    return search.findings;
+}

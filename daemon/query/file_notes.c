@@ -1,0 +1,102 @@
+#include "query/file_notes.h"
+
+#include "store/reader.h"
+
+#define PATIENCE_NS (4 * NS_PER_S)
+
+static const char *identity_of(const struct dictionary *dictionary, uint32_t id)
+{
+    const struct code *code = dictionary_code(dictionary, id);
+
+    return code->kind == CODE_USER && code->identity ? dictionary_string(dictionary, code->identity)
+                                                     : NULL;
+}
+
+/* Damaged notes cost only their own names. */
+static struct error *load(struct store_reader *reader, const char *identity, struct notes *notes)
+{
+    AUTO_BUFFER struct buffer packed = {0};
+
+    TRY(store_read_notes(reader, identity, &packed));
+    notes_unpack(notes, &packed);
+    return NULL;
+}
+
+/* Gives, by code, the addresses that have not been looked up. */
+static struct demand *list_missing(const struct file_notes *files,
+                                   const struct dictionary *dictionary)
+{
+    struct demand *demands = memory_alloc(dictionary->codes.count, sizeof *demands);
+
+    for (uint32_t id = 1; id < dictionary->frames.count; id++) {
+        const struct frame *frame = dictionary_frame(dictionary, id);
+
+        if (identity_of(dictionary, frame->code) &&
+            !notes_find_address(&files->by_code.at[frame->code], frame->address))
+            array_push(&demands[frame->code].addresses, frame->address);
+    }
+    return demands;
+}
+
+static struct error *look_up_missing(struct file_notes *files, struct symbolizer *symbolizer,
+                                     struct store_reader *reader,
+                                     const struct dictionary *dictionary)
+{
+    AUTO_FREE struct demand *demands = list_missing(files, dictionary);
+    AUTO_FREE uint32_t *codes = memory_alloc(dictionary->codes.count, sizeof *codes);
+    struct error *error = NULL;
+    size_t count = 0;
+
+    for (uint32_t id = 1; id < dictionary->codes.count; id++) {
+        const struct notes *notes = &files->by_code.at[id];
+        bool is_complete =
+            !demands[id].addresses.count && notes->facts[FACT_LINES] && !notes->facts[FACT_PROBLEM];
+
+        if (identity_of(dictionary, id) && !is_complete) {
+            const char *path = dictionary_string(dictionary, dictionary_code(dictionary, id)->path);
+
+            demands[count] =
+                (struct demand){identity_of(dictionary, id), path, demands[id].addresses};
+            codes[count++] = id;
+        }
+    }
+    symbolizer_demand(symbolizer, demands, count, clock_monotonic_ns() + PATIENCE_NS);
+
+    for (size_t i = 0; i < count; i++) {
+        files->pending_files += !demands[i].met;
+        error = error ?: load(reader, demands[i].identity, &files->by_code.at[codes[i]]);
+        array_deinit(&demands[i].addresses);
+    }
+    return error;
+}
+
+static void close_reader_at(struct store_reader **reader)
+{
+    store_reader_close(*reader);
+}
+
+struct error *file_notes_gather(struct file_notes *files, const struct sources *sources,
+                                const struct dictionary *dictionary, enum detail detail)
+{
+    array_extend(&files->by_code, dictionary->codes.count);
+    array_each (notes, &files->by_code)
+        notes_init(notes);
+    if (detail == DETAIL_RECORDED)
+        return NULL;
+
+    CLEANUP(close_reader_at) struct store_reader *reader = store_reader_open(sources->store);
+    for (uint32_t id = 1; id < dictionary->codes.count; id++) {
+        if (identity_of(dictionary, id))
+            TRY(load(reader, identity_of(dictionary, id), &files->by_code.at[id]));
+    }
+    if (detail == DETAIL_LINES && sources->symbolizer)
+        return look_up_missing(files, sources->symbolizer, reader, dictionary);
+    return NULL;
+}
+
+void file_notes_deinit(struct file_notes *files)
+{
+    array_each (notes, &files->by_code)
+        notes_deinit(notes);
+    array_deinit(&files->by_code);
+}

@@ -1,0 +1,25 @@
+/* Gathers the notes of the files that a profile's frames lie in. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+#include "profile/dictionary.h"
+#include "query/sources.h"
+#include "symbol/notes.h"
+
+/* How much is to be known about frames. More takes longer. */
+enum detail {
+    DETAIL_RECORDED, /* the names that they were recorded with */
+    DETAIL_NAMES,    /* and those found in debug files so far */
+    DETAIL_LINES,    /* and lines and inlined calls, looked up now where they are missing */
+};
+
+struct file_notes {
+    ARRAY(struct notes) by_code; /* empty notes where there are none */
+    uint32_t pending_files;      /* whose look-ups were not done in time */
+};
+
+MUST_CHECK struct error *file_notes_gather(struct file_notes *files, const struct sources *sources,
+                                           const struct dictionary *dictionary, enum detail detail);
+void file_notes_deinit(struct file_notes *files);

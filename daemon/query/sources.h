@@ -1,0 +1,12 @@
+/* Where answers come from. */
+#pragma once
+
+#include "record/recorder.h"
+#include "store/store.h"
+#include "symbol/symbolizer.h"
+
+struct sources {
+    struct store *store;
+    struct recorder *recorder;     /* NULL when only serving */
+    struct symbolizer *symbolizer; /* likewise */
+};

@@ -1,0 +1,152 @@
+/* Where did names, lines and unwind rules come from? One row for each sampled file. */
+#include "profile/cut.h"
+#include "report/report.h"
+
+/* A few stubs in every file have neither names nor lines, and nothing would mend that. */
+#define NEARLY_ALL 0.95
+
+struct file_row {
+    uint32_t key; /* the code */
+    struct amount self, total;
+    uint32_t counted_for;
+
+    /* The file's frames in all stacks, each weighted by its stack. */
+    uint64_t frames_ns, named_ns, with_line_ns;
+    uint64_t cut_ns[CUT_COUNT]; /* of the stacks that end in it */
+};
+
+static void add_stack(struct table *files, const struct dictionary *dictionary,
+                      const struct row *row, enum cut cut, uint32_t serial)
+{
+    struct file_row *file = NULL;
+
+    for (uint32_t id = row->key.stack; id && dictionary_leaf_kind(dictionary, id) != CODE_CUT;
+         id = dictionary_stack(dictionary, id)->caller) {
+        const struct frame *frame = dictionary_leaf(dictionary, id);
+
+        file = table_at(files, frame->code);
+        if (id == row->key.stack)
+            amount_add(&file->self, row->amount);
+        if (file->counted_for != serial)
+            amount_add(&file->total, row->amount);
+        file->counted_for = serial;
+        file->frames_ns += row->amount.weight;
+        file->named_ns += frame->flags & FRAME_UNNAMED ? 0 : row->amount.weight;
+        file->with_line_ns += frame->line ? row->amount.weight : 0;
+    }
+    if (file)
+        file->cut_ns[cut] += row->amount.weight;
+}
+
+static double share_of(uint64_t part, uint64_t whole)
+{
+    return whole ? (double)part / (double)whole : 0;
+}
+
+static void add_remedy(json_t *remedies, const char *text)
+{
+    json_array_append_new(remedies, json_text(text));
+}
+
+static void add_remedies_for_debug_info(json_t *remedies, const struct file_row *file,
+                                        const struct notes *notes)
+{
+    if (notes->facts[FACT_PROBLEM])
+        add_remedy(remedies, notes_fact(notes, FACT_PROBLEM));
+    if (notes->facts[FACT_LINES] || (notes->facts[FACT_SOURCES] && notes->facts[FACT_PROBLEM]))
+        return;
+    if (strcmp(notes_fact(notes, FACT_NAMES), "symtab") == 0)
+        add_remedy(remedies, "for lines, build it with -g, or install its debug file");
+    else if (share_of(file->named_ns, file->frames_ns) < NEARLY_ALL)
+        add_remedy(remedies, "for names and lines, install its debug package (-dbgsym, -debuginfo) "
+                             "or set debuginfod-urls");
+    else
+        add_remedy(
+            remedies,
+            "for lines, install its debug package (-dbgsym, -debuginfo) or set debuginfod-urls");
+}
+
+static json_t *write_remedies(const struct file_row *file, const struct code *code,
+                              const struct notes *notes)
+{
+    json_t *remedies = json_array();
+
+    if (code->kind == CODE_KERNEL) {
+        if (share_of(file->named_ns, file->frames_ns) < NEARLY_ALL)
+            add_remedy(remedies,
+                       "for names, let profd see /proc/kallsyms (profctl status says how)");
+        return remedies;
+    }
+    if (code->identity)
+        add_remedies_for_debug_info(remedies, file, notes);
+    for (enum cut cut = CUT_NONE + 1; cut < CUT_COUNT; cut++) {
+        if (cuts[cut].remedy && share_of(file->cut_ns[cut], file->total.weight) > 1 - NEARLY_ALL) {
+            AUTO_FREE char *text = memory_format("%s: %s", cuts[cut].meaning, cuts[cut].remedy);
+
+            add_remedy(remedies, text);
+        }
+    }
+    return remedies;
+}
+
+static void set_source(json_t *row, const char *key, const struct notes *notes, enum fact fact,
+                       const char *otherwise)
+{
+    json_object_set_new(row, key,
+                        json_text(notes->facts[fact] ? notes_fact(notes, fact) : otherwise));
+}
+
+static json_t *write_row(const struct answer *answer, const struct file_row *file)
+{
+    const struct code *code = dictionary_code(&answer->dictionary, file->key);
+    const struct notes *notes = &answer->files.by_code.at[file->key];
+    bool in_kernel = code->kind == CODE_KERNEL;
+    const char *unrecorded = code->identity ? "unknown" : "none";
+    json_t *row = json_pack(
+        "{s:s, s:o, s:o}", "object", report_object_name(&answer->dictionary, file->key), "path",
+        report_string(answer, code->path), "identity", report_string(answer, code->identity));
+
+    report_set_self_and_total(row, file->self, file->total);
+    json_object_set_new(row, "named", json_real(share_of(file->named_ns, file->frames_ns)));
+    json_object_set_new(row, "with_lines",
+                        json_real(share_of(file->with_line_ns, file->frames_ns)));
+    set_source(row, "names", notes, FACT_NAMES,
+               !in_kernel       ? unrecorded
+               : file->named_ns ? "kallsyms"
+                                : "none");
+    set_source(row, "lines", notes, FACT_LINES, "none");
+    set_source(row, "unwind", notes, FACT_UNWIND, in_kernel ? "kernel" : unrecorded);
+    if (notes->facts[FACT_DEBUG_FILE])
+        set_source(row, "debug_file", notes, FACT_DEBUG_FILE, "");
+    json_object_set_new(row, "remedies", write_remedies(file, code, notes));
+    return row;
+}
+
+static int heaviest_first(const void *left, const void *right, void *unused)
+{
+    const struct file_row *a = left, *b = right;
+
+    return COMPARE(b->self.weight, a->self.weight) ?: COMPARE(b->total.samples, a->total.samples) ?: COMPARE(a->key, b->key);
+}
+
+static void write_symbols(const struct answer *answer, const json_t *params, json_t *reply)
+{
+    const struct dictionary *dictionary = &answer->dictionary;
+    AUTO_TABLE struct table files = TABLE_BY_KEY(struct file_row);
+    AUTO_FREE uint8_t *cut_of = cut_of_stacks(dictionary);
+    uint32_t serial = 0, count = 0;
+
+    for (uint32_t code = 0; code < dictionary->codes.count; code++)
+        table_append(&files, &(struct file_row){code});
+    profile_each (row, &answer->profile)
+        add_stack(&files, dictionary, row, cut_of[row->key.stack], ++serial);
+    table_sort(&files, heaviest_first, NULL);
+    while (count < files.count && ((struct file_row *)table_at(&files, count))->total.samples)
+        count++;
+
+    json_t *rows = report_add_list(reply, "rows", params, &count);
+    for (uint32_t i = 0; i < count; i++)
+        json_array_append_new(rows, write_row(answer, table_at(&files, i)));
+}
+
+const struct report report_symbols = {write_symbols, DETAIL_LINES};

@@ -1,0 +1,164 @@
+#include "symbol/agenda.h"
+
+#include <sys/param.h>
+#include <xxhash.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+
+#define FIRST_ROUND_NS NS_PER_S
+#define MIN_INTERVAL_NS (5 * NS_PER_S)
+#define MAX_INTERVAL_NS (900 * NS_PER_S)
+#define HOLD_NS (15 * NS_PER_S)
+/* A round that costs more is not worth bringing forward for a file that can be opened again. */
+#define CHEAP_ROUND_NS (100 * NS_PER_MS)
+
+enum {
+    REST_PER_WORK =
+        4000, /* so one file's rounds take 0.025% of a CPU, until the longest interval */
+    MAX_SUBJECTS = 4096,
+    MAX_HELD = 256,
+};
+
+static void let_go(struct agenda *agenda, struct subject *subject)
+{
+    agenda->held -= subject->fd >= 0;
+    errand_close(file_take(&subject->fd));
+    file_close_at(&subject->root_fd);
+}
+
+static void destroy_subject(struct agenda *agenda, struct subject *subject)
+{
+    let_go(agenda, subject);
+    array_deinit(&subject->addresses);
+    free(subject->identity);
+    free(subject->path);
+    free(subject);
+}
+
+void agenda_deinit(struct agenda *agenda)
+{
+    map_each (entry, &agenda->by_hash)
+        destroy_subject(agenda, entry->value);
+    map_deinit(&agenda->by_hash);
+}
+
+static void forget_idle_subjects(struct agenda *agenda)
+{
+    struct map all = agenda->by_hash;
+
+    agenda->by_hash = (struct map){0};
+    map_each (entry, &all) {
+        struct subject *subject = entry->value;
+
+        if (subject->pins || subject->awaits_download || subject_due_ns(subject) != INT64_MAX)
+            map_put(&agenda->by_hash, entry->key, subject);
+        else
+            destroy_subject(agenda, subject);
+    }
+    map_deinit(&all);
+}
+
+struct subject *agenda_get(struct agenda *agenda, const char *identity, const char *path,
+                           int64_t now_ns)
+{
+    uint64_t key = XXH3_64bits(identity, strlen(identity));
+    struct subject *subject = map_get(&agenda->by_hash, key);
+
+    if (subject)
+        return strcmp(subject->identity, identity) == 0 ? subject : NULL;
+    if (agenda->by_hash.count >= MAX_SUBJECTS && now_ns >= agenda->forgotten_ns + NS_PER_S) {
+        agenda->forgotten_ns = now_ns;
+        forget_idle_subjects(agenda);
+    }
+    if (agenda->by_hash.count >= MAX_SUBJECTS)
+        return NULL;
+
+    subject = memory_new(struct subject);
+    *subject = (struct subject){
+        memory_copy_string(identity),         memory_copy_string(path),   .fd = -1, .root_fd = -1,
+        .rested_ns = now_ns + FIRST_ROUND_NS, .outcome.needs_files = true};
+    map_put(&agenda->by_hash, key, subject);
+    return subject;
+}
+
+bool agenda_wants_files(const struct agenda *agenda, const struct subject *subject)
+{
+    return subject->fd < 0 && subject->outcome.needs_files && agenda->held < MAX_HELD;
+}
+
+void agenda_hold(struct agenda *agenda, struct subject *subject, int fd, int root_fd)
+{
+    let_go(agenda, subject);
+    subject->fd = fd;
+    subject->root_fd = root_fd;
+    agenda->held += fd >= 0;
+}
+
+void agenda_release(struct agenda *agenda, struct subject *subject, struct search *search)
+{
+    agenda->held -= subject->fd >= 0;
+    search->binary.fd = file_take(&subject->fd);
+    search->root_fd = file_take(&subject->root_fd);
+}
+
+int64_t subject_due_ns(const struct subject *subject)
+{
+    if (subject->demands > subject->demands_met || subject->addresses.count > AGENDA_MAX_ADDRESSES)
+        return 0;
+    if (!subject->addresses.count || subject->awaits_download)
+        return INT64_MAX;
+    return subject->fd >= 0 ? MIN(subject->rested_ns, subject->grown_ns + HOLD_NS)
+                            : subject->rested_ns;
+}
+
+static bool can_wait_unheld(const struct subject *subject, int64_t now_ns)
+{
+    return subject_due_ns(subject) > 0 && now_ns < subject->rested_ns &&
+           subject->outcome.can_be_reopened && subject->outcome.cpu_ns > CHEAP_ROUND_NS;
+}
+
+struct subject *agenda_next(struct agenda *agenda, int64_t now_ns, int64_t *again_ns)
+{
+    struct subject *next = NULL;
+
+    *again_ns = INT64_MAX;
+    map_each (entry, &agenda->by_hash) {
+        struct subject *subject = entry->value;
+
+        if (subject->fd >= 0 && now_ns >= subject->grown_ns + HOLD_NS &&
+            (subject->awaits_download || can_wait_unheld(subject, now_ns)))
+            let_go(agenda, subject);
+
+        /* Of those that queries wait for, the cheap ones go first. */
+        int64_t due_ns = subject_due_ns(subject) ?: subject->outcome.cpu_ns / NS_PER_MS;
+        if (due_ns < *again_ns) {
+            *again_ns = due_ns;
+            next = subject;
+        }
+    }
+    return *again_ns <= now_ns ? next : NULL;
+}
+
+struct subject *agenda_next_waiting(struct agenda *agenda)
+{
+    struct subject *next = NULL;
+
+    map_each (entry, &agenda->by_hash) {
+        struct subject *subject = entry->value;
+
+        if (subject->was_sampled && (!next || subject->fd >= 0))
+            next = subject;
+    }
+    return next;
+}
+
+void subject_rest(struct subject *subject, struct lookup_outcome outcome, int64_t now_ns)
+{
+    outcome.cpu_ns = outcome.cpu_ns ?: subject->outcome.cpu_ns;
+    subject->outcome = outcome;
+    subject->interval_ns =
+        MAX(MAX(2 * subject->interval_ns, MIN_INTERVAL_NS), outcome.cpu_ns * REST_PER_WORK);
+    subject->interval_ns = MIN(subject->interval_ns, MAX_INTERVAL_NS);
+    subject->rested_ns = now_ns + subject->interval_ns;
+}

@@ -1,0 +1,67 @@
+#include "symbol/helper.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <seccomp.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+
+static void limit(int resource, rlim_t most)
+{
+    setrlimit(resource, &(struct rlimit){most, most});
+}
+
+static bool give_up_privileges(void)
+{
+    if (geteuid() == 0 &&
+        (setgroups(0, NULL) < 0 || setresgid(HELPER_UID, HELPER_UID, HELPER_UID) < 0 ||
+         setresuid(HELPER_UID, HELPER_UID, HELPER_UID) < 0))
+        return false;
+
+    limit(RLIMIT_CPU, HELPER_CPU_SECONDS);
+    limit(RLIMIT_FSIZE, HELPER_MEMORY_MIB * MIB);
+#ifndef __SANITIZE_ADDRESS__ /* its shadow memory alone is terabytes */
+    limit(RLIMIT_DATA, HELPER_MEMORY_MIB * MIB);
+#endif
+    /* Not dumpable, so that other processes of its user cannot reach the files that it holds. */
+    return prctl(PR_SET_DUMPABLE, 0) == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+           prctl(PR_SET_PDEATHSIG, SIGKILL) == 0;
+}
+
+/* Leaves it the descriptors that it has and its memory. In particular, it can open nothing. */
+static bool confine(void)
+{
+    static const int allowed[] = {
+        SCMP_SYS(read),    SCMP_SYS(pread64),  SCMP_SYS(write),      SCMP_SYS(lseek),
+        SCMP_SYS(close),   SCMP_SYS(fcntl),    SCMP_SYS(fstat),      SCMP_SYS(newfstatat),
+        SCMP_SYS(brk),     SCMP_SYS(mmap),     SCMP_SYS(munmap),     SCMP_SYS(mremap),
+        SCMP_SYS(madvise), SCMP_SYS(mprotect), SCMP_SYS(futex),      SCMP_SYS(getrandom),
+        SCMP_SYS(sysinfo), SCMP_SYS(exit),     SCMP_SYS(exit_group), SCMP_SYS(clock_gettime),
+    };
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
+    bool ok = filter != NULL;
+
+    for (size_t i = 0; ok && i < COUNT_OF(allowed); i++)
+        ok = seccomp_rule_add(filter, SCMP_ACT_ALLOW, allowed[i], 0) == 0;
+    ok = ok && seccomp_load(filter) == 0;
+    seccomp_release(filter);
+    return ok;
+}
+
+void helper_main(int argc, char **argv)
+{
+    bool reads = argc == 2 && strcmp(argv[1], HELPER_READ) == 0;
+    bool fetches = argc == 3 && strcmp(argv[1], HELPER_FETCH) == 0;
+
+    if (!reads && !fetches)
+        return;
+    prctl(PR_SET_NAME, "profd-helper");
+    if (!give_up_privileges() || (reads && !confine()))
+        _exit(HELPER_EXIT_UNCONFINED);
+    _exit(reads ? helper_read() : helper_fetch(argv[2]));
+}

@@ -1,0 +1,159 @@
+/* The helper's first job: names, lines and inlined calls for some addresses of one file. */
+#include <lzma.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "object/debug_refs.h"
+#include "object/dwarf_lookup.h"
+#include "object/symtab.h"
+#include "symbol/helper.h"
+#include "symbol/notes.h"
+
+struct reading {
+    const uint64_t *addresses;
+    size_t count;
+    struct notes notes;
+};
+
+/* `floor` is as for symtab_find. */
+static void add_symbols(struct reading *reading, Elf *elf, struct source file, uint64_t floor)
+{
+    AUTO_BUFFER struct buffer name = {0};
+    const struct symbol *before = NULL;
+    struct symtab symtab;
+
+    symtab_load(&symtab, elf, file);
+    symtab_sort(&symtab);
+    for (size_t i = 0; i < reading->count; i++) {
+        uint64_t address = reading->addresses[i];
+        const struct symbol *symbol = symtab_find(&symtab, address, floor);
+
+        name.count = 0;
+        if (!symbol || (symbol == before && !symbol->unsized) ||
+            !symtab_read_name(&symtab, symbol, file, &name))
+            continue;
+
+        struct noted_function function = {symbol->start, symbol->size_bytes,
+                                          notes_add_string(&reading->notes, buffer_string(&name))};
+        if (symbol->unsized)
+            function = (struct noted_function){address, 1, function.name};
+        array_push(&reading->notes.functions, function);
+        before = symbol;
+    }
+    symtab_deinit(&symtab);
+}
+
+static bool unpack_xz(const Elf_Data *packed, struct buffer *plain)
+{
+    lzma_stream stream = LZMA_STREAM_INIT;
+    lzma_ret result = lzma_stream_decoder(&stream, UINT64_MAX, 0);
+
+    stream.next_in = packed->d_buf;
+    stream.avail_in = packed->d_size;
+    while (result == LZMA_OK && plain->count < 4 * ELF_MAX_SECTION_BYTES) {
+        stream.next_out = buffer_room(plain, MIB);
+        stream.avail_out = MIB;
+        result = lzma_code(&stream, LZMA_FINISH);
+        plain->count += MIB - stream.avail_out;
+    }
+    lzma_end(&stream);
+    return result == LZMA_STREAM_END;
+}
+
+/* MiniDebugInfo is a compressed ELF file with the symbols that .dynsym lacks. Since it lacks the
+ * others, nothing tells how far one without a size may reach. */
+static void add_mini_debug_info(struct reading *reading, Elf *binary)
+{
+    AUTO_BUFFER struct buffer image = {0};
+    GElf_Shdr header;
+    const Elf_Data *packed = elf_getdata(elf_find_section(binary, ".gnu_debugdata", &header), NULL);
+
+    if (!packed || !packed->d_buf)
+        return;
+    if (!unpack_xz(packed, &image)) {
+        notes_set(&reading->notes, FACT_PROBLEM, "its MiniDebugInfo is damaged");
+        return;
+    }
+
+    AUTO_ELF Elf *elf = elf_memory((char *)image.at, image.count);
+    add_symbols(reading, elf, source_of_buffer(&image), UINT64_MAX);
+}
+
+static void add_positions(void *context, uint64_t address, const struct source_position *positions,
+                          size_t count)
+{
+    struct notes *notes = context;
+
+    array_push(&notes->addresses,
+               (struct noted_address){address, (uint32_t)notes->positions.count, (uint32_t)count});
+    for (size_t i = 0; i < count; i++) {
+        struct noted_position position = {.function =
+                                              notes_add_string(notes, positions[i].function)};
+
+        position.file = notes_add_string(notes, positions[i].file);
+        position.line = position.file ? positions[i].line : 0;
+        array_push(&notes->positions, position);
+    }
+}
+
+static struct error *add_dwarf(struct reading *reading, int fd, const struct debug_refs *refs)
+{
+    CLEANUP(dwarf_file_close) struct dwarf_file shared = {0};
+    CLEANUP(dwarf_file_close) struct dwarf_file file = {0};
+
+    TRY(dwarf_file_open(&file, fd));
+
+    bool lacks_shared =
+        refs->shared_build_id[0] && error_dismiss(dwarf_file_open(&shared, HELPER_SHARED_FD));
+    if (shared.dwarf)
+        dwarf_setalt(file.dwarf, shared.dwarf);
+
+    struct dwarf_findings findings =
+        dwarf_look_up(&file, reading->addresses, reading->count,
+                      (struct dwarf_visitor){add_positions, &reading->notes});
+    if (lacks_shared)
+        return error_create(ERROR_UNAVAILABLE,
+                            "part of its debug info is in %s, which is missing: install that too",
+                            refs->shared_path);
+    if (findings.is_damaged)
+        return error_create(ERROR_CORRUPT, "part of its debug info is damaged");
+    if (findings.is_split)
+        return error_create(ERROR_UNAVAILABLE, "its inlined calls are in .dwo files, which are not "
+                                               "read: build it without -gsplit-dwarf");
+    return NULL;
+}
+
+int helper_read(void)
+{
+    int binary_fd = HELPER_BINARY_FD, debug_fd = HELPER_DEBUG_FD;
+    AUTO_ELF Elf *binary = elf_open(binary_fd);
+    AUTO_ELF Elf *debug = elf_open(debug_fd);
+    AUTO_BUFFER struct buffer input = {0};
+    AUTO_BUFFER struct buffer output = {0};
+    struct debug_refs refs;
+
+    if (!file_read_fd(STDIN_FILENO, HELPER_MEMORY_MIB * MIB, &input))
+        return EXIT_FAILURE;
+
+    struct reading reading = {(const uint64_t *)input.at, input.count / sizeof(uint64_t)};
+    notes_init(&reading.notes);
+    debug_refs_read(debug, &refs);
+    if (refs.has_symtab)
+        add_symbols(&reading, debug, source_of_fd(&debug_fd), 0);
+    else if (binary)
+        add_mini_debug_info(&reading, binary);
+
+    int dwarf_fd = refs.has_dwarf ? debug_fd : binary_fd;
+    if (!refs.has_dwarf)
+        debug_refs_read(binary, &refs);
+
+    struct error *problem = refs.has_dwarf ? add_dwarf(&reading, dwarf_fd, &refs) : NULL;
+    if (problem)
+        notes_set(&reading.notes, FACT_PROBLEM, problem->message);
+    error_destroy(problem);
+
+    notes_sort(&reading.notes);
+    notes_pack(&reading.notes, &output);
+    notes_deinit(&reading.notes);
+    return file_write_all(STDOUT_FILENO, output.at, output.count) ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,200 @@
+#include "symbol/lookup.h"
+
+#include <inttypes.h>
+#include <sys/mman.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "symbol/child.h"
+#include "symbol/helper.h"
+
+#define HELPER_DEADLINE_NS (4 * HELPER_CPU_SECONDS * NS_PER_S)
+#define MAX_NOTES_BYTES (32 * MIB)
+
+static void note_binary(struct notes *notes, const struct search *search)
+{
+    const struct debug_refs *refs = &search->binary.refs;
+
+    notes_set(notes, FACT_LINK, search->link);
+    notes_set(notes, FACT_UNWIND,
+              refs->has_eh_frame      ? refs->has_debug_frame ? "eh_frame,debug_frame" : "eh_frame"
+              : refs->has_debug_frame ? "debug_frame"
+                                      : "none");
+    if (refs->has_dwarf || refs->has_mini_debug_info)
+        notes_set(notes, FACT_SELF_CONTAINED, "yes");
+    if (!notes->facts[FACT_NAMES] || refs->has_symtab) {
+        notes_set(notes, FACT_NAMES,
+                  refs->has_symtab            ? "symtab"
+                  : refs->has_mini_debug_info ? "mini_debug_info"
+                  : refs->has_dynsym          ? "dynsym"
+                                              : "none");
+    }
+}
+
+static void note_sources(struct notes *notes, const struct search *search)
+{
+    const struct found_file *debug = &search->debug;
+
+    if (debug->fd >= 0)
+        notes_set(notes, FACT_DEBUG_FILE, debug->downloaded ? NULL : debug->path);
+    if (debug->refs.has_symtab && strcmp(notes_fact(notes, FACT_NAMES), "symtab") != 0)
+        notes_set(notes, FACT_NAMES, debug->downloaded ? "debuginfod" : "debug_file");
+    if (debug->refs.has_dwarf || search->binary.refs.has_dwarf)
+        notes_set(notes, FACT_LINES,
+                  debug->fd < 0       ? "binary"
+                  : debug->downloaded ? "debuginfod"
+                                      : "debug_file");
+}
+
+static struct error *explain(struct child_end end)
+{
+    if (end.ran_out_of_time)
+        return error_create(ERROR_LIMIT,
+                            "reading its debug info took longer than the limit of %d seconds",
+                            HELPER_CPU_SECONDS);
+    if (end.status == HELPER_EXIT_UNCONFINED)
+        return error_create(ERROR_FAILED,
+                            "the helper could not give up its privileges, so it read nothing");
+    return error_create(ERROR_CORRUPT,
+                        "its debug info is damaged, or needs more than the limit of %d MiB",
+                        HELPER_MEMORY_MIB);
+}
+
+/* ERROR_UNAVAILABLE says nothing about the file, and is worth another try. */
+static struct error *ask_helper(struct lookup_context *context, const struct search *search,
+                                const address_list *addresses, struct notes *answer,
+                                int64_t *cpu_ns)
+{
+    AUTO_CLOSE int input = memfd_create("addresses", MFD_CLOEXEC);
+    AUTO_CLOSE int output = memfd_create("notes", MFD_CLOEXEC);
+    AUTO_BUFFER struct buffer packed = {0};
+    const int fds[HELPER_FD_COUNT] = {
+        input, output, -1, search->binary.fd, search->debug.fd, search->shared.fd};
+    const struct child_setup setup = {(const char *[]){"profd", HELPER_READ, NULL},
+                                      (const char *[]){NULL}, fds, COUNT_OF(fds),
+                                      HELPER_DEADLINE_NS};
+    struct child child = NO_CHILD;
+
+    if (output < 0 ||
+        !file_write_all(input, addresses->at, addresses->count * sizeof *addresses->at) ||
+        lseek(input, 0, SEEK_SET) < 0 || error_dismiss(child_start(&child, &setup)))
+        return error_create(ERROR_UNAVAILABLE, "the helper could not be started");
+
+    while (!child_is_over(&child, 100)) {
+        if (clock_monotonic_ns() > context->give_up_ns) {
+            child_finish(&child);
+            return error_create(ERROR_UNAVAILABLE,
+                                "profd stopped before it had read the debug info");
+        }
+    }
+
+    struct child_end end = child_finish(&child);
+    *cpu_ns = end.cpu_ns;
+    if (end.status != 0 || lseek(output, 0, SEEK_SET) < 0 ||
+        !file_read_fd(output, MAX_NOTES_BYTES, &packed) || !notes_unpack(answer, &packed))
+        return explain(end);
+    return NULL;
+}
+
+/* New sources are also asked about the addresses that the old ones left unanswered. */
+static void keep_open_questions(const struct notes *notes, bool new_sources,
+                                address_list *addresses)
+{
+    size_t kept = 0;
+
+    array_each (address, addresses) {
+        if (!notes_find_address(notes, *address))
+            addresses->at[kept++] = *address;
+    }
+    addresses->count = kept;
+    array_each (noted, &notes->addresses) {
+        bool lacks =
+            noted->position_count == 0 || !notes->positions.at[noted->first_position].function;
+
+        if (new_sources && lacks)
+            array_push(addresses, noted->address);
+    }
+    address_list_tidy(addresses);
+}
+
+static int64_t read_sources(struct lookup_context *context, const struct search *search,
+                            address_list *addresses, struct notes *notes)
+{
+    AUTO_FREE char *fingerprint = memory_format("%" PRIx64, search->fingerprint);
+    AUTO_FREE char *given_up = memory_format("!%s", fingerprint);
+    AUTO_NOTES struct notes answer;
+    int64_t cpu_ns = 0;
+
+    notes_init(&answer);
+    keep_open_questions(notes, strcmp(notes_fact(notes, FACT_SOURCES), fingerprint) != 0,
+                        addresses);
+    if (addresses->count == 0 || strcmp(notes_fact(notes, FACT_SOURCES), given_up) == 0)
+        return 0;
+
+    struct error *error = ask_helper(context, search, addresses, &answer, &cpu_ns);
+    notes_set(notes, FACT_PROBLEM, error ? error->message : notes_fact(&answer, FACT_PROBLEM));
+    if (!error || error->code != ERROR_UNAVAILABLE)
+        notes_set(notes, FACT_SOURCES, error ? given_up : fingerprint);
+    if (error_dismiss(error))
+        return cpu_ns;
+
+    note_sources(notes, search);
+    array_each (address, addresses)
+        array_push(&answer.addresses, (struct noted_address){*address});
+    notes_absorb(notes, &answer);
+    return cpu_ns;
+}
+
+static void note_lack(struct notes *notes, const struct search *search, const char *fetch_problem)
+{
+    AUTO_FREE char *mismatch =
+        search->mismatch ? memory_format("%s is from another build", search->mismatch) : NULL;
+
+    if (!notes->facts[FACT_SOURCES])
+        notes_set(notes, FACT_PROBLEM, mismatch ?: fetch_problem);
+}
+
+struct lookup_outcome lookup_run(struct lookup_context *context, struct lookup lookup)
+{
+    struct search *search = lookup.search;
+    AUTO_FREE char *identity = memory_copy_string(search->identity);
+    AUTO_BUFFER struct buffer before = {0};
+    AUTO_BUFFER struct buffer after = {0};
+    AUTO_NOTES struct notes notes;
+    struct lookup_outcome outcome = {.needs_files = true};
+
+    /* Going on without the old notes would overwrite them. */
+    notes_init(&notes);
+    if (error_dismiss(store_read_notes(context->reader, identity, &before))) {
+        search_destroy(search);
+        return outcome;
+    }
+    notes_unpack(&notes, &before);
+    search->link =
+        notes.facts[FACT_LINK] ? memory_copy_string(notes_fact(&notes, FACT_LINK)) : NULL;
+    search->wants_binary = notes.facts[FACT_SELF_CONTAINED] || !notes.facts[FACT_UNWIND];
+    if (!errands_run(context->errands, XXH3_64bits(identity, strlen(identity)), search_run,
+                     search_destroy, search))
+        return outcome;
+
+    if (search->binary.fd >= 0)
+        note_binary(&notes, search);
+    if (search->fingerprint)
+        outcome.cpu_ns = read_sources(context, search, lookup.addresses, &notes);
+    else
+        note_lack(&notes, search, lookup.fetch_problem);
+
+    outcome.needs_files =
+        notes.facts[FACT_SELF_CONTAINED] || !notes.facts[FACT_UNWIND] || search->debug.in_own_root;
+    outcome.can_be_reopened = search->binary_is_at_path && !search->debug.in_own_root;
+    memcpy(outcome.lacking, search->lacking, sizeof outcome.lacking);
+
+    notes_pack(&notes, &after);
+    if (lookup.was_sampled || after.count != before.count ||
+        memcmp(after.at, before.at, after.count) != 0)
+        store_submit_notes(context->store, identity, search->path, &after);
+    search_destroy(search);
+    return outcome;
+}

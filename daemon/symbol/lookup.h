@@ -1,0 +1,35 @@
+/* One round of work on one file: finds what can tell about it, has the helper read whichever
+ * addresses its notes lack, and stores the notes. Used by one thread. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/errand.h"
+#include "store/reader.h"
+#include "symbol/notes.h"
+#include "symbol/search.h"
+
+struct lookup_context {
+    struct store *store;
+    struct store_reader *reader;
+    struct errands *errands;
+    _Atomic int64_t give_up_ns; /* set at shutdown */
+};
+
+struct lookup_outcome {
+    int64_t cpu_ns;       /* the helper's */
+    bool needs_files;     /* what was read may be gone once the process is */
+    bool can_be_reopened; /* though for now it is at its path */
+    char lacking[ELF_IDENTITY_SIZE];
+};
+
+struct lookup {
+    struct search *search; /* not yet run; it is taken */
+    address_list *addresses;
+    bool was_sampled;          /* since the last round, so its notes must outlast today's buckets */
+    const char *fetch_problem; /* why debuginfod gave nothing, or NULL */
+};
+
+struct lookup_outcome lookup_run(struct lookup_context *context, struct lookup lookup);

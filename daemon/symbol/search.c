@@ -1,0 +1,215 @@
+#include "symbol/search.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <xxhash.h>
+
+#include "base/errand.h"
+#include "base/file.h"
+#include "base/text.h"
+
+enum {
+    HOST = -1
+};
+
+/* How to know the right file. */
+struct wanted {
+    const char *build_id; /* may be empty */
+    uint32_t crc;
+    bool any_contents; /* a file shared by dwz may have nothing but strings */
+};
+
+struct search *search_create(const char *identity, const char *path)
+{
+    struct search *search = memory_new(struct search);
+
+    search->identity = memory_copy_string(identity);
+    search->path = memory_copy_string(path);
+    search->root_fd = search->cache_fd = search->binary.fd = search->debug.fd = search->shared.fd =
+        -1;
+    return search;
+}
+
+void search_destroy(void *self)
+{
+    struct search *search = self;
+    struct found_file *files[] = {&search->binary, &search->debug, &search->shared};
+
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        errand_close(files[i]->fd);
+        free(files[i]->path);
+    }
+    file_close_at(&search->root_fd);
+    file_close_at(&search->cache_fd);
+    array_each (folder, &search->debug_dirs)
+        free(*folder);
+    array_deinit(&search->debug_dirs);
+    free(search->identity);
+    free(search->path);
+    free(search->link);
+    free(search->mismatch);
+    free(search);
+}
+
+/* Takes the descriptor. */
+static bool try_binary(struct search *search, int given_fd)
+{
+    AUTO_CLOSE int fd = given_fd;
+    AUTO_ELF Elf *elf = fd >= 0 ? elf_open(fd) : NULL;
+    struct debug_refs *refs = &search->binary.refs;
+    char identity[ELF_IDENTITY_SIZE];
+
+    if (!elf)
+        return false;
+    elf_read_identity(elf, fd, identity);
+    if (strcmp(identity, search->identity) != 0)
+        return false;
+
+    debug_refs_read(elf, refs);
+    free(search->link);
+    search->link = refs->link[0] ? memory_format("%08x %s", refs->link_crc, refs->link) : NULL;
+    search->binary.fd = file_take(&fd);
+    return true;
+}
+
+static bool is_same_file(int fd, const char *path)
+{
+    struct stat a, b;
+
+    return fstat(fd, &a) == 0 && stat(path, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+static void find_binary(struct search *search)
+{
+    if (try_binary(search, file_take(&search->binary.fd)) ||
+        (search->wants_binary && search->path[0] == '/' &&
+         ((search->root_fd >= 0 &&
+           try_binary(search, file_open_regular(search->root_fd, search->path))) ||
+          try_binary(search, file_open_regular(HOST, search->path)))))
+        search->binary_is_at_path = is_same_file(search->binary.fd, search->path);
+}
+
+static bool is_wanted(int fd, const struct debug_refs *refs, const struct wanted *wanted)
+{
+    uint32_t crc;
+
+    if (wanted->build_id[0])
+        return strcmp(refs->build_id, wanted->build_id) == 0;
+    return debug_refs_crc(fd, &crc) && crc == wanted->crc;
+}
+
+/* Takes the path. Does nothing if a file has been found already. */
+static void try_path(struct search *search, int root_fd, char *given_path,
+                     const struct wanted *wanted, struct found_file *found)
+{
+    AUTO_FREE char *path = given_path;
+    AUTO_CLOSE int fd = found->fd < 0 ? file_open_regular(root_fd, path) : -1;
+    AUTO_ELF Elf *elf = fd >= 0 ? elf_open(fd) : NULL;
+    struct debug_refs refs;
+
+    if (!elf)
+        return;
+    debug_refs_read(elf, &refs);
+    if (!wanted->any_contents && !refs.has_dwarf && !refs.has_symtab)
+        return;
+    if (is_wanted(fd, &refs, wanted)) {
+        *found = (struct found_file){file_take(&fd), TAKE(path),
+                                     root_fd != HOST && root_fd == search->root_fd,
+                                     root_fd != HOST && root_fd == search->cache_fd, refs};
+    } else if (!search->mismatch) {
+        search->mismatch = TAKE(path);
+    }
+}
+
+static void try_build_id(struct search *search, int root_fd, const struct wanted *wanted,
+                         struct found_file *found)
+{
+    const char *id = wanted->build_id;
+
+    array_each (folder, &search->debug_dirs) {
+        if (id[0])
+            try_path(search, root_fd,
+                     memory_format("%s/.build-id/%.2s/%s.debug", *folder, id, id + 2), wanted,
+                     found);
+    }
+}
+
+static void try_cache(struct search *search, const struct wanted *wanted, struct found_file *found)
+{
+    if (search->cache_fd >= 0 && wanted->build_id[0])
+        try_path(search, search->cache_fd, memory_format("%s/debuginfo", wanted->build_id), wanted,
+                 found);
+    if (found->fd < 0)
+        snprintf(search->lacking, sizeof search->lacking, "%s", wanted->build_id);
+}
+
+static void find_debug_file(struct search *search, const int *roots, size_t root_count)
+{
+    AUTO_FREE char *folder = file_folder_of(search->path);
+    struct wanted wanted = {text_starts_with(search->identity, "hash-") ? "" : search->identity};
+    const char *link = search->link ? strchr(search->link, ' ') : NULL;
+    struct found_file *found = &search->debug;
+
+    wanted.crc = link ? (uint32_t)strtoul(search->link, NULL, 16) : 0;
+    for (size_t i = 0; i < root_count; i++) {
+        try_build_id(search, roots[i], &wanted, found);
+        if (!link || folder[0] != '/')
+            continue;
+        try_path(search, roots[i], memory_format("%s/%s", folder, link + 1), &wanted, found);
+        try_path(search, roots[i], memory_format("%s/.debug/%s", folder, link + 1), &wanted, found);
+        array_each (top, &search->debug_dirs)
+            try_path(search, roots[i], memory_format("%s%s/%s", *top, folder, link + 1), &wanted,
+                     found);
+    }
+    try_cache(search, &wanted, found);
+}
+
+static void find_shared_file(struct search *search, const int *roots, size_t root_count)
+{
+    const struct found_file *user = search->debug.refs.has_dwarf ? &search->debug : &search->binary;
+    const char *path = user->refs.shared_path;
+    AUTO_FREE char *folder = file_folder_of(user->path ?: search->path);
+    struct wanted wanted = {user->refs.shared_build_id, .any_contents = true};
+
+    if (!wanted.build_id[0])
+        return;
+    for (size_t i = 0; i < root_count; i++) {
+        try_build_id(search, roots[i], &wanted, &search->shared);
+        if (path[0] == '/' || folder[0] == '/')
+            try_path(search, roots[i], memory_format("%s/%s", path[0] == '/' ? "" : folder, path),
+                     &wanted, &search->shared);
+    }
+    try_cache(search, &wanted, &search->shared);
+}
+
+static uint64_t add_to_fingerprint(uint64_t fingerprint, int fd)
+{
+    struct stat status;
+
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return fingerprint;
+    uint64_t marks[] = {status.st_ino, (uint64_t)status.st_size, (uint64_t)status.st_mtim.tv_sec,
+                        (uint64_t)status.st_mtim.tv_nsec};
+    return XXH3_64bits_withSeed(marks, sizeof marks, fingerprint);
+}
+
+void search_run(void *self)
+{
+    struct search *search = self;
+    const struct debug_refs *own = &search->binary.refs;
+
+    search->identity[strcspn(search->identity, "@")] = '\0';
+    find_binary(search);
+
+    /* The host first: what is found there can be found again later. */
+    const int roots[] = {HOST, search->root_fd};
+    size_t root_count = search->root_fd >= 0 ? 2 : 1;
+    if (!own->has_dwarf)
+        find_debug_file(search, roots, root_count);
+    find_shared_file(search, roots, root_count);
+
+    search->fingerprint = own->has_dwarf ? 1 : own->has_mini_debug_info ? 2 : 0;
+    search->fingerprint = add_to_fingerprint(search->fingerprint, search->debug.fd);
+    search->fingerprint = add_to_fingerprint(search->fingerprint, search->shared.fd);
+}

@@ -1,0 +1,49 @@
+/* The thread that turns sampled addresses into notes: in batches while profd runs, so that they
+ * outlast the files, and at once when a query needs them. Any thread may call these. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "object/object.h"
+#include "store/store.h"
+#include "symbol/notes.h"
+
+/* What these point to must outlast the symbolizer. */
+struct symbolizer_options {
+    char *const *debug_dirs; /* besides /usr/lib/debug */
+    size_t debug_dir_count;
+    const char *debuginfod_urls; /* NULL for none */
+    const char *state_dir;
+};
+
+struct symbolizer;
+
+MUST_CHECK struct error *symbolizer_start(const struct symbolizer_options *options,
+                                          struct store *store, struct symbolizer **symbolizer);
+
+/* Spends a few seconds at most on what still waits. */
+void symbolizer_stop(struct symbolizer *symbolizer);
+
+/* Processes through whose root folders a file's path can be read, nearest first. */
+struct viewers {
+    int proc_fd;
+    const uint32_t *ids;
+    size_t count;
+};
+
+/* Queues an address that was sampled. It never waits for a file. */
+void symbolizer_add(struct symbolizer *symbolizer, const struct object *object, uint64_t address,
+                    struct viewers viewers);
+
+struct demand {
+    const char *identity;
+    const char *path;
+    address_list addresses;
+    bool met; /* set by the call */
+};
+
+/* Has these looked up now, with a fresh search for debug files, and waits until a deadline. */
+void symbolizer_demand(struct symbolizer *symbolizer, struct demand *demands, size_t count,
+                       int64_t deadline_ns);
