@@ -1,0 +1,32 @@
+"""Fixtures for tests that run the real profd and profctl, from $PROFD_BUILD_DIR."""
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness.lab import Lab, scratch_folder  # noqa: E402
+from harness.workloads import Workloads  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def workloads():
+    with scratch_folder() as folder:
+        yield Workloads(folder)
+
+
+@pytest.fixture
+def lab(workloads):
+    with Lab(workloads) as made:
+        yield made
+
+
+@pytest.fixture(scope="module")
+def shared_lab(workloads):
+    """For a recording that is made once, and that a module's tests only ask about."""
+    with Lab(workloads) as made:
+        yield made
+
+
+@pytest.fixture
+def daemon(lab):
+    """A daemon that samples whatever `lab.start` and `lab.run` run."""
+    return lab.start_daemon()

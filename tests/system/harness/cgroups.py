@@ -1,0 +1,62 @@
+"""Cgroups that a test makes beneath its own, and removes."""
+import contextlib
+import errno
+import tempfile
+from pathlib import Path
+
+from .basics import require, require_root, wait_for
+
+
+class Cgroup:
+    """`folder` is where it is mounted, and `path` is how /proc/PID/cgroup names it."""
+
+    def __init__(self, mount, folder):
+        self._mount = mount
+        self.folder = folder
+        self.path = f"/{folder.relative_to(mount)}"
+
+    def child(self, name):
+        (self.folder / name).mkdir(parents=True)
+        return Cgroup(self._mount, self.folder / name)
+
+    def enter(self):
+        """The words that run the command after them in this cgroup."""
+        return ["sh", "-c", 'echo $$ > "$0" && exec "$@"', self.folder / "cgroup.procs"]
+
+
+def own_paths():
+    """This process's cgroups, by controller. That of v2 is ""."""
+    lines = (line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines())
+    return {name: path for _, names, path in lines for name in names.split(",")}
+
+
+def _find_hierarchy(version):
+    mounts = [line.split()[1:4] for line in Path("/proc/self/mounts").read_text().splitlines()]
+    for controller in [""] if version == 2 else ["name=systemd", "cpuacct"]:
+        for folder, kind, options in mounts:
+            if kind == "cgroup2" if version == 2 else controller in options.split(","):
+                return Path(folder), own_paths()[controller]
+    return None
+
+
+def _remove(folder):
+    try:
+        folder.rmdir()
+    except OSError as error:
+        if error.errno != errno.EBUSY:
+            raise
+    return not folder.exists()
+
+
+@contextlib.contextmanager
+def scratch_cgroup(version):
+    require_root()
+    hierarchy = _find_hierarchy(version)
+    require(hierarchy, f"cgroup v{version} is not mounted")
+    mount, own = hierarchy
+    top = Path(tempfile.mkdtemp(prefix="profd-test-", dir=mount / own.lstrip("/")))
+    try:
+        yield Cgroup(mount, top)
+    finally:
+        for folder in sorted(top.glob("**/"), reverse=True):
+            wait_for(lambda: _remove(folder), f"{folder} to empty")

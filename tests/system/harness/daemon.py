@@ -1,0 +1,96 @@
+"""One run of profd, and the ways to ask it things."""
+import contextlib
+import http.client
+import signal
+import socket
+import sqlite3
+import subprocess
+
+from .basics import (PATIENCE_SECONDS, PROFCTL, check_no_sanitizer_report, parse_json, run,
+                     wait_for, words)
+
+
+def http_get(address, path, method="GET"):
+    """Returns the response, with its body in `text`. No proxy is asked."""
+    with contextlib.closing(http.client.HTTPConnection(address, timeout=PATIENCE_SECONDS)) as link:
+        link.request(method, path)
+        response = link.getresponse()
+        response.text = response.read().decode()
+        return response
+
+
+def select(database, statement, *values):
+    with contextlib.closing(sqlite3.connect(f"file:{database}?mode=ro", uri=True)) as link:
+        return link.execute(statement, values).fetchall()
+
+
+class Daemon:
+    def __init__(self, command, socket_path, database, log_path):
+        self.socket = socket_path
+        self.database = database
+        self._log_path = log_path
+        self._ended = False
+        with log_path.open("wb") as log:
+            self.process = subprocess.Popen(words(command), stdin=subprocess.DEVNULL, stderr=log)
+
+    def log(self):
+        return self._log_path.read_text(errors="replace")
+
+    def wait_until_ready(self):
+        def answers():
+            assert self.process.poll() is None, self.log()
+            with contextlib.suppress(FileNotFoundError, ConnectionRefusedError), self.connect():
+                return True
+
+        wait_for(answers, "profd's socket")
+        # The socket is bound before sampling starts, but answers only afterwards.
+        assert self.ask("status")["pid"] == self.process.pid
+
+    def stop(self, how=signal.SIGTERM):
+        """Checks that it ends cleanly. Does nothing the second time."""
+        if self._ended:
+            return
+        try:
+            self.process.send_signal(signal.SIGCONT)
+            self.process.send_signal(how)
+            status = self.process.wait(PATIENCE_SECONDS)
+        finally:
+            self.kill()
+        assert status == 0, self.log()
+
+    def kill(self):
+        self._ended = True
+        self.process.kill()
+        self.process.wait()
+        check_no_sanitizer_report(self.log())
+
+    def profctl(self, *arguments, **options):
+        return run(PROFCTL, *arguments, "--socket", self.socket, **options)
+
+    def ask(self, *arguments, **options):
+        """Returns profctl's answer in JSON, parsed."""
+        return parse_json(self.profctl(*arguments, "--json", **options).stdout)
+
+    def samples(self, *selectors):
+        return self.ask("ps", *selectors)["samples"]
+
+    def pids(self, *selectors):
+        return {row["pid"] for row in self.ask("ps", *selectors)["rows"]}
+
+    def wait_for_samples(self, count, *selectors):
+        wait_for(lambda: self.samples(*selectors) >= count, f"{count} samples of {selectors}")
+
+    def wait_until_stored(self, moment):
+        """Waits until the database has everything up to that Unix time."""
+        wait_for(lambda: select(self.database, "SELECT 1 FROM buckets WHERE until_ms > ?",
+                                moment * 1000), "the bucket to be stored")
+
+    @contextlib.contextmanager
+    def connect(self):
+        with socket.socket(socket.AF_UNIX) as client:
+            client.connect(str(self.socket))
+            client.settimeout(PATIENCE_SECONDS)
+            yield client
+
+    def get(self, path, method="GET"):
+        return http_get(self.ask("status")["listen"], path, method)

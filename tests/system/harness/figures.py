@@ -1,0 +1,54 @@
+"""Reads answers, and bounds sampled figures by the number of samples behind them."""
+import math
+import os
+from pathlib import Path
+
+from .lab import FREQUENCY_HZ
+
+SIGMAS = 5
+MIN_SAMPLES = 100
+
+
+def functions(stack, kind=None):
+    """A stack's function names, leaf first."""
+    return [frame["function"] for frame in stack["frames"] if kind in (None, frame["kind"])]
+
+
+def passes(stack, *chain):
+    """Whether the stack has these functions in a row, callee first."""
+    names = functions(stack)
+    return any(tuple(names[i:i + len(chain)]) == chain for i in range(len(names)))
+
+
+def samples_through(answer, *chain):
+    return sum(stack["samples"] for stack in answer["stacks"] if passes(stack, *chain))
+
+
+def rows_by(answer, key):
+    return {row[key]: row for row in answer["rows"]}
+
+
+def warning_codes(answer):
+    return {warning["code"] for warning in answer["warnings"]}
+
+
+def is_near_share(part, whole, expected):
+    """Whether `part` of `whole` samples is within the binomial bound of that share."""
+    assert whole >= MIN_SAMPLES, "too few samples to judge by"
+    return abs(part / whole - expected) <= SIGMAS * math.sqrt(expected * (1 - expected) / whole)
+
+
+def assert_share(part, whole, expected):
+    assert is_near_share(part, whole, expected), f"{part} of {whole} is not {expected:.0%}"
+
+
+def stolen_seconds():
+    """The time that a hypervisor has taken so far. Samples may count it; rusage does not."""
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
+def assert_seconds(sampled, used, stolen):
+    """Checks sampled time against rusage, taking the number of samples as Poisson."""
+    assert used * FREQUENCY_HZ >= MIN_SAMPLES, "too few samples to judge by"
+    margin = SIGMAS * math.sqrt(used / FREQUENCY_HZ)
+    assert used - margin <= sampled <= used + stolen + margin

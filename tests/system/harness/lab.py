@@ -1,0 +1,100 @@
+"""One test's scratch folder, daemons, workloads and cgroups, which all go when it ends."""
+import contextlib
+import itertools
+import os
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+from .basics import PROFD, require_root, wait_for, words
+from .cgroups import scratch_cgroup
+from .daemon import Daemon
+from .gate import Gate
+
+FREQUENCY_HZ = 999
+
+# For a workload that runs until the test ends it.
+FOREVER = 600
+
+
+@contextlib.contextmanager
+def scratch_folder():
+    """Open to other users, and short enough for a socket's path, unlike pytest's own."""
+    with tempfile.TemporaryDirectory(prefix="profd-") as name:
+        os.chmod(name, 0o755)
+        yield Path(name)
+
+
+class Job:
+    """A command that the gate started. `cpu_seconds` is its rusage, once it has ended."""
+
+    def __init__(self, gate, command):
+        self._gate = gate
+        self.pid = gate.start(words(command))
+        self.cpu_seconds = None
+
+    def wait(self, status=0):
+        ended_with, self.cpu_seconds = wait_for(lambda: self._gate.reap(self.pid), "a workload")
+        assert ended_with == status
+        return self
+
+    def kill(self):
+        os.killpg(self.pid, signal.SIGKILL)
+        return self.wait(-signal.SIGKILL)
+
+
+class Lab:
+    def __init__(self, workloads):
+        self.build = workloads.build
+        self._places = contextlib.ExitStack()
+        self._processes = contextlib.ExitStack()
+        self._numbers = itertools.count(1)
+        self.folder = self._places.enter_context(scratch_folder())
+        self.socket = self.folder / "profd.sock"
+        self.state_dir = self.folder / "state"
+        self.database = self.state_dir / "profd.db"
+        self.gate = Gate()
+        self._processes.callback(self.gate.close)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        with self._places:
+            self._processes.close()
+
+    def profd_command(self, *flags, scope=None):
+        """Later flags win. `scope` replaces the gate's --only-pid, and [] means everything."""
+        return [PROFD, "--config", os.devnull, "--state-dir", self.state_dir,
+                "--socket", self.socket, "--listen", "off", "--bucket", "1s",
+                "--frequency", FREQUENCY_HZ,
+                *(["--only-pid", self.gate.pid] if scope is None else scope), *flags]
+
+    def start_daemon(self, *flags, scope=None, wrapper=()):
+        """Returns a daemon that is ready. `wrapper` is a command that ends by executing it."""
+        if "--serve-only" not in flags:
+            require_root()
+        daemon = Daemon([*wrapper, *self.profd_command(*flags, scope=scope)], self.socket,
+                        self.database, self.folder / f"profd-{next(self._numbers)}.log")
+        self._processes.callback(daemon.stop)
+        daemon.wait_until_ready()
+        return daemon
+
+    def start(self, *command):
+        """Starts a command in the daemon's scope."""
+        return Job(self.gate, command)
+
+    def run(self, *command):
+        """Runs a command in the daemon's scope, to its end."""
+        return self.start(*command).wait()
+
+    def start_outside(self, *command, **options):
+        """Starts a command that does not descend from the gate, and returns its Popen."""
+        process = subprocess.Popen(words(command), **options)
+        self._processes.enter_context(process)
+        self._processes.callback(process.kill)
+        return process
+
+    def make_cgroup(self, version=2):
+        return self._places.enter_context(scratch_cgroup(version))
