@@ -38,6 +38,15 @@ void elf_close_at(Elf **elf)
     elf_end(*elf);
 }
 
+static struct elf_segment place_of(Elf *elf, const char *section)
+{
+    GElf_Shdr header;
+
+    if (!elf_find_section(elf, section, &header))
+        return (struct elf_segment){0};
+    return (struct elf_segment){header.sh_addr, header.sh_offset, header.sh_size, true};
+}
+
 void elf_read_layout(Elf *elf, struct elf_layout *layout)
 {
     GElf_Ehdr file;
@@ -47,6 +56,8 @@ void elf_read_layout(Elf *elf, struct elf_layout *layout)
     if (!gelf_getehdr(elf, &file))
         return;
     layout->entry = file.e_entry;
+    layout->init = place_of(elf, ".init");
+    layout->fini = place_of(elf, ".fini");
     layout->native = file.e_machine == ARCH_ELF_MACHINE && file.e_ident[EI_CLASS] == ELFCLASS64;
 
     for (int i = 0; i < MAX_SEGMENTS && gelf_getphdr(elf, i, &header); i++) {

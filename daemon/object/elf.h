@@ -26,8 +26,9 @@ struct elf_segment {
 struct elf_layout {
     ARRAY(struct elf_segment) segments; /* none if the file is not ELF */
     uint64_t entry;
-    uint64_t eh_frame_hdr; /* an address; 0 if there is none */
-    bool native;           /* built for the processor and word size that profd unwinds */
+    uint64_t eh_frame_hdr;         /* an address; 0 if there is none */
+    struct elf_segment init, fini; /* the sections of those names */
+    bool native;                   /* built for the processor and word size that profd unwinds */
 };
 
 #define AUTO_ELF CLEANUP(elf_close_at)

@@ -205,6 +205,15 @@ bool object_is_plt(struct object *object, uint64_t address)
     return symbol && symbol->plt;
 }
 
+bool object_is_stub(struct object *object, uint64_t address)
+{
+    const struct elf_layout *layout = &object->layout;
+
+    return address - layout->init.address < layout->init.size_bytes ||
+           address - layout->fini.address < layout->fini.size_bytes ||
+           object_is_plt(object, address);
+}
+
 enum object_name object_name_at(struct object *object, uint64_t address, struct buffer *name)
 {
     if (!ensure_tables(object) || object->fd < 0)

@@ -61,6 +61,9 @@ bool object_lacks_rules(struct object *object, uint64_t first, uint64_t last);
 /* Whether the address lies in a PLT entry. */
 bool object_is_plt(struct object *object, uint64_t address);
 
+/* Whether it lies there, or in .init or .fini: code that is known to push one word at most. */
+bool object_is_stub(struct object *object, uint64_t address);
+
 enum object_name {
     NAME_FROM_SYMBOL,
     NAME_FROM_ADDRESS,

@@ -79,7 +79,8 @@ static bool could_have_called(struct unwinder *unwinder, uint64_t return_address
         !object_read_before(caller.object, caller.address + 1, &code) ||
         !arch_ends_in_call(&code, &target))
         return false;
-    if (!target)
+    /* A stub is often reached by a jump from the function that was called. */
+    if (!target || object_is_stub(here->object, here->address))
         return true;
     if (caller.object != here->object)
         return object_is_plt(caller.object, target);
@@ -119,11 +120,10 @@ static enum cut infer_caller(struct unwinder *unwinder, const struct position *p
 
     if (position->inferences == MAX_INFERENCES)
         return CUT_NO_RULES;
-    if (!position->is_return && try_return_slot(unwinder, *position, sp, here) == CUT_NONE)
-        return CUT_NONE;
+    /* A call is made on an aligned stack, which leaves one place of the two. */
     if (sp % CALL_ALIGNMENT_BYTES == 0)
         return try_return_slot(unwinder, *position, sp + WORD_BYTES, here);
-    return CUT_NO_RULES;
+    return position->is_return ? CUT_NO_RULES : try_return_slot(unwinder, *position, sp, here);
 }
 
 static bool is_signal_frame(struct site site)

@@ -1,0 +1,69 @@
+"""What profd costs, and how many of its stacks are whole, beside perf on the same work."""
+import os
+import platform
+import statistics
+import sys
+from pathlib import Path
+
+from harness.basics import SOURCE_DIR
+from harness.lab import Lab, scratch_folder
+from harness.workloads import Workloads
+
+from memory import measure_memory
+from profilers import measure_perf, measure_profd
+
+ROUNDS = 3
+STOCK_MIX = SOURCE_DIR / "tests/workloads/stock-mix.sh"
+COMPILERS = SOURCE_DIR / "tests/bench/compilers.sh"
+
+
+def describe_machine():
+    model = next(line.partition(":")[2].strip()
+                 for line in Path("/proc/cpuinfo").read_text().splitlines() if "model name" in line)
+    return f"{os.cpu_count()} x {model}, Linux {platform.release()}"
+
+
+def print_rounds(name, rounds, ours):
+    costs = [one.microseconds_a_sample for one in rounds]
+    median = statistics.median(costs)
+    ratio = median / statistics.median(one.microseconds_a_sample for one in ours)
+    whole = sum(one.whole for one in rounds) / sum(one.with_user_side for one in rounds)
+    spread = f"({min(costs):.1f}-{max(costs):.1f})"
+    print(f"  {name:<38} {median:7.1f} us {spread:<16} {ratio:6.1f}x {whole:9.2%}")
+
+
+def compare_with_perf(workloads):
+    print(f"\nStock programs at 999 Hz, warm; median (range) of {ROUNDS} rounds. Aims: 10 us, 99.5%.")
+    print(f"  {'':<38} {'CPU a sample':<27} {'ratio':>7} {'whole':>9}")
+    with Lab(workloads) as lab:
+        ours = measure_profd(lab, STOCK_MIX, ROUNDS)
+    print_rounds("profd, with its helpers", ours, ours)
+    for graph in ("dwarf,65528", "fp"):
+        with Lab(workloads) as lab:
+            theirs = [measure_perf(lab, STOCK_MIX, graph) for _ in range(ROUNDS)]
+        print_rounds(f"perf record ({graph}) and script", theirs, ours)
+
+    causes = sum((one.causes for one in ours[1:]), ours[0].causes)
+    print(f"  Of profd's {sum(one.with_user_side for one in ours)} samples with a user side, cut:",
+          ", ".join(f"{count} {cause}" for cause, count in causes.most_common()) or "none")
+
+
+def show_footprint(workloads):
+    print("\nDefault settings (19 Hz), with BPF maps and rings. Aim: 40 MiB.")
+    for name, work in (("stock programs", STOCK_MIX), ("clang and rustc", COMPILERS)):
+        with Lab(workloads) as lab:
+            print(f"  {name:<16} {measure_memory(lab, work)}")
+
+
+def main():
+    if os.geteuid() != 0:
+        sys.exit("the benchmark needs root")
+    sys.stdout.reconfigure(line_buffering=True)
+    print(describe_machine())
+    with scratch_folder() as folder:
+        compare_with_perf(Workloads(folder))
+        show_footprint(Workloads(folder))
+
+
+if __name__ == "__main__":
+    main()
