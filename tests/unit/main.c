@@ -1,0 +1,38 @@
+/* Runs every group of unit tests, or the one that is named. */
+#include "unit.h"
+
+/* clang-format off */
+#define GROUPS(X) \
+    X(cfi) X(expiry) X(kernel_names) X(object) X(processes) X(windows)
+/* clang-format on */
+
+#define DECLARE(name) int name##_tests(void);
+#define ROW(name) {#name, name##_tests},
+
+GROUPS(DECLARE)
+
+static const struct {
+    const char *name;
+    int (*run)(void);
+} groups[] = {GROUPS(ROW)};
+
+int main(int argc, char **argv)
+{
+    bool ran = false, failed = false;
+
+    setlinebuf(stdout);
+    each_case (group, groups) {
+        if (argc == 1 || (argc == 2 && strcmp(argv[1], group->name) == 0)) {
+            failed |= group->run() != 0;
+            ran = true;
+        }
+    }
+    if (ran)
+        return failed;
+
+    fprintf(stderr, "Usage: %s [GROUP]\nGroups:", argv[0]);
+    each_case (group, groups)
+        fprintf(stderr, " %s", group->name);
+    fprintf(stderr, "\n");
+    return 2;
+}
