@@ -1,0 +1,155 @@
+/* profd.conf is read as it was meant, however it was saved. */
+#include "config/config.h"
+#include "unit.h"
+
+#define AUTO_CONFIG CLEANUP(config_deinit)
+
+/* The socket is given, so that the environment has no say. */
+static struct error *load_file(struct config *config, char *flag)
+{
+    char *argv[] = {"profd", "--config", "profd.conf", "--socket=profd.sock", flag, NULL};
+    enum config_action action;
+    return config_load(config, flag ? 5 : 4, argv, &action);
+}
+
+static struct error *load(struct config *config, const char *text, char *flag)
+{
+    scratch_write_text("profd.conf", text);
+    return load_file(config, flag);
+}
+
+static void an_empty_file_gives_the_defaults(void **state)
+{
+    AUTO_CONFIG struct config config;
+    assert_ok(load(&config, "", NULL));
+    assert_string_equal(config.listen, "127.0.0.1:9919");
+    assert_string_equal(config.capture, "auto");
+    assert_int_equal(config.frequency_hz, 19);
+    assert_int_equal(config.bucket_ms, 5000);
+    assert_int_equal(config.retention_ms, 30 * MS_PER_DAY);
+    assert_int_equal(config.max_size_bytes, 1 << 30);
+    assert_int_equal(config.metrics_functions, 10);
+}
+
+static void spellings_mean_the_same(void **state)
+{
+    static const char *const cases[] = {
+        "max-size = 2G",
+        "max-size=2G\n",
+        "\xef\xbb\xbfmax-size = 2G\n",
+        "# note\r\nmax-size = 2G\r\n",
+        "# note\rmax-size = 2G\r",
+        "MAX_Size = 2g",
+        "\tmax-size\t2 GiB ",
+        "max-size: 2G",
+        "--max-size=2G",
+        "max-size = \"2G\"",
+        "max-size = '2G' # note",
+        "max-size = 2G# note",
+        "max-size = 2G ; note",
+        "max-size\u00a0=\u00a0\u201c2G\u201d",
+        "[profd]\nmax-size = 2G",
+        "max-size = 2G\nmax-size = 2G",
+    };
+    each_case (text, cases) {
+        AUTO_CONFIG struct config config;
+        assert_ok(load(&config, *text, NULL));
+        assert_that(config.max_size_bytes == INT64_C(2) << 30, "%s", *text);
+    }
+}
+
+static void utf16_is_read_in_either_order(void **state)
+{
+    for (int big_endian = 0; big_endian <= 1; big_endian++) {
+        AUTO_CONFIG struct config config;
+        AUTO_BUFFER struct buffer bytes = {0};
+        for (const uint16_t *unit = u"\ufeffhost-name = caf\u00e9\r\n"; *unit; unit++)
+            buffer_put(&bytes, &(uint16_t){big_endian ? htobe16(*unit) : htole16(*unit)}, 2);
+        scratch_write("profd.conf", bytes.at, bytes.count);
+        assert_ok(load_file(&config, NULL));
+        assert_string_equal(config.host_name, "caf\u00e9");
+    }
+}
+
+static void paths_keep_their_marks_and_case(void **state)
+{
+    static const char *const cases[][2] = {
+        {"state-dir = /Data/a#1 # note", "/Data/a#1"},
+        {"state-dir = \"/a # b\"", "/a # b"},
+        {"state-dir = /a b=c:d", "/a b=c:d"},
+        {"state-dir = /it's", "/it's"},
+    };
+    each_case (c, cases) {
+        AUTO_CONFIG struct config config;
+        assert_ok(load(&config, (*c)[0], NULL));
+        assert_string_equal(config.state_dir, (*c)[1]);
+    }
+}
+
+static void errors_name_the_line_and_the_remedy(void **state)
+{
+    static const char *const cases[][2] = {
+        {"frequncy = 19", "did you mean frequency?"},
+        {"colour = red", "--help"},
+        {"frequency = 0", "1 to 9999"},
+        {"frequency = 10000", "1 to 9999"},
+        {"frequency = fast", "digits"},
+        {"frequency =", "give HZ"},
+        {"bucket = 5", "unit"},
+        {"bucket = 6m", "1s to 5m"},
+        {"listen = 9919", "127.0.0.1:9919"},
+        {"listen = 127.0.0.1:65536", "127.0.0.1:9919"},
+        {"only-pid = 1, x", "'x'"},
+        {"serve-only = maybe", "yes"},
+        {"state-dir = \"/a", "closing"},
+        {"[daemon]", "remove"},
+        {"retention = 2d", "line 2"},
+    };
+    each_case (c, cases) {
+        AUTO_CONFIG struct config config;
+        AUTO_FREE char *text = memory_format("# note\r\nretention = 1d\r\n\r\n%s\r\n", (*c)[0]);
+        struct error *error = load(&config, text, NULL);
+        assert_that(error && strstr(error->message, "profd.conf:4: "), "%s", (*c)[0]);
+        assert_error(error, ERROR_INVALID, (*c)[1]);
+    }
+}
+
+static void a_binary_file_is_refused(void **state)
+{
+    AUTO_CONFIG struct config config;
+    scratch_write("profd.conf", BYTES("frequency = 1\0009"));
+    assert_error(load_file(&config, NULL), ERROR_INVALID, "not a text file");
+}
+
+static void lists_add_up_and_flags_win(void **state)
+{
+    static const char text[] = "only-pid = 1, 2\nonly-pid = 3\nfrequency = 49";
+    AUTO_CONFIG struct config from_file, from_flag;
+
+    assert_ok(load(&from_file, text, "--frequency=99"));
+    assert_int_equal(from_file.frequency_hz, 99);
+    assert_int_equal(from_file.only_pids.count, 3);
+    assert_ok(load(&from_flag, text, "--only-pid=9"));
+    assert_int_equal(from_flag.frequency_hz, 49);
+    assert_int_equal(from_flag.only_pids.count, 1);
+    assert_int_equal(from_flag.only_pids.at[0], 9);
+}
+
+static void printed_settings_read_back(void **state)
+{
+    AUTO_CONFIG struct config first, second;
+    assert_ok(load(&first, "state-dir = '/a \"b\" #c'\nretention = 36h\nmax-size = 1.5G", NULL));
+    FILE *file = fopen("profd.conf", "w");
+    config_print(&first, file);
+    assert_int_equal(fclose(file), 0);
+
+    assert_ok(load_file(&second, NULL));
+    assert_string_equal(second.state_dir, "/a \"b\" #c");
+    assert_int_equal(second.retention_ms, 36 * MS_PER_HOUR);
+    assert_int_equal(second.max_size_bytes, 1536 * MIB);
+}
+
+GROUP(config, TEST(an_empty_file_gives_the_defaults), TEST(spellings_mean_the_same),
+      TEST(utf16_is_read_in_either_order), TEST(paths_keep_their_marks_and_case),
+      TEST(errors_name_the_line_and_the_remedy), TEST(a_binary_file_is_refused),
+      TEST(lists_add_up_and_flags_win), TEST(printed_settings_read_back))

@@ -1,0 +1,100 @@
+/* Work that hangs is left behind, and its argument is discarded exactly once. */
+#include <semaphore.h>
+#include <stdatomic.h>
+
+#include "base/errand.h"
+#include "unit.h"
+
+#define DEADLINE_NS (20 * NS_PER_MS)
+#define PATIENCE_NS (30 * NS_PER_S)
+
+struct job {
+    sem_t may_finish, discarded;
+    atomic_int runs;
+};
+
+static void job_init(struct job *job, bool hangs)
+{
+    *job = (struct job){0};
+    sem_init(&job->may_finish, 0, !hangs);
+    sem_init(&job->discarded, 0, 0);
+}
+
+static void run(void *argument)
+{
+    struct job *job = argument;
+    sem_wait(&job->may_finish);
+    job->runs++;
+}
+
+static void discard(void *argument)
+{
+    sem_post(&((struct job *)argument)->discarded);
+}
+
+static bool is_discarded(struct job *job, int64_t within_ns)
+{
+    int64_t deadline_ns = clock_monotonic_ns() + within_ns;
+    struct timespec deadline = {deadline_ns / NS_PER_S, deadline_ns % NS_PER_S};
+    return sem_clockwait(&job->discarded, CLOCK_MONOTONIC, &deadline) == 0;
+}
+
+/* On a busy machine even a quick job can be late, so this asks only whether it was let run. */
+static bool is_attempted(struct errands *errands, uint64_t resource)
+{
+    struct job job;
+    job_init(&job, false);
+    if (!errands_run(errands, resource, run, discard, &job))
+        assert_true(is_discarded(&job, PATIENCE_NS));
+    return job.runs == 1;
+}
+
+static void work_in_time_stays_the_callers(void **state)
+{
+    struct errands *errands = errands_create(PATIENCE_NS);
+    for (int i = 0; i < 100; i++) {
+        struct job job;
+        job_init(&job, false);
+        assert_true(errands_run(errands, 1, run, discard, &job));
+        assert_int_equal(job.runs, 1);
+        assert_false(is_discarded(&job, 0));
+    }
+    errands_destroy(errands);
+}
+
+static void a_hang_stalls_only_its_resource_and_only_for_a_while(void **state)
+{
+    struct errands *errands = errands_create(DEADLINE_NS);
+    struct job hung;
+
+    job_init(&hung, true);
+    assert_false(errands_run(errands, 1, run, discard, &hung));
+    assert_false(is_attempted(errands, 1));
+    assert_true(is_attempted(errands, 2));
+    assert_false(is_discarded(&hung, 0));
+
+    sem_post(&hung.may_finish);
+    assert_true(is_discarded(&hung, PATIENCE_NS));
+    for (int64_t start_ns = clock_monotonic_ns(); !is_attempted(errands, 1);) {
+        assert_false(is_discarded(&hung, DEADLINE_NS));
+        assert_true(clock_monotonic_ns() - start_ns < PATIENCE_NS);
+    }
+    errands_destroy(errands);
+}
+
+static void a_hang_may_outlast_its_owner(void **state)
+{
+    struct errands *errands = errands_create(DEADLINE_NS);
+    struct job hung;
+
+    job_init(&hung, true);
+    assert_false(errands_run(errands, 1, run, discard, &hung));
+    errands_destroy(errands);
+    sem_post(&hung.may_finish);
+    assert_true(is_discarded(&hung, PATIENCE_NS));
+    assert_int_equal(hung.runs, 1);
+}
+
+GROUP(errand, TEST(work_in_time_stays_the_callers),
+      TEST(a_hang_stalls_only_its_resource_and_only_for_a_while),
+      TEST(a_hang_may_outlast_its_owner))

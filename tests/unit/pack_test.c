@@ -1,0 +1,178 @@
+/* Buckets come back from their packed form as they went in, or not at all. */
+#include "base/compress.h"
+#include "profile/pack.h"
+#include "unit.h"
+
+static void add_random_sample(struct dictionary *dictionary, struct profile *profile,
+                              uint64_t *seed)
+{
+    AUTO_FREE char *name = memory_format("name%u\xff", random_below(seed, 100));
+    uint32_t string = dictionary_add_string(dictionary, name);
+    uint32_t stack = random_below(seed, dictionary->stacks.count);
+    struct task task = {.key.boot = 1, .key.pid = 1 + random_below(seed, 30)};
+    struct frame frame = {.name = string, .file = random_below(seed, string)};
+    struct labels labels = {.of = {[LABEL_COMM] = string, [LABEL_UID] = UINT32_MAX - string}};
+
+    task.parent = random_below(seed, dictionary->tasks.count);
+    labels.of[LABEL_TASK] = dictionary_add_task(dictionary, task);
+    frame.code = dictionary_add_code(dictionary, string % CODE_KIND_COUNT, "id", name);
+    frame.address = random_next(seed) >> string % 64;
+    frame.line = random_below(seed, 5000);
+    frame.flags = random_below(seed, 8);
+    stack = dictionary_add_stack(dictionary, stack, dictionary_add_frame(dictionary, frame));
+    profile_add(profile, dictionary_add_labels(dictionary, &labels), stack,
+                (struct amount){1 + string, random_next(seed) >> 24});
+}
+
+/* A bucket in both forms. */
+struct pair {
+    struct bucket bucket;
+    struct packed_bucket *packed;
+};
+
+static void pair_deinit(struct pair *pair)
+{
+    bucket_deinit(&pair->bucket);
+    packed_bucket_release(pair->packed);
+}
+
+static struct pair random_pair(struct dictionary *dictionary, uint32_t samples, uint64_t *seed)
+{
+    struct pack_mark mark = pack_mark_of(dictionary);
+    struct pair pair;
+    bucket_init(&pair.bucket, (struct span){0, 5000});
+    while (samples--)
+        add_random_sample(dictionary, &pair.bucket.profiles[PROFILE_CPU], seed);
+    pair.packed = pack_bucket(&pair.bucket, dictionary, mark);
+    return pair;
+}
+
+static bool same_keys(const struct table *a, const struct table *b)
+{
+    bool same = a->count == b->count;
+    for (uint32_t id = 0; same && id < a->count; id++)
+        same = memcmp(table_at(a, id), table_at(b, id), a->key_bytes) == 0;
+    return same;
+}
+
+static bool same_words(const struct dictionary *a, const struct dictionary *b)
+{
+    bool same = pool_count(&a->strings) == pool_count(&b->strings) &&
+                same_keys(&a->codes, &b->codes) && same_keys(&a->frames, &b->frames) &&
+                same_keys(&a->stacks, &b->stacks) && same_keys(&a->tasks, &b->tasks) &&
+                same_keys(&a->labels, &b->labels);
+    for (uint32_t id = 0; same && id < pool_count(&a->strings); id++)
+        same = strcmp(dictionary_string(a, id), dictionary_string(b, id)) == 0;
+    for (uint32_t id = 0; same && id < a->tasks.count; id++)
+        same = dictionary_task(a, id)->parent == dictionary_task(b, id)->parent;
+    return same;
+}
+
+static bool same_rows(const struct profile *a, struct profile *b)
+{
+    profile_each (row, a) {
+        const struct row *twin = table_find(&b->rows, &row->key);
+        if (!twin || memcmp(row, twin, sizeof *row) != 0)
+            return false;
+    }
+    return a->rows.count == b->rows.count;
+}
+
+static void a_run_of_buckets_round_trips(void **state)
+{
+    CLEANUP(dictionary_deinit) struct dictionary written, read;
+    uint64_t seed = 7;
+
+    dictionary_init(&written);
+    dictionary_init(&read);
+    for (uint32_t i = 0; i < 40; i++) {
+        CLEANUP(pair_deinit) struct pair pair = random_pair(&written, i % 5 * i, &seed);
+        CLEANUP(profile_deinit) struct profile profile;
+        profile_init(&profile);
+        assert_ok(unpack_words(pair.packed, &read));
+        assert_ok(unpack_profile(pair.packed, PROFILE_CPU, &read, &profile));
+        assert_true(same_words(&written, &read));
+        assert_true(same_rows(&profile, &pair.bucket.profiles[PROFILE_CPU]));
+    }
+}
+
+static void assert_ids_in_range(const struct dictionary *dictionary, const struct profile *profile)
+{
+    uint32_t strings = pool_count(&dictionary->strings);
+    profile_each (row, profile) {
+        assert_true(row->key.labels < dictionary->labels.count &&
+                    row->key.stack < dictionary->stacks.count);
+        const uint32_t *label = dictionary_labels(dictionary, row->key.labels)->of;
+        assert_true(label[LABEL_TASK] < dictionary->tasks.count && label[LABEL_COMM] < strings);
+    }
+    for (uint32_t id = 1; id < dictionary->stacks.count; id++) {
+        const struct stack *stack = dictionary_stack(dictionary, id);
+        assert_true(stack->caller < id && stack->frame < dictionary->frames.count);
+        const struct frame *frame = dictionary_frame(dictionary, stack->frame);
+        assert_true(frame->code < dictionary->codes.count && frame->name < strings &&
+                    frame->file < strings);
+        const struct code *code = dictionary_code(dictionary, frame->code);
+        assert_true(code->kind < CODE_KIND_COUNT && code->identity < strings &&
+                    code->path < strings);
+    }
+}
+
+static void damage(struct buffer *bytes, uint64_t *seed)
+{
+    if (random_below(seed, 5) == 0)
+        bytes->count = 1 + random_below(seed, bytes->count - 1);
+    else
+        random_damage(seed, bytes->at, bytes->count);
+}
+
+static void damage_before_compression(struct buffer *packed, uint64_t *seed)
+{
+    AUTO_BUFFER struct buffer plain = {0};
+    assert_true(compress_unpack(packed, &plain));
+    damage(&plain, seed);
+    compress_pack(&plain, packed);
+}
+
+struct outcomes {
+    unsigned refused, misread;
+};
+
+static struct outcomes read_damaged(void (*harm)(struct buffer *, uint64_t *), uint64_t seed)
+{
+    struct outcomes outcomes = {0};
+    for (int round = 0; round < 2000; round++) {
+        CLEANUP(dictionary_deinit) struct dictionary written, read;
+        CLEANUP(profile_deinit) struct profile profile;
+        dictionary_init(&written);
+        dictionary_init(&read);
+        profile_init(&profile);
+        CLEANUP(pair_deinit) struct pair pair = random_pair(&written, 20, &seed);
+
+        harm(round % 2 ? &pair.packed->words : &pair.packed->profiles[PROFILE_CPU].rows, &seed);
+        struct error *error = unpack_words(pair.packed, &read)
+                                  ?: unpack_profile(pair.packed, PROFILE_CPU, &read, &profile);
+        if (error) {
+            assert_error(error, ERROR_CORRUPT, "damaged");
+            outcomes.refused++;
+        } else {
+            assert_ids_in_range(&read, &profile);
+            outcomes.misread += !same_words(&written, &read) ||
+                                !same_rows(&profile, &pair.bucket.profiles[PROFILE_CPU]);
+        }
+    }
+    return outcomes;
+}
+
+static void damaged_bytes_are_never_believed(void **state)
+{
+    assert_int_equal(read_damaged(damage, 8).misread, 0);
+}
+
+/* No checksum can notice this, so a changed name may pass. An id out of range may not. */
+static void damage_under_the_compression_gives_no_wild_id(void **state)
+{
+    assert_true(read_damaged(damage_before_compression, 9).refused > 0);
+}
+
+GROUP(pack, TEST(a_run_of_buckets_round_trips), TEST(damaged_bytes_are_never_believed),
+      TEST(damage_under_the_compression_gives_no_wild_id))
