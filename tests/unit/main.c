@@ -1,0 +1,40 @@
+/* Runs every group of unit tests, or the one that is named. */
+#include "unit.h"
+
+/* clang-format off */
+#define GROUPS(X) \
+    X(cfi) X(cgroup_path) X(config) X(containers) X(demangle) X(errand) X(expiry) \
+    X(expression) X(kernel_names) X(object) X(pack) X(params) X(perf_record) X(processes) \
+    X(procfs) X(space) X(store) X(tally) X(text) X(units) X(when) X(windows) X(x86_64)
+/* clang-format on */
+
+#define DECLARE(name) int name##_tests(void);
+#define ROW(name) {#name, name##_tests},
+
+GROUPS(DECLARE)
+
+static const struct {
+    const char *name;
+    int (*run)(void);
+} groups[] = {GROUPS(ROW)};
+
+int main(int argc, char **argv)
+{
+    bool ran = false, failed = false;
+
+    setlinebuf(stdout);
+    each_case (group, groups) {
+        if (argc == 1 || (argc == 2 && strcmp(argv[1], group->name) == 0)) {
+            failed |= group->run() != 0;
+            ran = true;
+        }
+    }
+    if (ran)
+        return failed;
+
+    fprintf(stderr, "Usage: %s [GROUP]\nGroups:", argv[0]);
+    each_case (group, groups)
+        fprintf(stderr, " %s", group->name);
+    fprintf(stderr, "\n");
+    return 2;
+}
