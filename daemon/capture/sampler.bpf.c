@@ -126,7 +126,7 @@ static __always_inline void copy_stack(__u8 *out, __u64 pages, struct user_stack
     copy_within_page(out + skipped, stack.start,
                      (end < SAMPLER_PAGE_BYTES ? end : SAMPLER_PAGE_BYTES) - skipped);
     for (__u64 at = SAMPLER_PAGE_BYTES; at < pages * SAMPLER_PAGE_BYTES; at += SAMPLER_PAGE_BYTES) {
-        __s64 left = end - at;
+        __s64 left = (__s64)(end - at);
 
         barrier_var(left);
         if (left <= 0)
@@ -142,7 +142,7 @@ static __always_inline __u64 pages_to_reserve(struct user_stack stack)
     __u64 pages = 0;
 
     for (;;) {
-        __s64 lacking = wanted_bytes - pages * SAMPLER_PAGE_BYTES;
+        __s64 lacking = (__s64)(wanted_bytes - pages * SAMPLER_PAGE_BYTES);
 
         barrier_var(lacking);
         if (lacking <= 0 || pages == MAX_STACK_PAGES)

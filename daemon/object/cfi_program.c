@@ -209,9 +209,9 @@ static void put_row(const struct machine *machine, struct buffer *row)
     put_rule(row, offsetof(struct cfi_row, cfa), REGISTER_SP, &rules->cfa);
 
     size_t position = sizeof head;
-    for (uint8_t target = 0; target < REGISTER_COUNT; target++) {
+    for (size_t target = 0; target < REGISTER_COUNT; target++) {
         if (rules->of[target].how != CFI_SAME) {
-            put_rule(row, position, target, &rules->of[target]);
+            put_rule(row, position, (uint8_t)target, &rules->of[target]);
             position += sizeof(struct cfi_rule);
         }
     }

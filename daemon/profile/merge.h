@@ -19,5 +19,5 @@ struct merge {
 #define MERGE_BETWEEN(from_, into_) ((struct merge){.from = (from_), .into = (into_)})
 
 void merge_deinit(struct merge *merge);
-uint32_t merge_labels(struct merge *merge, uint32_t labels);
+uint32_t merge_labels(struct merge *merge, uint32_t id);
 uint32_t merge_stack(struct merge *merge, uint32_t stack);

@@ -89,6 +89,7 @@ void naming_apply(struct dictionary *dictionary, struct profile *profile,
     dictionary->stacks = TABLE_OF(struct stack);
     dictionary_add_stack(dictionary, 0, dictionary_add_frame(dictionary, (struct frame){0}));
 
+    array_reserve(&naming.frames, frames.count);
     array_extend(&naming.starts, (size_t)frames.count + 1);
     for (uint32_t id = 1; id < frames.count; id++) {
         expand_frame(&naming, *(struct frame *)table_at(&frames, id));

@@ -15,17 +15,10 @@ static const struct handler {
     [METHOD_SYMBOLS] = {&report_symbols},
 };
 
-static struct error *find_method(const json_t *request, const struct method **method)
+static struct error *unknown_method(const char *name)
 {
-    const char *name = json_string_value(json_object_get(request, "method"));
     AUTO_BUFFER struct buffer known = {0};
 
-    if (!name || json_object_size(request) != 1 + (json_object_get(request, "params") != NULL))
-        return error_create(ERROR_INVALID,
-                            "a request reads {\"method\": \"top\", \"params\": {...}}");
-    *method = method_named(name);
-    if (*method)
-        return NULL;
     for (size_t i = 0; i < METHOD_COUNT; i++)
         buffer_printf(&known, "%s%s", i ? ", " : "", methods[i].name);
     return error_create(ERROR_UNKNOWN_METHOD, "unknown method '%.60s' (this profd has %s)", name,
@@ -38,12 +31,17 @@ static struct error *answer(const struct control *control, struct rights rights,
     json_error_t problem;
     AUTO_JSON json_t *request = json_loadb(text, size_bytes, JSON_REJECT_DUPLICATES, &problem);
     AUTO_JSON json_t *params = NULL;
-    const struct method *method = NULL;
+    const char *name = json_string_value(json_object_get(request, "method"));
+    const struct method *method = name ? method_named(name) : NULL;
 
     if (!request)
         return error_create(ERROR_INVALID, "the request is not JSON: %s (send one object a line)",
                             problem.text);
-    TRY(find_method(request, &method));
+    if (!name || json_object_size(request) != 1 + (json_object_get(request, "params") != NULL))
+        return error_create(ERROR_INVALID,
+                            "a request reads {\"method\": \"top\", \"params\": {...}}");
+    if (!method)
+        return unknown_method(name);
     TRY(params_normalize(method, json_object_get(request, "params"), clock_wall_ms(), "", &params));
 
     const struct handler *handler = &handlers[method->id];

@@ -37,5 +37,5 @@ struct search {
 };
 
 struct search *search_create(const char *identity, const char *path);
-void search_run(void *search);
-void search_destroy(void *search);
+void search_run(void *self);
+void search_destroy(void *self);
