@@ -1,0 +1,94 @@
+"""/metrics and /healthz, as Prometheus and its tools see them."""
+import pytest
+
+from harness.basics import wait_for
+from harness.figures import rows_by
+from harness.lab import FOREVER
+from harness.prometheus import Prometheus, Scrape
+from harness.workloads import ODD_NAMES
+
+LISTEN = ["--listen", "127.0.0.1:0"]
+CPU = "profd_cpu_seconds_total"
+FUNCTIONS = "profd_function_cpu_cores"
+
+
+def test_healthz_and_other_paths(lab):
+    daemon = lab.start_daemon(*LISTEN)
+    health = daemon.get("/healthz")
+    assert (health.status, health.text) == (200, "ok\n")
+    assert daemon.get("/metrics").getheader("Content-Type").startswith("text/plain; version=0.0.4")
+    assert daemon.get("/metrics", "HEAD").status == 200
+    assert daemon.get("/metrics", "POST").status >= 400
+    assert daemon.get("/profd.db").status == 404
+
+
+def test_metrics_agree_with_profctl(lab):
+    daemon = lab.start_daemon(*LISTEN)
+    lab.run(lab.build("reader"), 0.3)
+    lab.run(lab.build("split"), 0.6)
+    scrape = Scrape(daemon)
+
+    rows = rows_by(daemon.ask("ps"), "comm")
+    for comm in "reader", "split":
+        for mode in "user", "kernel":
+            assert scrape.total(CPU, comm=comm, mode=mode) == \
+                pytest.approx(rows[comm][f"{mode}_seconds"], abs=1e-5)
+    status = daemon.ask("status")
+    assert scrape.total("profd_samples_total") == status["samples"]
+    assert scrape.total("profd_whole_stack_ratio") == pytest.approx(status["complete"], abs=1e-4)
+    assert {"ring_full", "store_full"} <= scrape.label_values("profd_lost_samples_total", "cause")
+    for name in "self_cpu_seconds_total", "self_memory_bytes", "database_size_bytes":
+        assert scrape.total(f"profd_{name}") > 0
+    assert scrape.total(FUNCTIONS, function="sixty") > scrape.total(FUNCTIONS, function="ten") > 0
+    assert len(scrape.label_values(FUNCTIONS, "function")) <= 10
+
+
+@pytest.mark.parametrize("count, names", [(0, set()), (2, {"sixty", "thirty"})])
+def test_the_number_of_functions_is_a_setting(lab, count, names):
+    daemon = lab.start_daemon(*LISTEN, "--metrics-functions", count)
+    lab.run(lab.build("split"), 0.4)
+    assert Scrape(daemon).label_values(FUNCTIONS, "function") == names
+
+
+def test_many_names_are_capped_with_totals_kept_and_no_counter_falling(lab):
+    daemon = lab.start_daemon(*LISTEN, "--metrics-commands", 20)
+    scrapes = [Scrape(daemon)]
+    for batch in range(4):
+        lab.run(lab.build("spin"), 0.002, *(f"name-{batch}-{i}" for i in range(100)))
+        scrapes.append(Scrape(daemon))
+
+    commands = scrapes[-1].label_values(CPU, "comm")
+    assert len(commands - {"other"}) == 20
+    assert scrapes[-1].total(CPU, comm="other") > scrapes[1].total(CPU, comm="other") > 0
+    assert scrapes[-1].total(CPU) == pytest.approx(daemon.ask("ps")["seconds"], abs=1e-5)
+    for before, after in zip(scrapes, scrapes[1:]):
+        for (name, labels), value in before.series.items():
+            if name.endswith("_total"):
+                assert after.series[name, labels] >= value, (name, labels)
+
+
+def test_names_that_look_alike_once_escaped_are_one_series(lab):
+    daemon = lab.start_daemon(*LISTEN)
+    lab.run(lab.build("spin"), 0.05, b"a\nb", b"a\\x0ab", b"\xff", b"\\xff", b"other", b"")
+    assert Scrape(daemon).total(CPU) == pytest.approx(daemon.ask("ps")["seconds"], abs=1e-5)
+
+
+def test_a_real_prometheus_scrapes_it_while_odd_names_run(lab):
+    daemon = lab.start_daemon(*LISTEN)
+    prometheus = Prometheus(lab, daemon)
+    lab.run(lab.build("spin"), 0.03, *ODD_NAMES)
+    job = lab.start(lab.build("spin", name='odd "\\\nfile'), FOREVER)
+    daemon.wait_for_samples(100, "--pid", job.pid)
+
+    scrape = Scrape(daemon)
+    commands = scrape.label_values(CPU, "comm")
+    assert {"a) R (b", 'say "hi"', "back\\slash", "new\\x0aline", "ééééééé\\xc3"} <= commands
+    assert 'odd "\\\\x0afile' in scrape.label_values(FUNCTIONS, "object")
+    assert not any({"pid", "tid"} & set(dict(labels)) for _, labels in scrape.series)
+
+    wait_for(lambda: commands <= {labels["comm"] for labels, _ in prometheus.query(CPU)},
+             "Prometheus to have every command")
+    (_, seconds), = prometheus.query(f'sum({CPU}{{comm="<script>"}})')
+    assert seconds == pytest.approx(scrape.total(CPU, comm="<script>"))
+    assert "prometheus_target_scrapes_sample_duplicate_timestamp_total 0\n" in \
+        prometheus.own_metrics()
