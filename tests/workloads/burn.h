@@ -30,14 +30,12 @@ INLINE int64_t used_ns(void)
     return clock_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
-/* Reading this clock is a system call, so it is done seldom. */
-INLINE void burn_until(int64_t deadline_ns)
-{
-    while (used_ns() < deadline_ns) {
-        for (int i = 0; i < 200000; i++)
-            __asm__ volatile("");
-    }
-}
+/* A macro, so that the time is the caller's own, and not an inlined frame's.
+ * Reading this clock is a system call, so it is done seldom. */
+#define burn_until(deadline_ns)                                   \
+    for (int64_t until_ns = (deadline_ns); used_ns() < until_ns;) \
+        for (int turn = 0; turn < 200000; turn++)                 \
+    __asm__ volatile("")
 
 /* Every workload's first argument is a time in seconds. */
 INLINE int64_t duration_ns(int argc, char **argv)
