@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from harness.basics import PROFCTL, as_user, parse_json, require_root, run
-from harness.figures import rows_by, warning_codes
+from harness.figures import functions, rows_by, warning_codes
 
 ALICE, BOB, PROFD_GROUP = 61001, 61002, 61003
 EVERYBODY = {"of-root", "of-alice", "of-bob", "setuid", "undumpable"}
@@ -99,3 +99,16 @@ def test_a_socket_out_of_reach_is_no_permission_and_not_no_daemon(scene):
     done = profctl(scene, as_user(ALICE), "status", "--socket", link, status=1)
     assert "no permission" in done.stderr and "sudo" in done.stderr
     assert "no daemon" not in done.stderr and done.stdout == ""
+
+
+def test_an_undumpable_process_stays_hidden_while_it_exits(lab):
+    """By then it has lost its address space, which is where the kernel keeps that mark."""
+    daemon = lab.start_daemon("--frequency", 9999)
+    lab.run(*as_user(ALICE), "sh", "-c", 'for i in $(seq 100); do "$0" 0 undumpable; done',
+            lab.build("spin", "-DUNDUMPABLE"))
+    question = ["stacks", "--comm", "undumpable"]
+    assert daemon.ask(*question, "--through", "do_exit")["samples"] > 0
+
+    done = run(*as_user(ALICE), shutil.copy(PROFCTL, lab.folder), *question, "--json",
+               "--socket", daemon.socket)
+    assert [functions(stack) for stack in parse_json(done.stdout)["stacks"]] == []
