@@ -8,26 +8,27 @@
 
 static struct error *unknown_command(const char *word)
 {
-    for (size_t i = 0; i < METHOD_COUNT; i++) {
-        if (text_resembles(word, methods[i].name))
-            return error_create(ERROR_INVALID, "unknown command '%s' (did you mean %s?)", word,
-                                methods[i].name);
-    }
+    const char *meant = NULL;
+
+    for (size_t i = 0; i < METHOD_COUNT; i++)
+        meant = text_likelier(word, meant, methods[i].name);
+    if (meant)
+        return error_create(ERROR_INVALID, "unknown command '%s' (did you mean %s?)", word, meant);
     return error_create(ERROR_INVALID, "unknown command '%s' (profctl --help lists them)", word);
 }
 
 static struct error *unknown_option(const struct method *method, const char *option)
 {
     const struct param *param;
+    const char *meant = NULL;
 
     if (!method)
         return error_create(ERROR_INVALID, "the command must come before %s (see profctl --help)",
                             option);
-    for (size_t i = 0; (param = method_param_at(method, i)); i++) {
-        if (text_resembles(option + strspn(option, "-"), param->name))
-            return error_create(ERROR_INVALID, "unknown option %s (did you mean --%s?)", option,
-                                param->name);
-    }
+    for (size_t i = 0; (param = method_param_at(method, i)); i++)
+        meant = text_likelier(option + strspn(option, "-"), meant, param->name);
+    if (meant)
+        return error_create(ERROR_INVALID, "unknown option %s (did you mean --%s?)", option, meant);
     return error_create(ERROR_INVALID, "unknown option %s (see profctl %s --help)", option,
                         method->name);
 }

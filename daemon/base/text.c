@@ -123,7 +123,13 @@ static bool within_edits(const char *a, const char *b, size_t edits)
            (swapped && within_edits(a + 2, b + 2, edits - 1));
 }
 
-bool text_resembles(const char *typed, const char *word)
+const char *text_likelier(const char *typed, const char *best, const char *word)
 {
-    return within_edits(typed, word, MIN(2, (strlen(word) + 1) / 3));
+    for (size_t edits = 0; edits <= MIN(2, (strlen(word) + 1) / 3); edits++) {
+        if (best && within_edits(typed, best, edits))
+            return best;
+        if (within_edits(typed, word, edits))
+            return word;
+    }
+    return !best && strlen(typed) >= 4 && text_starts_with(word, typed) ? word : best;
 }

@@ -27,5 +27,6 @@ char *text_trim(char *text);
 /* Reads a whole string as a decimal number of at most `max`. */
 bool text_to_number(const char *text, uint64_t max, uint64_t *number);
 
-/* Whether `typed` could be a slip for `word`: at most two edits away, fewer for short words. */
-bool text_resembles(const char *typed, const char *word);
+/* For suggesting what a slip was meant to be. Returns `word` if `typed` is close to it, and closer
+ * than to `best`; otherwise `best`, which may be NULL. */
+const char *text_likelier(const char *typed, const char *best, const char *word);

@@ -223,7 +223,7 @@ static void configure(struct sampler *sampler, const struct capture_options *opt
 /* libbpf's account of a refusal for lack of rights is long and points at the wrong causes. */
 static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
 {
-    return level == LIBBPF_WARN && geteuid() == 0 ? vfprintf(stderr, format, arguments) : 0;
+    return level == LIBBPF_WARN && errno != EPERM ? vfprintf(stderr, format, arguments) : 0;
 }
 
 static struct error *load(struct bpf_capture *self, const struct capture_options *options,

@@ -72,17 +72,16 @@ static __always_inline bool has_user_side(struct task_struct *task, const struct
            !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) && arch_sp(user);
 }
 
-/* Whether the kernel would refuse the process's own user a look inside. */
+/* Whether the kernel would refuse the process's own user a look inside. Late in an exit there
+ * is no mm left to tell by, and then the safe answer is given. */
 static __always_inline bool is_privileged(struct task_struct *task)
 {
     struct mm_struct *mm = task->mm;
     struct mm_struct___bitmap *newer = (void *)mm;
     unsigned long flags = 0;
 
-    if (task->real_cred->uid.val != task->real_cred->euid.val)
+    if (!mm || task->real_cred->uid.val != task->real_cred->euid.val)
         return true;
-    if (!mm)
-        return false;
     if (bpf_core_field_exists(newer->flags.__mm_flags))
         bpf_core_read(&flags, sizeof flags, &newer->flags.__mm_flags);
     else if (bpf_core_field_exists(mm->flags))

@@ -50,7 +50,7 @@ const size_t setting_count = COUNT_OF(settings);
 struct error *setting_find(const char *name, const struct setting **setting)
 {
     AUTO_FREE char *plain = memory_copy_string(name + strspn(name, "-"));
-    const struct setting *similar = NULL;
+    const char *meant = NULL;
 
     for (char *at = plain; *at; at++)
         *at = (char)(*at == '_' ? '-' : tolower((unsigned char)*at));
@@ -58,13 +58,10 @@ struct error *setting_find(const char *name, const struct setting **setting)
         *setting = &settings[i];
         if (strcmp(plain, settings[i].name) == 0)
             return NULL;
-        if (!similar && (text_resembles(plain, settings[i].name) ||
-                         (strlen(plain) >= 4 && text_starts_with(settings[i].name, plain))))
-            similar = &settings[i];
+        meant = text_likelier(plain, meant, settings[i].name);
     }
-    if (similar)
-        return error_create(ERROR_INVALID, "unknown setting '%s' (did you mean %s?)", name,
-                            similar->name);
+    if (meant)
+        return error_create(ERROR_INVALID, "unknown setting '%s' (did you mean %s?)", name, meant);
     return error_create(ERROR_INVALID, "unknown setting '%s' (profd --help lists them)", name);
 }
 

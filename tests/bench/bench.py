@@ -33,7 +33,8 @@ def print_rounds(name, rounds, ours):
 
 
 def compare_with_perf(workloads):
-    print(f"\nStock programs at 999 Hz, warm; median (range) of {ROUNDS} rounds. Aims: 10 us, 99.5%.")
+    print(f"\nStock programs at 999 Hz, warm; median (range) of {ROUNDS} rounds.",
+          "Aims: 10 us, 99.5%.")
     print(f"  {'':<38} {'CPU a sample':<27} {'ratio':>7} {'whole':>9}")
     with Lab(workloads) as lab:
         ours = measure_profd(lab, STOCK_MIX, ROUNDS)

@@ -26,5 +26,6 @@ def measure_memory(lab, work):
     machine_seconds = (after["uptime_seconds"] - before["uptime_seconds"]) * os.cpu_count()
     share = (after["cpu_seconds"] - before["cpu_seconds"]) / machine_seconds
     daemon.stop()
+    sample_bytes = lab.database.stat().st_size / after["samples"]
     return (f"peak {peak_bytes / 2**20:.1f} MiB, {share:.2%} of the machine's CPU, "
-            f"{lab.database.stat().st_size / after['samples']:.0f} bytes a sample on disk from empty")
+            f"{sample_bytes:.0f} bytes a sample on disk from empty")

@@ -67,9 +67,10 @@ def cpu_seconds_of(command, **options):
 
 def measure_perf(lab, work, graph):
     data, text, used = (lab.folder / name for name in ("perf.data", "perf.txt", "work-used"))
-    timed = ["bash", "-c", 'TIMEFORMAT="%3U %3S"; { time "$0" >/dev/null 2>&1; } 2>"$1"', work, used]
+    timer = 'TIMEFORMAT="%3U %3S"; { time "$0" >/dev/null 2>&1; } 2>"$1"'
     seconds = cpu_seconds_of(["perf", "record", "--event", "cpu-clock", "--freq", FREQUENCY_HZ,
-                              "--call-graph", graph, "--no-buildid", "--output", data, "--", *timed])
+                              "--call-graph", graph, "--no-buildid", "--output", data,
+                              "--", "bash", "-c", timer, work, used])
     seconds -= sum(map(float, used.read_text().split()))
     with text.open("w") as out:
         seconds += cpu_seconds_of(["perf", "script", "--input", data, "--fields", "pid,ip,sym",
