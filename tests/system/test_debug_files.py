@@ -112,10 +112,11 @@ def share_with_dwz(lab, program, debug_dir, shared, *options):
     return debug_files[0]
 
 
-@pytest.mark.parametrize("how", ["absolute", "relative", "build_id"])
+@pytest.mark.parametrize("how", ["absolute", "relative", "build_id", "dwarf_5"])
 def test_dwz(lab, daemon, debug_dir, program, how):
     shared = debug_dir / "shared.debug"
-    debug_file = share_with_dwz(lab, program, debug_dir, shared, *["-r"] * (how == "relative"))
+    options = {"relative": ["--relative"], "dwarf_5": ["--dwarf-5"]}.get(how, [])
+    debug_file = share_with_dwz(lab, program, debug_dir, shared, *options)
     if how == "build_id":
         install(shared, by_build_id(debug_dir, shared))
         shared.unlink()

@@ -7,12 +7,15 @@ import pytest
 
 from harness.basics import wait_for
 from harness.binaries import build_id, split
+from harness.figures import MIN_SAMPLES, warning_codes
 from harness.names import BRIEFLY, assert_lines, assert_unnamed, symbols_row
 from harness.namespaces import Namespace
 
 PORT = 8002
 URL = f"http://127.0.0.1:{PORT}"
 FETCH = "import sys, urllib.request; urllib.request.urlopen(sys.argv[1]).read()"
+STALL = ("import signal, socket, sys; s = socket.create_server(('127.0.0.1', int(sys.argv[1])));"
+         "print(flush=True); signal.pause()")
 
 
 class Server:
@@ -86,3 +89,18 @@ def test_a_failed_download_is_explained(lab, server, url, remedy):
 
     assert_unnamed(daemon, job, program, built, "unserved")
     assert remedy in symbols_row(daemon, job, program)["remedies"][0]
+
+
+def test_a_stalled_server_stops_neither_sampling_nor_queries(lab, server):
+    stalled = lab.start_outside(*server.enter, sys.executable, "-c", STALL, PORT + 1,
+                                stdout=subprocess.PIPE)
+    assert stalled.stdout.readline()
+    daemon = lab.start_daemon("--debuginfod-urls", f"http://127.0.0.1:{PORT + 1}",
+                              wrapper=server.enter)
+    first = lab.run(server.program, BRIEFLY)
+
+    assert "symbols_pending" in warning_codes(daemon.ask("top", "--pid", first.pid))
+    assert daemon.samples("--pid", lab.run(server.program, BRIEFLY).pid) >= MIN_SAMPLES
+
+    stalled.kill()
+    assert_unnamed(daemon, first, server.program, server.built)

@@ -30,6 +30,19 @@ def test_link_time_optimisation(lab, daemon):
     assert_lines(daemon, lab.run(program, BRIEFLY), program)
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_split_dwarf_gives_lines_and_says_what_is_missing(lab, daemon, compiler):
+    own = lab.build("named", "-gsplit-dwarf", "-c", compiler=compiler, name="named.o")
+    program = lab.folder / "app"
+    run(compiler, own, "-o", program)
+    assert "DW_UT_skeleton" in readelf(program, "-wi")
+
+    job = lab.run(program, BRIEFLY)
+
+    assert usual_chain(daemon, job, program)[0] == ("hot", *place("named.c", "inner"), False)
+    assert "-gsplit-dwarf" in symbols_row(daemon, job, program)["remedies"][0]
+
+
 def test_top_by_line_and_by_function(lab, daemon):
     job = lab.run(lab.build("named"), BRIEFLY)
 

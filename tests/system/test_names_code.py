@@ -7,7 +7,7 @@ from harness.basics import run
 from harness.binaries import (address_of, build_cxx, build_rust, function_symbols, readelf,
                               sections, split, symbol_names)
 from harness.figures import MIN_SAMPLES, functions, passes, rows_by
-from harness.lab import FOREVER
+from harness.lab import FOREVER, Lab
 from harness.names import (BRIEFLY, assert_unnamed, names_in, place, settled, symbols_row,
                            usual_chain)
 
@@ -134,16 +134,25 @@ def test_rust(lab, daemon, flags, prefix, method):
     assert symbols_row(daemon, job, program)["lines"] == "binary"
 
 
+def assert_latecomer_is_named(lab, daemon):
+    job = lab.run(lab.build("bpf_burn"), BRIEFLY)
+
+    rows = settled(daemon, "top", "--pid", job.pid)["rows"]
+    assert re.fullmatch(r"bpf_prog_[0-9a-f]{16}_latecomer", rows[0]["function"])
+    assert rows[0]["self_samples"] >= MIN_SAMPLES
+    assert not [row for row in rows[1:] if row["function"].startswith(("[kernel]", "bpf_prog_"))
+                and row["self_samples"] > rows[0]["self_samples"] / 10]
+
+
 def test_a_bpf_program_loaded_later(lab, daemon):
-    program = lab.build("bpf_burn")
-    lab.run("dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=500", "status=none")
-    daemon.wait_for_samples(1, "--mode", "kernel")
+    assert_latecomer_is_named(lab, daemon)
 
-    job = lab.run(program, BRIEFLY)
 
-    row = settled(daemon, "top", "--pid", job.pid)["rows"][0]
-    assert re.fullmatch(r"bpf_prog_[0-9a-f]{16}_latecomer", row["function"])
-    assert row["self_samples"] >= MIN_SAMPLES
+def test_a_bpf_program_beside_another_profiler(lab, daemon, workloads):
+    """The kernel pads its symbol records for all but the newest of those who listen."""
+    with Lab(workloads) as other:
+        other.start_daemon()
+        assert_latecomer_is_named(lab, daemon)
 
 
 def test_hidden_kernel_symbols(lab):

@@ -9,9 +9,9 @@ import pytest
 
 from harness.basics import wait_for
 from harness.binaries import NO_BUILD_ID, address_of, build_id, install
-from harness.figures import MIN_SAMPLES
+from harness.figures import MIN_SAMPLES, functions
 from harness.lab import FOREVER
-from harness.names import BRIEFLY, assert_lines, names_in
+from harness.names import BRIEFLY, assert_lines, names_in, settled
 from harness.namespaces import Namespace
 
 PROMISED_UNMOUNT_SECONDS = 30
@@ -74,6 +74,31 @@ def test_overwritten_in_place_with_its_time_kept(lab, daemon, flags):
 
     assert_only(daemon, new, program, "omega")
     assert_only(daemon, old, program, "alpha")
+
+
+@with_and_without_build_id
+def test_overwritten_the_moment_that_it_ends(lab, daemon, flags):
+    """The daemon may come too late to read the first build, but must not take the second for it."""
+    alpha, omega = twins(lab, *flags)
+    program = install(alpha, lab.folder / "app")
+
+    job = lab.run("sh", "-c", '"$0" 0.02 && cp -p "$1" "$0"', program, omega)
+
+    names = {name for stack in settled(daemon, "stacks", "--pid", job.pid, "--children")["stacks"]
+             for name in functions(stack)}
+    assert names and "omega" not in names
+
+
+@with_and_without_build_id
+def test_a_container_that_is_gone_at_once(lab, daemon, flags):
+    alpha, omega = twins(lab, *flags)
+    program = install(omega, lab.folder / "app")
+
+    job = lab.run("unshare", "--mount", "sh", "-c", 'mount --bind "$1" "$0" && exec "$0" 0.02',
+                  program, alpha)
+
+    assert daemon.samples("--pid", job.pid) > 0
+    assert "omega" not in names_in(daemon, job, program)
 
 
 @with_and_without_build_id
