@@ -1,0 +1,71 @@
+"""Assembly with odd, wrong or no unwind rules: whole or marked, and never an invented caller."""
+import pytest
+
+from harness.figures import MIN_SAMPLES
+from harness.unwinding import (ENOUGH, assert_marked, assert_whole, calls, count, describe,
+                               own_calls, rules_of, stacks_of, through, user_frames)
+
+
+@pytest.fixture(scope="module")
+def daemon(shared_lab):
+    return shared_lab.start_daemon()
+
+
+@pytest.fixture(scope="module")
+def program(shared_lab):
+    return shared_lab.build("assembly_x86_64")
+
+
+@pytest.fixture
+def sample(shared_lab, daemon):
+    def stacks_in(program, routine):
+        return through(stacks_of(daemon, shared_lab.run(program, ENOUGH, routine)), routine)
+
+    return stacks_in
+
+
+def assert_true_or_marked(stacks, program, routine, *causes):
+    assert count(stacks) >= MIN_SAMPLES
+    for stack in stacks:
+        if stack["complete"]:
+            assert own_calls(stack, program) == [routine, "drive", "main"], describe(stack)
+        else:
+            assert_marked(stack, *causes)
+            assert calls(stack) == [routine], describe(stack)
+
+
+@pytest.mark.parametrize("routine", ["bare_leaf", "bare_push"])
+def test_caller_of_a_stub_is_inferred(sample, program, routine):
+    assert not rules_of(program, routine)
+    stacks = sample(program, routine)
+    assert_whole(stacks, routine, "drive", "main")
+    for stack in stacks:
+        assert [frame["function"] for frame in user_frames(stack)
+                if frame.get("inferred")] == ["drive"]
+
+
+@pytest.mark.parametrize("flags", [[], ["-DBY_POINTER"]], ids=["direct", "indirect"])
+@pytest.mark.parametrize("routine", ["stale_one", "stale_two", "stale_three"])
+def test_stale_return_address_is_no_caller(shared_lab, sample, routine, flags):
+    program = shared_lab.build("assembly_x86_64", *flags)
+    assert not rules_of(program, routine)
+    assert "def_cfa_offset: 16" in rules_of(program, "bystander")
+    assert_true_or_marked(sample(program, routine), program, routine, "no_rules")
+
+
+@pytest.mark.parametrize("routine", ["wrong_number", "wrong_function", "wrong_endless"])
+def test_wrong_rules_are_marked(sample, program, routine):
+    assert rules_of(program, routine) and "offset: 16" not in rules_of(program, routine)
+    assert_true_or_marked(sample(program, routine), program, routine, "bad_rules")
+
+
+@pytest.mark.parametrize("routine, rule", [
+    ("odd_register", "DW_CFA_def_cfa_register: r11"),
+    ("odd_caller", "DW_CFA_def_cfa_register: r13"),
+    ("popped_return", "DW_CFA_register: r16 (rip) in r9"),
+])
+def test_odd_rules_are_followed(sample, program, routine, rule):
+    assert rule in rules_of(program, routine)
+    stacks = sample(program, routine)
+    assert_whole(stacks, routine, "drive", "main")
+    assert not any(frame.get("inferred") for stack in stacks for frame in stack["frames"])
