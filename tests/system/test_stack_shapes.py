@@ -5,7 +5,7 @@ import pytest
 
 from harness.lab import FOREVER
 from harness.unwinding import (ENOUGH, assert_cut, assert_whole, calls, extent, own_calls, readelf,
-                               rules_of, settled, stacks_of, through, wait_for_stacks)
+                               rules_of, settled, wait_for_stacks)
 
 MAX_FRAMES = 2048
 IN_EITHER_THREAD = pytest.mark.parametrize("where", [[], ["thread"]], ids=["main", "pthread"])
@@ -106,11 +106,11 @@ def test_static_program_without_an_index_is_whole(shared_lab, sample, where):
 
 @pytest.mark.parametrize("compiler, compression", [("gcc", "none"), ("clang", "none"),
                                                    ("gcc", "zlib"), ("gcc", "zstd")])
-def test_debug_frame_alone_is_enough(shared_lab, daemon, compiler, compression):
-    program = shared_lab.build("spin", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables",
+def test_debug_frame_alone_is_enough(shared_lab, sample, compiler, compression):
+    program = shared_lab.build("handlers", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables",
                                f"-Wl,--compress-debug-sections={compression}", compiler=compiler)
     assert rules_of(program, "hot", ".debug_frame") and not rules_of(program, "hot")
     header = re.search(r"\.debug_frame\n(.+\n){2,3}", readelf(program, "--section-details"))[0]
     assert compression == "none" or compression.upper() in header
 
-    assert_whole(through(stacks_of(daemon, shared_lab.run(program, ENOUGH)), "hot"), "hot", "main")
+    assert_whole(sample(program), "hot", "handler", "interrupted", "main")

@@ -104,7 +104,12 @@ def test_longjmp_invents_no_caller(shared_lab, daemon):
 def test_exceptions_invent_no_caller(shared_lab, daemon):
     program = shared_lab.folder / "throws"
     run("g++", *FLAGS, SOURCE_DIR / "tests/workloads/throws.cc", "-o", program)
-    stacks = while_in(stacks_of(daemon, shared_lab.run(program, 1)), program,
-                      "thrower", "guarded", "catcher")
+    answer = stacks_of(daemon, shared_lab.run(program, 1))
+    stacks = while_in(answer, program, "thrower", "guarded", "catcher")
     assert_only(stacks, program, ["thrower", "guarded", "catcher", "main"])
-    assert_mostly_whole(stacks)
+    assert_whole(through(answer, "_Unwind_Find_FDE"), "guarded", "catcher", "main")
+
+    # Just before they land, these two overwrite their own return address, so no walk gets past.
+    landers = {"_Unwind_RaiseException", "_Unwind_Resume"}
+    assert_mostly_whole([stack for stack in stacks
+                         if stack["complete"] or calls(stack)[-1] not in landers])

@@ -5,9 +5,9 @@
 
 #include "burn.h"
 
-#define ROUTINE(name, body)                                                                        \
-    __asm__(".text\n.globl " #name "\n.type " #name ", @function\n" #name ":\n" body               \
-            "\nret\n.size " #name ", . - " #name);                                                 \
+#define ROUTINE(name, body)                                                          \
+    __asm__(".text\n.globl " #name "\n.type " #name ", @function\n" #name ":\n" body \
+            "\nret\n.size " #name ", . - " #name);                                   \
     void name(long count, void *stale)
 #define WITH_RULES(body) ".cfi_startproc\n" body "\nret\n.cfi_endproc"
 #define LOOP "\n1: dec %rdi\njnz 1b\n"
@@ -36,9 +36,9 @@ ROUTINE(odd_caller, WITH_RULES("push %r13\n.cfi_def_cfa_offset 16\n.cfi_offset %
                                "mov %rsp, %r13\n.cfi_def_cfa_register %r13\nsub $992, %rsp\n"
                                "call clobberer\nmov %r13, %rsp\n.cfi_def_cfa_register %rsp\n"
                                "pop %r13\n.cfi_def_cfa_offset 8\n.cfi_restore %r13"));
-ROUTINE(clobberer, WITH_RULES("push %r13\n.cfi_def_cfa_offset 16\n.cfi_offset %r13, -16\n"
-                              "xor %r13d, %r13d" LOOP
-                              "pop %r13\n.cfi_def_cfa_offset 8\n.cfi_restore %r13"));
+ROUTINE(clobberer,
+        WITH_RULES("push %r13\n.cfi_def_cfa_offset 16\n.cfi_offset %r13, -16\n"
+                   "xor %r13d, %r13d" LOOP "pop %r13\n.cfi_def_cfa_offset 8\n.cfi_restore %r13"));
 
 static void *stale_address;
 
@@ -59,8 +59,8 @@ FRAME void bystander(void)
 #endif
 }
 
-#define CALL_IF_CHOSEN(routine)                                                                    \
-    if (strcmp(name, #routine) == 0)                                                               \
+#define CALL_IF_CHOSEN(routine)      \
+    if (strcmp(name, #routine) == 0) \
     routine(2000000, stale_address)
 
 FRAME void drive(const char *name)

@@ -88,9 +88,8 @@ FRAME void *enter(void *unused)
     static const struct {
         const char *name;
         void (*run)(void);
-    } shapes[] = {{"touched", touched},          {"untouched", untouched},
-                  {"megabyte", megabyte},        {"recurse", recurse},
-                  {"allocated", allocated},      {"realigned", realigned},
+    } shapes[] = {{"touched", touched},          {"untouched", untouched}, {"megabyte", megabyte},
+                  {"recurse", recurse},          {"allocated", allocated}, {"realigned", realigned},
                   {"ends_in_call", ends_in_call}};
 
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++) {
