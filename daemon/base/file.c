@@ -1,5 +1,6 @@
 #include "base/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -10,6 +11,8 @@
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
+
+#include "base/text.h"
 
 void file_close_at(int *fd)
 {
@@ -52,12 +55,35 @@ bool file_read_fd(int fd, size_t max_bytes, struct buffer *contents)
     return false;
 }
 
+bool file_read_at(int folder_fd, const char *path, size_t max_bytes, struct buffer *contents)
+{
+    AUTO_CLOSE int fd = openat(folder_fd, path, O_RDONLY | O_CLOEXEC);
+
+    return fd >= 0 && file_read_fd(fd, max_bytes, contents);
+}
+
 char *file_read_text(const char *path, size_t max_bytes)
 {
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     AUTO_BUFFER struct buffer contents = {0};
 
-    return fd >= 0 && file_read_fd(fd, max_bytes, &contents) ? buffer_take_string(&contents) : NULL;
+    return file_read_at(AT_FDCWD, path, max_bytes, &contents) ? buffer_take_string(&contents)
+                                                              : NULL;
+}
+
+void file_list_numbers(int folder_fd, const char *path, id_numbers *numbers)
+{
+    AUTO_CLOSE int fd = openat(folder_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    _Alignas(struct dirent64) char entries[8192];
+
+    for (ssize_t size_bytes; (size_bytes = getdents64(fd, entries, sizeof entries)) > 0;) {
+        for (const char *at = entries; at < entries + size_bytes;
+             at += ((const struct dirent64 *)at)->d_reclen) {
+            uint64_t number;
+
+            if (text_to_number(((const struct dirent64 *)at)->d_name, UINT32_MAX, &number))
+                array_push(numbers, (uint32_t)number);
+        }
+    }
 }
 
 bool file_write_all(int fd, const void *bytes, size_t size_bytes)
@@ -97,6 +123,24 @@ int file_open_regular(int root_fd, const char *path)
     snprintf(link, sizeof link, "/proc/self/fd/%d", handle);
     /* O_NONBLOCK: fail rather than wait for somebody's lease. */
     return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+static int64_t ns_of(struct statx_timestamp time)
+{
+    return (int64_t)((uint64_t)time.tv_sec * 1000000000 + time.tv_nsec);
+}
+
+bool file_read_times(int fd, struct file_times *times)
+{
+    struct statx status;
+
+    if (fd < 0 || statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
+                        STATX_CTIME | STATX_MTIME | STATX_NLINK, &status) < 0)
+        return false;
+    /* An mtime can be set back. But deleting a file sets its ctime too. */
+    *times = (struct file_times){ns_of(status.stx_ctime),
+                                 ns_of(status.stx_nlink ? status.stx_ctime : status.stx_mtime)};
+    return true;
 }
 
 struct error *file_make_folder(const char *path, mode_t mode)

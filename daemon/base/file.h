@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <sys/types.h>
 
+#include "base/array.h"
 #include "base/buffer.h"
 #include "base/error.h"
 
@@ -34,12 +35,28 @@ bool file_read_fd(int fd, size_t max_bytes, struct buffer *contents);
 /* The whole file as a string, or NULL with errno set. */
 char *file_read_text(const char *path, size_t max_bytes);
 
+/* Appends a file's contents, by a path that starts at a folder. */
+bool file_read_at(int folder_fd, const char *path, size_t max_bytes, struct buffer *contents);
+
+typedef ARRAY(uint32_t) id_numbers;
+
+/* Adds the entries of a folder whose names are numbers, as processes and threads are in /proc. */
+void file_list_numbers(int folder_fd, const char *path, id_numbers *numbers);
+
 bool file_write_all(int fd, const void *bytes, size_t size_bytes);
 
 /* Opens a path that somebody else chose, only if it is a regular file: opening a FIFO would hang,
  * and opening a device can have effects. With a `root_fd` other than -1, neither the path nor its
  * links can leave that folder. Returns -1 on failure. */
 int file_open_regular(int root_fd, const char *path);
+
+struct file_times {
+    int64_t ctime_ns;
+    int64_t written_ns; /* the contents have not changed since, as far as can be told */
+};
+
+/* Asks no server, so it cannot hang. */
+bool file_read_times(int fd, struct file_times *times);
 
 /* Like `mkdir -p`. Only the last folder gets `mode`; those above it can be passed by anyone. */
 MUST_CHECK struct error *file_make_folder(const char *path, mode_t mode);

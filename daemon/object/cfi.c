@@ -59,25 +59,24 @@ static void scan_section(struct cfi_section *section, Elf *elf, const char *name
 {
     AUTO_ENTRY struct cfi_entry entry = {0};
     GElf_Shdr header;
-    GElf_Chdr compression;
     Elf_Scn *found = elf_find_section(elf, name, &header);
 
     if (!found || header.sh_size > ELF_MAX_SECTION_BYTES)
         return;
 
     bool compressed = header.sh_flags & SHF_COMPRESSED;
-    if (compressed &&
-        (!gelf_getchdr(found, &compression) || compression.ch_size > ELF_MAX_SECTION_BYTES ||
-         elf_compress(found, 0, 0) < 0))
-        return;
+    const Elf_Data *data = compressed ? NULL : elf_getdata(found, NULL);
+    size_t size_bytes = data ? data->d_size : 0;
 
-    Elf_Data *data = elf_getdata(found, NULL);
-    if (!data || !data->d_buf)
+    section->contents = compressed
+                            ? elf_unpack_section(elf, found, ELF_MAX_SECTION_BYTES, &size_bytes)
+                        : data ? data->d_buf
+                               : NULL;
+    if (!section->contents)
         return;
     section->address = header.sh_addr;
     section->offset = header.sh_offset;
-    section->size_bytes = data->d_size;
-    section->contents = data->d_buf;
+    section->size_bytes = size_bytes;
 
     for (uint64_t offset = 0; offset < section->size_bytes; offset = entry.next_offset) {
         /* The entries of functions that the linker dropped point at address 0. */
@@ -89,7 +88,8 @@ static void scan_section(struct cfi_section *section, Elf *elf, const char *name
         }
     }
     array_sort(&section->starts, compare_starts);
-    section->contents = compressed ? memory_copy(data->d_buf, data->d_size) : NULL;
+    if (!compressed)
+        section->contents = NULL;
 }
 
 void cfi_load(struct cfi *cfi, Elf *elf, const struct elf_layout *layout, struct source file)

@@ -42,6 +42,22 @@ static void read_shared_link(struct cursor in, struct debug_refs *refs)
     elf_format_build_id(in.at, in.left, refs->shared_build_id);
 }
 
+/* DWARF 5's own form of that link. The shared file has the same section, and no build id: the
+ * checksum serves as one. */
+static void read_supplement(struct cursor in, struct debug_refs *refs)
+{
+    cursor_take(&in, sizeof(uint16_t)); /* the version */
+
+    bool is_the_shared_file = cursor_read(&in, uint8_t);
+    const char *path = cursor_string(&in);
+    struct cursor checksum = cursor_split(&in, cursor_uleb(&in));
+    if (checksum.left < 2 || checksum.left > ELF_MAX_BUILD_ID_BYTES)
+        return;
+    snprintf(refs->shared_path, sizeof refs->shared_path, "%s", path);
+    elf_format_build_id(checksum.at, checksum.left,
+                        is_the_shared_file ? refs->build_id : refs->shared_build_id);
+}
+
 void debug_refs_read(Elf *elf, struct debug_refs *refs)
 {
     struct elf_layout layout;
@@ -59,6 +75,7 @@ void debug_refs_read(Elf *elf, struct debug_refs *refs)
     elf_read_build_id(elf, refs->build_id);
     read_link(small_section(elf, ".gnu_debuglink"), refs);
     read_shared_link(small_section(elf, ".gnu_debugaltlink"), refs);
+    read_supplement(small_section(elf, ".debug_sup"), refs);
 }
 
 bool debug_refs_crc(int fd, uint32_t *crc)

@@ -16,7 +16,7 @@ struct debug_refs {
     char link[NAME_MAX + 1];
     uint32_t link_crc;
 
-    /* .gnu_debugaltlink: the file that dwz moved the shared part of it to. */
+    /* .gnu_debugaltlink or .debug_sup: the file that dwz moved the shared part of it to. */
     char shared_path[PATH_MAX];
     char shared_build_id[ELF_IDENTITY_SIZE];
 };

@@ -1,47 +1,34 @@
 #include "object/dwarf_file.h"
 
-#include "base/compress.h"
 #include "object/elf.h"
-
-enum {
-    COMPRESSED_WITH_ZSTD = 2
-};
-
-static bool is_zstd(Elf_Scn *section, GElf_Chdr *compression)
-{
-    return gelf_getchdr(section, compression) && compression->ch_type == COMPRESSED_WITH_ZSTD;
-}
 
 static bool uses_zstd(Elf *elf)
 {
-    GElf_Chdr compression;
-
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        if (is_zstd(section, &compression))
+        if (elf_is_zstd(section))
             return true;
     }
     return false;
 }
 
-/* elfutils learnt zstd in 0.189. Before that, it can be handed the plain sections. */
+/* Leaves libdw the plain sections to find. */
 static struct error *unpack_zstd(struct dwarf_file *file)
 {
-    size_t header_bytes = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
-    GElf_Chdr compression;
     GElf_Shdr header;
+    size_t size_bytes = 0;
 
     for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-        if (!is_zstd(section, &compression) || !gelf_getshdr(section, &header))
+        if (!elf_is_zstd(section) || !gelf_getshdr(section, &header))
             continue;
 
-        Elf_Data *data = elf_getdata(section, NULL);
-        void *plain = memory_resize(NULL, compression.ch_size, 1);
-        array_push(&file->unpacked, plain);
-        if (!compress_unpack_into((uint8_t *)data->d_buf + header_bytes,
-                                  data->d_size - header_bytes, plain, compression.ch_size))
+        void *plain = elf_unpack_section(file->elf, section, SIZE_MAX, &size_bytes);
+        if (!plain)
             return error_create(ERROR_CORRUPT, "a section that is compressed with zstd is damaged");
+        array_push(&file->unpacked, plain);
+
+        Elf_Data *data = elf_getdata(section, NULL);
         data->d_buf = plain;
-        data->d_size = compression.ch_size;
+        data->d_size = size_bytes;
         data->d_type = ELF_T_BYTE;
         header.sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
         gelf_update_shdr(section, &header);

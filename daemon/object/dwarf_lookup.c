@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "base/buffer.h"
 #include "base/text.h"
 #include "object/elf.h"
 #include "object/line_program.h"
@@ -138,6 +139,24 @@ static const char *name_of(Dwarf_Die *function)
     return text_of(function, DW_AT_name) ?: linked;
 }
 
+/* Distributions build with relative paths, which reach one file from many folders. Gives a copy
+ * with no "." or "..", and cuts up the original. */
+static char *fold_path(char *path)
+{
+    AUTO_ARRAY ARRAY(const char *) parts = {0};
+    struct buffer folded = {0};
+
+    for (const char *part; (part = strsep(&path, "/"));) {
+        if (strcmp(part, "..") == 0 && parts.count && strcmp(parts.at[parts.count - 1], "..") != 0)
+            parts.count--;
+        else if (*part && strcmp(part, ".") != 0)
+            array_push(&parts, part);
+    }
+    array_each (part, &parts)
+        buffer_printf(&folded, "%s%s", part == parts.at ? "" : "/", *part);
+    return buffer_take_string(&folded);
+}
+
 /* Gives a copy. */
 static char *path_of(Dwarf_Die *unit, uint64_t index)
 {
@@ -150,8 +169,14 @@ static char *path_of(Dwarf_Die *unit, uint64_t index)
 
     if (!path || strcmp(path, "???") == 0)
         return NULL;
-    return path[0] == '/' || folder[0] != '/' ? memory_copy_string(path)
-                                              : memory_format("%s/%s", folder, path);
+    if (path[0] == '/' || !folder[0])
+        return memory_copy_string(path);
+
+    /* libdw has joined the two already for a file in the unit's own folder. */
+    bool joined = folder[0] != '/' && text_starts_with(path, folder) && path[strlen(folder)] == '/';
+    AUTO_FREE char *whole =
+        joined ? memory_copy_string(path) : memory_format("%s/%s", folder, path);
+    return whole[0] == '/' ? TAKE(whole) : fold_path(whole);
 }
 
 /* An inlined call knows where it was called from, which is how far the function around it had got.
@@ -227,6 +252,7 @@ struct dwarf_findings dwarf_look_up(const struct dwarf_file *file, const uint64_
     read_sections(&search, file->elf);
 
     while ((result = dwarf_get_units(file->dwarf, cu, &cu, NULL, &type, &unit, NULL)) == 0) {
+        search.findings.is_damaged |= dwarf_tag(&unit) <= 0;
         if (type != DW_UT_compile && type != DW_UT_skeleton)
             continue;
         claim_targets(&search, &unit);

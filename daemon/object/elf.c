@@ -7,6 +7,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "base/compress.h"
 #include "object/x86_64.h"
 
 enum {
@@ -154,6 +155,40 @@ Elf_Scn *elf_find_section(Elf *elf, const char *name, GElf_Shdr *header)
             return section;
     }
     return NULL;
+}
+
+bool elf_is_zstd(Elf_Scn *section)
+{
+    enum {
+        COMPRESSED_WITH_ZSTD = 2
+    };
+    GElf_Chdr compression;
+
+    return gelf_getchdr(section, &compression) && compression.ch_type == COMPRESSED_WITH_ZSTD;
+}
+
+void *elf_unpack_section(Elf *elf, Elf_Scn *section, size_t max_bytes, size_t *size_bytes)
+{
+    size_t header_bytes = gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT);
+    bool zstd = elf_is_zstd(section);
+    GElf_Chdr compression;
+
+    if (!gelf_getchdr(section, &compression) || compression.ch_size > max_bytes ||
+        (!zstd && elf_compress(section, 0, 0) < 0))
+        return NULL;
+
+    const Elf_Data *data = elf_getdata(section, NULL);
+    if (!data || !data->d_buf)
+        return NULL;
+    *size_bytes = zstd ? compression.ch_size : data->d_size;
+    if (!zstd)
+        return memory_copy(data->d_buf, data->d_size);
+
+    AUTO_FREE void *plain = memory_resize(NULL, *size_bytes, 1);
+    const uint8_t *packed = (const uint8_t *)data->d_buf + header_bytes;
+    return compress_unpack_into(packed, data->d_size - header_bytes, plain, *size_bytes)
+               ? TAKE(plain)
+               : NULL;
 }
 
 const struct elf_segment *elf_segment_at(const struct elf_layout *layout, uint64_t address)

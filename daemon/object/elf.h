@@ -50,6 +50,12 @@ void elf_read_identity(Elf *elf, int fd, char identity[ELF_IDENTITY_SIZE]);
 /* The first section of that name whose contents are in the file, or NULL. */
 Elf_Scn *elf_find_section(Elf *elf, const char *name, GElf_Shdr *header);
 
+/* elfutils unpacks zstd only from 0.189 on. */
+bool elf_is_zstd(Elf_Scn *section);
+
+/* Gives a copy of a section that is compressed, with zlib or zstd, or NULL. */
+void *elf_unpack_section(Elf *elf, Elf_Scn *section, size_t max_bytes, size_t *size_bytes);
+
 const struct elf_segment *elf_segment_at(const struct elf_layout *layout, uint64_t address);
 
 /* Translates a place in the file that holds code. */

@@ -64,6 +64,14 @@ void object_release(struct object *object)
     free(object);
 }
 
+bool object_is_unchanged(const struct object *object)
+{
+    struct file_times times;
+
+    return file_read_times(object->fd, &times) &&
+           (!object->ctime_ns || times.ctime_ns == object->ctime_ns);
+}
+
 void object_close(struct object *object)
 {
     errand_close(file_take(&object->fd));
@@ -197,6 +205,15 @@ bool object_lacks_rules(struct object *object, uint64_t first, uint64_t last)
            start <= first;
 }
 
+bool object_starts_function(struct object *object, uint64_t start, uint64_t inside)
+{
+    uint64_t found;
+
+    return ensure_tables(object) &&
+           cfi_find_start(&object->cfi, source_of(object), inside, &found) == CFI_FOUND &&
+           found == start;
+}
+
 bool object_is_plt(struct object *object, uint64_t address)
 {
     const struct symbol *symbol =
@@ -227,8 +244,10 @@ enum object_name object_name_at(struct object *object, uint64_t address, struct 
         symbol = symtab_find(&object->symtab, address, start);
     }
     if (symbol) {
-        return symtab_read_name(&object->symtab, symbol, source_of(object), name) ? NAME_FROM_SYMBOL
-                                                                                  : NAME_UNREADABLE;
+        /* The file may have been overwritten since it was last checked. */
+        bool read = symtab_read_name(&object->symtab, symbol, source_of(object), name);
+
+        return read && object_is_unchanged(object) ? NAME_FROM_SYMBOL : NAME_UNREADABLE;
     }
 
     const struct elf_segment *segment = elf_segment_at(&object->layout, address);

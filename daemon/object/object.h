@@ -27,7 +27,8 @@ struct object {
     char identity[OBJECT_IDENTITY_SIZE]; /* empty if the file is not ELF */
     struct elf_layout layout;
 
-    int fd; /* -1 while closed */
+    int fd;           /* -1 while closed */
+    int64_t ctime_ns; /* of this version; 0 for a file that cannot change */
     uint64_t device;
     struct errands *errands;
 
@@ -46,6 +47,9 @@ struct object *object_create_vdso(struct errands *errands);
 struct object *object_share(struct object *object);
 void object_release(struct object *object);
 
+/* False while it is closed. */
+bool object_is_unchanged(const struct object *object);
+
 void object_close(struct object *object);
 void object_drop_tables(struct object *object);
 size_t object_tables_bytes(const struct object *object);
@@ -57,6 +61,9 @@ bool object_read_before(struct object *object, uint64_t address, struct code_bef
 
 /* Whether no function between two addresses has unwind rules. */
 bool object_lacks_rules(struct object *object, uint64_t first, uint64_t last);
+
+/* Whether, by the unwind rules, the function around `inside` starts at `start`. */
+bool object_starts_function(struct object *object, uint64_t start, uint64_t inside);
 
 /* Whether the address lies in a PLT entry. */
 bool object_is_plt(struct object *object, uint64_t address);

@@ -1,7 +1,5 @@
 #include "process/files.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <xxhash.h>
 
 #include "base/clock.h"
@@ -76,12 +74,19 @@ static void set_path(struct mapped_file *file, const char *path)
     }
 }
 
+/* The kernel backs it with a file of its own making. */
+static bool is_shared_memory(const char *path)
+{
+    return text_starts_with(path, "/dev/zero") || text_starts_with(path, "/SYSV") ||
+           text_starts_with(path, "/anon_hugepage") || text_starts_with(path, "[anon");
+}
+
 struct mapped_file *files_get(struct files *files, const struct region *region)
 {
     /* A 32-bit process has a vdso of its own kind, of which we have no copy. */
     if (strcmp(region->path, "[vdso]") == 0 && region->start > UINT32_MAX && files->vdso.object)
         return files_share(&files->vdso);
-    if (!region->inode)
+    if (!region->inode || is_shared_memory(region->path))
         return NULL;
 
     uint64_t key = XXH3_64bits_withSeed(&region->inode, sizeof region->inode, region->device);
@@ -111,18 +116,6 @@ void files_put(struct mapped_file *file)
         file->references--;
 }
 
-static int64_t ns_of(struct statx_timestamp time)
-{
-    return (int64_t)((uint64_t)time.tv_sec * NS_PER_S + time.tv_nsec);
-}
-
-/* Asks no server, so it cannot hang. */
-static bool look_at(int fd, struct statx *status)
-{
-    return fd >= 0 && statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
-                            STATX_CTIME | STATX_MTIME | STATX_NLINK, status) == 0;
-}
-
 struct opening {
     int proc_fd;
     struct errands *errands;
@@ -131,7 +124,7 @@ struct opening {
     int64_t known_ctime_ns;
 
     int fd; /* given if the file is open already */
-    struct statx status;
+    struct file_times times;
     struct object *object; /* only if the file is new or has changed */
 };
 
@@ -141,11 +134,12 @@ static void run_opening(void *argument)
 
     if (opening->fd < 0)
         opening->fd = opener_open(opening->proc_fd, &opening->witnesses, &opening->region);
-    if (!look_at(opening->fd, &opening->status)) {
+    if (!file_read_times(opening->fd, &opening->times)) {
         file_close_at(&opening->fd);
-    } else if (ns_of(opening->status.stx_ctime) != opening->known_ctime_ns) {
+    } else if (opening->times.ctime_ns != opening->known_ctime_ns) {
         opening->object = object_create(file_take(&opening->fd), opening->region.path,
                                         opening->region.device, opening->errands);
+        opening->object->ctime_ns = opening->times.ctime_ns;
     }
 }
 
@@ -159,10 +153,9 @@ static void discard_opening(void *argument)
     free(opening);
 }
 
-/* Since when the contents are known to have stood. Deleting a file sets its ctime too. */
-static int64_t unchanged_since_ns(const struct statx *status, struct files_time time)
+static int64_t unchanged_since_ns(struct file_times times, struct files_time time)
 {
-    int64_t wall_ns = ns_of(status->stx_nlink ? status->stx_ctime : status->stx_mtime);
+    int64_t wall_ns = times.written_ns;
     bool other_clock = wall_ns < 0 || wall_ns > time.now_ns + time.wall_offset_ns + 2 * NS_PER_S;
 
     return other_clock ? 0 : wall_ns - time.wall_offset_ns;
@@ -171,12 +164,11 @@ static int64_t unchanged_since_ns(const struct statx *status, struct files_time 
 static void adopt(struct files *files, struct mapped_file *file, struct opening *opening,
                   struct files_time time)
 {
-    if (!file->object || strcmp(file->object->identity, opening->object->identity) != 0)
-        file->since_ns = unchanged_since_ns(&opening->status, time);
+    /* Even if it reads as it did before, it may have held something else in between. */
+    file->since_ns = unchanged_since_ns(opening->times, time);
     drop_object(file);
     file->object = TAKE(opening->object);
     file->object->serial = ++files->serials;
-    file->ctime_ns = ns_of(opening->status.stx_ctime);
 }
 
 static bool reopen(struct files *files, struct mapped_file *file, const struct witnesses *witnesses,
@@ -186,7 +178,7 @@ static bool reopen(struct files *files, struct mapped_file *file, const struct w
 
     *opening = (struct opening){files->proc_fd, files->errands, *witnesses, *region};
     opening->region.path = memory_copy_string(region->path);
-    opening->known_ctime_ns = file->object ? file->ctime_ns : INT64_MIN;
+    opening->known_ctime_ns = file->object ? file->object->ctime_ns : INT64_MIN;
     opening->fd = file->object ? file_take(&file->object->fd) : -1;
     if (!errands_run(files->errands, file->device, run_opening, discard_opening, opening))
         return false;
@@ -202,9 +194,7 @@ static bool reopen(struct files *files, struct mapped_file *file, const struct w
 bool files_check(struct files *files, struct mapped_file *file, const struct witnesses *witnesses,
                  const struct region *region, struct files_time time)
 {
-    struct statx status;
-    bool unchanged = file->object && look_at(file->object->fd, &status) &&
-                     ns_of(status.stx_ctime) == file->ctime_ns;
+    bool unchanged = file->object && object_is_unchanged(file->object);
 
     file->used_ns = time.now_ns;
     if (!unchanged && !reopen(files, file, witnesses, region, time))

@@ -19,9 +19,8 @@ struct mapped_file {
     int references;
 
     struct object *object; /* NULL until it is opened */
-    int64_t ctime_ns;
-    int64_t since_ns;   /* it is known to have held `object` from then */
-    int64_t checked_ns; /* until then */
+    int64_t since_ns;      /* it is known to have held `object` from then */
+    int64_t checked_ns;    /* until then */
     int64_t used_ns;
 };
 

@@ -1,7 +1,9 @@
 #include "process/processes.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/map.h"
+#include "base/text.h"
 #include "process/space.h"
 
 /* Samples wait in the ring meanwhile, so this must be well within what the ring holds. */
@@ -28,8 +30,6 @@ struct process {
     uint32_t exec_count;
 };
 
-typedef ARRAY(uint32_t) pid_list;
-
 struct processes {
     int proc_fd;
     struct errands *errands;
@@ -40,7 +40,7 @@ struct processes {
     int64_t doubt_until_ns;
 
     /* Samples still come after an exit, so a pid waits here from one sweep until the next. */
-    pid_list leaving, left;
+    id_numbers leaving, left;
     int64_t swept_ns;
     uint64_t swept_epoch;
 };
@@ -105,10 +105,10 @@ static struct process *ensure_process(struct processes *processes, uint32_t pid)
 
 static void sweep(struct processes *processes)
 {
-    pid_list due = processes->left;
+    id_numbers due = processes->left;
 
     processes->left = processes->leaving;
-    processes->leaving = (pid_list){0};
+    processes->leaving = (id_numbers){0};
     array_each (pid, &due) {
         const struct process *process = map_get(&processes->by_pid, *pid);
 
@@ -208,6 +208,22 @@ static void rescan(struct processes *processes, struct process *process, uint32_
     discard_maps_read(read);
 }
 
+/* A first thread that has exited shows no mappings. */
+static void scan_by_any_thread(struct processes *processes, struct process *process)
+{
+    uint32_t pid = process->lineage->pid;
+
+    rescan(processes, process, pid);
+    if (process->epoch == processes->epoch)
+        return;
+
+    AUTO_FREE char *path = memory_format("%u/task", pid);
+    AUTO_ARRAY id_numbers tids = {0};
+    file_list_numbers(processes->proc_fd, path, &tids);
+    if (tids.count > 1)
+        rescan(processes, process, tids.at[1]);
+}
+
 void processes_scan(struct processes *processes)
 {
     AUTO_ARRAY procfs_processes list = {0};
@@ -218,7 +234,7 @@ void processes_scan(struct processes *processes)
             add_process(processes, found->pid, found->parent_pid, found->start_ns);
 
         if (!found->is_kernel_thread)
-            rescan(processes, process, found->pid);
+            scan_by_any_thread(processes, process);
         process->scanned_ns = 0;
     }
 }
@@ -315,7 +331,8 @@ static void bind_object(struct processes *processes, const struct process *proce
     }
     /* A sample from before the file changed keeps the old contents, as far as they are cached. */
     if (mapping->object != file->object && file->checked_ns >= now_ns &&
-        sighting->time_ns >= file->since_ns) {
+        (sighting->time_ns >= file->since_ns ||
+         (mapping->object && strcmp(mapping->object->identity, file->object->identity) == 0))) {
         object_release(mapping->object);
         mapping->object = object_share(file->object);
     }
@@ -327,13 +344,18 @@ enum cut processes_locate(struct processes *processes, struct process *process,
     struct mapping *mapping = space_find(&process->space, pc);
 
     *location = (struct location){0};
-    if (!mapping || mapping->since_ns > sighting->time_ns || process->epoch != processes->epoch)
+    if (process->epoch != processes->epoch || (mapping && mapping->since_ns > sighting->time_ns))
         return CUT_UNKNOWN_MAPPING;
+    if (!mapping)
+        return CUT_BAD_RULES;
     if (!mapping->file)
         return CUT_ANONYMOUS_CODE;
 
     bind_object(processes, process, mapping, sighting);
     location->path = mapping->file->path;
+    if (mapping->object && !mapping->object->layout.segments.count &&
+        text_starts_with(location->path, "/memfd:"))
+        return CUT_ANONYMOUS_CODE;
     if (!mapping->object ||
         !elf_code_address(&mapping->object->layout, pc - mapping->start + mapping->offset,
                           &location->address))

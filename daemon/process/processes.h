@@ -54,7 +54,7 @@ struct location {
     const char *path;      /* NULL unless some file is mapped there */
 };
 
-/* Finds the code at an address, or says why it cannot be had. */
+/* Finds the code at an address, or says why it cannot be had: CUT_BAD_RULES if there is none. */
 enum cut processes_locate(struct processes *processes, struct process *process,
                           const struct sighting *sighting, uint64_t pc, struct location *location);
 

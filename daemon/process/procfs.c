@@ -1,6 +1,5 @@
 #include "process/procfs.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/mount.h>
 #include <sys/sysmacros.h>
@@ -14,18 +13,11 @@ enum {
     KERNEL_THREAD_FLAG = 0x200000
 };
 
-static bool read_at(int proc_fd, const char *path, size_t max_bytes, struct buffer *text)
-{
-    AUTO_CLOSE int fd = openat(proc_fd, path, O_RDONLY | O_CLOEXEC);
-
-    return fd >= 0 && file_read_fd(fd, max_bytes, text);
-}
-
 /* The NSpid line has one number for each namespace from that of this /proc down to our own. */
 static bool belongs_to_outer_namespace(int proc_fd)
 {
     AUTO_BUFFER struct buffer status = {0};
-    const char *line = read_at(proc_fd, "self/status", 64 * KIB, &status)
+    const char *line = file_read_at(proc_fd, "self/status", 64 * KIB, &status)
                            ? strstr(buffer_string(&status), "\nNSpid:\t")
                            : NULL;
 
@@ -73,7 +65,7 @@ bool procfs_read_process(int proc_fd, uint32_t pid, struct procfs_process *proce
     char path[32];
 
     snprintf(path, sizeof path, "%u/stat", pid);
-    if (!read_at(proc_fd, path, 8 * KIB, &text))
+    if (!file_read_at(proc_fd, path, 8 * KIB, &text))
         return false;
 
     /* The name can hold anything, parentheses included, but nothing after it can. */
@@ -103,21 +95,15 @@ static int compare_starts(const void *left, const void *right)
 
 void procfs_list(int proc_fd, procfs_processes *list)
 {
-    int fd = openat(proc_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    AUTO_ARRAY id_numbers pids = {0};
+    struct procfs_process process;
 
     list->count = 0;
-    if (!folder)
-        return;
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        struct procfs_process process;
-        uint64_t pid;
-
-        if (text_to_number(entry->d_name, UINT32_MAX, &pid) &&
-            procfs_read_process(proc_fd, (uint32_t)pid, &process))
+    file_list_numbers(proc_fd, ".", &pids);
+    array_each (pid, &pids) {
+        if (procfs_read_process(proc_fd, *pid, &process))
             array_push(list, process);
     }
-    closedir(folder);
     array_sort(list, compare_starts);
 }
 
@@ -126,7 +112,7 @@ bool procfs_read_maps(int proc_fd, uint32_t tid, struct buffer *text)
     char path[32];
 
     snprintf(path, sizeof path, "%u/maps", tid);
-    return read_at(proc_fd, path, 64 * MIB, text) && text->count > 0;
+    return file_read_at(proc_fd, path, 64 * MIB, text) && text->count > 0;
 }
 
 static uint64_t take_number(char **line, const char *separator, int base)
@@ -155,7 +141,7 @@ uint64_t procfs_boot(int proc_fd)
 {
     AUTO_BUFFER struct buffer text = {0};
 
-    read_at(proc_fd, "sys/kernel/random/boot_id", KIB, &text);
+    file_read_at(proc_fd, "sys/kernel/random/boot_id", KIB, &text);
 
     char *rest = buffer_string(&text);
     uint64_t boot = take_number(&rest, "-", 16);

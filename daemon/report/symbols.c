@@ -53,6 +53,9 @@ static void add_remedies_for_debug_info(json_t *remedies, const struct file_row 
 {
     if (notes->facts[FACT_PROBLEM])
         add_remedy(remedies, notes_fact(notes, FACT_PROBLEM));
+    else if (notes->facts[FACT_LINES] && !file->with_line_ns)
+        add_remedy(remedies, "its debug info has no lines for this code: it is damaged, or the "
+                             "code was built without -g");
     if (notes->facts[FACT_LINES] || (notes->facts[FACT_SOURCES] && notes->facts[FACT_PROBLEM]))
         return;
     if (strcmp(notes_fact(notes, FACT_NAMES), "symtab") == 0)
@@ -67,7 +70,7 @@ static void add_remedies_for_debug_info(json_t *remedies, const struct file_row 
 }
 
 static json_t *write_remedies(const struct file_row *file, const struct code *code,
-                              const struct notes *notes)
+                              const char *path, const struct notes *notes)
 {
     json_t *remedies = json_array();
 
@@ -77,7 +80,7 @@ static json_t *write_remedies(const struct file_row *file, const struct code *co
                        "for names, let profd see /proc/kallsyms (profctl status says how)");
         return remedies;
     }
-    if (code->identity)
+    if (code->identity && path[0] == '/')
         add_remedies_for_debug_info(remedies, file, notes);
     for (enum cut cut = CUT_NONE + 1; cut < CUT_COUNT; cut++) {
         if (cuts[cut].remedy && share_of(file->cut_ns[cut], file->total.weight) > 1 - NEARLY_ALL) {
@@ -118,7 +121,9 @@ static json_t *write_row(const struct answer *answer, const struct file_row *fil
     set_source(row, "unwind", notes, FACT_UNWIND, in_kernel ? "kernel" : unrecorded);
     if (notes->facts[FACT_DEBUG_FILE])
         set_source(row, "debug_file", notes, FACT_DEBUG_FILE, "");
-    json_object_set_new(row, "remedies", write_remedies(file, code, notes));
+    json_object_set_new(
+        row, "remedies",
+        write_remedies(file, code, dictionary_string(&answer->dictionary, code->path), notes));
     return row;
 }
 

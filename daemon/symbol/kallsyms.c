@@ -86,6 +86,19 @@ static uint32_t module_named(const struct kallsyms *kallsyms, const char *name)
     return UINT32_MAX;
 }
 
+static void insert_made(struct kallsyms *kallsyms, uint64_t address, uint32_t size_bytes,
+                        const char *name)
+{
+    if (kallsyms->made.count >= MAX_MADE || !kallsyms_is_visible(kallsyms))
+        return;
+
+    size_t rank = array_rank(&kallsyms->made, address, address);
+    array_extend(&kallsyms->made, kallsyms->made.count + 1);
+    struct made_code *place = &kallsyms->made.at[rank];
+    memmove(place + 1, place, (kallsyms->made.count - 1 - rank) * sizeof *place);
+    *place = (struct made_code){address, size_bytes, memory_copy_string(name)};
+}
+
 /* Lines read "address type name", and then "\t[module]" unless it is the kernel's own. */
 static void read_symbol(struct kallsyms *kallsyms, char *line, bool with_made_code)
 {
@@ -103,7 +116,7 @@ static void read_symbol(struct kallsyms *kallsyms, char *line, bool with_made_co
     uint32_t module = module_named(kallsyms, owner);
     if (module == UINT32_MAX) {
         if (with_made_code)
-            kallsyms_add(kallsyms, address, ASSUMED_MADE_BYTES, name);
+            insert_made(kallsyms, address, ASSUMED_MADE_BYTES, name);
         return;
     }
     if (module == 0 && strcmp(name, "_stext") == 0)
@@ -214,15 +227,11 @@ bool kallsyms_refresh(struct kallsyms *kallsyms, uint64_t address, int64_t now_n
 void kallsyms_add(struct kallsyms *kallsyms, uint64_t address, uint32_t size_bytes,
                   const char *name)
 {
-    kallsyms_remove(kallsyms, address);
-    if (kallsyms->made.count >= MAX_MADE || !kallsyms_is_visible(kallsyms))
-        return;
-
-    size_t rank = array_rank(&kallsyms->made, address, address);
-    array_extend(&kallsyms->made, kallsyms->made.count + 1);
-    struct made_code *place = &kallsyms->made.at[rank];
-    memmove(place + 1, place, (kallsyms->made.count - 1 - rank) * sizeof *place);
-    *place = (struct made_code){address, size_bytes, memory_copy_string(name)};
+    /* Whatever began inside it has gone, announced or not. */
+    for (size_t rank; (rank = array_rank(&kallsyms->made, address, address + size_bytes - 1)) &&
+                      kallsyms->made.at[rank - 1].address >= address;)
+        kallsyms_remove(kallsyms, kallsyms->made.at[rank - 1].address);
+    insert_made(kallsyms, address, size_bytes, name);
 }
 
 void kallsyms_remove(struct kallsyms *kallsyms, uint64_t address)

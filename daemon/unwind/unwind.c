@@ -1,5 +1,6 @@
 #include "unwind/unwind.h"
 
+#include "unwind/calls.h"
 #include "unwind/sites.h"
 
 enum {
@@ -7,7 +8,6 @@ enum {
     CALL_ALIGNMENT_BYTES = 16,
     ENTRY_CODE_BYTES = 80,
     ENTRY_STACK_BYTES = 256,
-    NEAR_BYTES = 16 * 1024,
     MAX_INFERENCES = 2, /* the C runtime's stubs call one another */
 };
 
@@ -23,7 +23,8 @@ struct unwinder {
 
 struct position {
     struct machine machine;
-    bool is_return; /* the pc is a return address, not where the thread was interrupted */
+    bool is_return;   /* the pc is a return address, not where the thread was interrupted */
+    bool is_doubtful; /* and may not be the one that the call left */
     unsigned inferences;
 };
 
@@ -66,44 +67,28 @@ static bool is_bare_root(const struct unwinder *unwinder, const struct position 
            object_read_before(here->object, here->address, &code) && arch_ends_in_clone(&code);
 }
 
-/* Whether the call before a return address can be the one that led here. Stacks are full of the
- * return addresses of calls that are long over. */
-static bool could_have_called(struct unwinder *unwinder, uint64_t return_address,
-                              const struct location *here)
-{
-    struct location caller;
-    struct code_before code;
-    uint64_t target;
-
-    if (locate(unwinder, return_address - 1, &caller) != CUT_NONE ||
-        !object_read_before(caller.object, caller.address + 1, &code) ||
-        !arch_ends_in_call(&code, &target))
-        return false;
-    /* A stub is often reached by a jump from the function that was called. */
-    if (!target || object_is_stub(here->object, here->address))
-        return true;
-    if (caller.object != here->object)
-        return object_is_plt(caller.object, target);
-    return here->address - target < NEAR_BYTES &&
-           object_lacks_rules(here->object, target, here->address);
-}
-
-static enum cut try_return_slot(struct unwinder *unwinder, struct position caller, uint64_t slot,
-                                const struct location *here)
+/* Code without rules is mostly stubs, which push one word at most. A word near the top is taken
+ * for the return address only if it leads all the way to a root, by calls that fit. */
+static enum cut infer_caller(struct unwinder *unwinder, struct position caller)
 {
     uint64_t *registers = caller.machine.registers;
     size_t depth = unwinder->depth;
 
-    if (!machine_load(&caller.machine, slot, &registers[REGISTER_PC]) ||
-        !could_have_called(unwinder, registers[REGISTER_PC], here))
+    /* A call is made on an aligned stack, which leaves one place of the top two. */
+    bool has_pushed = registers[REGISTER_SP] % CALL_ALIGNMENT_BYTES == 0;
+    uint64_t slot = registers[REGISTER_SP] + (has_pushed ? WORD_BYTES : 0);
+    if (caller.inferences == MAX_INFERENCES || (caller.is_return && !has_pushed) ||
+        !machine_load(&caller.machine, slot, &registers[REGISTER_PC]))
         return CUT_NO_RULES;
-    if (registers[REGISTER_FP] == slot - WORD_BYTES)
-        machine_load(&caller.machine, slot - WORD_BYTES, &registers[REGISTER_FP]);
+    if (has_pushed && registers[REGISTER_FP] == registers[REGISTER_SP])
+        machine_load(&caller.machine, registers[REGISTER_SP], &registers[REGISTER_FP]);
     registers[REGISTER_SP] = slot + WORD_BYTES;
     caller.is_return = true;
+    caller.is_doubtful = false;
     caller.inferences++;
 
-    if (walk(unwinder, &caller) != CUT_NONE) {
+    if (walk(unwinder, &caller) != CUT_NONE ||
+        !calls_bear_out_inference(&unwinder->frames[depth - 1], unwinder->depth - depth + 1)) {
         unwinder->depth = depth;
         return CUT_NO_RULES;
     }
@@ -111,19 +96,11 @@ static enum cut try_return_slot(struct unwinder *unwinder, struct position calle
     return CUT_NONE;
 }
 
-/* Code without rules is mostly stubs, which push one word at most. A word near the top is taken
- * for the return address only if it follows a fitting call and leads all the way to a root. */
-static enum cut infer_caller(struct unwinder *unwinder, const struct position *position,
-                             const struct location *here)
+/* To land an exception, the C++ runtime overwrites its own return address. The functions that do
+ * are the only ones that save the result register. */
+static bool may_rewrite_return(const struct cfi_row *row)
 {
-    uint64_t sp = position->machine.registers[REGISTER_SP];
-
-    if (position->inferences == MAX_INFERENCES)
-        return CUT_NO_RULES;
-    /* A call is made on an aligned stack, which leaves one place of the two. */
-    if (sp % CALL_ALIGNMENT_BYTES == 0)
-        return try_return_slot(unwinder, *position, sp + WORD_BYTES, here);
-    return position->is_return ? CUT_NO_RULES : try_return_slot(unwinder, *position, sp, here);
+    return !row->is_signal_frame && row->rules[0].target == REGISTER_RESULT;
 }
 
 static bool is_signal_frame(struct site site)
@@ -175,11 +152,15 @@ static enum cut walk(struct unwinder *unwinder, struct position *position)
 
         enum cut cut = locate(unwinder, pc - position->is_return, here);
         frame->inferred = false;
+        if (cut == CUT_BAD_RULES && unwinder->depth == 0)
+            cut = CUT_UNKNOWN_MAPPING; /* no rules led here: the thread was seen to run it */
         if (cut != CUT_NONE || unwinder->input->leaf_only) {
-            /* An address in no mapping at all is a frame only if the thread was seen there. */
-            unwinder->depth += cut != CUT_UNKNOWN_MAPPING || unwinder->depth == 0;
+            unwinder->depth +=
+                cut == CUT_UNREADABLE_FILE || cut == CUT_ANONYMOUS_CODE || unwinder->depth == 0;
             return unwinder->input->leaf_only ?: cut;
         }
+        if (position->is_doubtful && !calls_can_lead_to(here, &frame[-1].location))
+            return CUT_BAD_RULES;
 
         struct site site = find_site(unwinder, position, here);
         bool signal = is_signal_frame(site);
@@ -188,7 +169,7 @@ static enum cut walk(struct unwinder *unwinder, struct position *position)
         unwinder->depth++;
         if (site.result == CFI_ABSENT)
             return is_bare_root(unwinder, position, here) ? CUT_NONE
-                                                          : infer_caller(unwinder, position, here);
+                                                          : infer_caller(unwinder, *position);
         if (site.result != CFI_FOUND)
             return site.result == CFI_UNREADABLE ? CUT_UNREADABLE_FILE : CUT_BAD_RULES;
 
@@ -201,6 +182,7 @@ static enum cut walk(struct unwinder *unwinder, struct position *position)
             (!signal && machine->registers[REGISTER_SP] < sp + position->is_return))
             return CUT_BAD_RULES;
         position->is_return = !signal;
+        position->is_doubtful = may_rewrite_return(site.row);
     }
     return CUT_TOO_DEEP;
 }
