@@ -1,10 +1,12 @@
 """Totals over very many stacks, and the share of stock programs' stacks that are whole."""
 import collections
+import re
+import shutil
 
-from harness.basics import SOURCE_DIR
+from harness.basics import SOURCE_DIR, run
 from harness.figures import assert_share, rows_by
 from harness.unwinding import (THREAD_STARTS, assert_mostly_whole, calls, count, describe,
-                               own_calls, settled, stacks_of, through, user_frames)
+                               own_calls, readelf, settled, stacks_of, through, user_frames)
 
 LEVELS = 14
 
@@ -36,11 +38,15 @@ def test_totals_add_up_over_16384_paths(lab):
 
 
 def ends_in_root(stack):
-    """Stock programs are stripped, so an entry point is known by the one call that it makes."""
+    """A stripped program's entry point is known by the one call that it makes, or its address."""
     *callees, root = user_frames(stack)
     if root["function"] in {"_start", "_dl_start_user", *THREAD_STARTS}:
         return True
-    return bool(callees) and callees[-1]["function"].startswith("__libc_start_main")
+    if callees and callees[-1]["function"].startswith("__libc_start_main"):
+        return True
+    path = shutil.which(run("g++", f"-print-prog-name={root['object']}").stdout.strip())
+    entry = path and re.search(r"Entry point address: +(\w+)", readelf(path, "--file-header"))[1]
+    return root["function"] == f"{root['object']}+{entry}"
 
 
 def test_stock_programs_reach_their_root(lab, daemon):
@@ -50,8 +56,8 @@ def test_stock_programs_reach_their_root(lab, daemon):
     assert {stack["comm"] for stack in stacks} >= {"cc1plus", "sqlite3", "python3", "xz", "ls",
                                                    "sort"}
     assert_mostly_whole(stacks)
-    assert [describe(stack) for stack in stacks
-            if stack["complete"] and not ends_in_root(stack)] == []
+    for stack in stacks:
+        assert not stack["complete"] or ends_in_root(stack), describe(stack)
 
     causes = collections.Counter()
     for stack in answer["stacks"]:
