@@ -39,6 +39,12 @@ static bool take_kernel_symbol(struct cursor *in, struct event *event)
     cursor_take(in, sizeof(uint16_t)); /* type */
     symbol->removed = cursor_read(in, uint16_t) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
     symbol->name = cursor_string(in);
+
+    /* The kernel makes this record longer for each other listener, and leaves junk at the end,
+     * where the time should be. The true one is right after the name. */
+    cursor_take(in, 7 - strlen(symbol->name) % 8);
+    if (in->left >= sizeof event->time_ns)
+        event->time_ns = cursor_read(in, int64_t);
     return true;
 }
 

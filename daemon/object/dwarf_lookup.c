@@ -121,11 +121,33 @@ static uint64_t number_of(Dwarf_Die *die, unsigned name, uint64_t otherwise)
     return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : otherwise;
 }
 
+static bool follow(Dwarf_Attribute *reference, Dwarf_Die *target)
+{
+    if (!reference || reference->form != DW_FORM_ref_sup4)
+        return dwarf_formref_die(reference, target) != NULL;
+
+    /* libdw 0.188 looks for these in the file itself, instead of the shared one. */
+    struct cursor offset = cursor_over(reference->valp, sizeof(uint32_t));
+    return dwarf_offdie(dwarf_getalt(dwarf_cu_getdwarf(reference->cu)),
+                        cursor_read(&offset, uint32_t), target) != NULL;
+}
+
+/* An entry may leave an attribute to its abstract origin, or to its declaration. */
 static const char *text_of(Dwarf_Die *die, unsigned name)
 {
+    enum {
+        MAX_HOPS = 8
+    };
     Dwarf_Attribute attribute;
+    Dwarf_Die at = *die;
 
-    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+    for (int hops = 0; hops < MAX_HOPS && !dwarf_hasattr(&at, name); hops++) {
+        if (!follow(dwarf_attr(&at, DW_AT_abstract_origin, &attribute)
+                        ?: dwarf_attr(&at, DW_AT_specification, &attribute),
+                    &at))
+            return NULL;
+    }
+    return dwarf_formstring(dwarf_attr(&at, name, &attribute));
 }
 
 static const char *name_of(Dwarf_Die *function)

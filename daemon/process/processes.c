@@ -8,6 +8,8 @@
 
 /* Samples wait in the ring meanwhile, so this must be well within what the ring holds. */
 #define FILE_DEADLINE_NS (NS_PER_S * 3 / 4)
+/* Files are stamped by a clock that moves only with the scheduler's tick. */
+#define FILE_CLOCK_LAG_NS (20 * NS_PER_MS)
 #define SWEEP_INTERVAL_NS (2 * NS_PER_S)
 #define RETRY_INTERVAL_NS (NS_PER_S / 2)
 #define RESCAN_INTERVAL_NS (2 * NS_PER_S)
@@ -315,6 +317,14 @@ void processes_verify(struct processes *processes, struct process *process,
         rescan(processes, process, sighting->tid);
 }
 
+static bool ran_present_contents(const struct mapping *mapping, int64_t time_ns)
+{
+    const struct mapped_file *file = mapping->file;
+
+    return time_ns >= file->since_ns + FILE_CLOCK_LAG_NS || mapping->since_ns >= file->since_ns ||
+           (mapping->object && strcmp(mapping->object->identity, file->object->identity) == 0);
+}
+
 static void bind_object(struct processes *processes, const struct process *process,
                         struct mapping *mapping, const struct sighting *sighting)
 {
@@ -331,8 +341,7 @@ static void bind_object(struct processes *processes, const struct process *proce
     }
     /* A sample from before the file changed keeps the old contents, as far as they are cached. */
     if (mapping->object != file->object && file->checked_ns >= now_ns &&
-        (sighting->time_ns >= file->since_ns ||
-         (mapping->object && strcmp(mapping->object->identity, file->object->identity) == 0))) {
+        ran_present_contents(mapping, sighting->time_ns)) {
         object_release(mapping->object);
         mapping->object = object_share(file->object);
     }
@@ -353,13 +362,11 @@ enum cut processes_locate(struct processes *processes, struct process *process,
 
     bind_object(processes, process, mapping, sighting);
     location->path = mapping->file->path;
-    if (mapping->object && !mapping->object->layout.segments.count &&
-        text_starts_with(location->path, "/memfd:"))
-        return CUT_ANONYMOUS_CODE;
     if (!mapping->object ||
         !elf_code_address(&mapping->object->layout, pc - mapping->start + mapping->offset,
                           &location->address))
-        return CUT_UNREADABLE_FILE;
+        return text_starts_with(location->path, "/memfd:") ? CUT_ANONYMOUS_CODE
+                                                           : CUT_UNREADABLE_FILE;
     location->object = mapping->object;
     return CUT_NONE;
 }
