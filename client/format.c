@@ -45,6 +45,13 @@ struct figure format_cores(double seconds, const json_t *reply)
     return cores > 0 && cores < 0.005 ? figure_of("<0.01") : figure_of("%.2f", cores);
 }
 
+const char *format_rate_unit(const json_t *reply, bool as_title)
+{
+    if (strcmp(json_get_string(reply, "kind"), "wall") == 0)
+        return as_title ? "THREADS" : "threads";
+    return as_title ? "CORES" : "cores";
+}
+
 struct figure format_seconds(double seconds)
 {
     return figure_of("%.*f", seconds < 0.995 ? 3 : 2, seconds);

@@ -16,6 +16,10 @@ struct figure format_count(double count);
 struct figure format_counted(double count, const char *one, const char *many);
 struct figure format_percent(double part, double whole);
 struct figure format_cores(double seconds, const json_t *reply);
+
+/* What seconds a second are: "cores" of CPU time, or "threads" of wall time. */
+const char *format_rate_unit(const json_t *reply, bool as_title);
+
 struct figure format_seconds(double seconds);
 
 /* In the local zone, with dates unless it all lies in today. */

@@ -13,8 +13,9 @@ enum {
 const struct view *view_of(const struct method *method)
 {
     static const struct view *const views[METHOD_COUNT] = {
-        [METHOD_STATUS] = &view_status, [METHOD_PS] = &view_ps,           [METHOD_TOP] = &view_top,
-        [METHOD_STACKS] = &view_stacks, [METHOD_SYMBOLS] = &view_symbols,
+        [METHOD_STATUS] = &view_status, [METHOD_PS] = &view_ps,
+        [METHOD_TOP] = &view_top,       [METHOD_STACKS] = &view_stacks,
+        [METHOD_WAITS] = &view_waits,   [METHOD_SYMBOLS] = &view_symbols,
     };
     return views[method->id];
 }
@@ -34,7 +35,9 @@ static void print_headline(const json_t *reply)
                format_counted(json_get_number(subject, "processes"), "process", "processes").text);
     printf("  %s",
            format_span(json_get_number(window, "since"), json_get_number(window, "until")).text);
-    if (seconds > 0) {
+    if (seconds > 0 && strcmp(json_get_string(reply, "kind"), "wall") == 0) {
+        printf("  %s threads", format_cores(seconds, reply).text);
+    } else if (seconds > 0) {
         double user_percent = 100 * json_get_number(quality, "user_seconds") / seconds;
 
         printf("  %s cores (user %.0f%%, kernel %.0f%%)", format_cores(seconds, reply).text,

@@ -10,7 +10,7 @@ struct view {
     int usual_rows;
 };
 
-extern const struct view view_status, view_ps, view_top, view_stacks, view_symbols;
+extern const struct view view_status, view_ps, view_top, view_stacks, view_waits, view_symbols;
 
 const struct view *view_of(const struct method *method);
 

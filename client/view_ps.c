@@ -27,7 +27,8 @@ static void put_place(struct grid *grid, const json_t *row)
 
 static void print_ps(const json_t *reply, const json_t *params)
 {
-    static const char *const numbers[] = {"SHARE", "CORES", "SECONDS", "KERNEL", "PID"};
+    const char *const numbers[] = {"SHARE", format_rate_unit(reply, true), "SECONDS", "KERNEL",
+                                   "PID"};
     struct grid grid = grid_create();
     size_t index;
     json_t *row;

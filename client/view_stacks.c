@@ -56,9 +56,9 @@ static void print_stacks(const json_t *reply, const json_t *params)
         double seconds = json_get_number(stack, "seconds");
         AUTO_FREE char *comm = format_name(stack, "comm");
 
-        printf("%s%s  %s cores  %s  %s[%.0f]\n", index ? "\n" : "",
+        printf("%s%s  %s %s  %s  %s[%.0f]\n", index ? "\n" : "",
                format_percent(seconds, json_get_number(reply, "seconds")).text,
-               format_cores(seconds, reply).text,
+               format_cores(seconds, reply).text, format_rate_unit(reply, false),
                format_counted(json_get_number(stack, "samples"), "sample", "samples").text, comm,
                json_get_number(stack, "pid"));
         print_frames(json_object_get(stack, "frames"));

@@ -74,6 +74,18 @@ static void print_sampling(const json_t *reply)
     print_causes("lost", json_object_get(reply, "lost"));
 }
 
+static void print_waits(const json_t *waits)
+{
+    if (json_get_bool(waits, "backed_off")) {
+        print_line("waits", "%s, backed off from %.0f to %.2g Hz to stay within 1%% of a CPU",
+                   json_get_string(waits, "capture"), json_get_number(waits, "frequency"),
+                   json_get_number(waits, "actual_frequency"));
+    } else if (json_get_number(waits, "frequency") > 0) {
+        print_line("waits", "%s at %.0f Hz", json_get_string(waits, "capture"),
+                   json_get_number(waits, "frequency"));
+    }
+}
+
 static void print_status(const json_t *reply, const json_t *params)
 {
     const json_t *database = json_object_get(reply, "database");
@@ -86,6 +98,7 @@ static void print_status(const json_t *reply, const json_t *params)
                duration_of(reply, "uptime_seconds").text);
     if (strcmp(json_get_string(reply, "capture"), "none") != 0)
         print_sampling(reply);
+    print_waits(json_object_get(reply, "waits"));
     print_line("cost", "%ss of CPU (%.2f%% of one), %s of memory", format_seconds(cpu_seconds).text,
                100 * cpu_seconds / json_get_number(reply, "uptime_seconds"),
                size_of(reply, "memory_bytes").text);

@@ -39,7 +39,7 @@ static void print_top(const json_t *reply, const json_t *params)
     grid_add_column(&grid, "   SELF", COLUMN_NUMBER);
     grid_add_column(&grid, "CUM", COLUMN_NUMBER);
     grid_add_column(&grid, "TOTAL", COLUMN_NUMBER);
-    grid_add_column(&grid, "CORES", COLUMN_NUMBER);
+    grid_add_column(&grid, format_rate_unit(reply, true), COLUMN_NUMBER);
     if (by_line)
         grid_add_column(&grid, "LINE", COLUMN_TEXT);
     for (size_t i = 0; i < COUNT_OF(name_columns); i++) {

@@ -126,6 +126,21 @@ static struct error *open_history(struct daemon *daemon)
                       store);
 }
 
+static void announce_recording(const struct recorder_options *options,
+                               struct recorder_health health)
+{
+    const char *scope = scope_is_limited(&options->scope) ? "the chosen processes" : "everything";
+
+    if (health.capture_problem)
+        log_warning("not sampling CPUs: %s", health.capture_problem);
+    else
+        log_info("sampling %s on %zu CPUs at %u Hz", scope, health.cpus, options->frequency_hz);
+    if (health.waits.capture)
+        log_info("sampling waits by %s at %u Hz", health.waits.capture, options->wait_frequency_hz);
+    if (!health.capture_problem && !health.sees_kernel_names)
+        log_warning("/proc/kallsyms hides its addresses, so kernel frames will have no names");
+}
+
 static struct error *start_recording(struct daemon *daemon)
 {
     const struct config *config = daemon->config;
@@ -141,6 +156,11 @@ static struct error *start_recording(struct daemon *daemon)
         .proc_path = "/proc",
         .host = config->host_name,
         .frequency_hz = (unsigned)config->frequency_hz,
+        .may_lack_capture = strcmp(config->capture, "auto") == 0,
+        .wait_frequency_hz = (unsigned)config->wait_frequency_hz,
+        .census = strcmp(config->wait_capture, "bpf") == 0    ? CENSUS_BPF
+                  : strcmp(config->wait_capture, "proc") == 0 ? CENSUS_PROC
+                                                              : CENSUS_AUTO,
         .bucket_ms = config->bucket_ms,
         .max_commands = (size_t)config->metrics_commands,
         .scope = {config->only_pids.at, config->only_pids.count, config->only_cgroups.at,
@@ -148,13 +168,7 @@ static struct error *start_recording(struct daemon *daemon)
     };
 
     TRY(recorder_start(&options, sources->store, &sources->recorder));
-
-    struct recorder_health health = recorder_health(sources->recorder);
-    log_info("sampling %s on %zu CPUs at %u Hz",
-             scope_is_limited(&options.scope) ? "the chosen processes" : "everything", health.cpus,
-             options.frequency_hz);
-    if (!health.sees_kernel_names)
-        log_warning("/proc/kallsyms hides its addresses, so kernel frames will have no names");
+    announce_recording(&options, recorder_health(sources->recorder));
     return NULL;
 }
 

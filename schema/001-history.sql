@@ -9,7 +9,8 @@ CREATE TABLE runs (
     boot         INTEGER NOT NULL, -- the first 64 bits of the kernel's boot id
     version      TEXT    NOT NULL,
     capture      TEXT    NOT NULL,
-    frequency_hz INTEGER NOT NULL,
+    frequency_hz INTEGER NOT NULL, -- 0 if CPUs were not sampled
+    wait_hz      INTEGER NOT NULL, -- 0 if waits were not
     cpus         INTEGER NOT NULL
 );
 
@@ -60,6 +61,7 @@ CREATE TABLE processes (
     PRIMARY KEY (dictionary, id)
 ) WITHOUT ROWID;
 
+-- Of CPU time only: of wall time, every process would have a row in every bucket.
 CREATE TABLE totals (
     bucket        INTEGER NOT NULL REFERENCES buckets ON DELETE CASCADE,
     kind          TEXT    NOT NULL,

@@ -21,6 +21,12 @@ bool text_is_utf8(const char *raw);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 
+/* `list` has spaces between its words. */
+bool text_has_word(const char *list, const char *word);
+
+/* The number that follows the first `key` in a text, or 0. */
+uint64_t text_number_after(const char *text, const char *key);
+
 /* Cuts white space from both ends, in place. */
 char *text_trim(char *text);
 

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "capture/bpf_census.h"
 #include "capture/capture.h"
 #include "capture/sampler.h"
 #include "capture/sideband.h"
@@ -21,10 +22,6 @@
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 #define SCOPE_BITMAP_BYTES ((size_t)SAMPLER_PID_LIMIT / 8)
 #define MAX_DRAIN_INTERVAL_NS (3 * NS_PER_S / 2)
-
-/* A sample's time is taken before it enters the ring. Side-band events this recent are held back
- * in case one that belongs before them is still on its way. */
-#define STRAGGLER_NS (50 * NS_PER_MS)
 
 /* A tick that comes later than this many periods was held up by a suspend or a stopped VM. */
 enum {
@@ -49,42 +46,12 @@ static struct bpf_capture *self_of(const struct capture *capture)
     return (struct bpf_capture *)capture;
 }
 
-static enum user_state user_state_of(uint32_t flags)
-{
-    if (!(flags & SAMPLER_HAS_USER))
-        return USER_NONE;
-    if (flags & SAMPLER_32_BIT)
-        return USER_32_BIT;
-    if (flags & SAMPLER_STACK_SKIPPED)
-        return USER_SKIPPED;
-    return flags & SAMPLER_STACK_GOES_ON ? USER_COPIED_IN_PART : USER_COPIED;
-}
-
 static int deliver_sample(void *context, void *data, size_t size_bytes)
 {
     struct bpf_capture *self = context;
     const struct sampler_record *record = data;
-    struct event event = {
-        EVENT_SAMPLE, (int64_t)record->time_ns, record->pid,
-        .sample = {
-            .weight_ns = record->weight_ns,
-            .tid = record->tid,
-            .uid = record->uid,
-            .start_ns = record->start_ns,
-            .exec_count = record->exec_count,
-            .privileged = record->flags & SAMPLER_PRIVILEGED,
-            .comm = record->comm,
-            .thread = record->thread,
-            .cgroup = {record->cgroup.hierarchy, record->cgroup.inode},
-            .kernel_frames = (const uint64_t *)record->kernel_frames,
-            .kernel_depth = record->kernel_depth,
-            .user = user_state_of(record->flags),
-            .registers = (const uint64_t *)record->registers,
-            .initial_sp = record->initial_sp,
-            .stack_address = record->stack_address,
-            .stack = record->stack_pages + record->stack_address % SAMPLER_PAGE_BYTES,
-            .stack_bytes = record->stack_bytes,
-        }};
+    struct event event = {EVENT_SAMPLE, (int64_t)record->time_ns, record->pid,
+                          .sample = sample_from_record(record, (const uint8_t *)(record + 1))};
 
     sideband_deliver(self->sideband, event.time_ns, self->sink);
     self->sink.handle(self->sink.context, &event);
@@ -117,7 +84,7 @@ static int64_t drain(struct capture *capture, int64_t now_ns, struct event_sink 
     sideband_collect(self->sideband);
     ring_buffer__consume(self->ring);
     __atomic_store_n(&self->sampler->bss->reader_woken, 0, __ATOMIC_RELAXED);
-    sideband_deliver(self->sideband, now_ns - STRAGGLER_NS, sink);
+    sideband_deliver(self->sideband, now_ns - CAPTURE_STRAGGLER_NS, sink);
 
     int64_t due_ns = ticker_tend(self->ticker, now_ns);
     return MIN(due_ns, now_ns + MAX_DRAIN_INTERVAL_NS);
@@ -142,17 +109,11 @@ static void admit_cgroups(struct capture *capture, const struct cgroup_id *ids, 
         key = (struct sampler_cgroup){ids[i].hierarchy, ids[i].inode};
         bpf_map_update_elem(map_fd, &key, &(uint8_t){1}, BPF_ANY);
     }
-    sampler->bss->scope_has_cgroups = count > 0;
 }
 
 static struct error *start(struct capture *capture)
 {
     return ticker_start(self_of(capture)->ticker);
-}
-
-static struct capture_time now(struct capture *capture)
-{
-    return (struct capture_time){clock_monotonic_ns(), clock_wall_offset_ns()};
 }
 
 static size_t cpu_count(const struct capture *capture)
@@ -166,6 +127,16 @@ static size_t kernel_memory_bytes(const struct capture *capture)
 
     return self->sampler->rodata->settings.ring_bytes + sideband_ring_bytes(self->sideband) +
            (self->scope_bitmap ? SCOPE_BITMAP_BYTES : 0);
+}
+
+static struct error *create_census(struct capture *capture, int proc_fd, struct census **census)
+{
+    struct sampler *sampler = self_of(capture)->sampler;
+    struct bpf_census_options options = {
+        proc_fd, (const struct sampler_settings *)&sampler->rodata->settings,
+        bpf_map__fd(sampler->maps.scope_pids), bpf_map__fd(sampler->maps.scope_cgroups)};
+
+    return census_create_bpf(&options, census);
 }
 
 static void destroy(struct capture *capture)
@@ -204,6 +175,7 @@ static void configure(struct sampler *sampler, const struct capture_options *opt
     settings->max_weight_ns = MAX_WEIGHT_PERIODS * NS_PER_S / options->frequency_hz;
     settings->ring_bytes = ring_bytes_for(cpus, options->frequency_hz);
     settings->scoped = options->scoped;
+    settings->scoped_by_cgroup = options->scoped_by_cgroup;
     if (stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != INITIAL_PID_NAMESPACE)
         settings->pid_namespace = (uint32_t) namespace.st_ino;
 
@@ -282,7 +254,8 @@ static struct error *set_up(struct bpf_capture *self, const struct capture_optio
 struct error *capture_bpf_create(const struct capture_options *options, struct capture **capture)
 {
     static const struct capture_ops ops = {
-        admit_pid, admit_cgroups, start, now, drain, cpu_count, kernel_memory_bytes, destroy,
+        admit_pid, admit_cgroups,       start,   capture_real_time, drain,
+        cpu_count, kernel_memory_bytes, destroy, create_census,
     };
     struct bpf_capture *self = memory_new(struct bpf_capture);
 

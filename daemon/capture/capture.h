@@ -6,8 +6,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/clock.h"
 #include "base/error.h"
+#include "capture/census.h"
 #include "capture/event.h"
+
+/* A sample's time is taken before it enters the ring. Side-band events this recent are held back
+ * in case one that belongs before them is still on its way. */
+#define CAPTURE_STRAGGLER_NS (50 * NS_PER_MS)
 
 struct capture_time {
     int64_t monotonic_ns;
@@ -36,6 +42,9 @@ struct capture_ops {
     size_t (*cpu_count)(const struct capture *capture);
     size_t (*kernel_memory_bytes)(const struct capture *capture);
     void (*destroy)(struct capture *capture);
+
+    /* A census of the same scope. NULL if this back end has none. */
+    struct error *(*create_census)(struct capture *capture, int proc_fd, struct census **census);
 };
 
 enum {
@@ -45,7 +54,7 @@ enum {
 
 struct capture_options {
     unsigned frequency_hz;
-    bool scoped;
+    bool scoped, scoped_by_cgroup;
 
     /* A sample is labelled with its cgroup in the first of these where that is not the root. */
     uint64_t hierarchies[CAPTURE_MAX_HIERARCHIES];
@@ -54,3 +63,9 @@ struct capture_options {
 
 MUST_CHECK struct error *capture_bpf_create(const struct capture_options *options,
                                             struct capture **capture);
+
+/* Samples no CPU, and reports nothing. */
+struct capture *capture_clock_only_create(void);
+
+/* The `now` of every back end that does not replay. */
+struct capture_time capture_real_time(struct capture *capture);

@@ -17,28 +17,73 @@ enum user_state {
     USER_COPIED_IN_PART, /* the stack goes on above the copy */
     USER_SKIPPED,        /* there was no room for the stack */
     USER_32_BIT,
+    USER_HIDDEN, /* profd may not read it */
 };
 
 struct sample_event {
     uint64_t weight_ns;
     uint32_t tid;
     uint32_t uid;
-    uint64_t start_ns; /* of the process */
-    uint32_t exec_count;
+    uint64_t start_ns;   /* of the process */
+    uint32_t exec_count; /* 0 if /proc is the source, and then the start is rough too */
     bool privileged;
     const char *comm;
     const char *thread;
     struct cgroup_id cgroup;
+    const char *cgroup_path; /* if not NULL, instead of the id */
 
     const uint64_t *kernel_frames; /* leaf first; none if the CPU was in user mode */
     size_t kernel_depth;
+    const char *kernel_names; /* if not NULL, instead of the frames: one name a line */
 
     enum user_state user;
-    const uint64_t *registers; /* by DWARF number */
-    uint64_t initial_sp;       /* the stack pointer with which the program started */
+    const uint64_t *registers;  /* by DWARF number */
+    uint32_t unknown_registers; /* a bit for each */
+    uint64_t initial_sp;        /* the stack pointer with which the program started */
     uint64_t stack_address;
     const uint8_t *stack; /* pages that were not in memory read as zeros */
     size_t stack_bytes;
+};
+
+enum target_kind {
+    TARGET_NONE,
+    TARGET_FILE,
+    TARGET_PIPE,
+    TARGET_SOCKET,
+    TARGET_CONNECTION /* over IP */,
+    TARGET_DEVICE,
+    TARGET_FUTEX
+};
+
+enum iowait {
+    IOWAIT_NO,
+    IOWAIT_YES,
+    IOWAIT_UNKNOWN
+};
+
+/* A thread that is new to a pass, or has changed since the last. */
+struct thread_event {
+    struct sample_event seen; /* with no weight */
+    int64_t born_ns;
+    uint64_t run_ns, delay_ns; /* on a CPU, and waiting for one */
+    uint64_t sleeps, switches;
+    char state; /* R, S, D, I or T, as ps has them */
+    enum iowait iowait;
+    bool is_kernel_thread;
+
+    bool has_stack;          /* always, unless its state is R */
+    bool lacks_kernel_stack; /* it has the innermost function at most */
+    unsigned wchan_depth;    /* how many kernel frames are the scheduler's */
+    const char *syscall;     /* NULL outside one */
+    uint64_t arguments[3];
+    enum target_kind target_kind;
+    const char *target;
+};
+
+/* Threads that have slept since the last pass. */
+struct still_event {
+    const uint32_t *tids;
+    size_t count;
 };
 
 /* Executable memory appeared. Nothing tells when it goes. */
@@ -74,6 +119,11 @@ enum event_type {
     EVENT_EXIT, /* of a process's first thread, which others may outlive */
     EVENT_KERNEL_SYMBOL,
     EVENT_LOSS,
+    EVENT_MAPS, /* all of a process's mappings, where nothing reports them one by one */
+    EVENT_PASS,
+    EVENT_THREAD,
+    EVENT_STILL,
+    EVENT_PASS_END,
 };
 
 struct event {
@@ -86,6 +136,9 @@ struct event {
         uint32_t parent_pid;
         struct kernel_symbol_event kernel_symbol;
         struct loss_event loss;
+        const char *maps; /* as /proc has them */
+        struct thread_event thread;
+        struct still_event still;
     };
 };
 

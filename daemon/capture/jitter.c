@@ -10,7 +10,7 @@ enum {
     MIN_PERIODS_BETWEEN_CHANGES = 16
 };
 
-static int64_t around(int64_t middle, int64_t spread)
+int64_t jitter_around(int64_t middle, int64_t spread)
 {
     return middle + (int64_t)((double)spread * (arc4random() / (UINT32_MAX / 2.0) - 1));
 }
@@ -29,11 +29,11 @@ bool jitter_is_due(struct jitter *jitter, int64_t now_ns)
 
     if (now_ns < jitter->due_ns)
         return false;
-    jitter->due_ns = now_ns + around(mean_ns, mean_ns / 2);
+    jitter->due_ns = now_ns + jitter_around(mean_ns, mean_ns / 2);
     return true;
 }
 
 uint64_t jitter_draw_period_ns(const struct jitter *jitter)
 {
-    return (uint64_t)around(jitter->nominal_ns, jitter->nominal_ns / 10);
+    return (uint64_t)jitter_around(jitter->nominal_ns, jitter->nominal_ns / 10);
 }

@@ -16,3 +16,6 @@ struct jitter jitter_start(unsigned frequency_hz, int64_t now_ns);
 bool jitter_is_due(struct jitter *jitter, int64_t now_ns);
 
 uint64_t jitter_draw_period_ns(const struct jitter *jitter);
+
+/* A random number, evenly within `spread` of `middle`. */
+int64_t jitter_around(int64_t middle, int64_t spread);

@@ -89,7 +89,74 @@ struct thread_struct {
     unsigned long fsbase;
 };
 
+struct qstr {
+    const unsigned char *name;
+};
+
+struct dentry {
+    struct qstr d_name;
+};
+
+struct path {
+    struct dentry *dentry;
+};
+
+struct inode {
+    unsigned short i_mode;
+    unsigned long i_ino;
+};
+
+struct file {
+    struct path f_path;
+    struct inode *f_inode;
+    void *private_data;
+};
+
+struct fdtable {
+    unsigned int max_fds;
+    struct file **fd;
+};
+
+struct files_struct {
+    struct fdtable *fdt;
+};
+
+struct in6_addr {
+};
+
+struct sock_common {
+    __u32 skc_daddr;
+    __u32 skc_rcv_saddr;
+    __u16 skc_dport;
+    __u16 skc_num;
+    unsigned short skc_family;
+    struct in6_addr skc_v6_daddr;
+    struct in6_addr skc_v6_rcv_saddr;
+};
+
+struct socket {
+    short type;
+    struct sock *sk;
+};
+
+struct sched_entity {
+    __u64 sum_exec_runtime;
+};
+
+struct sched_info {
+    unsigned long long run_delay;
+};
+
 struct task_struct {
+    unsigned int __state;
+    int on_cpu;
+    int exit_state;
+    struct sched_entity se;
+    struct sched_info sched_info;
+    unsigned long nvcsw;
+    unsigned long nivcsw;
+    struct files_struct *files;
+    unsigned in_iowait : 1;
     void *stack;
     unsigned int flags;
     struct mm_struct *mm;
@@ -104,6 +171,15 @@ struct task_struct {
     __u64 self_exec_id;
     struct css_set *cgroups;
     struct thread_struct thread;
+};
+
+struct bpf_iter_meta {
+    struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+    struct bpf_iter_meta *meta;
+    struct task_struct *task;
 };
 
 #pragma clang attribute pop

@@ -5,16 +5,11 @@
 
 #include <bpf/bpf_helpers.h>
 
-#include "capture/scope.bpf.h"
-#include "capture/x86_64.bpf.h"
+#include "capture/task.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 enum {
-    MAX_STACK_PAGES = SAMPLER_MAX_STACK_BYTES / SAMPLER_PAGE_BYTES + 1,
-    /* A stack pointer further than this below every known top is on some other stack. */
-    PLAUSIBLE_STACK_BYTES = 64 << 20,
-    OTHER_STACK_BYTES = 32 << 10,
     NEWCOMER_WAKE_INTERVAL_NS = 50 * 1000 * 1000,
     SEEN_SLOTS = 1024,
 };
@@ -36,11 +31,6 @@ __u64 first_loss_ns; /* the reader clears it when it takes the count */
 __u32 reader_woken;  /* the reader clears it when it drains */
 __u64 newcomer_wake_ns;
 __u32 seen_programs[SEEN_SLOTS];
-
-struct user_stack {
-    __u64 start;
-    __u64 size_bytes;
-};
 
 /* The period changes at random and restarts when it does, so only the clock knows what a tick is
  * worth. Returns 0 for a CPU's first tick. */
@@ -64,46 +54,6 @@ static __always_inline bool is_idle(struct task_struct *task, const struct pt_re
     __u64 top = bpf_task_pt_regs(task);
 
     return task->pid == 0 && sp >= (__u64)task->stack && sp <= top;
-}
-
-static __always_inline bool has_user_side(struct task_struct *task, const struct pt_regs *user)
-{
-    return task->mm && !(task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING)) &&
-           !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) && arch_sp(user);
-}
-
-/* Whether the kernel would refuse the process's own user a look inside. Late in an exit there
- * is no mm left to tell by, and then the safe answer is given. */
-static __always_inline bool is_privileged(struct task_struct *task)
-{
-    struct mm_struct *mm = task->mm;
-    struct mm_struct___bitmap *newer = (void *)mm;
-    unsigned long flags = 0;
-
-    if (!mm || task->real_cred->uid.val != task->real_cred->euid.val)
-        return true;
-    if (bpf_core_field_exists(newer->flags.__mm_flags))
-        bpf_core_read(&flags, sizeof flags, &newer->flags.__mm_flags);
-    else if (bpf_core_field_exists(mm->flags))
-        flags = BPF_CORE_READ(mm, flags);
-    return (flags & MMF_DUMPABLE_MASK) != SUID_DUMP_USER;
-}
-
-/* Stops at the program's first stack pointer, above which lie its arguments and environment. */
-static __always_inline struct user_stack find_stack(struct task_struct *task, __u64 sp,
-                                                    __u32 *flags)
-{
-    __u64 start = sp - ARCH_RED_ZONE_BYTES;
-    __u64 main_bytes = task->mm->start_stack - start;
-    __u64 thread_bytes = arch_thread_pointer(task) - start;
-    __u64 size_bytes = main_bytes < thread_bytes ? main_bytes : thread_bytes;
-
-    if (size_bytes > PLAUSIBLE_STACK_BYTES)
-        return (struct user_stack){start, OTHER_STACK_BYTES};
-    if (size_bytes <= SAMPLER_MAX_STACK_BYTES)
-        return (struct user_stack){start, size_bytes};
-    *flags |= SAMPLER_STACK_GOES_ON;
-    return (struct user_stack){start, SAMPLER_MAX_STACK_BYTES};
 }
 
 static __always_inline void copy_within_page(__u8 *out, __u64 from, __u64 size_bytes)
@@ -151,26 +101,6 @@ static __always_inline __u64 pages_to_reserve(struct user_stack stack)
     }
 }
 
-static __always_inline void describe_task(struct sampler_record *record, struct task_struct *task)
-{
-    record->tid = visible_id(bpf_get_current_task());
-    record->uid = task->real_cred->euid.val;
-    record->start_ns = task->group_leader->start_time;
-    record->exec_count = task->self_exec_id;
-    bpf_core_read_str(record->comm, sizeof record->comm, &task->group_leader->comm);
-    bpf_get_current_comm(record->thread, sizeof record->thread);
-
-    record->cgroup = (struct sampler_cgroup){0};
-    for (__u32 i = 0; i < SAMPLER_HIERARCHIES && i < settings.hierarchy_count; i++) {
-        __u64 inode = current_cgroup(settings.hierarchies[i]);
-
-        if (inode) {
-            record->cgroup = (struct sampler_cgroup){settings.hierarchies[i], inode};
-            break;
-        }
-    }
-}
-
 static __always_inline void copy_kernel_stack(struct bpf_perf_event_data *context,
                                               struct sampler_record *record)
 {
@@ -213,7 +143,7 @@ int sample(struct bpf_perf_event_data *context)
         return 0;
 
     __u32 pid = visible_id((__u64)BPF_CORE_READ(task, group_leader));
-    if (!current_in_scope(pid))
+    if (!task_in_scope(bpf_get_current_task(), pid))
         return 0;
 
     struct pt_regs user;
@@ -245,15 +175,34 @@ int sample(struct bpf_perf_event_data *context)
     record->weight_ns = weight_ns;
     record->pid = pid;
     record->flags = flags;
-    record->initial_sp = BPF_CORE_READ(task, mm, start_stack);
     record->stack_address = stack.start;
     record->stack_bytes = stack.size_bytes;
     arch_registers_by_dwarf_number(record->registers, &user);
-    describe_task(record, task);
+    describe_task(record, task, bpf_get_current_task());
     copy_kernel_stack(context, record);
-    copy_stack(record->stack_pages, pages, stack);
+    copy_stack((__u8 *)(record + 1), pages, stack);
 
     bool wake = wants_reader(record->pid + (record->exec_count << 22), now_ns);
     bpf_ringbuf_submit(record, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+    return 0;
+}
+
+SEC("raw_tracepoint/sched_process_fork")
+int inherit_scope(struct bpf_raw_tracepoint_args *context)
+{
+    struct task_struct *parent = (struct task_struct *)context->args[0];
+    struct task_struct *child = (struct task_struct *)context->args[1];
+
+    if (BPF_CORE_READ(child, group_leader) != child)
+        return 0;
+
+    __u32 pid = visible_id((__u64)child);
+    __u64 *word = scope_word(pid);
+    if (!word)
+        return 0;
+    if (pid_in_scope(visible_id((__u64)BPF_CORE_READ(parent, group_leader))))
+        __sync_fetch_and_or(word, 1ULL << pid % 64);
+    else
+        __sync_fetch_and_and(word, ~(1ULL << pid % 64));
     return 0;
 }

@@ -31,10 +31,12 @@ struct sampler_settings {
     __u64 ring_bytes;
     __u32 pid_namespace; /* its inode, or 0 for the initial one */
     __u32 scoped;
+    __u32 scoped_by_cgroup;
     __u32 hierarchy_count;
     __u32 hierarchies[SAMPLER_HIERARCHIES];
 };
 
+/* In the ring, the stack follows, from the start of the page that `stack_address` is in. */
 struct sampler_record {
     __u64 time_ns;
     __u64 weight_ns;
@@ -53,5 +55,4 @@ struct sampler_record {
     __u64 stack_bytes;
     __u64 registers[SAMPLER_REGISTERS];
     __u64 kernel_frames[SAMPLER_KERNEL_FRAMES];
-    __u8 stack_pages[]; /* from the start of the page that `stack_address` is in */
 };

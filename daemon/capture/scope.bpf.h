@@ -35,8 +35,6 @@ struct {
     __type(value, __u8);
 } scope_cgroups SEC(".maps");
 
-__u32 scope_has_cgroups;
-
 /* The functions that are not static take plain numbers. The verifier checks each of them once,
  * instead of once for every way through the loops around it. */
 
@@ -74,9 +72,9 @@ static __always_inline bool pid_in_scope(__u32 pid)
 }
 
 /* A task's cgroups, one for each hierarchy, hang on a circular list. */
-static __always_inline struct list_head *cgroups_of_current(void)
+static __always_inline struct list_head *cgroups_of(__u64 task_address)
 {
-    struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+    struct task_struct *task = (struct task_struct *)task_address;
 
     return &BPF_CORE_READ(task, cgroups)->cgrp_links;
 }
@@ -104,14 +102,14 @@ __noinline int cgroup_in_scope(__u64 cgroup_address)
     return false;
 }
 
-__noinline int current_in_scope(__u32 pid)
+__noinline int task_in_scope(__u64 task_address, __u32 pid)
 {
     if (!settings.scoped || pid_in_scope(pid))
         return true;
-    if (!scope_has_cgroups)
+    if (!settings.scoped_by_cgroup)
         return false;
 
-    struct list_head *head = cgroups_of_current(), *link = BPF_CORE_READ(head, next);
+    struct list_head *head = cgroups_of(task_address), *link = BPF_CORE_READ(head, next);
     for (int i = 0; i < MAX_HIERARCHIES && link != head; i++, link = BPF_CORE_READ(link, next)) {
         if (cgroup_in_scope((__u64)cgroup_at(link)))
             return true;
@@ -119,10 +117,10 @@ __noinline int current_in_scope(__u32 pid)
     return false;
 }
 
-/* The inode of the current task's cgroup in a hierarchy, or 0 if that is the root. */
-__noinline __u64 current_cgroup(__u32 hierarchy)
+/* The inode of a task's cgroup in a hierarchy, or 0 if that is the root. */
+__noinline __u64 cgroup_of_task(__u64 task_address, __u32 hierarchy)
 {
-    struct list_head *head = cgroups_of_current(), *link = BPF_CORE_READ(head, next);
+    struct list_head *head = cgroups_of(task_address), *link = BPF_CORE_READ(head, next);
 
     for (int i = 0; i < MAX_HIERARCHIES && link != head; i++, link = BPF_CORE_READ(link, next)) {
         struct cgroup *cgroup = cgroup_at(link);
@@ -130,25 +128,5 @@ __noinline __u64 current_cgroup(__u32 hierarchy)
         if ((__u32)BPF_CORE_READ(cgroup, root, hierarchy_id) == hierarchy)
             return BPF_CORE_READ(cgroup, level) ? BPF_CORE_READ(cgroup, kn, id) : 0;
     }
-    return 0;
-}
-
-SEC("raw_tracepoint/sched_process_fork")
-int inherit_scope(struct bpf_raw_tracepoint_args *context)
-{
-    struct task_struct *parent = (struct task_struct *)context->args[0];
-    struct task_struct *child = (struct task_struct *)context->args[1];
-
-    if (BPF_CORE_READ(child, group_leader) != child)
-        return 0;
-
-    __u32 pid = visible_id((__u64)child);
-    __u64 *word = scope_word(pid);
-    if (!word)
-        return 0;
-    if (pid_in_scope(visible_id((__u64)BPF_CORE_READ(parent, group_leader))))
-        __sync_fetch_and_or(word, 1ULL << pid % 64);
-    else
-        __sync_fetch_and_and(word, ~(1ULL << pid % 64));
     return 0;
 }

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <asm/ptrace.h>
-#include <linux/types.h>
+#include <linux/bpf.h>
 #include <stdbool.h>
+
+#include <bpf/bpf_helpers.h>
 
 #include "capture/kernel.bpf.h"
 
@@ -30,6 +32,34 @@ static __always_inline __u64 arch_pc(const struct pt_regs *regs)
 static __always_inline __u64 arch_sp(const struct pt_regs *regs)
 {
     return regs->rsp;
+}
+
+/* Out of range unless the thread is in a system call. */
+static __always_inline __u64 arch_syscall(const struct pt_regs *regs)
+{
+    return regs->orig_rax;
+}
+
+static __always_inline __u64 arch_first_argument(const struct pt_regs *regs)
+{
+    return regs->rdi;
+}
+
+static __always_inline __u64 arch_second_argument(const struct pt_regs *regs)
+{
+    return regs->rsi;
+}
+
+/* The kernel function that the call before a return address goes to, or 0 if it is indirect. */
+static __always_inline __u64 arch_kernel_callee(__u64 return_address)
+{
+    struct __attribute__((packed)) {
+        __u8 opcode;
+        __s32 distance;
+    } call;
+
+    bpf_probe_read_kernel(&call, sizeof call, (void *)(return_address - sizeof call));
+    return call.opcode == 0xe8 ? return_address + call.distance : 0;
 }
 
 /* Thread libraries put the thread's own data right above its stack. */

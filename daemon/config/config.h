@@ -15,6 +15,8 @@ struct config {
     char *socket;
     char *listen; /* "ADDR:PORT" or "off" */
     int64_t frequency_hz;
+    int64_t wait_frequency_hz;
+    char *wait_capture;
     int64_t bucket_ms;
     int64_t retention_ms;
     int64_t max_size_bytes;

@@ -1,6 +1,7 @@
 /* Is it working, and at what cost? */
 #include <unistd.h>
 
+#include "base/file.h"
 #include "config/config.h"
 #include "control/control.h"
 #include "store/reader.h"
@@ -10,17 +11,60 @@ static void add_unavailable(json_t *list, const char *what, const char *why)
     json_array_append_new(list, json_pack("{s:s, s:o}", "what", what, "why", json_text(why)));
 }
 
+static void add_unavailable_of_waits(json_t *list, const struct passes_health *waits)
+{
+    if (!waits->capture) {
+        add_unavailable(list, "waits", "wait-frequency is 0");
+        return;
+    }
+    if (waits->hangs)
+        add_unavailable(list, "waits",
+                        "a pass has been waiting for some process's memory for over ten seconds");
+    if (strcmp(waits->capture, "proc") != 0)
+        return;
+
+    AUTO_FREE char *yama = file_read_text("/proc/sys/kernel/yama/ptrace_scope", KIB);
+    add_unavailable(list, "wait_details",
+                    "/proc shows no I/O wait, socket ends or kernel locks, and few registers: "
+                    "those need root, Linux 5.18 and wait-capture auto");
+    if (geteuid() != 0)
+        add_unavailable(list, "kernel_stacks",
+                        "only root may read them, or see other users' threads; waits have their "
+                        "innermost function");
+    if (geteuid() != 0 && yama && yama[0] != '0')
+        add_unavailable(
+            list, "user_stacks",
+            "kernel.yama.ptrace_scope hides system calls and stacks: run profd as root");
+}
+
+static json_t *write_waits(const struct config *config, const struct passes_health *waits)
+{
+    json_t *object =
+        json_pack("{s:s, s:I, s:f, s:b}", "capture", waits->capture ?: "none", "frequency",
+                  (json_int_t)(waits->capture ? config->wait_frequency_hz : 0), "actual_frequency",
+                  waits->capture ? (double)NS_PER_S / (double)waits->interval_ns : 0, "backed_off",
+                  waits->backed_off);
+
+    json_set_count(object, "passes", waits->passes);
+    json_set_seconds(object, "cpu_seconds", waits->cpu_ns);
+    return object;
+}
+
 static json_t *write_unavailable(const struct control *control, const struct vitals *vitals)
 {
     json_t *list = json_array();
 
     if (!control->sources.recorder) {
         add_unavailable(list, "sampling", "profd runs with --serve-only");
+    } else if (vitals->recorder.capture_problem) {
+        add_unavailable(list, "cpu_samples", vitals->recorder.capture_problem);
     } else if (!vitals->recorder.sees_kernel_names) {
         add_unavailable(list, "kernel_names",
                         "/proc/kallsyms hides its addresses: give profd CAP_SYSLOG, set "
                         "kernel.kptr_restrict below 2, and restart it");
     }
+    if (control->sources.recorder)
+        add_unavailable_of_waits(list, &vitals->recorder.waits);
     if (vitals->recorder.stalled)
         add_unavailable(list, "recording", "samples are not being read: restart profd");
     if (vitals->store.problem[0])
@@ -65,7 +109,7 @@ static void write_samples(json_t *reply, const struct totals *totals)
 {
     json_t *lost = json_object(), *cut_samples = json_object();
 
-    for (size_t counter = 0; counter < COUNTER_COUNT; counter++)
+    for (size_t counter = 0; counter < COUNTER_LOSS_COUNT; counter++)
         json_set_count(lost, counters[counter].name, totals->counters[counter]);
     for (enum cut cut = CUT_NONE + 1; cut < CUT_COUNT; cut++)
         json_set_count(cut_samples, cuts[cut].name, totals->by_cut[cut]);
@@ -97,6 +141,7 @@ struct error *control_status(const struct control *control, const json_t *params
     if (rights.full)
         json_object_set_new(status, "scope", write_scope(config));
     write_samples(status, &vitals.totals);
+    json_object_set_new(status, "waits", write_waits(config, &vitals.recorder.waits));
     json_set_seconds(status, "cpu_seconds", vitals.cpu_ns);
     json_set_count(status, "memory_bytes", vitals.memory_bytes);
 

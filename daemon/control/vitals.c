@@ -46,7 +46,7 @@ void vitals_read(const struct control *control, struct vitals *vitals)
 
 void vitals_deinit(struct vitals *vitals)
 {
-    array_deinit(&vitals->totals.commands);
+    totals_deinit(&vitals->totals);
 }
 
 struct error *vitals_check(const struct control *control)

@@ -181,3 +181,70 @@ void cgroups_resolve(const struct cgroups *cgroups, const char *path, cgroup_lis
     array_each (hierarchy, &cgroups->hierarchies)
         add_if_in(hierarchy, hierarchy->fd, path + strspn(path, "/"), found);
 }
+
+/* Gives a copy, or NULL. */
+static char *path_in(const char *listing, uint64_t hierarchy)
+{
+    AUTO_FREE char *copy = memory_copy_string(listing);
+
+    for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
+        uint64_t id;
+
+        if (text_to_number(strsep(&line, ":"), UINT32_MAX, &id) && id == hierarchy &&
+            strsep(&line, ":") && line)
+            return memory_copy_string(line);
+    }
+    return NULL;
+}
+
+char *cgroups_label(const struct cgroups *cgroups, const char *listing)
+{
+    uint64_t hierarchies[4];
+    size_t count = cgroups_telling_hierarchies(cgroups, hierarchies, COUNT_OF(hierarchies));
+
+    for (size_t i = 0; i < count; i++) {
+        AUTO_FREE char *path = path_in(listing, hierarchies[i]);
+
+        if (path && strcmp(path, "/") != 0)
+            return TAKE(path);
+    }
+    return memory_copy_string("/");
+}
+
+bool cgroups_contain(const struct cgroups *cgroups, const char *path, const char *listing)
+{
+    AUTO_ARRAY cgroup_list wanted = {0};
+
+    cgroups_resolve(cgroups, path, &wanted);
+    array_each (hierarchy, &cgroups->hierarchies) {
+        array_each (top, &wanted) {
+            AUTO_FREE char *own =
+                top->hierarchy == hierarchy->id ? path_in(listing, hierarchy->id) : NULL;
+            struct stat status;
+
+            for (char *end = own ? own + strlen(own) : NULL; end; end = strrchr(own, '/')) {
+                *end = '\0';
+                if (fstatat(hierarchy->fd, own + strspn(own, "/"), &status, AT_EMPTY_PATH) == 0 &&
+                    status.st_ino == top->inode)
+                    return true;
+            }
+        }
+    }
+    return false;
+}
+
+char *cgroups_cpu_folder(const struct cgroups *cgroups, const char *listing, size_t *mount_length)
+{
+    const struct hierarchy *controller = NULL;
+
+    array_each (hierarchy, &cgroups->hierarchies) {
+        if (list_has(hierarchy->controllers, "cpu") || (hierarchy->id == 0 && !controller))
+            controller = hierarchy;
+    }
+
+    AUTO_FREE char *path = controller ? path_in(listing, controller->id) : NULL;
+    if (!path)
+        return NULL;
+    *mount_length = strlen(controller->mount);
+    return memory_format("%s%s", controller->mount, strcmp(path, "/") == 0 ? "" : path);
+}

@@ -1,6 +1,7 @@
 /* Control groups, v1 and v2: from the numbers that samples carry to paths, and back. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -29,3 +30,15 @@ const char *cgroups_path(struct cgroups *cgroups, struct cgroup cgroup);
 /* Adds what a path means. A folder under a cgroup mount is that cgroup. Any other path is looked
  * for in each hierarchy. */
 void cgroups_resolve(const struct cgroups *cgroups, const char *path, cgroup_list *found);
+
+/* These go by the text of /proc/PID/cgroup, and any thread may call them. */
+
+/* A copy of the path that a sample of the process would be labelled with. */
+char *cgroups_label(const struct cgroups *cgroups, const char *listing);
+
+/* Whether the process is in, or below, one of the cgroups that a path means. */
+bool cgroups_contain(const struct cgroups *cgroups, const char *path, const char *listing);
+
+/* A copy of its folder under the CPU controller, whose mount is the first `mount_length` bytes of
+ * that. NULL if there is none. */
+char *cgroups_cpu_folder(const struct cgroups *cgroups, const char *listing, size_t *mount_length);

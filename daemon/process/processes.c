@@ -24,7 +24,7 @@ struct process {
     struct lineage *lineage;
     struct space space;
     uint64_t epoch; /* the mappings can be believed while this is the table's */
-    int64_t scanned_ns;
+    int64_t scanned_ns, exec_ns;
     bool exited; /* at least its first thread has */
 
     /* As its samples tell them; 0 before the first. */
@@ -171,14 +171,15 @@ static void discard_maps_read(void *argument)
 
 /* What /proc shows is true now, not when the waiting samples were taken. Only a mapping that we
  * knew of already, and that has not moved, is good for those. */
-static void replace_space(struct processes *processes, struct process *process, char *maps)
+static void replace_space(struct processes *processes, struct process *process, char *maps,
+                          int64_t time_ns)
 {
     AUTO_ARRAY ARRAY(struct mapping) found = {0};
     struct space space = {0};
     struct region region;
 
     while (procfs_next_region(&maps, &region)) {
-        struct mapping mapping = mapping_of(processes, &region, processes->time.now_ns);
+        struct mapping mapping = mapping_of(processes, &region, time_ns);
         const struct mapping *known = space_find(&process->space, region.start);
 
         if (known && known->file == mapping.file &&
@@ -192,6 +193,7 @@ static void replace_space(struct processes *processes, struct process *process, 
         space_insert(&space, found.at[--found.count]);
     space_deinit(&process->space);
     process->space = space;
+    process->epoch = processes->epoch;
 }
 
 static void rescan(struct processes *processes, struct process *process, uint32_t tid)
@@ -203,10 +205,8 @@ static void rescan(struct processes *processes, struct process *process, uint32_
     if (!errands_run(processes->errands, RESOURCE_PROCESS | process->lineage->pid, run_maps_read,
                      discard_maps_read, read))
         return;
-    if (read->ok) {
-        replace_space(processes, process, buffer_string(&read->text));
-        process->epoch = processes->epoch;
-    }
+    if (read->ok)
+        replace_space(processes, process, buffer_string(&read->text), processes->time.now_ns);
     discard_maps_read(read);
 }
 
@@ -257,7 +257,8 @@ void processes_exec(struct processes *processes, uint32_t pid, int64_t time_ns)
     struct process *process = ensure_process(processes, pid);
 
     space_deinit(&process->space);
-    *process = (struct process){.lineage = process->lineage, .start_ns = process->start_ns};
+    *process = (struct process){
+        .lineage = process->lineage, .exec_ns = time_ns, .start_ns = process->start_ns};
     process->epoch = time_ns > processes->doubt_until_ns ? processes->epoch : 0;
 }
 
@@ -271,6 +272,13 @@ void processes_map(struct processes *processes, uint32_t pid, const struct regio
         process->epoch = 0;
     else
         space_insert(&process->space, mapping_of(processes, region, time_ns));
+}
+
+void processes_remap(struct processes *processes, uint32_t pid, const char *maps, int64_t time_ns)
+{
+    AUTO_FREE char *text = memory_copy_string(maps);
+
+    replace_space(processes, ensure_process(processes, pid), text, time_ns);
 }
 
 void processes_exit(struct processes *processes, uint32_t pid)
@@ -294,6 +302,8 @@ struct process *processes_find(struct processes *processes, const struct sightin
 {
     struct process *process = ensure_process(processes, sighting->pid);
 
+    if (!sighting->exec_count)
+        return process;
     if (sighting->pid && process->start_ns && process->start_ns != sighting->start_ns)
         process = add_stranger(processes, sighting->pid);
     process->start_ns = sighting->start_ns;
@@ -303,11 +313,15 @@ struct process *processes_find(struct processes *processes, const struct sightin
 void processes_verify(struct processes *processes, struct process *process,
                       const struct sighting *sighting, uint64_t pc)
 {
-    if (process->exec_count && process->exec_count != sighting->exec_count) {
+    /* A pass can report a thread late, when its process has run another program since. */
+    if (sighting->time_ns < process->exec_ns)
+        return;
+    if (process->exec_count && sighting->exec_count &&
+        process->exec_count != sighting->exec_count) {
         space_deinit(&process->space);
         process->epoch = 0;
     }
-    process->exec_count = sighting->exec_count;
+    process->exec_count = sighting->exec_count ?: process->exec_count;
 
     /* mremap moves code without a word from the kernel. */
     bool doubted = process->epoch != processes->epoch;

@@ -30,6 +30,9 @@ void processes_map(struct processes *processes, uint32_t pid, const struct regio
                    int64_t time_ns);
 void processes_exit(struct processes *processes, uint32_t pid);
 
+/* Replaces all of a process's mappings, by the text of its maps file. */
+void processes_remap(struct processes *processes, uint32_t pid, const char *maps, int64_t time_ns);
+
 /* Events were lost, from now until some time. Each process is read again before it is believed. */
 void processes_doubt(struct processes *processes, int64_t until_ns);
 
@@ -37,7 +40,7 @@ void processes_doubt(struct processes *processes, int64_t until_ns);
 struct sighting {
     uint32_t pid, tid;
     uint64_t start_ns;
-    uint32_t exec_count;
+    uint32_t exec_count; /* 0 if neither this nor the start is known exactly */
     int64_t time_ns;
 };
 

@@ -5,13 +5,8 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/file.h"
-#include "base/text.h"
-
-enum {
-    KERNEL_THREAD_FLAG = 0x200000
-};
+#include "base/proc_stat.h"
 
 /* The NSpid line has one number for each namespace from that of this /proc down to our own. */
 static bool belongs_to_outer_namespace(int proc_fd)
@@ -55,34 +50,13 @@ bool procfs_exists(int proc_fd, uint32_t pid)
 
 bool procfs_read_process(int proc_fd, uint32_t pid, struct procfs_process *process)
 {
-    enum {
-        FIRST_AFTER_NAME = 3,
-        PARENT = 4,
-        FLAGS = 9,
-        START = 22
-    };
-    AUTO_BUFFER struct buffer text = {0};
+    struct proc_stat stat;
     char path[32];
 
     snprintf(path, sizeof path, "%u/stat", pid);
-    if (!file_read_at(proc_fd, path, 8 * KIB, &text))
+    if (!proc_stat_read(proc_fd, path, &stat))
         return false;
-
-    /* The name can hold anything, parentheses included, but nothing after it can. */
-    char *rest = strrchr(buffer_string(&text), ')');
-    uint64_t fields[START + 1] = {0};
-    strsep(&rest, " ");
-    for (size_t field = FIRST_AFTER_NAME; field <= START; field++) {
-        if (!rest)
-            return false;
-        text_to_number(strsep(&rest, " "), UINT64_MAX, &fields[field]);
-    }
-    *process = (struct procfs_process){
-        .pid = pid,
-        .parent_pid = (uint32_t)fields[PARENT],
-        .start_ns = fields[START] * (uint64_t)(NS_PER_S / sysconf(_SC_CLK_TCK)),
-        .is_kernel_thread = fields[FLAGS] & KERNEL_THREAD_FLAG,
-    };
+    *process = (struct procfs_process){pid, stat.parent_pid, stat.start_ns, stat.is_kernel_thread};
     return true;
 }
 

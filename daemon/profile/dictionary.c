@@ -5,9 +5,11 @@
 enum label_type label_type_of(enum label label)
 {
     static const enum label_type types[LABEL_COUNT] = {
-        [LABEL_TASK] = LABEL_IS_TASK,     [LABEL_COMM] = LABEL_IS_STRING,
-        [LABEL_THREAD] = LABEL_IS_STRING, [LABEL_CGROUP] = LABEL_IS_STRING,
-        [LABEL_HOST] = LABEL_IS_STRING,
+        [LABEL_TASK] = LABEL_IS_TASK,      [LABEL_COMM] = LABEL_IS_STRING,
+        [LABEL_THREAD] = LABEL_IS_STRING,  [LABEL_CGROUP] = LABEL_IS_STRING,
+        [LABEL_HOST] = LABEL_IS_STRING,    [LABEL_STATE] = LABEL_IS_STRING,
+        [LABEL_SYSCALL] = LABEL_IS_STRING, [LABEL_WCHAN] = LABEL_IS_STRING,
+        [LABEL_TARGET] = LABEL_IS_STRING,
     };
     return types[label];
 }

@@ -66,6 +66,16 @@ enum label {
     LABEL_CGROUP = 4,
     LABEL_HOST = 5,
     LABEL_PRIVILEGED = 6, /* 1 if even its own user may not inspect the process */
+
+    /* Wall time only. */
+    LABEL_TID = 7,
+    LABEL_CAUSE = 8,
+    LABEL_STATE = 9,
+    LABEL_IOWAIT = 10, /* 0 no, 1 yes, 2 not known */
+    LABEL_SYSCALL = 11,
+    LABEL_WCHAN = 12,
+    LABEL_TARGET = 13,
+    LABEL_EPISODE = 14, /* tells a thread's long waits apart; 0 for the others */
     LABEL_COUNT,
 };
 
@@ -76,6 +86,10 @@ enum label_type {
 };
 
 enum label_type label_type_of(enum label label);
+
+enum {
+    LABEL_IOWAIT_UNKNOWN = 2
+};
 
 struct labels {
     uint32_t of[LABEL_COUNT];

@@ -170,22 +170,25 @@ static void put_rows(struct buffer *out, const struct profile *profile)
     for (uint32_t i = 0; i < count; i++)
         buffer_put_uleb(out, rows[i].key.stack - (i ? rows[i - 1].key.stack : 0));
     for (uint32_t i = 0; i < count; i++)
-        buffer_put_uleb(out, rows[i].key.labels);
+        buffer_put_sleb(out, (int64_t)rows[i].key.labels - (i ? rows[i - 1].key.labels : 0));
     for (uint32_t i = 0; i < count; i++)
         buffer_put_uleb(out, rows[i].amount.samples);
     for (uint32_t i = 0; i < count; i++)
         buffer_put_uleb(out, rows[i].amount.weight);
 }
 
-static void pack_profile(struct packed_profile *packed, const struct profile *profile,
-                         const struct dictionary *dictionary)
+static void pack_profile(struct packed_profile *packed, const struct profile *profile)
 {
     AUTO_BUFFER struct buffer plain = {0};
 
     packed->total = profile->total;
     put_rows(&plain, profile);
     compress_pack(&plain, &packed->rows);
+}
 
+static void total_by_task(struct packed_profile *packed, const struct profile *profile,
+                          const struct dictionary *dictionary)
+{
     profile_each (row, profile) {
         uint32_t task = dictionary_labels(dictionary, row->key.labels)->of[LABEL_TASK];
         struct task_total *total = table_ensure(&packed->totals, &task);
@@ -208,6 +211,7 @@ struct packed_bucket *pack_bucket(const struct bucket *bucket, const struct dict
     compress_pack(&plain, &packed->words);
     list_tasks(packed, dictionary, mark);
     for (size_t kind = 0; kind < PROFILE_KIND_COUNT; kind++)
-        pack_profile(&packed->profiles[kind], &bucket->profiles[kind], dictionary);
+        pack_profile(&packed->profiles[kind], &bucket->profiles[kind]);
+    total_by_task(&packed->profiles[PROFILE_CPU], &bucket->profiles[PROFILE_CPU], dictionary);
     return packed;
 }

@@ -31,7 +31,7 @@ struct task_total {
 struct packed_profile {
     struct amount total;
     struct buffer rows;
-    struct table totals; /* for writing only */
+    struct table totals; /* for writing only, and of CPU time only */
 };
 
 /* Never changes once it is shared. */
@@ -41,6 +41,7 @@ struct packed_bucket {
     int64_t run;
     int64_t dictionary; /* the id of the dictionary's first bucket */
     struct span span;
+    bool lacks[PROFILE_KIND_COUNT]; /* its run did not record that kind at all */
     uint64_t counters[COUNTER_COUNT];
     struct buffer words;
     ARRAY(struct packed_task) tasks;

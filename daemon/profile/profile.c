@@ -4,12 +4,22 @@
 
 const struct profile_kind_info profile_kinds[PROFILE_KIND_COUNT] = {
     [PROFILE_CPU] = {"cpu", "nanoseconds"},
+    [PROFILE_WALL] = {"wall", "nanoseconds"},
 };
 
 const struct counter_info counters[COUNTER_COUNT] = {
     [COUNTER_LOST_RING] = {"ring_full", "samples that came faster than profd read them", true},
     [COUNTER_LOST_STORE] = {"store_full", "samples that the database could not take", true},
     [COUNTER_LOST_MAPPINGS] = {"mapping_events", "fork, exec and mmap events that were missed"},
+    [COUNTER_PASSES_NS] = {"passes_ns", "the time that the wall profile accounts for"},
+    [COUNTER_RUNQUEUE_NS] = {"runqueue_ns", "threads in scope waiting for a CPU, summed"},
+    [COUNTER_STEAL_NS] = {"steal_ns", "taken by a hypervisor, summed over CPUs"},
+    [COUNTER_THROTTLED_NS] = {"throttled_ns", "held back by quotas, summed over cgroups and CPUs"},
+    [COUNTER_PRESSURE_KNOWN_NS] = {"pressure_known_ns",
+                                   "the time that the next three are parts of"},
+    [COUNTER_CPU_PRESSURE_NS] = {"cpu_pressure_ns", "some task was stalled for a CPU"},
+    [COUNTER_IO_PRESSURE_NS] = {"io_pressure_ns", "some task was stalled on I/O"},
+    [COUNTER_MEMORY_PRESSURE_NS] = {"memory_pressure_ns", "some task was stalled on memory"},
 };
 
 bool profile_kind_named(const char *name, enum profile_kind *kind)

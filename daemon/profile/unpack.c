@@ -140,8 +140,8 @@ struct error *unpack_profile(const struct packed_bucket *packed, enum profile_ki
     }
 
     struct row *rows = (struct row *)profile->rows.records;
-    for (uint32_t i = 0; i < count; i++)
-        rows[i].key.labels = cursor_index(&in, dictionary->labels.count);
+    for (uint32_t i = 0, labels = 0; i < count; i++)
+        rows[i].key.labels = take_step(&in, &labels, dictionary->labels.count);
     for (uint32_t i = 0; i < count; i++)
         rows[i].amount.samples = cursor_uleb(&in);
     for (uint32_t i = 0; i < count; i++) {

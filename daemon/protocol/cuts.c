@@ -19,4 +19,9 @@ const struct cut_info cuts[CUT_COUNT] = {
     [CUT_32_BIT] = {"32_bit", "stacks of 32-bit processes are not followed",
                     "build it for 64 bits"},
     [CUT_RING_FULL] = {"ring_full", "profd was behind, and kept the sample without its stack"},
+    [CUT_NOT_SAMPLED] = {"not_sampled",
+                         "the thread's counters tell of this time, but no sample fell in it"},
+    [CUT_NO_ACCESS] = {"no_access", "profd may not read the thread's stack"},
+    [CUT_NO_REGISTERS] = {"no_registers",
+                          "the unwind rules need a register that /proc does not show"},
 };

@@ -15,6 +15,9 @@ enum cut {
     CUT_UNREADABLE_FILE,
     CUT_32_BIT,
     CUT_RING_FULL,
+    CUT_NOT_SAMPLED,
+    CUT_NO_ACCESS,
+    CUT_NO_REGISTERS,
     CUT_COUNT,
 };
 

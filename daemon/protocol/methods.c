@@ -18,7 +18,7 @@ static const struct param selectors[] = {
     {"container", PARAM_TEXT, "ID", "only the container whose id starts so", true},
     {"through", PARAM_TEXT, "FUNCTION", "only stacks that pass through this function"},
     {"mode", PARAM_CHOICE, "user|kernel", "only time spent in this mode"},
-    {"kind", PARAM_CHOICE, "cpu|wall", "the kind of time (default: cpu)"},
+    {"kind", PARAM_CHOICE, "cpu|wall", "time on a CPU, or all of every thread's time"},
     {"fleet", PARAM_FLAG, NULL, "ask about every host of the fleet"},
     {"host", PARAM_TEXT, "NAME", "only this host", true},
 };
@@ -30,6 +30,13 @@ static const struct param top_params[] = {
     {0},
 };
 
+static const struct param waits_params[] = {
+    {"by", PARAM_CHOICE, "cause|comm|pid|thread|tid|state|iowait|syscall|wchan|target",
+     "what a row is, as a list with commas (default: cause)", true},
+    {"idle", PARAM_FLAG, NULL, "list idle threads too, instead of folding them into one row"},
+    {0},
+};
+
 const struct method methods[METHOD_COUNT] = {
     {METHOD_STATUS, "status", "Is profd working, and at what cost?", "profctl status"},
     {METHOD_PS, "ps", "Who used the CPU, exited or not?",
@@ -38,6 +45,8 @@ const struct method methods[METHOD_COUNT] = {
      "profctl top --since 5m --comm redis-server", true, top_params},
     {METHOD_STACKS, "stacks", "Which whole stacks used the CPU?",
      "profctl stacks --pid 3162 --children --through malloc", true},
+    {METHOD_WAITS, "waits", "What were threads waiting for?",
+     "profctl waits --unit postgresql --by cause,syscall,target", true, waits_params},
     {METHOD_SYMBOLS, "symbols",
      "Where did names, lines and unwind rules come from, and what would mend them?",
      "profctl symbols --since 1h --unit nginx", true},

@@ -28,6 +28,7 @@ enum method_id {
     METHOD_PS,
     METHOD_TOP,
     METHOD_STACKS,
+    METHOD_WAITS,
     METHOD_SYMBOLS,
     METHOD_COUNT
 };

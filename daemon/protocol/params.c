@@ -103,18 +103,18 @@ static struct error *append_value(const struct param *param, const json_t *given
     return NULL;
 }
 
-/* Pids also come as one string, the way that pidof and pgrep print them. */
+/* Pids and choices also come as one string, with commas or the white space of pidof and pgrep. */
 static struct error *append_values(const struct param *param, const json_t *given, json_t *list)
 {
-    if (param->type != PARAM_PID || !json_is_string(given))
+    if ((param->type != PARAM_PID && param->type != PARAM_CHOICE) || !json_is_string(given))
         return append_value(param, given, list);
 
     AUTO_FREE char *copy = memory_copy_string(json_string_value(given));
     for (char *rest = copy, *word; (word = strsep(&rest, ", \t\n"));) {
-        AUTO_JSON json_t *pid = json_string(word);
+        AUTO_JSON json_t *item = json_string(word);
 
         if (*word)
-            TRY(append_value(param, pid, list));
+            TRY(append_value(param, item, list));
     }
     return NULL;
 }

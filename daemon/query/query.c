@@ -68,7 +68,8 @@ static struct error *read_bucket(void *context, const struct packed_bucket *buck
     if (bucket->dictionary != reading->dictionary_id)
         start_dictionary(reading, bucket->dictionary);
     TRY(unpack_words(bucket, &reading->dictionary));
-    if (!in_window)
+    answer->lacks_kind |= in_window && bucket->lacks[answer->kind];
+    if (!in_window || bucket->lacks[answer->kind])
         return NULL;
 
     TRY(unpack_profile(bucket, answer->kind, &reading->dictionary, &stored));
@@ -106,6 +107,10 @@ struct error *query_run(const struct sources *sources, const struct selector *se
     TRY(store_read(sources->store, selector->window, answer->kind, &recent,
                    (struct bucket_visitor){read_bucket, &reading}));
     coverage_finish(&answer->coverage, selector->window, clock_wall_ms());
+    /* A pass charges the time since the one before, so wall time lags behind the buckets. */
+    answer->recorded_ns = answer->kind == PROFILE_WALL
+                              ? (int64_t)answer->counters[COUNTER_PASSES_NS]
+                              : answer->coverage.recorded_ms * NS_PER_MS;
     answer->selected = answer->profile.total;
 
     if (selector->through)

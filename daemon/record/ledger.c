@@ -26,6 +26,16 @@ static void open_dictionary(struct ledger *ledger)
     ledger->packed_bytes = 0;
 }
 
+static void renew_dictionary(struct ledger *ledger)
+{
+    CLEANUP(dictionary_deinit) struct dictionary old = ledger->dictionary;
+    CLEANUP(merge_deinit) struct merge merge = MERGE_BETWEEN(&old, &ledger->dictionary);
+
+    open_dictionary(ledger);
+    ledger->options.carry_over(ledger->options.context, &merge);
+    ledger->carried_bytes = dictionary_size_bytes(&ledger->dictionary);
+}
+
 static void open_bucket(struct ledger *ledger, int64_t since_ms)
 {
     int64_t length_ms = ledger->options.bucket_ms;
@@ -66,6 +76,7 @@ static struct packed_bucket *pack(struct ledger *ledger, int64_t until_ms)
     packed->run = ledger->options.run;
     packed->dictionary = ledger->dictionary_id;
     packed->span.until_ms = until_ms;
+    memcpy(packed->lacks, ledger->options.lacks, sizeof packed->lacks);
     return packed;
 }
 
@@ -87,10 +98,8 @@ static void close_bucket(struct ledger *ledger, int64_t until_ms, int64_t next_s
     ledger->bucket_id++;
     ledger->mark = pack_mark_of(&ledger->dictionary);
     open_bucket(ledger, next_since_ms);
-    if (end_dictionary) {
-        dictionary_deinit(&ledger->dictionary);
-        open_dictionary(ledger);
-    }
+    if (end_dictionary)
+        renew_dictionary(ledger);
     if (!stored) {
         ledger->bucket.counters[COUNTER_LOST_STORE] = lost_before;
         ledger_count(ledger, COUNTER_LOST_STORE, samples);
@@ -108,9 +117,10 @@ void ledger_deinit(struct ledger *ledger, int64_t now_ns)
 
 void ledger_advance(struct ledger *ledger, int64_t time_ns, size_t extra_bytes)
 {
-    size_t budget_bytes = ledger->options.dictionary_budget_bytes;
+    size_t budget_bytes = ledger->options.dictionary_budget_bytes + 2 * ledger->carried_bytes;
     size_t size_bytes = dictionary_size_bytes(&ledger->dictionary) + extra_bytes +
-                        table_size_bytes(&ledger->bucket.profiles[PROFILE_CPU].rows);
+                        table_size_bytes(&ledger->bucket.profiles[PROFILE_CPU].rows) +
+                        table_size_bytes(&ledger->bucket.profiles[PROFILE_WALL].rows);
 
     for (int64_t end_ms; (end_ms = ledger->bucket.span.until_ms) <= wall_ms(ledger, time_ns);
          size_bytes = 0)

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "capture/capture.h"
+#include "profile/merge.h"
 #include "profile/pack.h"
 #include "store/store.h"
 
@@ -14,6 +15,11 @@ struct ledger_options {
     int64_t first_bucket_id;
     int64_t bucket_ms;
     size_t dictionary_budget_bytes;
+    bool lacks[PROFILE_KIND_COUNT];
+
+    /* Called when a dictionary gives way to a new one. */
+    void (*carry_over)(void *context, struct merge *merge);
+    void *context;
 };
 
 struct ledger {
@@ -24,6 +30,7 @@ struct ledger {
     int64_t dictionary_id;
     struct pack_mark mark;
     size_t packed_bytes;
+    size_t carried_bytes; /* it began with these, and its budget is larger for them */
 
     struct bucket bucket;
     int64_t bucket_id;

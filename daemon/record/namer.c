@@ -130,3 +130,17 @@ uint32_t namer_add_kernel(struct namer *namer, uint32_t stack, const uint64_t *a
     }
     return stack;
 }
+
+uint32_t namer_add_kernel_names(struct namer *namer, uint32_t stack, const char *names)
+{
+    AUTO_FREE char *lines = memory_format("\n%s", names);
+    struct frame frame = {.code = dictionary_add_code(namer->dictionary, CODE_KERNEL,
+                                                      namer->kernel_identity, "[kernel]")};
+
+    for (char *line; (line = strrchr(lines, '\n')); *line = '\0') {
+        if (line[1])
+            stack =
+                dictionary_add_stack(namer->dictionary, stack, add_frame(namer, frame, line + 1));
+    }
+    return stack;
+}

@@ -35,3 +35,6 @@ uint32_t namer_add_user(struct namer *namer, uint32_t stack, const struct unwoun
                         struct viewers viewers);
 uint32_t namer_add_kernel(struct namer *namer, uint32_t stack, const uint64_t *addresses,
                           size_t depth, int64_t now_ns);
+
+/* The same for names that /proc gave, one a line. */
+uint32_t namer_add_kernel_names(struct namer *namer, uint32_t stack, const char *names);

@@ -24,6 +24,8 @@ struct recorder {
     struct cgroups *cgroups;
     cgroup_list admitted_cgroups;
     struct capture *capture;
+    struct error *capture_problem;
+    struct passes *passes; /* NULL if waits are not sampled */
     struct ledger ledger;
     struct scribe *scribe;
 
@@ -49,9 +51,13 @@ static void publish(struct recorder *recorder, uint64_t requests, int64_t now_ns
 
     LOCK_SCOPE(&recorder->lock);
     recorder->drained_ns = clock_monotonic_ns();
-    recorder->health = (struct recorder_health){capture->name, capture->ops->cpu_count(capture),
-                                                capture->ops->kernel_memory_bytes(capture),
-                                                scribe_sees_kernel_names(recorder->scribe)};
+    recorder->health = (struct recorder_health){
+        .capture = capture->name,
+        .cpus = capture->ops->cpu_count(capture),
+        .kernel_memory_bytes = capture->ops->kernel_memory_bytes(capture),
+        .capture_problem = recorder->capture_problem ? recorder->capture_problem->message : NULL,
+        .sees_kernel_names = scribe_sees_kernel_names(recorder->scribe),
+    };
     if (recent.count || !recorder->waiting) {
         packed_buckets_deinit(&recorder->recent);
         recorder->recent = recent;
@@ -84,7 +90,7 @@ static void *recorder_main(void *self)
         pthread_mutex_unlock(&recorder->lock);
 
         struct capture_time now = capture->ops->now(capture);
-        int64_t next_ns = scribe_drain(recorder->scribe, capture, now);
+        int64_t next_ns = scribe_drain(recorder->scribe, capture, recorder->passes, now);
         if (stopping) {
             ledger_deinit(&recorder->ledger, now.monotonic_ns);
             return NULL;
@@ -105,14 +111,106 @@ static size_t dictionary_budget_bytes(const struct run *run)
 static struct error *open_capture(struct recorder *recorder)
 {
     const struct scope *scope = &recorder->options.scope;
-    struct capture_options options = {recorder->options.frequency_hz, scope_is_limited(scope)};
+    struct capture_options options = {recorder->options.frequency_hz, scope_is_limited(scope),
+                                      scope->cgroup_count > 0};
 
     TRY(scope_check(scope, recorder->proc_fd, recorder->cgroups));
     options.hierarchy_count = cgroups_telling_hierarchies(recorder->cgroups, options.hierarchies,
                                                           COUNT_OF(options.hierarchies));
-    TRY(recorder->options.create_capture(&options, &recorder->capture));
+    recorder->capture_problem = recorder->options.create_capture(&options, &recorder->capture);
+    if (recorder->capture_problem &&
+        !(recorder->options.may_lack_capture && recorder->options.wait_frequency_hz))
+        return TAKE(recorder->capture_problem);
+    if (recorder->capture_problem)
+        recorder->capture = capture_clock_only_create();
     scope_admit_pids(scope, recorder->proc_fd, recorder->capture);
     scope_admit_cgroups(scope, recorder->cgroups, recorder->capture, &recorder->admitted_cgroups);
+    return NULL;
+}
+
+static bool admits_cgroups(const void *self, const char *listing)
+{
+    const struct recorder *recorder = self;
+
+    for (size_t i = 0; i < recorder->options.scope.cgroup_count; i++) {
+        if (cgroups_contain(recorder->cgroups, recorder->options.scope.cgroups[i], listing))
+            return true;
+    }
+    return false;
+}
+
+static char *label_cgroups(const void *self, const char *listing)
+{
+    return cgroups_label(((const struct recorder *)self)->cgroups, listing);
+}
+
+static struct error *open_census(struct recorder *recorder, struct census **census)
+{
+    const struct scope *scope = &recorder->options.scope;
+    struct capture *capture = recorder->capture;
+
+    if (recorder->options.census != CENSUS_PROC) {
+        struct error *error =
+            capture->ops->create_census
+                ? capture->ops->create_census(capture, recorder->proc_fd, census)
+                : error_create(
+                      ERROR_UNAVAILABLE,
+                      "waits cannot be sampled with BPF unless CPUs are (run profd as root)");
+
+        if (!error || recorder->options.census == CENSUS_BPF)
+            return error;
+        error_destroy(error);
+    }
+
+    struct proc_census_options options = {
+        .proc_fd = recorder->proc_fd,
+        .reports_processes = recorder->capture_problem != NULL,
+        .scoped = scope_is_limited(scope),
+        .pids = scope->pids,
+        .pid_count = scope->pid_count,
+        .admits_cgroups = scope->cgroup_count ? admits_cgroups : NULL,
+        .label_cgroups = label_cgroups,
+        .context = recorder,
+    };
+    return census_create_proc(&options, census);
+}
+
+static struct error *begin_run(struct recorder *recorder)
+{
+    const struct recorder_options *options = &recorder->options;
+    struct capture *capture = recorder->capture;
+    struct capture_time now = capture->ops->now(capture);
+    struct run run = {
+        .started_ms = (now.monotonic_ns + now.wall_offset_ns) / NS_PER_MS,
+        .host = options->host,
+        .boot = procfs_boot(recorder->proc_fd),
+        .capture = capture->name,
+        .frequency_hz = recorder->capture_problem ? 0 : options->frequency_hz,
+        .cpus = capture->ops->cpu_count(capture),
+        .wait_frequency_hz = options->wait_frequency_hz,
+    };
+    struct ledger_options ledger = {
+        .store = recorder->store,
+        .bucket_ms = options->bucket_ms,
+        .dictionary_budget_bytes = dictionary_budget_bytes(&run),
+        .lacks = {[PROFILE_CPU] = !run.frequency_hz, [PROFILE_WALL] = !run.wait_frequency_hz},
+        .carry_over = scribe_carry_over,
+    };
+    struct scribe_options scribe = {recorder->proc_fd,
+                                    run.boot,
+                                    run.host,
+                                    recorder->cgroups,
+                                    &recorder->ledger,
+                                    recorder->tally,
+                                    options->symbolizer,
+                                    run.wait_frequency_hz > 0};
+
+    TRY(store_begin_run(recorder->store, &run, &ledger.run, &ledger.first_bucket_id));
+    ledger.context = recorder->scribe = scribe_create(&scribe, now);
+    now = capture->ops->now(capture);
+    TRY(capture->ops->start(capture));
+    ledger_init(&recorder->ledger, &ledger, now);
+    publish(recorder, 0, now.monotonic_ns);
     return NULL;
 }
 
@@ -121,35 +219,22 @@ static struct error *open_capture(struct recorder *recorder)
 static struct error *set_up(struct recorder *recorder)
 {
     const struct recorder_options *options = &recorder->options;
+    struct census *census = NULL;
 
     recorder->doorbell_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (recorder->doorbell_fd < 0)
         return error_from_errno("cannot create an eventfd");
     TRY(procfs_open(options->proc_path, &recorder->proc_fd));
     TRY(open_capture(recorder));
+    if (options->wait_frequency_hz)
+        TRY(open_census(recorder, &census));
 
-    struct capture *capture = recorder->capture;
-    struct capture_time now = capture->ops->now(capture);
-    struct run run = {(now.monotonic_ns + now.wall_offset_ns) / NS_PER_MS,
-                      options->host,
-                      procfs_boot(recorder->proc_fd),
-                      capture->name,
-                      options->frequency_hz,
-                      capture->ops->cpu_count(capture)};
-    struct ledger_options ledger = {.store = recorder->store,
-                                    .bucket_ms = options->bucket_ms,
-                                    .dictionary_budget_bytes = dictionary_budget_bytes(&run)};
-
-    TRY(store_begin_run(recorder->store, &run, &ledger.run, &ledger.first_bucket_id));
-    recorder->scribe = scribe_create(&(struct scribe_options){recorder->proc_fd, run.boot, run.host,
-                                                              recorder->cgroups, &recorder->ledger,
-                                                              recorder->tally, options->symbolizer},
-                                     now);
-    now = capture->ops->now(capture);
-    TRY(capture->ops->start(capture));
-    ledger_init(&recorder->ledger, &ledger, now);
-    publish(recorder, 0, now.monotonic_ns);
-    return NULL;
+    struct error *error = begin_run(recorder);
+    if (census && error)
+        census->destroy(census);
+    else if (census)
+        recorder->passes = passes_start(census, options->wait_frequency_hz, recorder->doorbell_fd);
+    return error;
 }
 
 static void destroy(struct recorder *recorder)
@@ -161,6 +246,7 @@ static void destroy(struct recorder *recorder)
     packed_buckets_deinit(&recorder->recent);
     array_deinit(&recorder->admitted_cgroups);
     cgroups_destroy(recorder->cgroups);
+    error_destroy(recorder->capture_problem);
     tally_destroy(recorder->tally);
     file_close_at(&recorder->proc_fd);
     file_close_at(&recorder->doorbell_fd);
@@ -199,7 +285,8 @@ void recorder_stop(struct recorder *recorder)
     pthread_mutex_unlock(&recorder->lock);
     eventfd_write(recorder->doorbell_fd, 1);
     pthread_join(recorder->thread, NULL);
-    destroy(recorder);
+    if (!recorder->passes || passes_stop(recorder->passes))
+        destroy(recorder);
 }
 
 bool recorder_list_recent(struct recorder *recorder, packed_buckets *recent)
@@ -229,6 +316,8 @@ struct recorder_health recorder_health(struct recorder *recorder)
     LOCK_SCOPE(&recorder->lock);
     struct recorder_health health = recorder->health;
 
+    if (recorder->passes)
+        health.waits = passes_health(recorder->passes);
     health.stalled = clock_monotonic_ns() - recorder->drained_ns > STALLED_AFTER_NS;
     return health;
 }

@@ -7,11 +7,18 @@
 
 #include "base/error.h"
 #include "capture/capture.h"
+#include "capture/passes.h"
 #include "profile/pack.h"
 #include "record/scope.h"
 #include "record/tally.h"
 #include "store/store.h"
 #include "symbol/symbolizer.h"
+
+enum census_choice {
+    CENSUS_AUTO,
+    CENSUS_BPF,
+    CENSUS_PROC
+};
 
 /* What these point to must outlast the recorder. */
 struct recorder_options {
@@ -20,6 +27,9 @@ struct recorder_options {
     const char *proc_path;
     const char *host;
     unsigned frequency_hz;
+    bool may_lack_capture;      /* if the capture cannot be created, go on with waits alone */
+    unsigned wait_frequency_hz; /* 0 for none */
+    enum census_choice census;
     int64_t bucket_ms;
     size_t max_commands;
     struct scope scope;
@@ -44,11 +54,13 @@ struct recorder_health {
     const char *capture;
     size_t cpus;
     size_t kernel_memory_bytes;
+    const char *capture_problem; /* why CPUs are not sampled, or NULL */
+    struct passes_health waits;  /* with no `capture` if they are not sampled */
     bool sees_kernel_names;
     bool stalled; /* it has not drained for much longer than it should */
 };
 
 struct recorder_health recorder_health(struct recorder *recorder);
 
-/* As of the last drain. The caller frees `commands`. */
+/* As of the last drain. */
 void recorder_read_totals(struct recorder *recorder, struct totals *totals);

@@ -1,34 +1,49 @@
 #include "record/scribe.h"
 
-#include "profile/cut.h"
-#include "record/namer.h"
-
-/* The kernel follows its own stack no further than this. */
-enum {
-    KERNEL_MAX_DEPTH = 127
-};
+#include "record/clerk.h"
+#include "record/outside.h"
+#include "record/threads.h"
 
 struct scribe {
     struct scribe_options options;
-    struct dictionary *dictionary;
-    int64_t dictionary_id;
     struct processes *processes;
-    struct unwinder *unwinder;
     struct kallsyms *kallsyms;
-    struct namer namer;
+    struct clerk clerk;
+    struct outside outside;
+    struct threads *threads; /* NULL if waits are not sampled */
+    struct passes *passes;   /* of the drain in progress */
 };
+
+void scribe_carry_over(void *context, struct merge *merge)
+{
+    struct scribe *scribe = context;
+
+    namer_forget_all(&scribe->clerk.namer);
+    if (scribe->threads)
+        threads_carry_over(scribe->threads, merge);
+}
 
 struct scribe *scribe_create(const struct scribe_options *options, struct capture_time now)
 {
     struct scribe *scribe = memory_new(struct scribe);
+    struct dictionary *dictionary = &options->ledger->dictionary;
 
     scribe->options = *options;
-    scribe->dictionary = &options->ledger->dictionary;
     scribe->processes = processes_create(options->proc_fd);
-    scribe->unwinder = unwinder_create(scribe->processes);
     scribe->kallsyms = kallsyms_create(options->proc_fd);
-    namer_init(&scribe->namer, scribe->dictionary, scribe->kallsyms, options->symbolizer,
+    scribe->clerk = (struct clerk){options->proc_fd,
+                                   options->boot,
+                                   options->host,
+                                   options->cgroups,
+                                   dictionary,
+                                   scribe->processes,
+                                   unwinder_create(scribe->processes)};
+    namer_init(&scribe->clerk.namer, dictionary, scribe->kallsyms, options->symbolizer,
                options->boot);
+    outside_init(&scribe->outside, options->proc_fd, options->cgroups);
+    if (options->follows_threads)
+        scribe->threads = threads_create(&(struct threads_options){
+            options->ledger, &scribe->clerk, options->tally, scribe->outside.throttling});
     processes_advance(scribe->processes, (struct files_time){now.monotonic_ns, now.wall_offset_ns});
     processes_scan(scribe->processes);
     return scribe;
@@ -36,9 +51,12 @@ struct scribe *scribe_create(const struct scribe_options *options, struct captur
 
 void scribe_destroy(struct scribe *scribe)
 {
-    namer_deinit(&scribe->namer);
+    if (scribe->threads)
+        threads_destroy(scribe->threads);
+    outside_deinit(&scribe->outside);
+    namer_deinit(&scribe->clerk.namer);
+    unwinder_destroy(scribe->clerk.unwinder);
     kallsyms_destroy(scribe->kallsyms);
-    unwinder_destroy(scribe->unwinder);
     processes_destroy(scribe->processes);
     free(scribe);
 }
@@ -48,102 +66,28 @@ bool scribe_sees_kernel_names(const struct scribe *scribe)
     return kallsyms_is_visible(scribe->kallsyms);
 }
 
-static void follow_dictionary(struct scribe *scribe)
-{
-    if (scribe->dictionary_id != scribe->options.ledger->dictionary_id) {
-        scribe->dictionary_id = scribe->options.ledger->dictionary_id;
-        namer_forget_all(&scribe->namer);
-    }
-}
-
 static void advance(struct scribe *scribe, int64_t time_ns)
 {
-    ledger_advance(scribe->options.ledger, time_ns, namer_size_bytes(&scribe->namer));
-    follow_dictionary(scribe);
-}
-
-static uint32_t add_ancestor(struct scribe *scribe, const struct lineage *line)
-{
-    if (!line)
-        return 0;
-
-    struct task task = {{scribe->options.boot, line->start_ns, line->pid, 0}};
-    if (!table_find(&scribe->dictionary->tasks, &task.key))
-        task.parent = add_ancestor(scribe, line->parent);
-    return dictionary_add_task(scribe->dictionary, task);
-}
-
-static uint32_t add_labels(struct scribe *scribe, const struct event *event,
-                           const struct process *process)
-{
-    struct dictionary *dictionary = scribe->dictionary;
-    const struct sample_event *sample = &event->sample;
-    struct task task = {{scribe->options.boot, sample->start_ns, event->pid, sample->exec_count}};
-    struct cgroup cgroup = {sample->cgroup.hierarchy, sample->cgroup.inode};
-    struct labels labels = {0};
-
-    task.parent = add_ancestor(scribe, process_lineage(process)->parent);
-    labels.of[LABEL_TASK] = dictionary_add_task(dictionary, task);
-    labels.of[LABEL_COMM] = dictionary_add_string(dictionary, sample->comm);
-    labels.of[LABEL_THREAD] = dictionary_add_string(dictionary, sample->thread);
-    labels.of[LABEL_UID] = sample->uid;
-    labels.of[LABEL_CGROUP] =
-        dictionary_add_string(dictionary, cgroups_path(scribe->options.cgroups, cgroup));
-    labels.of[LABEL_HOST] = dictionary_add_string(dictionary, scribe->options.host);
-    labels.of[LABEL_PRIVILEGED] = sample->privileged;
-    return dictionary_add_labels(dictionary, &labels);
-}
-
-static struct unwound unwind(struct scribe *scribe, const struct sample_event *sample,
-                             struct process *process, const struct sighting *sighting)
-{
-    if (sample->kernel_depth >= KERNEL_MAX_DEPTH)
-        return (struct unwound){.cut = CUT_TOO_DEEP};
-    if (sample->user == USER_NONE)
-        return (struct unwound){.cut = CUT_NONE};
-
-    return unwinder_walk(scribe->unwinder,
-                         &(struct unwind_input){
-                             .process = process,
-                             .sighting = sighting,
-                             .registers = sample->registers,
-                             .stack = {sample->stack_address, sample->stack, sample->stack_bytes},
-                             .stack_goes_on = sample->user == USER_COPIED_IN_PART,
-                             .initial_sp = sample->initial_sp,
-                             .leaf_only = sample->user == USER_32_BIT    ? CUT_32_BIT
-                                          : sample->user == USER_SKIPPED ? CUT_RING_FULL
-                                                                         : CUT_NONE,
-                         });
+    ledger_advance(scribe->options.ledger, time_ns, namer_size_bytes(&scribe->clerk.namer));
 }
 
 static void enter_sample(struct scribe *scribe, const struct event *event)
 {
     const struct sample_event *sample = &event->sample;
-    struct sighting sighting = {event->pid, sample->tid, sample->start_ns, sample->exec_count,
-                                event->time_ns};
-    struct dictionary *dictionary = scribe->dictionary;
+    struct ledger *ledger = scribe->options.ledger;
 
     advance(scribe, event->time_ns);
 
-    struct process *process = processes_find(scribe->processes, &sighting);
-    struct unwound unwound = unwind(scribe, sample, process, &sighting);
-    uint32_t stack = unwound.cut ? cut_add_root(dictionary, unwound.cut) : 0;
-    struct witnesses witnesses = process_witnesses(process, sample->tid);
-    stack = namer_add_user(
-        &scribe->namer, stack, &unwound,
-        (struct viewers){scribe->options.proc_fd, witnesses.ids, COUNT_OF(witnesses.ids)});
-    stack = namer_add_kernel(&scribe->namer, stack, sample->kernel_frames, sample->kernel_depth,
-                             event->time_ns);
+    struct entry entry = clerk_enter(&scribe->clerk, event, sample, true);
+    uint32_t comm = dictionary_labels(&ledger->dictionary, entry.labels)->of[LABEL_COMM];
 
-    uint32_t labels = add_labels(scribe, event, process);
-    profile_add(&scribe->options.ledger->bucket.profiles[PROFILE_CPU], labels, stack,
+    profile_add(&ledger->bucket.profiles[PROFILE_CPU], entry.labels, entry.stack,
                 (struct amount){1, sample->weight_ns});
-
-    const char *comm =
-        dictionary_string(dictionary, dictionary_labels(dictionary, labels)->of[LABEL_COMM]);
     tally_add(scribe->options.tally,
-              &(struct tallied_sample){comm, event->time_ns, sample->weight_ns,
-                                       sample->kernel_depth > 0, unwound.cut});
+              &(struct tallied_sample){dictionary_string(&ledger->dictionary, comm), event->time_ns,
+                                       sample->weight_ns, sample->kernel_depth > 0, entry.cut});
+    if (scribe->threads)
+        threads_note_sample(scribe->threads, event, entry);
 }
 
 static void enter_map(struct scribe *scribe, const struct event *event)
@@ -160,7 +104,7 @@ static void enter_kernel_symbol(struct scribe *scribe, const struct kernel_symbo
         kallsyms_remove(scribe->kallsyms, symbol->address);
     else
         kallsyms_add(scribe->kallsyms, symbol->address, symbol->size_bytes, symbol->name);
-    namer_forget_kernel(&scribe->namer);
+    namer_forget_kernel(&scribe->clerk.namer);
 }
 
 static void enter_loss(struct scribe *scribe, const struct event *event)
@@ -201,18 +145,48 @@ static void enter_event(void *context, const struct event *event)
     case EVENT_LOSS:
         enter_loss(scribe, event);
         break;
+    case EVENT_MAPS:
+        processes_remap(scribe->processes, event->pid, event->maps, event->time_ns);
+        break;
+    case EVENT_PASS:
+    case EVENT_THREAD:
+    case EVENT_STILL:
+    case EVENT_PASS_END:
+        advance(scribe, event->time_ns);
+        threads_enter(scribe->threads, event);
+        break;
     }
 }
 
-int64_t scribe_drain(struct scribe *scribe, struct capture *capture, struct capture_time now)
+static void enter_passes_until(struct scribe *scribe, int64_t time_ns)
 {
+    if (scribe->passes)
+        passes_deliver(scribe->passes, time_ns, (struct event_sink){enter_event, scribe});
+}
+
+/* Merges the two streams by time, so that a waiting thread too meets the mappings of its own time.
+ */
+static void enter_captured(void *context, const struct event *event)
+{
+    if (event->type != EVENT_LOSS)
+        enter_passes_until(context, event->time_ns);
+    enter_event(context, event);
+}
+
+int64_t scribe_drain(struct scribe *scribe, struct capture *capture, struct passes *passes,
+                     struct capture_time now)
+{
+    struct ledger *ledger = scribe->options.ledger;
+
+    scribe->passes = passes;
     processes_advance(scribe->processes, (struct files_time){now.monotonic_ns, now.wall_offset_ns});
+    outside_count(&scribe->outside, ledger, now.monotonic_ns);
 
     int64_t next_ns =
-        capture->ops->drain(capture, now.monotonic_ns, (struct event_sink){enter_event, scribe});
+        capture->ops->drain(capture, now.monotonic_ns, (struct event_sink){enter_captured, scribe});
+    enter_passes_until(scribe, now.monotonic_ns - CAPTURE_STRAGGLER_NS);
     advance(scribe, now.monotonic_ns);
-    ledger_follow_clock(scribe->options.ledger, now);
-    follow_dictionary(scribe);
-    tally_set_counters(scribe->options.tally, scribe->options.ledger->totals);
+    ledger_follow_clock(ledger, now);
+    tally_set_counters(scribe->options.tally, ledger->totals);
     return next_ns;
 }

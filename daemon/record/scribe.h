@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "capture/capture.h"
+#include "capture/passes.h"
 #include "process/cgroups.h"
 #include "record/ledger.h"
 #include "record/tally.h"
@@ -18,6 +19,7 @@ struct scribe_options {
     struct ledger *ledger;
     struct tally *tally;
     struct symbolizer *symbolizer; /* may be NULL */
+    bool follows_threads;
 };
 
 struct scribe;
@@ -28,6 +30,11 @@ void scribe_destroy(struct scribe *scribe);
 
 bool scribe_sees_kernel_names(const struct scribe *scribe);
 
-/* Enters all that the capture has until `now`. Returns when the capture wants to be drained next.
+/* Enters all that the capture and the passes, if any, have until `now`. Returns when the capture
+ * wants to be drained next.
  */
-int64_t scribe_drain(struct scribe *scribe, struct capture *capture, struct capture_time now);
+int64_t scribe_drain(struct scribe *scribe, struct capture *capture, struct passes *passes,
+                     struct capture_time now);
+
+/* The ledger's `carry_over`, with the scribe as its context. */
+void scribe_carry_over(void *context, struct merge *merge);

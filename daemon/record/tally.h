@@ -8,21 +8,26 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "profile/profile.h"
+#include "protocol/causes.h"
 #include "protocol/cuts.h"
 
 #define TALLY_OTHER "other"
 
 struct command_total {
     char comm[TEXT_ESCAPED_SIZE(15)];
-    uint64_t user_ns, kernel_ns;
+    uint64_t user_ns, kernel_ns;     /* in `commands` */
+    uint64_t waited_ns[CAUSE_COUNT]; /* in `waiters` */
     int64_t seen_ns;
 };
+
+/* The first is TALLY_OTHER. */
+typedef ARRAY(struct command_total) command_totals;
 
 struct totals {
     uint64_t samples;
     uint64_t by_cut[CUT_COUNT]; /* CUT_NONE counts the whole stacks */
     uint64_t counters[COUNTER_COUNT];
-    ARRAY(struct command_total) commands; /* the first is TALLY_OTHER */
+    command_totals commands, waiters;
 };
 
 static inline double totals_whole_share(const struct totals *totals)
@@ -46,7 +51,12 @@ struct tallied_sample {
 };
 
 void tally_add(struct tally *tally, const struct tallied_sample *sample);
+/* Waiters have places of their own. Idleness and brief waits earn none, since every process has
+ * those. */
+void tally_add_wait(struct tally *tally, const char *comm, enum cause cause, uint64_t waited_ns,
+                    int64_t now_ns);
+
 void tally_set_counters(struct tally *tally, const uint64_t values[COUNTER_COUNT]);
 
-/* The caller frees `commands`. */
 void tally_read(struct tally *tally, struct totals *totals);
+void totals_deinit(struct totals *totals);

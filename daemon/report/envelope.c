@@ -9,13 +9,16 @@ static struct summary summarize(const struct answer *answer)
     const struct dictionary *dictionary = &answer->dictionary;
     AUTO_FREE uint8_t *cut_of = cut_of_stacks(dictionary);
     AUTO_TABLE struct table processes = TABLE_OF(struct task_key);
-    struct summary summary = {0};
+    struct summary summary = {
+        .lost = answer->kind == PROFILE_CPU ? counters_lost_samples(answer->counters) : 0};
     uint64_t heaviest = 0;
 
     profile_each (row, &answer->profile) {
         uint32_t task = dictionary_labels(dictionary, row->key.labels)->of[LABEL_TASK];
         struct task_key process = dictionary_task(dictionary, task)->key;
 
+        summary.from_proc |= dictionary_labels(dictionary, row->key.labels)->of[LABEL_IOWAIT] ==
+                             LABEL_IOWAIT_UNKNOWN;
         process.exec_count = 0;
         table_intern(&processes, &process);
         summary.samples_by_cut[cut_of[row->key.stack]] += row->amount.samples;
@@ -60,15 +63,14 @@ static json_t *write_quality(const struct answer *answer, const struct summary *
         if (summary->samples_by_cut[cut])
             json_set_count(cut_samples, cuts[cut].name, summary->samples_by_cut[cut]);
     }
-    json_set_count(quality, "lost", counters_lost_samples(answer->counters));
+    json_set_count(quality, "lost", summary->lost);
     json_object_set_new(quality, "complete",
                         share(summary->samples_by_cut[CUT_NONE], total.samples));
     json_object_set_new(quality, "cut", cut_samples);
     json_object_set_new(quality, "shown", share(total.weight, answer->selected.weight));
     json_set_seconds(quality, "user_seconds", total.weight - summary->kernel_ns);
     json_set_seconds(quality, "kernel_seconds", summary->kernel_ns);
-    json_set_seconds(quality, "recorded_seconds",
-                     (uint64_t)(answer->coverage.recorded_ms * NS_PER_MS));
+    json_set_seconds(quality, "recorded_seconds", (uint64_t)answer->recorded_ns);
     json_object_set_new(quality, "gaps", write_gaps(&answer->coverage));
     return quality;
 }

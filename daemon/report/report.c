@@ -9,6 +9,10 @@ struct error *report_run(const struct report *report, const struct sources *sour
     struct selector selector = selector_from_params(params, clock_wall_ms());
     CLEANUP(answer_deinit) struct answer answer = {0};
 
+    if (report->kind && json_object_get(params, "kind") && strcmp(selector.kind, report->kind) != 0)
+        return error_create(ERROR_INVALID, "this question is about %s time (leave out --kind)",
+                            report->kind);
+    selector.kind = report->kind ?: selector.kind;
     TRY(query_run(sources, &selector, rights, report->detail, &answer));
     *reply = envelope_create(&answer);
     report->write(&answer, params, *reply);

@@ -11,9 +11,10 @@ struct report {
     /* Adds its keys to the envelope. `params` are normalized. */
     void (*write)(const struct answer *answer, const json_t *params, json_t *reply);
     enum detail detail;
+    const char *kind; /* the only kind of time that it is about, or NULL */
 };
 
-extern const struct report report_ps, report_top, report_stacks, report_symbols;
+extern const struct report report_ps, report_top, report_stacks, report_waits, report_symbols;
 
 MUST_CHECK struct error *report_run(const struct report *report, const struct sources *sources,
                                     const json_t *params, struct rights rights, json_t **reply);

@@ -131,7 +131,7 @@ static int heaviest_first(const void *left, const void *right, void *unused)
 {
     const struct file_row *a = left, *b = right;
 
-    return COMPARE(b->self.weight, a->self.weight) ?: COMPARE(b->total.samples, a->total.samples) ?: COMPARE(a->key, b->key);
+    return COMPARE(b->self.weight, a->self.weight) ?: COMPARE(b->total.weight, a->total.weight) ?: COMPARE(a->key, b->key);
 }
 
 static void write_symbols(const struct answer *answer, const json_t *params, json_t *reply)
@@ -146,7 +146,7 @@ static void write_symbols(const struct answer *answer, const json_t *params, jso
     profile_each (row, &answer->profile)
         add_stack(&files, dictionary, row, cut_of[row->key.stack], ++serial);
     table_sort(&files, heaviest_first, NULL);
-    while (count < files.count && ((struct file_row *)table_at(&files, count))->total.samples)
+    while (count < files.count && ((struct file_row *)table_at(&files, count))->total.weight)
         count++;
 
     json_t *rows = report_add_list(reply, "rows", params, &count);

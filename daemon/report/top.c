@@ -59,7 +59,7 @@ static void tabulate_frames(struct tabulation *state)
         amount_add(&by_stack[row->key.stack], row->amount);
 
     for (uint32_t leaf = 1; leaf < dictionary->stacks.count; leaf++) {
-        for (uint32_t id = leaf; id && by_stack[leaf].samples;
+        for (uint32_t id = leaf; id && by_stack[leaf].weight;
              id = dictionary_stack(dictionary, id)->caller) {
             uint32_t frame = dictionary_stack(dictionary, id)->frame;
 

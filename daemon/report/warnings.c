@@ -25,7 +25,11 @@ static void warn_of_no_samples(json_t *warnings, const struct answer *answer)
 {
     const char *why = "nothing that profd samples was running; profctl status shows its scope";
 
-    if (!answer->coverage.recorded_ms)
+    if (!answer->coverage.recorded_ms && answer->lacks_kind)
+        why = answer->kind == PROFILE_CPU
+                  ? "profd was not sampling CPUs, only waits; profctl status says why"
+                  : "profd was not sampling waits; set its wait-frequency";
+    else if (!answer->coverage.recorded_ms)
         why = "profd has no record of that time; profctl status shows what the history covers";
     else if (answer->selected.samples)
         why = "--through and --mode let none of the selected time through; try without them";
@@ -36,13 +40,15 @@ static void warn_of_no_samples(json_t *warnings, const struct answer *answer)
 
 static void warn_of_cuts(json_t *warnings, const struct summary *summary, uint64_t samples)
 {
-    uint64_t cut_samples = samples - summary->samples_by_cut[CUT_NONE];
+    uint64_t cut_samples =
+        samples - summary->samples_by_cut[CUT_NONE] - summary->samples_by_cut[CUT_NOT_SAMPLED];
     enum cut main_cause = CUT_NONE + 1;
 
     if (cut_samples * 100 <= samples * NOTABLE_PERCENT)
         return;
     for (enum cut cut = main_cause; cut < CUT_COUNT; cut++) {
-        if (summary->samples_by_cut[cut] > summary->samples_by_cut[main_cause])
+        if (cut != CUT_NOT_SAMPLED &&
+            summary->samples_by_cut[cut] > summary->samples_by_cut[main_cause])
             main_cause = cut;
     }
     warn(warnings, "cut_stacks",
@@ -56,7 +62,7 @@ json_t *warnings_for(const struct answer *answer, const struct summary *summary)
 {
     json_t *warnings = json_array();
     uint64_t samples = answer->profile.total.samples;
-    uint64_t lost = counters_lost_samples(answer->counters);
+    uint64_t lost = summary->lost;
 
     if (!answer->rights.full) {
         warn(warnings, "own_processes_only",
@@ -65,7 +71,7 @@ json_t *warnings_for(const struct answer *answer, const struct summary *summary)
     }
     if (samples == 0) {
         warn_of_no_samples(warnings, answer);
-    } else if (samples < ENOUGH_SAMPLES) {
+    } else if (samples < ENOUGH_SAMPLES && answer->kind == PROFILE_CPU) {
         warn(warnings, "few_samples",
              "only %" PRIu64 " samples, too few to rank by: try an earlier --since", samples);
     }
@@ -75,6 +81,10 @@ json_t *warnings_for(const struct answer *answer, const struct summary *summary)
              "gives the causes",
              lost);
     }
+    if (summary->from_proc)
+        warn(warnings, "waits_from_proc",
+             "waits were read from /proc, which does not show everything: profctl status lists "
+             "what is unavailable");
     if (answer->lacks_present)
         warn(warnings, "recorder_busy",
              "the last few seconds are missing, because profd is behind: ask again");

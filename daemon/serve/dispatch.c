@@ -12,6 +12,7 @@ static const struct handler {
     [METHOD_PS] = {&report_ps},
     [METHOD_TOP] = {&report_top},
     [METHOD_STACKS] = {&report_stacks},
+    [METHOD_WAITS] = {&report_waits},
     [METHOD_SYMBOLS] = {&report_symbols},
 };
 

@@ -67,6 +67,21 @@ static void write_commands(struct buffer *out, const struct totals *totals)
     write_family(out, &family, "profd_cpu_seconds_total", "Sampled CPU time, by command and mode.");
 }
 
+static void write_waiters(struct buffer *out, const struct totals *totals)
+{
+    struct family family = {0};
+
+    array_each (waiter, &totals->waiters) {
+        for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
+            if (waiter->waited_ns[cause])
+                add_series(&family, LABELS("comm", waiter->comm, "cause", cause_name(cause)),
+                           (double)waiter->waited_ns[cause] / NS_PER_S);
+        }
+    }
+    write_family(out, &family, "profd_wait_seconds_total",
+                 "Time that threads spent off the CPUs, by command and cause.");
+}
+
 static void write_functions(struct buffer *out, const struct control *control, size_t count)
 {
     AUTO_JSON json_t *params =
@@ -127,6 +142,7 @@ void metrics_write(const struct control *control, size_t hottest_functions, stru
 
     vitals_read(control, &vitals);
     write_commands(out, &vitals.totals);
+    write_waiters(out, &vitals.totals);
     if (hottest_functions)
         write_functions(out, control, hottest_functions);
     write_samples(out, &vitals.totals);

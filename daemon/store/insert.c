@@ -2,12 +2,13 @@
 
 int64_t insert_run(struct sql *sql, const struct run *run)
 {
-    return sql_run(sql,
-                   "INSERT INTO runs (started_ms, host, boot, version, capture, frequency_hz, cpus)"
-                   " VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING id",
-                   SQL_INT(run->started_ms), SQL_STR(run->host), SQL_INT(run->boot),
-                   SQL_STR(PACKAGE_VERSION), SQL_STR(run->capture), SQL_INT(run->frequency_hz),
-                   SQL_INT(run->cpus));
+    return sql_run(
+        sql,
+        "INSERT INTO runs (started_ms, host, boot, version, capture, frequency_hz, cpus, wait_hz)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+        SQL_INT(run->started_ms), SQL_STR(run->host), SQL_INT(run->boot), SQL_STR(PACKAGE_VERSION),
+        SQL_STR(run->capture), SQL_INT(run->frequency_hz), SQL_INT(run->cpus),
+        SQL_INT(run->wait_frequency_hz));
 }
 
 static void insert_profile(struct sql *sql, const struct packed_bucket *bucket,

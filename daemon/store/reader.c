@@ -64,7 +64,8 @@ static void read_dictionary(struct reader *reader, int64_t dictionary)
 {
     struct sql *sql = &reader->sql;
     sqlite3_stmt *row = sql_query(sql,
-                                  "SELECT b.id, b.since_ms, b.until_ms, b.words, r.id, r.boot"
+                                  "SELECT b.id, b.since_ms, b.until_ms, b.words, r.id, r.boot,"
+                                  " r.frequency_hz, r.wait_hz"
                                   " FROM dictionaries d JOIN runs r ON r.id = d.run"
                                   " JOIN buckets b ON b.dictionary = d.id"
                                   " WHERE d.id = ? AND b.id < ? AND b.since_ms < ? ORDER BY b.id",
@@ -79,6 +80,8 @@ static void read_dictionary(struct reader *reader, int64_t dictionary)
         sql_column_blob(row, 3, &bucket->words);
         bucket->run = sqlite3_column_int64(row, 4);
         bucket->dictionary = dictionary;
+        bucket->lacks[PROFILE_CPU] = !sqlite3_column_int64(row, 6);
+        bucket->lacks[PROFILE_WALL] = !sqlite3_column_int64(row, 7);
         if (first)
             read_tasks(sql, bucket, (uint64_t)sqlite3_column_int64(row, 5));
         if (span_overlaps(bucket->span, reader->window))

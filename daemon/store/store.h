@@ -23,6 +23,7 @@ struct run {
     const char *capture;
     unsigned frequency_hz;
     size_t cpus;
+    unsigned wait_frequency_hz;
 };
 
 MUST_CHECK struct error *store_open(const char *path, struct store_limits limits,

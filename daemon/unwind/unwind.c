@@ -59,12 +59,14 @@ static bool is_bare_root(const struct unwinder *unwinder, const struct position 
 {
     const uint64_t *registers = position->machine.registers;
     struct code_before code;
+    uint64_t result;
 
     if (here->address - here->object->layout.entry < ENTRY_CODE_BYTES &&
         registers[REGISTER_SP] + ENTRY_STACK_BYTES >= unwinder->input->initial_sp)
         return true;
-    return !position->is_return && registers[REGISTER_RESULT] == 0 &&
-           object_read_before(here->object, here->address, &code) && arch_ends_in_clone(&code);
+    return !position->is_return && machine_get(&position->machine, REGISTER_RESULT, &result) &&
+           result == 0 && object_read_before(here->object, here->address, &code) &&
+           arch_ends_in_clone(&code);
 }
 
 /* Code without rules is mostly stubs, which push one word at most. A word near the top is taken
@@ -178,6 +180,8 @@ static enum cut walk(struct unwinder *unwinder, struct position *position)
             return CUT_NONE;
         if (step == STEP_OFF_THE_COPY)
             return cause_of_miss(unwinder, machine);
+        if (step == STEP_FAILED && unwinder->input->unknown_registers)
+            return CUT_NO_REGISTERS;
         if (step == STEP_FAILED ||
             (!signal && machine->registers[REGISTER_SP] < sp + position->is_return))
             return CUT_BAD_RULES;
@@ -189,7 +193,7 @@ static enum cut walk(struct unwinder *unwinder, struct position *position)
 
 struct unwound unwinder_walk(struct unwinder *unwinder, const struct unwind_input *input)
 {
-    struct position position = {.machine.stack = input->stack};
+    struct position position = {.machine = {input->stack, .unknown = input->unknown_registers}};
 
     memcpy(position.machine.registers, input->registers, sizeof position.machine.registers);
     processes_verify(unwinder->processes, input->process, input->sighting,

@@ -18,6 +18,7 @@ struct unwind_input {
     struct process *process;
     const struct sighting *sighting;
     const uint64_t *registers;
+    uint32_t unknown_registers; /* a bit for each */
     struct stack_copy stack;
     bool stack_goes_on;  /* above the copy */
     uint64_t initial_sp; /* with which the program started */

@@ -18,7 +18,7 @@ static void assert_commands(struct tally *tally, const char *wanted)
     array_each (command, &totals.commands)
         buffer_printf(&text, "%s %" PRIu64 "+%" PRIu64 ";", command->comm, command->user_ns,
                       command->kernel_ns);
-    array_deinit(&totals.commands);
+    totals_deinit(&totals);
     assert_string_equal(buffer_string(&text), wanted);
 }
 

@@ -1,0 +1,120 @@
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "format.h"
+#include "grid.h"
+#include "protocol/units.h"
+#include "view.h"
+
+static bool is_number_field(const char *name)
+{
+    return strcmp(name, "pid") == 0 || strcmp(name, "tid") == 0;
+}
+
+static bool has_field(const json_t *by, const char *name)
+{
+    for (size_t i = 0; i < json_array_size(by); i++) {
+        if (strcmp(json_string_value(json_array_get(by, i)) ?: "", name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void add_field_column(struct grid *grid, const char *name)
+{
+    AUTO_FREE char *title = memory_copy_string(name);
+
+    for (char *at = title; *at; at++)
+        *at = (char)toupper((unsigned char)*at);
+    grid_add_column(grid, title,
+                    is_number_field(name)         ? COLUMN_NUMBER
+                    : strcmp(name, "target") == 0 ? COLUMN_LONG_TEXT
+                                                  : COLUMN_TEXT);
+}
+
+static void put_field(struct grid *grid, const json_t *row, const char *name)
+{
+    AUTO_FREE char *number = memory_format("%.0f", json_get_number(row, name));
+
+    if (json_get_bool(row, "folded") && strcmp(name, "cause") != 0)
+        grid_put(grid, "");
+    else if (json_is_null(json_object_get(row, name)))
+        grid_put(grid, "?");
+    else if (json_is_boolean(json_object_get(row, name)))
+        grid_put(grid, json_get_bool(row, name) ? "yes" : "no");
+    else
+        grid_put(grid, is_number_field(name) ? number : json_get_string(row, name));
+}
+
+static void put_waiter(struct grid *grid, const json_t *row, const json_t *by)
+{
+    const json_t *mostly = json_object_get(row, "mostly");
+    const char *function = json_get_string(mostly, "function");
+    AUTO_BUFFER struct buffer who = {0};
+
+    if (!mostly)
+        buffer_printf(&who, "(idle threads; --idle lists them)");
+    else if (!has_field(by, "comm"))
+        buffer_printf(&who, "%s%s", json_get_string(mostly, "comm"), *function ? ": " : "");
+    buffer_printf(&who, "%s", function);
+    if (mostly && who.count && json_get_number(mostly, "share") < 0.995)
+        buffer_printf(&who, " (%.0f%%)", 100 * json_get_number(mostly, "share"));
+    grid_put(grid, buffer_string(&who));
+    if (!has_field(by, "target"))
+        grid_put(grid, json_get_string(mostly, "target"));
+}
+
+static void print_outside(const json_t *reply)
+{
+    const json_t *outside = json_object_get(reply, "outside"),
+                 *pressure = json_object_get(outside, "pressure");
+    double known = json_get_number(pressure, "seconds");
+
+    printf("\nAll sampled threads queued for %ss. The machine: stolen %ss, throttled %ss; ",
+           format_seconds(json_get_number(outside, "runqueue_seconds")).text,
+           format_seconds(json_get_number(outside, "steal_seconds")).text,
+           format_seconds(json_get_number(outside, "throttled_seconds")).text);
+    if (json_is_object(pressure)) {
+        printf("pressure cpu %s, io %s, memory %s\n",
+               format_percent(json_get_number(pressure, "cpu_seconds"), known).text,
+               format_percent(json_get_number(pressure, "io_seconds"), known).text,
+               format_percent(json_get_number(pressure, "memory_seconds"), known).text);
+    } else {
+        printf("pressure is not known\n");
+    }
+}
+
+static void print_waits(const json_t *reply, const json_t *params)
+{
+    const json_t *by = json_object_get(reply, "by");
+    struct grid grid = grid_create();
+    size_t index, inner;
+    json_t *row, *name;
+
+    grid_add_column(&grid, "THREADS", COLUMN_NUMBER);
+    grid_add_column(&grid, "SECONDS", COLUMN_NUMBER);
+    grid_add_column(&grid, "LONGEST", COLUMN_NUMBER);
+    json_array_foreach (by, inner, name)
+        add_field_column(&grid, json_string_value(name) ?: "");
+    grid_add_column(&grid, "MOSTLY IN", COLUMN_LONG_TEXT);
+    if (!has_field(by, "target"))
+        grid_add_column(&grid, "ON", COLUMN_LONG_TEXT);
+
+    json_array_foreach (json_object_get(reply, "rows"), index, row) {
+        double longest = json_get_number(row, "longest_seconds");
+
+        grid_put(&grid, format_cores(json_get_number(row, "seconds"), reply).text);
+        grid_put(&grid, format_seconds(json_get_number(row, "seconds")).text);
+        grid_put(&grid, longest > 0
+                            ? units_format_duration((int64_t)(longest * 10 + 0.5) * 100).text
+                            : "-");
+        json_array_foreach (by, inner, name)
+            put_field(&grid, row, json_string_value(name) ?: "");
+        put_waiter(&grid, row, by);
+    }
+    grid_finish(&grid);
+    print_outside(reply);
+}
+
+const struct view view_waits = {print_waits, "rows", 20};

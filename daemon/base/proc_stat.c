@@ -1,0 +1,44 @@
+#include "base/proc_stat.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+
+enum {
+    KERNEL_THREAD_FLAG = 0x200000
+};
+
+bool proc_stat_read(int proc_fd, const char *path, struct proc_stat *stat)
+{
+    enum {
+        STATE = 3,
+        PARENT = 4,
+        FLAGS = 9,
+        START = 22,
+        INITIAL_SP = 28
+    };
+    AUTO_BUFFER struct buffer text = {0};
+    uint64_t fields[INITIAL_SP + 1] = {0};
+
+    if (!file_read_at(proc_fd, path, 8 * KIB, &text))
+        return false;
+
+    /* The name can hold anything, parentheses included, but nothing after it can. */
+    char *name = strchr(buffer_string(&text), '('), *rest = name ? strrchr(name, ')') : NULL;
+    if (!rest || rest[1] != ' ')
+        return false;
+    *stat = (struct proc_stat){.state = rest[2]};
+    snprintf(stat->comm, sizeof stat->comm, "%.*s", (int)(rest - name - 1), name + 1);
+
+    size_t field = STATE;
+    for (rest += 2; rest && field <= INITIAL_SP; field++)
+        text_to_number(strsep(&rest, " \n"), UINT64_MAX, &fields[field]);
+    stat->parent_pid = (uint32_t)fields[PARENT];
+    stat->is_kernel_thread = fields[FLAGS] & KERNEL_THREAD_FLAG;
+    stat->start_ns = fields[START] * (uint64_t)(NS_PER_S / sysconf(_SC_CLK_TCK));
+    stat->initial_sp = fields[INITIAL_SP];
+    return field > START;
+}

@@ -1,0 +1,17 @@
+/* The fields of /proc/PID/stat that profd uses. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct proc_stat {
+    char comm[16];
+    char state;
+    uint32_t parent_pid;
+    bool is_kernel_thread;
+    uint64_t start_ns; /* since boot, to the clock tick */
+    uint64_t initial_sp;
+};
+
+/* `path` is like "12/stat". */
+bool proc_stat_read(int proc_fd, const char *path, struct proc_stat *stat);

@@ -1,0 +1,233 @@
+#include "capture/bpf_census.h"
+
+#include <arpa/inet.h>
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "capture/syscalls.h"
+
+#include "walker.skel.h"
+
+struct bpf_census {
+    struct census base;
+    int proc_fd;
+    struct walker *walker;
+    struct syscalls syscalls;
+};
+
+static enum user_state user_state_of(uint32_t flags)
+{
+    if (!(flags & SAMPLER_HAS_USER))
+        return USER_NONE;
+    if (flags & SAMPLER_32_BIT)
+        return USER_32_BIT;
+    if (flags & SAMPLER_STACK_SKIPPED)
+        return USER_SKIPPED;
+    return flags & SAMPLER_STACK_GOES_ON ? USER_COPIED_IN_PART : USER_COPIED;
+}
+
+struct sample_event sample_from_record(const struct sampler_record *record,
+                                       const uint8_t *stack_pages)
+{
+    return (struct sample_event){
+        .weight_ns = record->weight_ns,
+        .tid = record->tid,
+        .uid = record->uid,
+        .start_ns = record->start_ns,
+        .exec_count = record->exec_count,
+        .privileged = record->flags & SAMPLER_PRIVILEGED,
+        .comm = record->comm,
+        .thread = record->thread,
+        .cgroup = {record->cgroup.hierarchy, record->cgroup.inode},
+        .kernel_frames = (const uint64_t *)record->kernel_frames,
+        .kernel_depth = record->kernel_depth,
+        .user = user_state_of(record->flags),
+        .registers = (const uint64_t *)record->registers,
+        .initial_sp = record->initial_sp,
+        .stack_address = record->stack_address,
+        .stack = stack_pages + record->stack_address % SAMPLER_PAGE_BYTES,
+        .stack_bytes = record->stack_bytes,
+    };
+}
+
+/* As ps shows it. */
+static char state_letter(uint32_t state)
+{
+    enum {
+        INTERRUPTIBLE = 1,
+        UNINTERRUPTIBLE = 2,
+        STOPPED = 4,
+        TRACED = 8,
+        PARKED = 0x40,
+        NO_LOAD = 0x400
+    };
+
+    if (state & (STOPPED | TRACED))
+        return 'T';
+    if (state & (PARKED | NO_LOAD))
+        return 'I';
+    return !state ? 'R' : state & INTERRUPTIBLE ? 'S' : 'D';
+}
+
+static void describe_socket(const struct walker_file *file, char target[TARGET_SIZE])
+{
+    const char *layout = file->family == AF_INET6 ? "%s[%s]:%u" : "%s%s:%u";
+    AUTO_BUFFER struct buffer text = {0};
+    char address[INET6_ADDRSTRLEN];
+
+    if (file->family != AF_INET && file->family != AF_INET6) {
+        snprintf(target, TARGET_SIZE, "%s:[%llu]", file->family == AF_UNIX ? "unix" : "socket",
+                 file->inode);
+        return;
+    }
+    buffer_printf(&text, layout,
+                  file->type == SOCK_STREAM  ? "tcp "
+                  : file->type == SOCK_DGRAM ? "udp "
+                                             : "raw ",
+                  inet_ntop(file->family, file->local, address, sizeof address), file->local_port);
+    if (file->peer_port)
+        buffer_printf(&text, layout, " -> ",
+                      inet_ntop(file->family, file->peer, address, sizeof address),
+                      ntohs(file->peer_port));
+    snprintf(target, TARGET_SIZE, "%s", buffer_string(&text));
+}
+
+/* The walker gives the name as of its own instant, and /proc adds the folders if it still agrees.
+ */
+static void describe_path(const struct bpf_census *self, uint32_t tid,
+                          const struct walker_file *file, char target[TARGET_SIZE])
+{
+    syscalls_read_target(self->proc_fd, tid, (uint64_t)file->fd, target);
+    if (!strstr(file_name_of(target), file->name))
+        snprintf(target, TARGET_SIZE, "%s", file->name);
+}
+
+static enum target_kind describe_file(const struct bpf_census *self, uint32_t tid,
+                                      const struct walker_file *file, char target[TARGET_SIZE])
+{
+    if (S_ISSOCK(file->mode)) {
+        describe_socket(file, target);
+        return file->peer_port && file->family != AF_UNIX && file->family != AF_NETLINK
+                   ? TARGET_CONNECTION
+                   : TARGET_SOCKET;
+    }
+    if (S_ISFIFO(file->mode) && !file->name[0])
+        snprintf(target, TARGET_SIZE, "pipe:[%llu]", file->inode);
+    else
+        describe_path(self, tid, file, target);
+    if (S_ISFIFO(file->mode))
+        return TARGET_PIPE;
+    return S_ISCHR(file->mode) || !(file->mode & S_IFMT) || text_starts_with(target, "anon_inode:")
+               ? TARGET_DEVICE
+               : TARGET_FILE;
+}
+
+static void report_thread(const struct bpf_census *self, const struct walker_window *window,
+                          struct event_sink sink)
+{
+    const struct walker_thread *walked = &window->thread;
+    const struct sampler_record *record = &window->record;
+    struct event event = {EVENT_THREAD, (int64_t)record->time_ns, record->pid};
+    struct thread_event *thread = &event.thread;
+    char target[TARGET_SIZE];
+
+    *thread = (struct thread_event){
+        .seen = sample_from_record(record, window->stack_pages),
+        .born_ns = (int64_t)walked->born_ns,
+        .run_ns = walked->run_ns,
+        .delay_ns = walked->delay_ns,
+        .sleeps = walked->sleeps,
+        .switches = walked->switches,
+        .state = state_letter(walked->state),
+        .iowait = walked->in_iowait ? IOWAIT_YES : IOWAIT_NO,
+        .is_kernel_thread = walked->is_kernel_thread,
+        .has_stack = walked->has_stack,
+    };
+    if (!thread->has_stack) {
+        thread->seen.kernel_depth = thread->seen.stack_bytes = 0;
+    } else if (thread->seen.kernel_depth) {
+        /* The first frame is the scheduler's function, or 0 if that could not be told. */
+        thread->wchan_depth = thread->seen.kernel_frames[0] != 0;
+        thread->seen.kernel_frames += !thread->wchan_depth;
+        thread->seen.kernel_depth -= !thread->wchan_depth;
+    }
+    syscalls_describe(&self->syscalls, thread->has_stack ? walked->syscall : -1, thread, target);
+    if (thread->has_stack && walked->file.fd >= 0)
+        thread->target_kind = describe_file(self, record->tid, &walked->file, target);
+    sink.handle(sink.context, &event);
+}
+
+static void report_still(struct walker_window *window, struct event_sink sink)
+{
+    if (window->still_count) {
+        sink.handle(sink.context,
+                    &(struct event){EVENT_STILL, clock_monotonic_ns(),
+                                    .still = {window->still_tids, window->still_count}});
+    }
+    window->still_count = 0;
+}
+
+static void take(struct census *census, struct event_sink sink)
+{
+    struct bpf_census *self = (struct bpf_census *)census;
+    struct walker_window *window = &self->walker->bss->window;
+    AUTO_CLOSE int walk = bpf_iter_create(bpf_link__fd(self->walker->links.walk));
+    char call;
+
+    window->pass++;
+    while (read(walk, &call, 1) > 0) {
+        if (window->has_thread)
+            report_thread(self, window, sink);
+        else
+            report_still(window, sink);
+        window->has_thread = false;
+    }
+    report_still(window, sink);
+}
+
+static void destroy(struct census *census)
+{
+    struct bpf_census *self = (struct bpf_census *)census;
+
+    walker__destroy(self->walker);
+    syscalls_deinit(&self->syscalls);
+    file_close_at(&self->proc_fd);
+    free(self);
+}
+
+static bool load(struct bpf_census *self, const struct bpf_census_options *options)
+{
+    struct walker *walker = self->walker = walker__open();
+
+    if (!walker)
+        return false;
+    *(struct sampler_settings *)&walker->rodata->settings = *options->settings;
+    memcpy((void *)walker->rodata->syscall_subjects, self->syscalls.subjects,
+           sizeof self->syscalls.subjects);
+    return bpf_map__reuse_fd(walker->maps.scope_pids, options->scope_pids_fd) == 0 &&
+           bpf_map__reuse_fd(walker->maps.scope_cgroups, options->scope_cgroups_fd) == 0 &&
+           walker__load(walker) == 0 && walker__attach(walker) == 0;
+}
+
+struct error *census_create_bpf(const struct bpf_census_options *options, struct census **census)
+{
+    struct bpf_census *self = memory_new(struct bpf_census);
+
+    self->base = (struct census){"bpf", take, destroy};
+    self->proc_fd = file_duplicate(options->proc_fd);
+    syscalls_init(&self->syscalls);
+    if (load(self, options)) {
+        *census = &self->base;
+        return NULL;
+    }
+
+    struct error *error =
+        error_from_errno("cannot load the BPF thread walker, which needs Linux 5.18 or later");
+    destroy(&self->base);
+    return error;
+}

@@ -1,0 +1,18 @@
+/* The census by BPF task iterator, and what it shares with the sampler. */
+#pragma once
+
+#include "capture/census.h"
+#include "capture/sampler.h"
+
+struct bpf_census_options {
+    int proc_fd;
+    const struct sampler_settings *settings;
+    int scope_pids_fd, scope_cgroups_fd;
+};
+
+MUST_CHECK struct error *census_create_bpf(const struct bpf_census_options *options,
+                                           struct census **census);
+
+/* `stack_pages` start at the page that the stack starts in. */
+struct sample_event sample_from_record(const struct sampler_record *record,
+                                       const uint8_t *stack_pages);

@@ -1,0 +1,38 @@
+/* A way to look at every thread once. A pass may hang on another process's memory, so it runs on a
+ * thread of its own: see passes.h. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "capture/event.h"
+
+struct census {
+    const char *name;
+
+    /* Reports each thread in scope, as EVENT_THREAD or in an EVENT_STILL. */
+    void (*take)(struct census *census, struct event_sink sink);
+    void (*destroy)(struct census *census);
+};
+
+struct proc_census_options {
+    int proc_fd;
+    bool reports_processes; /* nothing else tells of their mappings and exits */
+
+    bool scoped;
+    const uint32_t *pids;
+    size_t pid_count;
+
+    /* Given the text of /proc/PID/cgroup, these say whether it is in scope, and give a copy of its
+     * label. The first is NULL if no cgroup is in scope. */
+    bool (*admits_cgroups)(const void *context, const char *listing);
+    char *(*label_cgroups)(const void *context, const char *listing);
+    const void *context;
+};
+
+/* Reads /proc, as far as profd's user may. Unless that is root, only its own processes are taken.
+ */
+MUST_CHECK struct error *census_create_proc(const struct proc_census_options *options,
+                                            struct census **census);

@@ -1,0 +1,80 @@
+/* What both BPF programs read from a task. */
+#pragma once
+
+#include "capture/scope.bpf.h"
+#include "capture/x86_64.bpf.h"
+
+enum {
+    MAX_STACK_PAGES = SAMPLER_MAX_STACK_BYTES / SAMPLER_PAGE_BYTES + 1,
+    /* A stack pointer further than this below every known top is on some other stack. */
+    PLAUSIBLE_STACK_BYTES = 64 << 20,
+    OTHER_STACK_BYTES = 32 << 10,
+};
+
+struct user_stack {
+    __u64 start;
+    __u64 size_bytes;
+};
+
+static __always_inline bool has_user_side(struct task_struct *task, const struct pt_regs *user)
+{
+    return task->mm && !(task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING)) &&
+           !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) && arch_sp(user);
+}
+
+/* Whether the kernel would refuse the process's own user a look inside. Late in an exit there
+ * is no mm left to tell by, and then the safe answer is given. */
+static __always_inline bool is_privileged(struct task_struct *task)
+{
+    struct mm_struct *mm = task->mm;
+    struct mm_struct___bitmap *newer = (void *)mm;
+    unsigned long flags = 0;
+
+    if (!mm || task->real_cred->uid.val != task->real_cred->euid.val)
+        return true;
+    if (bpf_core_field_exists(newer->flags.__mm_flags))
+        bpf_core_read(&flags, sizeof flags, &newer->flags.__mm_flags);
+    else if (bpf_core_field_exists(mm->flags))
+        flags = BPF_CORE_READ(mm, flags);
+    return (flags & MMF_DUMPABLE_MASK) != SUID_DUMP_USER;
+}
+
+/* Stops at the program's first stack pointer, above which lie its arguments and environment. */
+static __always_inline struct user_stack find_stack(struct task_struct *task, __u64 sp,
+                                                    __u32 *flags)
+{
+    __u64 start = sp - ARCH_RED_ZONE_BYTES;
+    __u64 main_bytes = task->mm->start_stack - start;
+    __u64 thread_bytes = arch_thread_pointer(task) - start;
+    __u64 size_bytes = main_bytes < thread_bytes ? main_bytes : thread_bytes;
+
+    if (size_bytes > PLAUSIBLE_STACK_BYTES)
+        return (struct user_stack){start, OTHER_STACK_BYTES};
+    if (size_bytes <= SAMPLER_MAX_STACK_BYTES)
+        return (struct user_stack){start, size_bytes};
+    *flags |= SAMPLER_STACK_GOES_ON;
+    return (struct user_stack){start, SAMPLER_MAX_STACK_BYTES};
+}
+
+/* `address` is the task's, as a plain number. */
+static __always_inline void describe_task(struct sampler_record *record, struct task_struct *task,
+                                          __u64 address)
+{
+    record->tid = visible_id(address);
+    record->uid = task->real_cred->euid.val;
+    record->start_ns = task->group_leader->start_time;
+    record->exec_count = task->self_exec_id;
+    record->initial_sp = BPF_CORE_READ(task, mm, start_stack);
+    bpf_core_read_str(record->comm, sizeof record->comm, &task->group_leader->comm);
+    bpf_core_read_str(record->thread, sizeof record->thread, &task->comm);
+
+    record->cgroup = (struct sampler_cgroup){0};
+    for (__u32 i = 0; i < SAMPLER_HIERARCHIES && i < settings.hierarchy_count; i++) {
+        __u64 inode = cgroup_of_task(address, settings.hierarchies[i]);
+
+        if (inode) {
+            record->cgroup = (struct sampler_cgroup){settings.hierarchies[i], inode};
+            break;
+        }
+    }
+}

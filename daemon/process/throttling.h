@@ -1,0 +1,20 @@
+/* How long cgroups have been held back by their CPU quotas.
+ *
+ * A host can have thousands of cgroups, and few are ever throttled. So only those are read where
+ * some thread was seen to wait for a CPU. */
+#pragma once
+
+#include <stdint.h>
+
+#include "process/cgroups.h"
+
+struct throttling;
+
+struct throttling *throttling_create(int proc_fd, const struct cgroups *cgroups);
+void throttling_destroy(struct throttling *throttling);
+
+/* Starts to watch the quotas that a process is under, if there are any. */
+void throttling_suspect(struct throttling *throttling, uint32_t pid, int64_t now_ns);
+
+/* The time since the last call, summed over cgroups and CPUs. */
+uint64_t throttling_take_ns(struct throttling *throttling);

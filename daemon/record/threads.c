@@ -1,0 +1,299 @@
+#include "record/threads.h"
+
+#include <xxhash.h>
+
+#include "base/map.h"
+#include "profile/cut.h"
+#include "record/cause.h"
+#include "record/timeshare.h"
+#include "symbol/demangle.h"
+
+/* A thread that is seldom blocked is seldom seen so. What was seen last stands in for this long. */
+#define WAIT_STANDS_NS (60 * NS_PER_S)
+
+struct wait {
+    uint32_t labels, stack; /* no labels if none has been seen */
+    int64_t seen_ns;
+};
+
+struct thread {
+    uint64_t pass; /* the last that knew of it */
+    uint32_t pid;
+    uint32_t labels; /* who it is */
+
+    struct look look; /* with no time, if only CPU samples know of it */
+    int64_t born_ns;
+    int64_t unsettled_ns;
+    uint64_t switches;
+    struct wait wait;
+
+    uint32_t running_stack;
+    uint64_t sampled_ns; /* by CPU samples, since the last look */
+};
+
+struct threads {
+    struct threads_options options;
+    struct dictionary *dictionary;
+    struct map by_tid;
+    uint64_t pass;
+    int64_t pass_ns, previous_pass_ns;
+};
+
+struct threads *threads_create(const struct threads_options *options)
+{
+    struct threads *threads = memory_new(struct threads);
+
+    *threads = (struct threads){*options, &options->ledger->dictionary};
+    return threads;
+}
+
+void threads_destroy(struct threads *threads)
+{
+    map_each (entry, &threads->by_tid)
+        free(entry->value);
+    map_deinit(&threads->by_tid);
+    free(threads);
+}
+
+static struct thread *meet(struct threads *threads, uint32_t tid)
+{
+    struct thread *thread = map_get(&threads->by_tid, tid);
+
+    if (!thread) {
+        thread = memory_new(struct thread);
+        map_put(&threads->by_tid, tid, thread);
+    }
+    thread->pass = threads->pass;
+    return thread;
+}
+
+static void charge(struct threads *threads, uint32_t labels, uint32_t stack, struct amount amount)
+{
+    const uint32_t *label = dictionary_labels(threads->dictionary, labels)->of;
+
+    if (!amount.weight)
+        return;
+    tally_add_wait(threads->options.tally,
+                   dictionary_string(threads->dictionary, label[LABEL_COMM]), label[LABEL_CAUSE],
+                   amount.weight, threads->pass_ns);
+    profile_add(&threads->options.ledger->bucket.profiles[PROFILE_WALL], labels,
+                stack ?: cut_add_root(threads->dictionary, CUT_NOT_SAMPLED), amount);
+}
+
+static struct labels labels_for(struct threads *threads, uint32_t who, uint32_t tid,
+                                enum cause cause, const char *state)
+{
+    struct labels labels = *dictionary_labels(threads->dictionary, who);
+
+    labels.of[LABEL_TID] = tid;
+    labels.of[LABEL_CAUSE] = cause;
+    labels.of[LABEL_STATE] = dictionary_add_string(threads->dictionary, state);
+    return labels;
+}
+
+static void charge_plain(struct threads *threads, const struct thread *thread, uint32_t tid,
+                         enum cause cause, struct amount amount)
+{
+    bool runs = cause == CAUSE_CPU || cause == CAUSE_RUNQUEUE;
+    struct labels labels = labels_for(threads, thread->labels, tid, cause, runs ? "R" : "");
+
+    if (amount.weight)
+        charge(threads, dictionary_add_labels(threads->dictionary, &labels),
+               runs ? thread->running_stack : 0, amount);
+}
+
+static struct wait describe_wait(struct threads *threads, const struct thread_event *event,
+                                 struct entry entry)
+{
+    struct dictionary *dictionary = threads->dictionary;
+    struct labels labels =
+        labels_for(threads, entry.labels, event->seen.tid,
+                   cause_of_wait(event, dictionary, entry.stack), (char[]){event->state, '\0'});
+    uint32_t wchan = entry.stack;
+
+    for (unsigned i = 0; i < event->wchan_depth; i++)
+        wchan = dictionary_stack(dictionary, wchan)->caller;
+    if (dictionary_leaf_kind(dictionary, wchan) == CODE_KERNEL) {
+        AUTO_BUFFER struct buffer name = {0};
+
+        demangle(dictionary_string(dictionary, dictionary_leaf(dictionary, wchan)->name), &name);
+        labels.of[LABEL_WCHAN] = dictionary_add_string(dictionary, buffer_string(&name));
+    }
+    /* mutex_lock is worth a frame. That a sleeping thread is in `schedule` is not. */
+    if (strstr(dictionary_string(dictionary, dictionary_leaf(dictionary, entry.stack)->name),
+               "schedule"))
+        entry.stack = wchan;
+    labels.of[LABEL_SYSCALL] = dictionary_add_string(dictionary, event->syscall ?: "");
+    labels.of[LABEL_TARGET] = dictionary_add_string(dictionary, event->target ?: "");
+    labels.of[LABEL_IOWAIT] = event->iowait;
+    return (struct wait){dictionary_add_labels(dictionary, &labels), entry.stack, threads->pass_ns};
+}
+
+/* A wait that a second pass finds gets a number, by which reports tell how long it lasted. */
+static void continue_wait(struct threads *threads, struct thread *thread)
+{
+    struct labels labels = *dictionary_labels(threads->dictionary, thread->wait.labels);
+
+    if (!labels.of[LABEL_EPISODE] && labels.of[LABEL_CAUSE] != CAUSE_IDLE) {
+        labels.of[LABEL_EPISODE] = (uint32_t)thread->switches ?: 1;
+        thread->wait.labels = dictionary_add_labels(threads->dictionary, &labels);
+    }
+    charge(threads, thread->wait.labels, thread->wait.stack,
+           (struct amount){1, (uint64_t)(threads->pass_ns - thread->look.time_ns)});
+    thread->look.time_ns = thread->wait.seen_ns = threads->pass_ns;
+}
+
+/* Between two different waits, the change is as likely to have come early as late. */
+static void charge_blocked(struct threads *threads, const struct thread *thread, uint32_t tid,
+                           struct wait now, uint64_t blocked_ns)
+{
+    struct wait before = thread->wait;
+    uint64_t to_now_ns = !now.labels ? 0 : thread->look.blocked ? blocked_ns / 2 : blocked_ns;
+
+    if (now.labels)
+        charge(threads, now.labels, now.stack, (struct amount){1, to_now_ns});
+    if (to_now_ns == blocked_ns)
+        return;
+    if (before.labels && !thread->look.blocked) {
+        struct labels another = *dictionary_labels(threads->dictionary, before.labels);
+
+        another.of[LABEL_EPISODE] = 0;
+        before.labels = dictionary_add_labels(threads->dictionary, &another);
+    }
+    if (before.labels && threads->pass_ns - before.seen_ns < WAIT_STANDS_NS)
+        charge(threads, before.labels, before.stack, (struct amount){0, blocked_ns - to_now_ns});
+    else
+        charge_plain(threads, thread, tid, CAUSE_OTHER, (struct amount){0, blocked_ns - to_now_ns});
+}
+
+static void charge_interval(struct threads *threads, struct thread *thread, uint32_t tid,
+                            struct look look, struct wait wait)
+{
+    enum {
+        SUSPICIOUS_SHARE = 10
+    };
+    struct timeshare share = timeshare_between(thread->look, look, &thread->unsettled_ns);
+    bool mostly_ran = share.running_ns >= share.runnable_ns;
+
+    charge_plain(threads, thread, tid, CAUSE_CPU,
+                 (struct amount){!look.blocked && mostly_ran, share.running_ns});
+    charge_plain(threads, thread, tid, CAUSE_RUNQUEUE,
+                 (struct amount){!look.blocked && !mostly_ran, share.runnable_ns});
+    charge_blocked(threads, thread, tid, wait, share.blocked_ns);
+    ledger_count(threads->options.ledger, COUNTER_RUNQUEUE_NS, share.runnable_ns);
+    if ((int64_t)share.runnable_ns * SUSPICIOUS_SHARE > look.time_ns - thread->look.time_ns)
+        throttling_suspect(threads->options.throttling, thread->pid, look.time_ns);
+}
+
+static void enter_thread(struct threads *threads, const struct event *event)
+{
+    const struct thread_event *seen = &event->thread;
+    struct thread *thread = meet(threads, seen->seen.tid);
+    struct look look = {threads->pass_ns, seen->run_ns, seen->delay_ns, seen->sleeps,
+                        seen->state != 'R'};
+    struct entry entry = clerk_enter(threads->options.clerk, event, &seen->seen, seen->has_stack);
+    struct wait wait = look.blocked ? describe_wait(threads, seen, entry) : (struct wait){0};
+
+    /* Its id was another thread's. */
+    if (thread->look.time_ns &&
+        (seen->born_ns > thread->born_ns + NS_PER_S / 50 || seen->run_ns < thread->look.run_ns))
+        *thread = (struct thread){threads->pass};
+    /* Of a thread that was there before, but unseen, nothing says when it did what it has counted.
+     */
+    if (!thread->look.time_ns && threads->previous_pass_ns &&
+        seen->born_ns >= threads->previous_pass_ns - NS_PER_S / 100)
+        thread->look = (struct look){.time_ns = seen->born_ns};
+
+    thread->pid = event->pid;
+    thread->labels = entry.labels;
+    if (!look.blocked && entry.stack)
+        thread->running_stack = entry.stack;
+
+    if (thread->look.blocked && look.blocked && seen->switches == thread->switches) {
+        thread->wait = wait;
+        continue_wait(threads, thread);
+    } else {
+        if (thread->look.time_ns)
+            charge_interval(threads, thread, seen->seen.tid, look, wait);
+        if (look.blocked)
+            thread->wait = wait;
+    }
+    thread->look = look;
+    thread->born_ns = seen->born_ns;
+    thread->switches = seen->switches;
+    thread->sampled_ns = 0;
+}
+
+static void enter_still(struct threads *threads, const struct still_event *still)
+{
+    for (size_t i = 0; i < still->count; i++) {
+        struct thread *thread = map_get(&threads->by_tid, still->tids[i]);
+
+        if (thread && thread->look.blocked) {
+            thread->pass = threads->pass;
+            continue_wait(threads, thread);
+        }
+    }
+}
+
+/* Of a thread's last moments, and of all of one that no pass met, only CPU samples can tell. */
+static void end_pass(struct threads *threads)
+{
+    AUTO_ARRAY id_list gone = {0};
+
+    map_each (entry, &threads->by_tid) {
+        if (((struct thread *)entry->value)->pass + 1 < threads->pass)
+            array_push(&gone, (uint32_t)entry->key);
+    }
+    array_each (tid, &gone) {
+        AUTO_FREE struct thread *thread = map_remove(&threads->by_tid, *tid);
+
+        charge_plain(threads, thread, *tid, CAUSE_CPU, (struct amount){1, thread->sampled_ns});
+    }
+}
+
+void threads_enter(struct threads *threads, const struct event *event)
+{
+    if (event->type == EVENT_PASS) {
+        threads->pass++;
+        threads->previous_pass_ns = threads->pass_ns;
+        threads->pass_ns = event->time_ns;
+        if (threads->previous_pass_ns)
+            ledger_count(threads->options.ledger, COUNTER_PASSES_NS,
+                         (uint64_t)(threads->pass_ns - threads->previous_pass_ns));
+    } else if (event->type == EVENT_THREAD) {
+        enter_thread(threads, event);
+    } else if (event->type == EVENT_STILL) {
+        enter_still(threads, &event->still);
+    } else {
+        end_pass(threads);
+    }
+}
+
+void threads_note_sample(struct threads *threads, const struct event *sample, struct entry entry)
+{
+    if (!sample->sample.tid)
+        return;
+
+    struct thread *thread = meet(threads, sample->sample.tid);
+    uint64_t draw = XXH3_64bits(&sample->time_ns, sizeof sample->time_ns);
+
+    /* Each sample since the last look has its weight's chance of being the one that is kept. */
+    thread->sampled_ns += sample->sample.weight_ns;
+    if (thread->sampled_ns && draw % thread->sampled_ns < sample->sample.weight_ns) {
+        thread->labels = entry.labels;
+        thread->running_stack = entry.stack;
+    }
+}
+
+void threads_carry_over(struct threads *threads, struct merge *merge)
+{
+    map_each (entry, &threads->by_tid) {
+        struct thread *thread = entry->value;
+
+        thread->labels = merge_labels(merge, thread->labels);
+        thread->running_stack = merge_stack(merge, thread->running_stack);
+        thread->wait.labels = merge_labels(merge, thread->wait.labels);
+        thread->wait.stack = merge_stack(merge, thread->wait.stack);
+    }
+}

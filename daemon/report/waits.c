@@ -1,0 +1,220 @@
+/* What are threads waiting for? One row for each combination of the fields asked for. */
+#include "protocol/causes.h"
+#include "report/report.h"
+
+static const struct field {
+    const char *name;
+    enum label label;
+} fields[] = {
+    {"cause", LABEL_CAUSE},   {"comm", LABEL_COMM},       {"pid", LABEL_TASK},
+    {"thread", LABEL_THREAD}, {"tid", LABEL_TID},         {"state", LABEL_STATE},
+    {"iowait", LABEL_IOWAIT}, {"syscall", LABEL_SYSCALL}, {"wchan", LABEL_WCHAN},
+    {"target", LABEL_TARGET},
+};
+
+/* Whoever accounts for the most of a row's time. */
+struct waiter {
+    struct waiter_key {
+        uint32_t group, comm, function, target;
+    } key;
+    uint64_t weight;
+};
+
+/* One unbroken wait of one thread. */
+struct episode {
+    struct {
+        uint32_t group, task, tid, number;
+    } key;
+    uint64_t weight;
+};
+
+struct group {
+    struct group_key {
+        struct labels labels; /* with pids for tasks */
+        uint32_t folded;      /* it is the one row for all idle threads */
+    } key;
+    struct amount amount;
+    uint64_t longest_ns;
+    struct waiter main;
+};
+
+struct tabulation {
+    const struct answer *answer;
+    bool by[LABEL_COUNT];
+    bool opens_idle;
+    struct table groups, waiters, episodes;
+};
+
+static bool is_system_library(const char *object)
+{
+    static const char *const prefixes[] = {"libc.so",   "libc-",  "libpthread", "ld-",
+                                           "libstdc++", "libc++", "libstd-",    "[vdso]"};
+
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+        if (text_starts_with(object, prefixes[i]))
+            return true;
+    }
+    return false;
+}
+
+/* The innermost function that is the program's own, and not its libraries' way of waiting. */
+static uint32_t waiting_function(const struct dictionary *dictionary, uint32_t stack)
+{
+    for (; stack; stack = dictionary_stack(dictionary, stack)->caller) {
+        const struct frame *frame = dictionary_leaf(dictionary, stack);
+        const char *file = dictionary_string(dictionary, frame->file);
+
+        if (dictionary_leaf_kind(dictionary, stack) == CODE_USER &&
+            !is_system_library(report_object_name(dictionary, frame->code)) &&
+            !text_starts_with(file, "/usr/include/") && !text_starts_with(file, "/rustc/"))
+            return frame->name;
+    }
+    return 0;
+}
+
+static uint32_t group_of(struct tabulation *state, const struct labels *labels)
+{
+    struct group_key key = {.folded = labels->of[LABEL_CAUSE] == CAUSE_IDLE && !state->opens_idle};
+
+    for (enum label label = 0; label < LABEL_COUNT; label++)
+        key.labels.of[label] = state->by[label] && !key.folded ? labels->of[label] : 0;
+    key.labels.of[LABEL_TASK] =
+        dictionary_task(&state->answer->dictionary, key.labels.of[LABEL_TASK])->key.pid;
+    return table_intern(&state->groups, &key);
+}
+
+static void add_row(struct tabulation *state, const struct row *row)
+{
+    const struct dictionary *dictionary = &state->answer->dictionary;
+    const struct labels *labels = dictionary_labels(dictionary, row->key.labels);
+    const uint32_t *label = labels->of;
+    uint32_t id = group_of(state, labels);
+    struct group *group = table_at(&state->groups, id);
+
+    amount_add(&group->amount, row->amount);
+    if (group->key.folded)
+        return;
+
+    struct waiter_key key = {id, label[LABEL_COMM], waiting_function(dictionary, row->key.stack),
+                             label[LABEL_TARGET]};
+    struct waiter *waiter = table_ensure(&state->waiters, &key);
+    waiter->weight += row->amount.weight;
+    if (waiter->weight > group->main.weight)
+        group->main = *waiter;
+
+    if (label[LABEL_EPISODE]) {
+        struct episode wanted = {
+            .key = {id, label[LABEL_TASK], label[LABEL_TID], label[LABEL_EPISODE]}};
+        struct episode *episode = table_ensure(&state->episodes, &wanted.key);
+
+        episode->weight += row->amount.weight;
+        if (episode->weight > group->longest_ns)
+            group->longest_ns = episode->weight;
+    }
+}
+
+static int heaviest_first_and_idle_last(const void *left, const void *right, void *unused)
+{
+    const struct group *a = left, *b = right;
+
+    return COMPARE(a->key.folded, b->key.folded) ?: COMPARE(b->amount.weight, a->amount.weight) ?: memcmp(&a->key, &b->key, sizeof a->key);
+}
+
+static json_t *write_field(const struct answer *answer, enum label label, uint32_t value)
+{
+    if (label == LABEL_CAUSE)
+        return json_string(cause_name(value));
+    if (label == LABEL_IOWAIT)
+        return value == LABEL_IOWAIT_UNKNOWN ? json_null() : json_boolean(value);
+    return label_type_of(label) == LABEL_IS_STRING ? report_string(answer, value)
+                                                   : json_integer(value);
+}
+
+static json_t *write_row(const struct tabulation *state, const struct group *group)
+{
+    const struct answer *answer = state->answer;
+    int64_t recorded_ns = answer->recorded_ns;
+    json_t *row = json_object();
+
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        if (state->by[fields[i].label])
+            json_object_set_new(
+                row, fields[i].name,
+                write_field(answer, fields[i].label, group->key.labels.of[fields[i].label]));
+    }
+    json_set_count(row, "samples", group->amount.samples);
+    json_set_seconds(row, "seconds", group->amount.weight);
+    json_object_set_new(
+        row, "threads",
+        json_real(recorded_ns ? (double)group->amount.weight / (double)recorded_ns : 0));
+    json_set_seconds(row, "longest_seconds", group->longest_ns);
+    if (group->key.folded) {
+        json_object_update_new(
+            row, json_pack("{s:s, s:b}", "cause", cause_name(CAUSE_IDLE), "folded", true));
+        return row;
+    }
+    json_object_set_new(
+        row, "mostly",
+        json_pack("{s:o, s:o, s:o, s:f}", "comm", report_string(answer, group->main.key.comm),
+                  "function", report_string(answer, group->main.key.function), "target",
+                  report_string(answer, group->main.key.target), "share",
+                  group->amount.weight ? (double)group->main.weight / (double)group->amount.weight
+                                       : 0));
+    return row;
+}
+
+/* Sets `by` in the reply too, in the order that was asked for. */
+static void choose_fields(struct tabulation *state, const json_t *params, json_t *reply)
+{
+    json_t *by = json_incref(json_object_get(params, "by")), *name;
+    size_t index;
+
+    by = by
+             ?: state->opens_idle ? json_pack("[s, s, s]", "cause", "comm", "syscall")
+                                  : json_pack("[s]", "cause");
+    json_array_foreach (by, index, name) {
+        for (size_t i = 0; i < COUNT_OF(fields); i++)
+            state->by[fields[i].label] |= strcmp(fields[i].name, json_string_value(name)) == 0;
+    }
+    json_object_set_new(reply, "by", by);
+}
+
+static json_t *write_outside(const uint64_t *values)
+{
+    json_t *outside = json_object(), *pressure = json_object();
+
+    json_set_seconds(outside, "runqueue_seconds", values[COUNTER_RUNQUEUE_NS]);
+    json_set_seconds(outside, "steal_seconds", values[COUNTER_STEAL_NS]);
+    json_set_seconds(outside, "throttled_seconds", values[COUNTER_THROTTLED_NS]);
+    json_set_seconds(pressure, "seconds", values[COUNTER_PRESSURE_KNOWN_NS]);
+    json_set_seconds(pressure, "cpu_seconds", values[COUNTER_CPU_PRESSURE_NS]);
+    json_set_seconds(pressure, "io_seconds", values[COUNTER_IO_PRESSURE_NS]);
+    json_set_seconds(pressure, "memory_seconds", values[COUNTER_MEMORY_PRESSURE_NS]);
+    json_object_set(outside, "pressure",
+                    values[COUNTER_PRESSURE_KNOWN_NS] ? pressure : json_null());
+    json_decref(pressure);
+    return outside;
+}
+
+static void write_waits(const struct answer *answer, const json_t *params, json_t *reply)
+{
+    struct tabulation state = {
+        answer, .opens_idle = json_get_bool(params, "idle"), .groups = TABLE_BY_KEY(struct group),
+        .waiters = TABLE_BY_KEY(struct waiter), .episodes = TABLE_BY_KEY(struct episode)};
+
+    choose_fields(&state, params, reply);
+    profile_each (row, &answer->profile)
+        add_row(&state, row);
+    table_sort(&state.groups, heaviest_first_and_idle_last, NULL);
+
+    uint32_t count = state.groups.count;
+    json_t *rows = report_add_list(reply, "rows", params, &count);
+    for (uint32_t i = 0; i < count; i++)
+        json_array_append_new(rows, write_row(&state, table_at(&state.groups, i)));
+    json_object_set_new(reply, "outside", write_outside(answer->counters));
+    table_clear(&state.groups);
+    table_clear(&state.waiters);
+    table_clear(&state.episodes);
+}
+
+const struct report report_waits = {write_waits, DETAIL_LINES, "wall"};
