@@ -1,9 +1,10 @@
-/* Tables, laid out by libsmartcols. In a terminal, long names are cut to fit. */
+/* Tables, laid out by libsmartcols. In a terminal, long names lose their middle to fit: a name's
+ * start and a path's or an address's end are what tell rows apart. */
 #pragma once
 
 #include <stddef.h>
 
-#include "base/json.h"
+#include "base/array.h"
 
 enum column_style {
     COLUMN_NUMBER,
@@ -11,13 +12,17 @@ enum column_style {
     COLUMN_LONG_TEXT
 };
 
-struct grid {
-    struct libscols_table *table;
-    struct libscols_line *line;
-    size_t next_cell;
+struct grid_column {
+    char *title;
+    enum column_style style;
+    size_t width;
 };
 
-struct grid grid_create(void);
+/* A zeroed grid is empty and ready. */
+struct grid {
+    ARRAY(struct grid_column) columns;
+    ARRAY(char *) cells;
+};
 
 /* Prints the table and frees it. */
 void grid_finish(struct grid *grid);

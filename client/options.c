@@ -180,8 +180,7 @@ void options_print_help(const struct method *method, FILE *out)
     }
     print_option(out, "json", NULL, "print the whole answer as JSON");
     print_option(out, "watch", NULL, "ask again every two seconds");
-    print_option(out, "socket", "PATH",
-                 "where profd listens (default: $PROFD_SOCKET, or the usual places)");
+    print_option(out, "socket", "PATH", "where profd listens (default: $PROFD_SOCKET)");
     if (method->is_query) {
         fprintf(out, "\nA TIME is like 5m, '90 min ago', now, today, 'yesterday 14:00', 14:00:05,\n"
                      "'2026-12-24 14:00', 2026-12-24T14:00:00Z or @1798171200.\n");

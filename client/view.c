@@ -55,7 +55,7 @@ static const char *explain_gap(const char *cause)
 {
     if (strcmp(cause, "not_running") == 0)
         return "profd was not running";
-    return strcmp(cause, "interrupted") == 0 ? "a suspend, a clock step or a full disk"
+    return strcmp(cause, "interrupted") == 0 ? "a suspend, a clock step or a faulty disk"
                                              : "nothing was recorded";
 }
 

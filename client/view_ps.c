@@ -29,7 +29,7 @@ static void print_ps(const json_t *reply, const json_t *params)
 {
     const char *const numbers[] = {"SHARE", format_rate_unit(reply, true), "SECONDS", "KERNEL",
                                    "PID"};
-    struct grid grid = grid_create();
+    struct grid grid = {0};
     size_t index;
     json_t *row;
 

@@ -31,12 +31,12 @@ static void put_frame(struct grid *grid, const json_t *frame, size_t repeats)
 
 static void print_frames(const json_t *frames)
 {
-    struct grid grid = grid_create();
+    struct grid grid = {0};
 
     grid_add_column(&grid, NULL, COLUMN_TEXT);
     grid_add_column(&grid, NULL, COLUMN_LONG_TEXT);
-    grid_add_column(&grid, NULL, COLUMN_TEXT);
-    grid_add_column(&grid, NULL, COLUMN_TEXT);
+    grid_add_column(&grid, NULL, COLUMN_LONG_TEXT);
+    grid_add_column(&grid, NULL, COLUMN_LONG_TEXT);
     for (size_t i = 0, repeats; i < json_array_size(frames); i += repeats) {
         const json_t *frame = json_array_get(frames, i);
 

@@ -19,7 +19,7 @@ static void put_source(struct grid *grid, const json_t *row, const char *key, co
 
 static void print_table(const json_t *reply, const json_t *rows)
 {
-    struct grid grid = grid_create();
+    struct grid grid = {0};
     size_t index;
     json_t *row;
 

@@ -12,7 +12,7 @@ static const struct name_column {
     enum column_style style;
 } name_columns[] = {
     {"function", "FUNCTION", COLUMN_LONG_TEXT},
-    {"object", "OBJECT", COLUMN_TEXT},
+    {"object", "OBJECT", COLUMN_LONG_TEXT},
     {"comm", "COMM", COLUMN_TEXT},
     {"thread", "THREAD", COLUMN_TEXT},
     {"cgroup", "CGROUP", COLUMN_LONG_TEXT},
@@ -32,7 +32,7 @@ static void print_top(const json_t *reply, const json_t *params)
     bool by_total = strcmp(json_get_string(params, "sort"), "total") == 0;
     bool by_line = strcmp(json_get_string(params, "by"), "line") == 0;
     double all_seconds = json_get_number(reply, "seconds"), running_seconds = 0;
-    struct grid grid = grid_create();
+    struct grid grid = {0};
     size_t index;
     json_t *row;
 
@@ -41,7 +41,7 @@ static void print_top(const json_t *reply, const json_t *params)
     grid_add_column(&grid, "TOTAL", COLUMN_NUMBER);
     grid_add_column(&grid, format_rate_unit(reply, true), COLUMN_NUMBER);
     if (by_line)
-        grid_add_column(&grid, "LINE", COLUMN_TEXT);
+        grid_add_column(&grid, "LINE", COLUMN_LONG_TEXT);
     for (size_t i = 0; i < COUNT_OF(name_columns); i++) {
         if (json_object_get(first, name_columns[i].key))
             grid_add_column(&grid, name_columns[i].title, name_columns[i].style);

@@ -88,7 +88,7 @@ static void print_outside(const json_t *reply)
 static void print_waits(const json_t *reply, const json_t *params)
 {
     const json_t *by = json_object_get(reply, "by");
-    struct grid grid = grid_create();
+    struct grid grid = {0};
     size_t index, inner;
     json_t *row, *name;
 

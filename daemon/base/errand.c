@@ -69,13 +69,17 @@ static void *runner_main(void *self)
     return NULL;
 }
 
+/* NULL if no thread is to be had. */
 static struct runner *runner_start(void)
 {
-    struct runner *runner = memory_new(struct runner);
+    AUTO_FREE struct runner *runner = memory_new(struct runner);
+    pthread_t thread;
 
     *runner = (struct runner){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .owners = 2};
-    pthread_detach(thread_start("profd-errand", runner_main, runner));
-    return runner;
+    if (!thread_try_start("profd-errand", runner_main, runner, &thread))
+        return NULL;
+    pthread_detach(thread);
+    return TAKE(runner);
 }
 
 static void runner_dismiss(struct runner *runner)
@@ -97,6 +101,7 @@ struct errands *errands_create(int64_t deadline_ns)
     struct errands *errands = memory_new(struct errands);
 
     errands->deadline_ns = deadline_ns;
+    errands->ready = runner_start();
     return errands;
 }
 
@@ -130,12 +135,12 @@ static bool is_stalled(struct errands *errands, uint64_t resource)
 bool errands_run(struct errands *errands, uint64_t resource, void (*run)(void *),
                  void (*discard)(void *), void *argument)
 {
-    if (is_stalled(errands, resource)) {
+    if (!errands->ready)
+        errands->ready = runner_start();
+    if (!errands->ready || is_stalled(errands, resource)) {
         discard(argument);
         return false;
     }
-    if (!errands->ready)
-        errands->ready = runner_start();
 
     struct runner *runner = errands->ready;
     int64_t deadline_ns = clock_monotonic_ns() + errands->deadline_ns;
@@ -164,6 +169,12 @@ static void *close_main(void *fd)
 
 void errand_close(int fd)
 {
-    if (fd >= 0)
-        pthread_detach(thread_start("profd-close", close_main, (void *)(intptr_t)fd));
+    pthread_t thread;
+
+    if (fd < 0)
+        return;
+    if (thread_try_start("profd-close", close_main, (void *)(intptr_t)fd, &thread))
+        pthread_detach(thread);
+    else
+        close(fd);
 }

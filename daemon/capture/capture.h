@@ -43,7 +43,8 @@ struct capture_ops {
     size_t (*kernel_memory_bytes)(const struct capture *capture);
     void (*destroy)(struct capture *capture);
 
-    /* A census of the same scope. NULL if this back end has none. */
+    /* A census of the same scope. NULL if this back end has none. It gives none if its own drain
+     * delivers passes, as a replay's does. */
     struct error *(*create_census)(struct capture *capture, int proc_fd, struct census **census);
 };
 

@@ -100,6 +100,12 @@ struct kernel_symbol_event {
     const char *name;
 };
 
+/* A new cgroup, in the hierarchy that has the perf_event controller. */
+struct cgroup_event {
+    uint64_t inode;
+    const char *path;
+};
+
 enum loss {
     LOSS_SAMPLES,
     LOSS_MAPPINGS
@@ -118,6 +124,7 @@ enum event_type {
     EVENT_EXEC,
     EVENT_EXIT, /* of a process's first thread, which others may outlive */
     EVENT_KERNEL_SYMBOL,
+    EVENT_CGROUP,
     EVENT_LOSS,
     EVENT_MAPS, /* all of a process's mappings, where nothing reports them one by one */
     EVENT_PASS,
@@ -135,6 +142,7 @@ struct event {
         struct map_event map;
         uint32_t parent_pid;
         struct kernel_symbol_event kernel_symbol;
+        struct cgroup_event cgroup;
         struct loss_event loss;
         const char *maps; /* as /proc has them */
         struct thread_event thread;

@@ -63,6 +63,11 @@ static bool take_body(struct cursor *in, struct perf_event_header header, struct
         return event->pid && (header.misc & PERF_RECORD_MISC_COMM_EXEC);
     case PERF_RECORD_KSYMBOL:
         return take_kernel_symbol(in, event);
+    case PERF_RECORD_CGROUP:
+        event->type = EVENT_CGROUP;
+        event->cgroup.inode = cursor_read(in, uint64_t);
+        event->cgroup.path = cursor_string(in);
+        return true;
     case PERF_RECORD_LOST:
         cursor_take(in, sizeof(uint64_t)); /* id */
         event->type = EVENT_LOSS;

@@ -10,7 +10,8 @@
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 enum {
-    NEWCOMER_WAKE_INTERVAL_NS = 50 * 1000 * 1000,
+    NEWCOMER_WAKE_INTERVAL_NS = 50 * 1000 * 1000, /* on average */
+    NEWCOMER_BURST_NS = 40 * NEWCOMER_WAKE_INTERVAL_NS,
     SEEN_SLOTS = 1024,
 };
 
@@ -122,9 +123,11 @@ __noinline int wants_reader(__u32 program, __u64 now_ns)
 
     if (reader_woken)
         return false;
-    if (*seen != program && now_ns > newcomer_wake_ns + NEWCOMER_WAKE_INTERVAL_NS) {
+    if (*seen != program && now_ns > newcomer_wake_ns) {
         *seen = program;
-        newcomer_wake_ns = now_ns;
+        if (newcomer_wake_ns < now_ns - NEWCOMER_BURST_NS)
+            newcomer_wake_ns = now_ns - NEWCOMER_BURST_NS;
+        newcomer_wake_ns += NEWCOMER_WAKE_INTERVAL_NS;
     } else if (bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA) < settings.ring_bytes / 2) {
         return false;
     }

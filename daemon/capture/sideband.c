@@ -78,6 +78,7 @@ struct error *sideband_watch(struct sideband *sideband, int cpu)
         .comm_exec = 1,
         .task = 1,
         .ksymbol = 1,
+        .cgroup = 1,
         .watermark = 1,
         .wakeup_watermark = (uint32_t)(sideband->ring_bytes / 2),
     };
@@ -101,6 +102,8 @@ static void enqueue(struct sideband *sideband, struct event event)
 
     if (event.type == EVENT_MAP)
         queued.event.map.path = queued.text = memory_copy_string(event.map.path);
+    else if (event.type == EVENT_CGROUP)
+        queued.event.cgroup.path = queued.text = memory_copy_string(event.cgroup.path);
     else if (event.type == EVENT_KERNEL_SYMBOL)
         queued.event.kernel_symbol.name = queued.text =
             memory_copy_string(event.kernel_symbol.name);

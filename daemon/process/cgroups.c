@@ -16,6 +16,8 @@ enum {
     FILEID_KERNFS = 0xfe
 };
 
+#define REMOVED "[removed]"
+
 struct hierarchy {
     uint64_t id;
     char *controllers; /* "cpu,cpuacct", "name=systemd", or "" for v2 */
@@ -132,8 +134,20 @@ static const char *read_path(const struct hierarchy *hierarchy, uint64_t inode, 
     ssize_t length = readlink(link, path, PATH_MAX - 1);
     path[length > 0 ? length : 0] = '\0';
     if (!text_starts_with(path, hierarchy->mount))
-        return "";
+        return REMOVED;
     return path[strlen(hierarchy->mount)] ? path + strlen(hierarchy->mount) : "/";
+}
+
+static const char *remember(struct cgroups *cgroups, struct cgroup cgroup, const char *path)
+{
+    if (cgroups->known.count >= MAX_CACHED) {
+        table_clear(&cgroups->known);
+        pool_clear(&cgroups->paths);
+    }
+
+    struct known_path *known = table_ensure(&cgroups->known, &cgroup);
+    known->path = pool_intern_string(&cgroups->paths, path);
+    return pool_at(&cgroups->paths, known->path);
 }
 
 const char *cgroups_path(struct cgroups *cgroups, struct cgroup cgroup)
@@ -142,22 +156,35 @@ const char *cgroups_path(struct cgroups *cgroups, struct cgroup cgroup)
         return "/";
 
     const struct known_path *known = table_find(&cgroups->known, &cgroup);
+    char scratch[PATH_MAX];
+
     if (known)
         return pool_at(&cgroups->paths, known->path);
-    if (cgroups->known.count >= MAX_CACHED) {
-        table_clear(&cgroups->known);
-        pool_clear(&cgroups->paths);
-    }
-
-    char scratch[PATH_MAX];
-    const char *path = "";
     array_each (hierarchy, &cgroups->hierarchies) {
         if (hierarchy->id == cgroup.hierarchy)
-            path = read_path(hierarchy, cgroup.inode, scratch);
+            return remember(cgroups, cgroup, read_path(hierarchy, cgroup.inode, scratch));
     }
-    uint32_t id = pool_intern_string(&cgroups->paths, path);
-    table_append(&cgroups->known, &(struct known_path){cgroup, id});
-    return pool_at(&cgroups->paths, id);
+    return REMOVED;
+}
+
+/* A controller that no v1 hierarchy has taken is v2's. NULL if that is not mounted. */
+static const struct hierarchy *hierarchy_with(const struct cgroups *cgroups, const char *controller)
+{
+    const struct hierarchy *found = NULL;
+
+    array_each (hierarchy, &cgroups->hierarchies) {
+        if (list_has(hierarchy->controllers, controller) || (hierarchy->id == 0 && !found))
+            found = hierarchy;
+    }
+    return found;
+}
+
+void cgroups_note_new(struct cgroups *cgroups, uint64_t inode, const char *path)
+{
+    const struct hierarchy *hierarchy = hierarchy_with(cgroups, "perf_event");
+
+    if (hierarchy)
+        remember(cgroups, (struct cgroup){hierarchy->id, inode}, path);
 }
 
 static bool add_if_in(const struct hierarchy *hierarchy, int folder_fd, const char *path,
@@ -235,13 +262,7 @@ bool cgroups_contain(const struct cgroups *cgroups, const char *path, const char
 
 char *cgroups_cpu_folder(const struct cgroups *cgroups, const char *listing, size_t *mount_length)
 {
-    const struct hierarchy *controller = NULL;
-
-    array_each (hierarchy, &cgroups->hierarchies) {
-        if (list_has(hierarchy->controllers, "cpu") || (hierarchy->id == 0 && !controller))
-            controller = hierarchy;
-    }
-
+    const struct hierarchy *controller = hierarchy_with(cgroups, "cpu");
     AUTO_FREE char *path = controller ? path_in(listing, controller->id) : NULL;
     if (!path)
         return NULL;

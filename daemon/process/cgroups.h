@@ -24,8 +24,12 @@ void cgroups_destroy(struct cgroups *cgroups);
 size_t cgroups_telling_hierarchies(const struct cgroups *cgroups, uint64_t *hierarchies,
                                    size_t max);
 
-/* The path as /proc/PID/cgroup shows it, valid until the next call. Empty if the cgroup is gone. */
+/* The path as /proc/PID/cgroup shows it, valid until the next call. "[removed]" if the cgroup is
+ * gone and was never announced. */
 const char *cgroups_path(struct cgroups *cgroups, struct cgroup cgroup);
+
+/* Keeps the path of a cgroup that perf announced, which may be gone before its samples are read. */
+void cgroups_note_new(struct cgroups *cgroups, uint64_t inode, const char *path);
 
 /* Adds what a path means. A folder under a cgroup mount is that cgroup. Any other path is looked
  * for in each hierarchy. */

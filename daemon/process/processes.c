@@ -13,8 +13,6 @@
 #define SWEEP_INTERVAL_NS (2 * NS_PER_S)
 #define RETRY_INTERVAL_NS (NS_PER_S / 2)
 #define RESCAN_INTERVAL_NS (2 * NS_PER_S)
-/* Errands that read /proc/PID are told apart from those that read a device by this bit. */
-#define RESOURCE_PROCESS (UINT64_C(1) << 63)
 
 enum {
     MAX_MAPPINGS = 1 << 16
@@ -95,7 +93,7 @@ static struct process *add_stranger(struct processes *processes, uint32_t pid)
 {
     struct procfs_process found = {0};
 
-    if (!procfs_read_process(processes->proc_fd, pid, &found))
+    if (!procfs_read_process(processes->proc_fd, processes->errands, pid, &found))
         array_push(&processes->leaving, pid);
     return add_process(processes, pid, found.parent_pid, found.start_ns);
 }
@@ -202,7 +200,7 @@ static void rescan(struct processes *processes, struct process *process, uint32_
 
     process->scanned_ns = processes->time.now_ns;
     *read = (struct maps_read){processes->proc_fd, tid};
-    if (!errands_run(processes->errands, RESOURCE_PROCESS | process->lineage->pid, run_maps_read,
+    if (!errands_run(processes->errands, procfs_resource(process->lineage->pid), run_maps_read,
                      discard_maps_read, read))
         return;
     if (read->ok)
@@ -230,7 +228,7 @@ void processes_scan(struct processes *processes)
 {
     AUTO_ARRAY procfs_processes list = {0};
 
-    procfs_list(processes->proc_fd, &list);
+    procfs_list(processes->proc_fd, processes->errands, &list);
     array_each (found, &list) {
         struct process *process =
             add_process(processes, found->pid, found->parent_pid, found->start_ns);

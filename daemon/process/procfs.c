@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/proc_stat.h"
+#include "base/text.h"
 
 /* The NSpid line has one number for each namespace from that of this /proc down to our own. */
 static bool belongs_to_outer_namespace(int proc_fd)
@@ -48,16 +49,45 @@ bool procfs_exists(int proc_fd, uint32_t pid)
     return faccessat(proc_fd, path, F_OK, 0) == 0;
 }
 
-bool procfs_read_process(int proc_fd, uint32_t pid, struct procfs_process *process)
+uint32_t procfs_process_of(int proc_fd, uint32_t tid)
 {
-    struct proc_stat stat;
-    char path[32];
+    AUTO_FREE char *path = memory_format("%u/status", tid);
+    AUTO_BUFFER struct buffer status = {0};
 
-    snprintf(path, sizeof path, "%u/stat", pid);
-    if (!proc_stat_read(proc_fd, path, &stat))
+    return file_read_at(proc_fd, path, 64 * KIB, &status)
+               ? (uint32_t)text_number_after(buffer_string(&status), "\nTgid:")
+               : 0;
+}
+
+struct stat_read {
+    int proc_fd;
+    char path[32];
+    struct proc_stat stat;
+    bool ok;
+};
+
+static void run_stat_read(void *argument)
+{
+    struct stat_read *read = argument;
+
+    read->ok = proc_stat_read(read->proc_fd, read->path, &read->stat);
+}
+
+bool procfs_read_process(int proc_fd, struct errands *errands, uint32_t pid,
+                         struct procfs_process *process)
+{
+    struct stat_read *read = memory_new(struct stat_read);
+
+    read->proc_fd = proc_fd;
+    snprintf(read->path, sizeof read->path, "%u/stat", pid);
+    if (!errands_run(errands, procfs_resource(pid), run_stat_read, free, read))
         return false;
-    *process = (struct procfs_process){pid, stat.parent_pid, stat.start_ns, stat.is_kernel_thread};
-    return true;
+
+    AUTO_FREE struct stat_read *done = read;
+    if (done->ok)
+        *process = (struct procfs_process){pid, done->stat.parent_pid, done->stat.start_ns,
+                                           done->stat.is_kernel_thread};
+    return done->ok;
 }
 
 static int compare_starts(const void *left, const void *right)
@@ -67,7 +97,7 @@ static int compare_starts(const void *left, const void *right)
     return COMPARE(a->start_ns, b->start_ns) ?: COMPARE(a->pid, b->pid);
 }
 
-void procfs_list(int proc_fd, procfs_processes *list)
+void procfs_list(int proc_fd, struct errands *errands, procfs_processes *list)
 {
     AUTO_ARRAY id_numbers pids = {0};
     struct procfs_process process;
@@ -75,7 +105,7 @@ void procfs_list(int proc_fd, procfs_processes *list)
     list->count = 0;
     file_list_numbers(proc_fd, ".", &pids);
     array_each (pid, &pids) {
-        if (procfs_read_process(proc_fd, *pid, &process))
+        if (procfs_read_process(proc_fd, errands, *pid, &process))
             array_push(list, process);
     }
     array_sort(list, compare_starts);

@@ -17,6 +17,7 @@ struct reading {
     struct answer *answer;
     int64_t dictionary_id;
     struct dictionary dictionary;
+    bool is_broken;
     struct merge merge;
     ARRAY(uint8_t) verdicts; /* by labels */
 };
@@ -32,6 +33,7 @@ static void start_dictionary(struct reading *reading, int64_t id)
 {
     reading_deinit(reading);
     reading->dictionary_id = id;
+    reading->is_broken = false;
     dictionary_init(&reading->dictionary);
     reading->merge = MERGE_BETWEEN(&reading->dictionary, &reading->answer->dictionary);
 }
@@ -67,12 +69,18 @@ static struct error *read_bucket(void *context, const struct packed_bucket *buck
     profile_init(&stored);
     if (bucket->dictionary != reading->dictionary_id)
         start_dictionary(reading, bucket->dictionary);
-    TRY(unpack_words(bucket, &reading->dictionary));
+    /* Without a bucket's words, the rest of its dictionary cannot be read either. */
+    reading->is_broken =
+        reading->is_broken || error_dismiss(unpack_words(bucket, &reading->dictionary));
     answer->lacks_kind |= in_window && bucket->lacks[answer->kind];
     if (!in_window || bucket->lacks[answer->kind])
         return NULL;
 
-    TRY(unpack_profile(bucket, answer->kind, &reading->dictionary, &stored));
+    if (reading->is_broken ||
+        error_dismiss(unpack_profile(bucket, answer->kind, &reading->dictionary, &stored))) {
+        answer->damaged_buckets++;
+        return NULL;
+    }
     merge_rows(reading, &stored);
     coverage_add(&answer->coverage, bucket->span, bucket->run);
     for (size_t counter = 0; counter < COUNTER_COUNT; counter++)

@@ -24,9 +24,10 @@ struct answer {
     uint64_t counters[COUNTER_COUNT];
     struct coverage coverage;
     struct file_notes files;
-    int64_t recorded_ns; /* the time that the profile accounts for */
-    bool lacks_kind;     /* profd ran in the window without recording this kind */
-    bool lacks_present;  /* the recorder was too busy to add the open bucket */
+    int64_t recorded_ns;      /* the time that the profile accounts for */
+    uint32_t damaged_buckets; /* they are left out, as gaps */
+    bool lacks_kind;          /* profd ran in the window without recording this kind */
+    bool lacks_present;       /* the recorder was too busy to add the open bucket */
 };
 
 /* Deinit the answer even if this fails. It keeps pointing to the selector. */

@@ -8,8 +8,13 @@ struct error *scope_check(const struct scope *scope, int proc_fd, const struct c
     AUTO_ARRAY cgroup_list found = {0};
 
     for (size_t i = 0; i < scope->pid_count; i++) {
-        if (!procfs_exists(proc_fd, scope->pids[i]))
-            return error_create(ERROR_INVALID, "only-pid: there is no process %u", scope->pids[i]);
+        uint32_t given = scope->pids[i], process = procfs_process_of(proc_fd, given);
+
+        if (!process)
+            return error_create(ERROR_INVALID, "only-pid: there is no process %u", given);
+        if (process != given)
+            return error_create(ERROR_INVALID, "only-pid: %u is a thread (give its process, %u)",
+                                given, process);
     }
     for (size_t i = 0; i < scope->cgroup_count; i++) {
         size_t before = found.count;
@@ -34,6 +39,7 @@ void scope_admit_pids(const struct scope *scope, int proc_fd, struct capture *ca
     };
     AUTO_TABLE struct table admitted = TABLE_OF(uint32_t);
     AUTO_ARRAY procfs_processes running = {0};
+    struct errands *errands = errands_create(NS_PER_S);
 
     for (size_t i = 0; i < scope->pid_count; i++) {
         capture->ops->admit_pid(capture, scope->pids[i]);
@@ -43,7 +49,7 @@ void scope_admit_pids(const struct scope *scope, int proc_fd, struct capture *ca
     /* A descendant may fork between being listed and being admitted, so look until none is new. */
     for (uint32_t pass = 0, before = 0; pass < MAX_PASSES && admitted.count > before; pass++) {
         before = admitted.count;
-        procfs_list(proc_fd, &running);
+        procfs_list(proc_fd, errands, &running);
         array_each (process, &running) {
             if (table_find(&admitted, &process->parent_pid) &&
                 !table_find(&admitted, &process->pid)) {
@@ -52,6 +58,7 @@ void scope_admit_pids(const struct scope *scope, int proc_fd, struct capture *ca
             }
         }
     }
+    errands_destroy(errands);
 }
 
 void scope_admit_cgroups(const struct scope *scope, const struct cgroups *cgroups,

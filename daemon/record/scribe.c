@@ -142,6 +142,9 @@ static void enter_event(void *context, const struct event *event)
     case EVENT_KERNEL_SYMBOL:
         enter_kernel_symbol(scribe, &event->kernel_symbol);
         break;
+    case EVENT_CGROUP:
+        cgroups_note_new(scribe->options.cgroups, event->cgroup.inode, event->cgroup.path);
+        break;
     case EVENT_LOSS:
         enter_loss(scribe, event);
         break;

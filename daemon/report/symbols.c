@@ -53,7 +53,7 @@ static void add_remedies_for_debug_info(json_t *remedies, const struct file_row 
 {
     if (notes->facts[FACT_PROBLEM])
         add_remedy(remedies, notes_fact(notes, FACT_PROBLEM));
-    else if (notes->facts[FACT_LINES] && !file->with_line_ns)
+    else if (notes->facts[FACT_LINES] && !file->with_line_ns && file->self.weight)
         add_remedy(remedies, "its debug info has no lines for this code: it is damaged, or the "
                              "code was built without -g");
     if (notes->facts[FACT_LINES] || (notes->facts[FACT_SOURCES] && notes->facts[FACT_PROBLEM]))
@@ -80,7 +80,7 @@ static json_t *write_remedies(const struct file_row *file, const struct code *co
                        "for names, let profd see /proc/kallsyms (profctl status says how)");
         return remedies;
     }
-    if (code->identity && path[0] == '/')
+    if (notes->facts[FACT_UNWIND] && path[0] == '/')
         add_remedies_for_debug_info(remedies, file, notes);
     for (enum cut cut = CUT_NONE + 1; cut < CUT_COUNT; cut++) {
         if (cuts[cut].remedy && share_of(file->cut_ns[cut], file->total.weight) > 1 - NEARLY_ALL) {

@@ -81,6 +81,10 @@ json_t *warnings_for(const struct answer *answer, const struct summary *summary)
              "gives the causes",
              lost);
     }
+    if (answer->damaged_buckets)
+        warn(warnings, "damaged_history",
+             "%" PRIu32 " buckets of that window are damaged, and show as gaps: check the disk",
+             answer->damaged_buckets);
     if (summary->from_proc)
         warn(warnings, "waits_from_proc",
              "waits were read from /proc, which does not show everything: profctl status lists "

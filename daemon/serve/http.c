@@ -2,13 +2,16 @@
 
 #include <errno.h>
 #include <event2/buffer.h>
+#include <event2/bufferevent.h>
 #include <event2/http.h>
 #include <netdb.h>
 
+#include "serve/listener.h"
 #include "serve/metrics.h"
 
 enum {
     MAX_HEADER_BYTES = 16 * 1024,
+    CROWDED_CONNECTIONS = 128,
     IDLE_SECONDS = 30
 };
 
@@ -20,6 +23,8 @@ struct http_server {
     const struct control *control;
     size_t hottest_functions;
     char *address;
+    struct evconnlistener *listener;
+    ARRAY(struct bufferevent *) streams;
 };
 
 struct scrape {
@@ -82,6 +87,33 @@ static void serve_nothing(struct evhttp_request *request, void *unused)
     respond(request, HTTP_NOTFOUND, PLAIN_TEXT, "profd serves /metrics and /healthz\n");
 }
 
+/* evhttp does not count connections, or say when one ends. But it clears a stream's callbacks when
+ * it is done with it, and a reference of our own lets us look. */
+static struct bufferevent *create_stream(struct event_base *loop, void *self)
+{
+    struct http_server *server = self;
+    struct bufferevent *created = bufferevent_socket_new(loop, -1, 0);
+    size_t kept = 0;
+
+    array_each (stream, &server->streams) {
+        bufferevent_event_cb on_event;
+
+        bufferevent_getcb(*stream, NULL, NULL, &on_event, NULL);
+        if (on_event)
+            server->streams.at[kept++] = *stream;
+        else
+            bufferevent_decref(*stream);
+    }
+    server->streams.count = kept;
+    bufferevent_incref(created);
+    array_push(&server->streams, created);
+
+    /* Then ten come in a second, and the idle limit holds those to three hundred. */
+    if (server->streams.count >= CROWDED_CONNECTIONS)
+        listener_pause(server->listener);
+    return created;
+}
+
 static char *format_address(const char *host, const char *port)
 {
     return memory_format(strchr(host, ':') ? "[%s]:%s" : "%s:%s", host, port);
@@ -108,6 +140,8 @@ static struct error *bind_address(struct http_server *server, const struct http_
                     NI_NUMERICHOST | NI_NUMERICSERV) != 0)
         return error_from_errno("cannot tell which address is in use");
     server->address = format_address(host, port);
+    server->listener = evhttp_bound_socket_get_listener(handle);
+    listener_guard(server->listener);
     return NULL;
 }
 
@@ -124,6 +158,7 @@ struct error *http_server_create(struct event_base *loop, struct workers *worker
     evhttp_set_timeout(server->http, IDLE_SECONDS);
     evhttp_set_cb(server->http, "/metrics", serve_metrics, server);
     evhttp_set_cb(server->http, "/healthz", serve_health, server);
+    evhttp_set_bevcb(server->http, create_stream, server);
     evhttp_set_gencb(server->http, serve_nothing, NULL);
 
     struct error *error = bind_address(server, options);
@@ -137,6 +172,9 @@ struct error *http_server_create(struct event_base *loop, struct workers *worker
 void http_server_destroy(struct http_server *server)
 {
     evhttp_free(server->http);
+    array_each (stream, &server->streams)
+        bufferevent_decref(*stream);
+    array_deinit(&server->streams);
     free(server->address);
     free(server);
 }

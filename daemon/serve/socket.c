@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "serve/dispatch.h"
+#include "serve/listener.h"
 #include "serve/peer.h"
 #include "serve/socket_file.h"
 
@@ -193,6 +194,7 @@ struct error *socket_server_create(struct event_base *loop, struct workers *work
     *server = (struct socket_server){workers, control, memory_copy_string(path)};
     server->listener = evconnlistener_new(loop, on_connection, server,
                                           LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
+    listener_guard(server->listener);
     *created = server;
     return NULL;
 }

@@ -23,6 +23,12 @@ static void check(struct sql *sql, int result)
     if (primary == SQLITE_CORRUPT || primary == SQLITE_NOTADB)
         sql_fail(sql,
                  error_create(ERROR_CORRUPT, "%s (move it aside to start a new history)", message));
+    else if (primary == SQLITE_CANTOPEN)
+        sql_fail(sql,
+                 error_create(
+                     ERROR_FAILED,
+                     "%s (it has been deleted, or its WAL is in a folder that cannot be written)",
+                     message));
     else if (primary == SQLITE_FULL)
         sql_fail(sql, error_create(ERROR_FAILED, "disk full (free space or lower max-size)"));
     else
@@ -56,6 +62,15 @@ struct error *sql_take_error(struct sql *sql)
             sqlite3_exec(sql->handle, "ROLLBACK", NULL, NULL, NULL);
     }
     return TAKE(sql->error);
+}
+
+void sql_check_in_place(struct sql *sql)
+{
+    int moved = 0;
+
+    sqlite3_file_control(sql->handle, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+    if (moved)
+        sql_fail(sql, error_create(ERROR_FAILED, "it has been deleted or moved (restart profd)"));
 }
 
 void sql_script(struct sql *sql, const char *script)

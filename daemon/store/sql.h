@@ -49,6 +49,9 @@ MUST_CHECK struct error *sql_take_error(struct sql *sql);
 /* Keeps an error of the caller's own, as if a statement had failed. NULL is none. */
 void sql_fail(struct sql *sql, struct error *error);
 
+/* Fails if the file has been deleted or replaced, since what is written then is lost. */
+void sql_check_in_place(struct sql *sql);
+
 /* Runs any number of statements that have no parameters. */
 void sql_script(struct sql *sql, const char *script);
 

@@ -142,6 +142,7 @@ static struct error *perform(struct store *store, struct write write)
 {
     struct sql *sql = &store->sql;
 
+    sql_check_in_place(sql);
     sql_script(sql, "BEGIN IMMEDIATE");
     if (write.notes)
         insert_notes(sql, write.notes->identity, write.notes->path, &write.notes->packed);

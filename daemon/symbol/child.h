@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "symbol/spawner.h"
 
 struct child {
     pid_t pid;
@@ -16,22 +17,16 @@ struct child {
 
 #define NO_CHILD ((struct child){.fd = -1})
 
-struct child_setup {
-    const char *const *arguments; /* both end with NULL */
-    const char *const *environment;
-    const int *fds; /* it gets `fds[n]` as its descriptor n, or has that closed for -1 */
-    size_t fd_count;
-    int64_t patience_ns;
-};
-
-MUST_CHECK struct error *child_start(struct child *child, const struct child_setup *setup);
+MUST_CHECK struct error *child_start(struct child *child, struct spawner *spawner,
+                                     const struct spawning *spawning, int64_t patience_ns);
 
 /* Waits for it to end, or for its deadline, but no longer than `timeout_ms`. */
 bool child_is_over(const struct child *child, int timeout_ms);
 
 struct child_end {
-    int status; /* its exit status, or -1 if a signal ended it */
-    bool ran_out_of_time;
+    int status;           /* its exit status, or -1 if a signal ended it */
+    bool ran_out_of_time; /* of CPU time */
+    bool was_interrupted; /* by somebody else, or by its deadline: no fault of its input */
     int64_t cpu_ns;
 };
 

@@ -25,13 +25,15 @@ struct request {
 };
 
 struct fetcher {
+    struct spawner *spawner;
     char *servers;
     int cache_fd;
     ARRAY(struct request) requests; /* the first that is not over is the child's */
     struct child child;
 };
 
-struct error *fetcher_create(const char *servers, const char *cache_dir, struct fetcher **fetcher)
+struct error *fetcher_create(struct spawner *spawner, const char *servers, const char *cache_dir,
+                             struct fetcher **fetcher)
 {
     TRY(file_make_folder(cache_dir, 0700));
 
@@ -39,7 +41,8 @@ struct error *fetcher_create(const char *servers, const char *cache_dir, struct 
     if (fd < 0 || (geteuid() == 0 && fchown(fd, HELPER_UID, HELPER_UID) < 0))
         return error_from_errno("cannot set up %s", cache_dir);
     *fetcher = memory_new(struct fetcher);
-    **fetcher = (struct fetcher){memory_copy_string(servers), file_take(&fd), .child = NO_CHILD};
+    **fetcher =
+        (struct fetcher){spawner, memory_copy_string(servers), file_take(&fd), .child = NO_CHILD};
     return NULL;
 }
 
@@ -124,9 +127,10 @@ static bool start_download(struct fetcher *fetcher, const char *build_id)
             array_push(&environment, *variable);
     }
     array_push(&environment, NULL);
+
+    struct spawning spawning = {arguments, environment.at, fds, COUNT_OF(fds)};
     return !error_dismiss(
-        child_start(&fetcher->child, &(struct child_setup){arguments, environment.at, fds,
-                                                           COUNT_OF(fds), DOWNLOAD_DEADLINE_NS}));
+        child_start(&fetcher->child, fetcher->spawner, &spawning, DOWNLOAD_DEADLINE_NS));
 }
 
 bool fetcher_tend(struct fetcher *fetcher)

@@ -5,12 +5,13 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "symbol/spawner.h"
 
 struct fetcher;
 
 /* `servers` is a list of URLs with spaces between them. */
-MUST_CHECK struct error *fetcher_create(const char *servers, const char *cache_dir,
-                                        struct fetcher **fetcher);
+MUST_CHECK struct error *fetcher_create(struct spawner *spawner, const char *servers,
+                                        const char *cache_dir, struct fetcher **fetcher);
 void fetcher_destroy(struct fetcher *fetcher);
 
 /* Holds BUILD_ID/debuginfo for each file. The descriptor stays the fetcher's. */

@@ -50,12 +50,15 @@ static void note_sources(struct notes *notes, const struct search *search)
 
 static struct error *explain(struct child_end end)
 {
+    if (end.was_interrupted)
+        return error_create(ERROR_UNAVAILABLE,
+                            "the helper was stopped before it had read the debug info: ask again");
     if (end.ran_out_of_time)
         return error_create(ERROR_LIMIT,
                             "reading its debug info took longer than the limit of %d seconds",
                             HELPER_CPU_SECONDS);
     if (end.status == HELPER_EXIT_UNCONFINED)
-        return error_create(ERROR_FAILED,
+        return error_create(ERROR_UNAVAILABLE,
                             "the helper could not give up its privileges, so it read nothing");
     return error_create(ERROR_CORRUPT,
                         "its debug info is damaged, or needs more than the limit of %d MiB",
@@ -72,14 +75,14 @@ static struct error *ask_helper(struct lookup_context *context, const struct sea
     AUTO_BUFFER struct buffer packed = {0};
     const int fds[HELPER_FD_COUNT] = {
         input, output, -1, search->binary.fd, search->debug.fd, search->shared.fd};
-    const struct child_setup setup = {(const char *[]){"profd", HELPER_READ, NULL},
-                                      (const char *[]){NULL}, fds, COUNT_OF(fds),
-                                      HELPER_DEADLINE_NS};
+    const struct spawning spawning = {(const char *[]){"profd", HELPER_READ, NULL},
+                                      (const char *[]){NULL}, fds, COUNT_OF(fds)};
     struct child child = NO_CHILD;
 
     if (output < 0 ||
         !file_write_all(input, addresses->at, addresses->count * sizeof *addresses->at) ||
-        lseek(input, 0, SEEK_SET) < 0 || error_dismiss(child_start(&child, &setup)))
+        lseek(input, 0, SEEK_SET) < 0 ||
+        error_dismiss(child_start(&child, context->spawner, &spawning, HELPER_DEADLINE_NS)))
         return error_create(ERROR_UNAVAILABLE, "the helper could not be started");
 
     while (!child_is_over(&child, 100)) {
@@ -163,7 +166,7 @@ struct lookup_outcome lookup_run(struct lookup_context *context, struct lookup l
     AUTO_BUFFER struct buffer before = {0};
     AUTO_BUFFER struct buffer after = {0};
     AUTO_NOTES struct notes notes;
-    struct lookup_outcome outcome = {.needs_files = true};
+    struct lookup_outcome outcome = {.was_cut_short = true, .needs_files = true};
 
     /* Going on without the old notes would overwrite them. */
     notes_init(&notes);
@@ -179,6 +182,7 @@ struct lookup_outcome lookup_run(struct lookup_context *context, struct lookup l
                      search_destroy, search))
         return outcome;
 
+    outcome.was_cut_short = false;
     if (search->binary.fd >= 0)
         note_binary(&notes, search);
     if (search->fingerprint)

@@ -10,15 +10,18 @@
 #include "store/reader.h"
 #include "symbol/notes.h"
 #include "symbol/search.h"
+#include "symbol/spawner.h"
 
 struct lookup_context {
     struct store *store;
     struct store_reader *reader;
     struct errands *errands;
+    struct spawner *spawner;
     _Atomic int64_t give_up_ns; /* set at shutdown */
 };
 
 struct lookup_outcome {
+    bool was_cut_short;   /* so the addresses still wait */
     int64_t cpu_ns;       /* the helper's */
     bool needs_files;     /* what was read may be gone once the process is */
     bool can_be_reopened; /* though for now it is at its path */

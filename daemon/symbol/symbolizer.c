@@ -80,7 +80,7 @@ static void run_round(struct symbolizer *symbolizer, struct subject *subject)
     subject->demands_met = demands;
     subject_rest(subject, outcome, clock_monotonic_ns());
     subject->awaits_download = fetcher && fetcher_is_fetching(fetcher, outcome.lacking);
-    if (subject->awaits_download) {
+    if (subject->awaits_download || outcome.was_cut_short) {
         array_each (address, &addresses)
             array_push(&subject->addresses, *address);
         address_list_tidy(&subject->addresses);
@@ -139,15 +139,23 @@ struct error *symbolizer_start(const struct symbolizer_options *options, struct 
                                struct symbolizer **started)
 {
     AUTO_FREE char *cache_dir = memory_format("%s/debuginfod", options->state_dir);
+    struct spawner *spawner = spawner_create();
     struct fetcher *fetcher = NULL;
+    struct error *error =
+        options->debuginfod_urls
+            ? fetcher_create(spawner, options->debuginfod_urls, cache_dir, &fetcher)
+            : NULL;
 
-    if (options->debuginfod_urls)
-        TRY(fetcher_create(options->debuginfod_urls, cache_dir, &fetcher));
+    if (error) {
+        spawner_destroy(spawner);
+        return error;
+    }
 
     struct symbolizer *symbolizer = memory_new(struct symbolizer);
     *symbolizer = (struct symbolizer){
         .options = *options,
-        .context = {store, store_reader_open(store), errands_create(SEARCH_DEADLINE_NS), INT64_MAX},
+        .context = {store, store_reader_open(store), errands_create(SEARCH_DEADLINE_NS), spawner,
+                    INT64_MAX},
         .fetcher = fetcher,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .has_work = PTHREAD_COND_INITIALIZER,
@@ -171,6 +179,7 @@ void symbolizer_stop(struct symbolizer *symbolizer)
     if (symbolizer->fetcher)
         fetcher_destroy(symbolizer->fetcher);
     agenda_deinit(&symbolizer->agenda);
+    spawner_destroy(symbolizer->context.spawner);
     errands_destroy(symbolizer->context.errands);
     store_reader_close(symbolizer->context.reader);
     file_close_at(&symbolizer->proc_fd);
@@ -250,7 +259,7 @@ void symbolizer_demand(struct symbolizer *symbolizer, struct demand *demands, si
         while (!is_served(subjects[i], tickets[i]) &&
                clock_wait_until(&symbolizer->did_work, &symbolizer->lock, deadline_ns))
             continue;
-        demands[i].met = is_served(subjects[i], tickets[i]);
+        demands[i].met = is_served(subjects[i], tickets[i]) && !subjects[i]->outcome.was_cut_short;
         subjects[i]->pins--;
     }
 }

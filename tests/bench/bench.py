@@ -10,6 +10,7 @@ from harness.lab import Lab, scratch_folder
 from harness.workloads import Workloads
 
 from memory import measure_memory
+from passes import measure_passes
 from profilers import measure_perf, measure_profd
 
 ROUNDS = 3
@@ -56,14 +57,30 @@ def show_footprint(workloads):
             print(f"  {name:<16} {measure_memory(lab, work)}")
 
 
+def compare_wait_captures(workloads):
+    print("\nOne pass over sleeping threads. Aim: 2 ms for each 1,000, with BPF.")
+    for threads in (1000, 3000, 10000):
+        costs = {}
+        for capture in ("bpf", "proc"):
+            with Lab(workloads) as lab:
+                costs[capture] = measure_passes(lab, capture, threads)
+        print(f"  {threads:>6} threads", *(
+            f"  {capture} {cost.milliseconds:5.1f} ms at {cost.frequency:.2f} Hz"
+            for capture, cost in costs.items()),
+            f"  {costs['proc'].milliseconds / costs['bpf'].milliseconds:.1f}x")
+
+
+PARTS = {"samples": compare_with_perf, "memory": show_footprint, "waits": compare_wait_captures}
+
+
 def main():
     if os.geteuid() != 0:
         sys.exit("the benchmark needs root")
     sys.stdout.reconfigure(line_buffering=True)
     print(describe_machine())
     with scratch_folder() as folder:
-        compare_with_perf(Workloads(folder))
-        show_footprint(Workloads(folder))
+        for part in sys.argv[1:] or PARTS:
+            PARTS[part](Workloads(folder))
 
 
 if __name__ == "__main__":

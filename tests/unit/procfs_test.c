@@ -23,6 +23,15 @@ static void write_stat(uint32_t pid, const char *name, unsigned flags, long star
     scratch_write_text(path, text);
 }
 
+static bool read_process(int fd, uint32_t pid, struct procfs_process *process)
+{
+    struct errands *errands = errands_create(60 * NS_PER_S);
+    bool found = procfs_read_process(fd, errands, pid, process);
+
+    errands_destroy(errands);
+    return found;
+}
+
 static void any_name_leaves_the_fields_in_place(void **state)
 {
     static const char *const names[] = {"sh", "", "a) R (b", ") R 1 2 3", "a\nb", "((", "caf\xc3"};
@@ -30,7 +39,7 @@ static void any_name_leaves_the_fields_in_place(void **state)
     each_case (name, names) {
         struct procfs_process process;
         write_stat(42, *name, 0x400100, 77);
-        assert_true(procfs_read_process(fd, 42, &process));
+        assert_true(read_process(fd, 42, &process));
         assert_int_equal(process.parent_pid, 41);
         assert_int_equal(process.start_ns, 77 * NS_PER_S);
         assert_false(process.is_kernel_thread);
@@ -47,7 +56,9 @@ static void a_list_is_oldest_first_and_skips_the_broken(void **state)
     scratch_write_text("6/stat", "");
     scratch_write_text("7/stat", "7 (cut) S 1 2");
     scratch_write_text("8/maps", "");
-    procfs_list(fd, &list);
+    struct errands *errands = errands_create(60 * NS_PER_S);
+    procfs_list(fd, errands, &list);
+    errands_destroy(errands);
     assert_int_equal(list.count, 2);
     assert_int_equal(list.at[0].pid, 30000);
     assert_true(list.at[0].is_kernel_thread);

@@ -47,7 +47,14 @@ static void destroy(struct capture *capture)
 {
 }
 
+static struct error *create_census(struct capture *capture, int proc_fd, struct census **census)
+{
+    *census = NULL;
+    return NULL;
+}
+
 static const struct capture_ops replay_ops = {
+    .create_census = create_census,
     .start = start,
     .now = now,
     .drain = drain,
@@ -79,6 +86,7 @@ struct replay *replay_start(struct replay_options options)
         .proc_path = "proc",
         .host = "replayed",
         .frequency_hz = 19,
+        .wait_frequency_hz = options.waits,
         .bucket_ms = options.bucket_ms ?: 5 * MS_PER_S,
         .max_commands = 10,
     };

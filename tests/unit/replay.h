@@ -16,6 +16,7 @@
 struct replay_options {
     int64_t at_ms;
     int64_t bucket_ms;          /* 5 s unless given */
+    bool waits;                 /* the script has passes too */
     struct store_limits limits; /* generous unless given */
 };
 

@@ -1,0 +1,144 @@
+#include "symbol/spawner.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/pidfd.h>
+#include <unistd.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/errand.h"
+#include "base/file.h"
+
+#define DEADLINE_NS (10 * NS_PER_S)
+
+typedef ARRAY(char *) string_list;
+
+struct spawner {
+    struct errands *errands;
+};
+
+struct request {
+    string_list arguments, environment; /* empty if nothing is to be started */
+    int fds[SPAWNER_MAX_FDS];
+    int fd_count;
+
+    pid_t pid;
+    int failure;
+};
+
+static void empty_own_table(void)
+{
+    close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE);
+}
+
+/* Fetches the descriptors from the process's table to numbers that are not in the way. */
+static bool add_descriptors(const struct request *request, posix_spawn_file_actions_t *actions)
+{
+    AUTO_CLOSE int process = pidfd_open(getpid(), 0);
+
+    for (int i = 0; i < request->fd_count; i++) {
+        if (request->fds[i] < 0) {
+            posix_spawn_file_actions_addclose(actions, i);
+            continue;
+        }
+
+        AUTO_CLOSE int fetched = pidfd_getfd(process, request->fds[i], 0);
+        int aside = fcntl(fetched, F_DUPFD_CLOEXEC, SPAWNER_MAX_FDS);
+        if (aside < 0)
+            return false;
+        posix_spawn_file_actions_adddup2(actions, aside, i);
+    }
+    return true;
+}
+
+static void run_request(void *argument)
+{
+    struct request *request = argument;
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t none;
+
+    empty_own_table();
+    if (!request->arguments.count)
+        return;
+
+    /* In a group of its own, it does not get a Ctrl-C that is meant for the daemon. */
+    sigemptyset(&none);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
+    posix_spawn_file_actions_init(&actions);
+    request->failure = add_descriptors(request, &actions)
+                           ? posix_spawn(&request->pid, "/proc/self/exe", &actions, &attributes,
+                                         request->arguments.at, request->environment.at)
+                           : errno;
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    empty_own_table();
+}
+
+static string_list copy_strings(const char *const *strings)
+{
+    string_list list = {0};
+
+    for (; *strings; strings++)
+        array_push(&list, memory_copy_string(*strings));
+    array_push(&list, NULL);
+    return list;
+}
+
+static void free_strings(string_list *list)
+{
+    array_each (string, list)
+        free(*string);
+    array_deinit(list);
+}
+
+static void discard_request(void *argument)
+{
+    struct request *request = argument;
+
+    free_strings(&request->arguments);
+    free_strings(&request->environment);
+    free(request);
+}
+
+struct spawner *spawner_create(void)
+{
+    struct spawner *spawner = memory_new(struct spawner);
+    struct request *nothing = memory_new(struct request);
+
+    spawner->errands = errands_create(DEADLINE_NS);
+    if (errands_run(spawner->errands, 0, run_request, discard_request, nothing))
+        discard_request(nothing);
+    return spawner;
+}
+
+void spawner_destroy(struct spawner *spawner)
+{
+    errands_destroy(spawner->errands);
+    free(spawner);
+}
+
+struct error *spawner_run(struct spawner *spawner, const struct spawning *spawning, pid_t *pid)
+{
+    struct request *request = memory_new(struct request);
+
+    assert(spawning->fd_count <= SPAWNER_MAX_FDS);
+    *request =
+        (struct request){copy_strings(spawning->arguments), copy_strings(spawning->environment),
+                         .fd_count = (int)spawning->fd_count};
+    memcpy(request->fds, spawning->fds, spawning->fd_count * sizeof *spawning->fds);
+    if (!errands_run(spawner->errands, (uintptr_t)request, run_request, discard_request, request))
+        return error_create(ERROR_UNAVAILABLE, "the helper does not start");
+
+    int failure = request->failure;
+    *pid = request->pid;
+    discard_request(request);
+    errno = failure;
+    return failure ? error_from_errno("cannot start the helper") : NULL;
+}

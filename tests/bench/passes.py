@@ -1,0 +1,33 @@
+"""Measures what a pass over sleeping threads costs, once each of them has been seen."""
+import dataclasses
+
+from harness.basics import SOURCE_DIR, run, wait_for
+
+PASSES = 8
+
+
+@dataclasses.dataclass
+class PassCost:
+    milliseconds: float
+    frequency: float
+
+
+def measure_passes(lab, capture, threads):
+    program, ready = lab.folder / "sleepers", lab.folder / "ready"
+    run("gcc", "-O2", "-pthread", SOURCE_DIR / "tests/bench/sleepers.c", "-o", program)
+    lab.start(program, threads, ready)
+    wait_for(ready.exists, "the threads")
+    daemon = lab.start_daemon("--frequency", 19, "--bucket", "5s", "--wait-capture", capture)
+
+    def after_pass(number):
+        def reached():
+            waits = daemon.ask("status")["waits"]
+            return waits if waits["passes"] >= number else None
+
+        return wait_for(reached, f"pass {number}")
+
+    first = last = after_pass(4)
+    while last["passes"] < first["passes"] + PASSES:
+        last = after_pass(last["passes"] + 1)
+    seconds = (last["cpu_seconds"] - first["cpu_seconds"]) / (last["passes"] - first["passes"])
+    return PassCost(1000 * seconds, last["actual_frequency"])
