@@ -43,7 +43,7 @@ static void submit(struct store *store, int64_t run, int64_t id)
 
 static struct error *record_run(struct store_limits limits)
 {
-    const struct run run = {.host = "host", .capture = "test"};
+    const struct run run = {.host = "host", .capture = "test", .frequency_hz = 19};
     struct store *store;
     int64_t run_id, first_id;
 

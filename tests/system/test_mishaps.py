@@ -1,0 +1,108 @@
+"""What goes wrong around the daemon costs as little as it can, and is said."""
+import contextlib
+import os
+import signal
+import socket
+import sqlite3
+import subprocess
+import sys
+import threading
+import time
+
+from harness.basics import SOURCE_DIR, require, run, wait_for
+from harness.daemon import http_get
+from harness.figures import warning_codes
+from harness.lab import FOREVER
+
+
+def test_a_stalled_mount_costs_other_files_nothing(lab, daemon):
+    require(os.path.exists("/dev/fuse"), "there is no FUSE")
+    mount = lab.folder / "mount"
+    mount.mkdir()
+    server = lab.start_outside(
+        "unshare", "--mount", sys.executable, SOURCE_DIR / "tests/system/harness/one_file_fuse.py",
+        lab.build("spin", "-static"), mount, stdout=subprocess.PIPE)
+    assert server.stdout.readline() == b"mounted\n"
+    stalled = lab.start("nsenter", "--mount", "--target", server.pid, mount / "program", FOREVER)
+    daemon.wait_for_samples(100, "--comm", "program")
+    assert "main" in {row["function"] for row in daemon.ask("top", "--comm", "program")["rows"]}
+
+    server.send_signal(signal.SIGSTOP)
+    try:
+        healthy = lab.run(lab.build("spin", name="healthy"), 0.2)
+
+        def has_lines():
+            rows = daemon.ask("top", "--by", "line", "--pid", healthy.pid)["rows"]
+            return rows[0].get("file", "").endswith("spin.c")
+
+        wait_for(has_lines, "the healthy program's lines")
+    finally:
+        server.send_signal(signal.SIGCONT)
+        stalled.kill()
+
+
+def test_a_damaged_bucket_is_a_gap(lab, daemon):
+    lab.run(lab.build("spin"), 2.5)
+    daemon.stop()
+    with contextlib.closing(sqlite3.connect(lab.database)) as link, link:
+        rows = link.execute("SELECT bucket, samples FROM profiles WHERE kind = 'cpu'"
+                            " ORDER BY bucket").fetchall()
+        damaged, its_samples = rows[1]
+        link.execute("UPDATE profiles SET stacks = x'00112233' WHERE bucket = ?", (damaged,))
+
+    answer = lab.start_daemon("--serve-only").ask("ps")
+    assert answer["samples"] == sum(samples for _, samples in rows) - its_samples
+    assert "damaged_history" in warning_codes(answer)
+    assert "interrupted" in {gap["cause"] for gap in answer["quality"]["gaps"]}
+
+
+def test_a_deleted_database_is_reported(lab):
+    daemon = lab.start_daemon("--listen", "127.0.0.1:0")
+    assert daemon.get("/healthz").status == 200
+    lab.database.unlink()
+    wait_for(lambda: daemon.get("/healthz").status == 503, "the daemon to notice")
+    assert "deleted" in {row["what"]: row["why"]
+                         for row in daemon.ask("status")["unavailable"]}["storage"]
+    daemon.kill()
+
+
+def test_a_cgroup_that_is_gone_at_once_keeps_its_name(lab, daemon):
+    top = lab.make_cgroup()
+    daemon.process.send_signal(signal.SIGSTOP)
+    unit = top.child("brief.service")
+    job = lab.run(*unit.enter(), lab.build("spin"), 0.1)
+    wait_for(lambda: not (unit.folder / "cgroup.procs").read_text(), "the cgroup to empty")
+    unit.folder.rmdir()
+    daemon.process.send_signal(signal.SIGCONT)
+    assert daemon.pids("--unit", "brief") == {job.pid}
+
+
+def test_idle_http_clients_cannot_take_all_descriptors(lab):
+    daemon = lab.start_daemon("--listen", "127.0.0.1:0")
+    address = daemon.ask("status")["listen"]
+    host, port = address.split(":")
+
+    def descriptors():
+        return len(os.listdir(f"/proc/{daemon.process.pid}/fd"))
+
+    before, started = descriptors(), time.monotonic()
+    with contextlib.ExitStack() as crowd:
+        for _ in range(250):
+            crowd.enter_context(socket.create_connection((host, int(port))))
+        wait_for(lambda: descriptors() >= before + 128, "the daemon to accept them")
+        taken = descriptors() - before
+        # Past 128, one is let in every tenth of a second. A query may hold a few more.
+        assert taken <= 128 + 10 * (time.monotonic() - started) + 10
+    assert http_get(address, "/healthz").status == 200
+
+
+def test_a_thread_is_no_scope(lab):
+    done = threading.Event()
+    thread = threading.Thread(target=done.wait)
+    thread.start()
+    try:
+        refusal = run(*lab.profd_command(scope=["--only-pid", thread.native_id]), status=1)
+    finally:
+        done.set()
+        thread.join()
+    assert f"is a thread (give its process, {os.getpid()})" in refusal.stderr
