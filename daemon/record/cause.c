@@ -5,7 +5,7 @@
 #include "base/text.h"
 
 /* Lists have spaces between their words. In a list of functions, a word stands for every function
- * whose name starts so, leading underscores aside. */
+ * whose name starts so, leading underscores aside, unless it ends in "$". */
 
 static const char memory_functions[] =
     "migration_entry_wait pmd_migration_entry_wait migrate_pages migrate_misplaced do_numa_page "
@@ -56,8 +56,10 @@ static bool starts_with_any(const char *name, const char *prefixes)
     name += strspn(name, "_");
     for (const char *word = prefixes; *word; word += strspn(word, " ")) {
         size_t length = strcspn(word, " ");
+        bool whole = word[length - 1] == '$';
 
-        if (*word == *name && strncmp(name, word, length) == 0)
+        if (*word == *name && strncmp(name, word, length - whole) == 0 &&
+            (!whole || !name[length - 1]))
             return true;
         word += length;
     }
@@ -153,7 +155,7 @@ static enum cause cause_by_call(const struct evidence *evidence)
 
     if (target == TARGET_FUTEX)
         return cause_of_futex(evidence);
-    if (calls(evidence, "wait4 waitid") || in_kernel(evidence, "do_wait kernel_wait"))
+    if (calls(evidence, "wait4 waitid") || in_kernel(evidence, "do_wait$ kernel_wait"))
         return CAUSE_CHILD;
     if (calls(evidence, "flock fcntl semop semtimedop"))
         return CAUSE_LOCK;

@@ -9,7 +9,7 @@
 #define GIVE_UP_AFTER_NS (3600 * NS_PER_S)
 #define SEARCH_INTERVAL_NS (10 * NS_PER_S)
 
-#define EARNS_PLACE_NS (10 * NS_PER_MS)
+#define EARNS_PLACE_NS (2 * NS_PER_MS) /* less than the shortest time between passes */
 
 struct places {
     command_totals *list; /* has all its room from the start, so it never moves */

@@ -8,22 +8,51 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
-from harness.basics import SOURCE_DIR, require, run, wait_for
+from harness.basics import SOURCE_DIR, require, require_root, run, wait_for
 from harness.daemon import http_get
 from harness.figures import warning_codes
 from harness.lab import FOREVER
 
 
-def test_a_stalled_mount_costs_other_files_nothing(lab, daemon):
+def serve_by_fuse(lab, contents):
+    """Returns the server, the words that run a command where it is mounted, and its file."""
+    require_root()
     require(os.path.exists("/dev/fuse"), "there is no FUSE")
     mount = lab.folder / "mount"
     mount.mkdir()
     server = lab.start_outside(
         "unshare", "--mount", sys.executable, SOURCE_DIR / "tests/system/harness/one_file_fuse.py",
-        lab.build("spin", "-static"), mount, stdout=subprocess.PIPE)
+        contents, mount, stdout=subprocess.PIPE)
     assert server.stdout.readline() == b"mounted\n"
-    stalled = lab.start("nsenter", "--mount", "--target", server.pid, mount / "program", FOREVER)
+    return server, ["nsenter", "--mount", "--target", server.pid], mount / "program"
+
+
+def test_a_process_that_hangs_in_execve_does_not_hold_up_the_start(lab):
+    server, enter, file = serve_by_fuse(lab, lab.build("spin"))
+    script = ("import os, sys; file = open(sys.argv[1]); print(flush=True); input();"
+              "os.execlp('true', 'true')")
+    victim = lab.start_outside(*enter, sys.executable, "-c", script, file,
+                               stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    victim.stdout.readline()
+    server.send_signal(signal.SIGSTOP)
+    try:
+        victim.stdin.write(b"\n")
+        victim.stdin.flush()
+        wait_for(lambda: Path(f"/proc/{victim.pid}/wchan").read_text() == "request_wait_answer",
+                 "its exec to close the file")
+        daemon = lab.start_daemon()
+        assert daemon.samples("--pid", lab.run(lab.build("spin"), 0.1).pid) > 0
+        assert victim.poll() is None
+    finally:
+        server.send_signal(signal.SIGCONT)
+        victim.wait()
+
+
+def test_a_stalled_mount_costs_other_files_nothing(lab, daemon):
+    server, enter, program = serve_by_fuse(lab, lab.build("spin", "-static"))
+    stalled = lab.start(*enter, program, FOREVER)
     daemon.wait_for_samples(100, "--comm", "program")
     assert "main" in {row["function"] for row in daemon.ask("top", "--comm", "program")["rows"]}
 
