@@ -51,7 +51,7 @@ def test_missing_folders_are_made(lab):
 
 def test_without_the_right_to_sample_it_says_what_is_needed(lab):
     powerless = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
-    message = run(*powerless, *lab.profd_command(), status=1).stderr
+    message = run(*powerless, *lab.profd_command("--capture", "bpf"), status=1).stderr
     assert "run profd as root" in message
     assert not lab.socket.exists()
 
