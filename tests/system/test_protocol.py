@@ -6,7 +6,8 @@ import socket
 import jsonschema
 import pytest
 
-from harness.basics import SOURCE_DIR, parse_json, run
+from harness.basics import parse_json, run
+from harness.schema import validate
 
 STATUS = b'{"method": "status"}\n'
 
@@ -18,12 +19,6 @@ def daemon(shared_lab):
     # Without unwind rules, so that some stacks are cut.
     shared_lab.run(shared_lab.build("spin", "-g0", "-fno-asynchronous-unwind-tables"), 0.1)
     return started
-
-
-def validate(reply, name):
-    schema = json.loads((SOURCE_DIR / "schema/protocol.schema.json").read_text())
-    jsonschema.Draft7Validator({"$ref": f"#/definitions/{name}",
-                                "definitions": schema["definitions"]}).validate(reply)
 
 
 def line(method, **params):

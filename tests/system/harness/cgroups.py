@@ -23,6 +23,18 @@ class Cgroup:
         """The words that run the command after them in this cgroup."""
         return ["sh", "-c", 'echo $$ > "$0" && exec "$@"', self.folder / "cgroup.procs"]
 
+    def limit_cpu(self, quota_us, period_us):
+        if (self.folder / "cpu.cfs_quota_us").exists():
+            (self.folder / "cpu.cfs_period_us").write_text(str(period_us))
+            (self.folder / "cpu.cfs_quota_us").write_text(str(quota_us))
+        else:
+            require((self.folder / "cpu.max").exists(), "this cgroup has no cpu controller")
+            (self.folder / "cpu.max").write_text(f"{quota_us} {period_us}")
+
+    def throttled_seconds(self):
+        stat = dict(map(str.split, (self.folder / "cpu.stat").read_text().splitlines()))
+        return int(stat.get("throttled_time", 0)) / 1e9 + int(stat.get("throttled_usec", 0)) / 1e6
+
 
 def own_paths():
     """This process's cgroups, by controller. That of v2 is ""."""
@@ -30,9 +42,9 @@ def own_paths():
     return {name: path for _, names, path in lines for name in names.split(",")}
 
 
-def _find_hierarchy(version):
+def _find_hierarchy(version, v1_controllers):
     mounts = [line.split()[1:4] for line in Path("/proc/self/mounts").read_text().splitlines()]
-    for controller in [""] if version == 2 else ["name=systemd", "cpuacct"]:
+    for controller in [""] if version == 2 else v1_controllers:
         for folder, kind, options in mounts:
             if kind == "cgroup2" if version == 2 else controller in options.split(","):
                 return Path(folder), own_paths()[controller]
@@ -49,9 +61,9 @@ def _remove(folder):
 
 
 @contextlib.contextmanager
-def scratch_cgroup(version):
+def scratch_cgroup(version, v1_controllers=("name=systemd", "cpuacct")):
     require_root()
-    hierarchy = _find_hierarchy(version)
+    hierarchy = _find_hierarchy(version, v1_controllers)
     require(hierarchy, f"cgroup v{version} is not mounted")
     mount, own = hierarchy
     top = Path(tempfile.mkdtemp(prefix="profd-test-", dir=mount / own.lstrip("/")))

@@ -7,8 +7,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from .basics import PROFD, require_root, wait_for, words
-from .cgroups import scratch_cgroup
+from .basics import PROFD, require, require_root, run, wait_for, words
+from .cgroups import own_paths, scratch_cgroup
 from .daemon import Daemon
 from .gate import Gate
 
@@ -98,3 +98,14 @@ class Lab:
 
     def make_cgroup(self, version=2):
         return self._places.enter_context(scratch_cgroup(version))
+
+    def make_cpu_cgroup(self):
+        """A cgroup in whichever hierarchy has the cpu controller."""
+        return self._places.enter_context(scratch_cgroup(1 if "cpu" in own_paths() else 2, ["cpu"]))
+
+    def make_disk_folder(self):
+        """A scratch folder whose files are on a disk: in $PROFD_DISK_DIR, or else /var/tmp."""
+        parent = os.environ.get("PROFD_DISK_DIR", "/var/tmp")
+        kind = run("stat", "--file-system", "--format=%T", parent).stdout.strip()
+        require(kind not in ("tmpfs", "ramfs"), f"{parent} is {kind}: set PROFD_DISK_DIR")
+        return self._places.enter_context(tempfile.TemporaryDirectory(prefix="profd-", dir=parent))
