@@ -16,11 +16,13 @@ struct timeshare timeshare_between(struct look before, struct look after, int64_
     *unsettled_ns += rise(before.delay_ns, after.delay_ns);
 
     int64_t runnable_ns =
-        !slept && ran_ns == 0 ? elapsed_ns : MAX(MIN(*unsettled_ns, elapsed_ns - ran_ns), 0);
+        !slept && ran_ns == 0 ? elapsed_ns : MAX(MIN(*unsettled_ns, elapsed_ns), 0);
     *unsettled_ns -= runnable_ns;
 
-    /* A thread that never slept was on a CPU for the rest, even if a hypervisor had that CPU. */
-    int64_t running_ns = slept ? ran_ns : elapsed_ns - runnable_ns;
+    /* A thread that never slept was on a CPU for the rest, even if a hypervisor had that CPU.
+     * A delay that is still under way counts so too, and comes out of running time once it is
+     * known. */
+    int64_t running_ns = slept ? MIN(ran_ns, elapsed_ns - runnable_ns) : elapsed_ns - runnable_ns;
 
     /* What is owed to a delay must not come out of a later sleep that had nothing to do with it. */
     if (after.blocked)

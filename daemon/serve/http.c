@@ -25,6 +25,7 @@ struct http_server {
     char *address;
     struct evconnlistener *listener;
     ARRAY(struct bufferevent *) streams;
+    struct event *sweep;
 };
 
 struct scrape {
@@ -89,10 +90,9 @@ static void serve_nothing(struct evhttp_request *request, void *unused)
 
 /* evhttp does not count connections, or say when one ends. But it clears a stream's callbacks when
  * it is done with it, and a reference of our own lets us look. */
-static struct bufferevent *create_stream(struct event_base *loop, void *self)
+static void release_ended_streams(evutil_socket_t unused, short what, void *self)
 {
     struct http_server *server = self;
-    struct bufferevent *created = bufferevent_socket_new(loop, -1, 0);
     size_t kept = 0;
 
     array_each (stream, &server->streams) {
@@ -105,6 +105,20 @@ static struct bufferevent *create_stream(struct event_base *loop, void *self)
             bufferevent_decref(*stream);
     }
     server->streams.count = kept;
+    if (kept == 0)
+        event_del(server->sweep);
+}
+
+/* The stream closes its own descriptor. If evhttp did, the number could be used again while our
+ * reference still has events waiting on it. */
+static struct bufferevent *create_stream(struct event_base *loop, void *self)
+{
+    struct http_server *server = self;
+    struct bufferevent *created = bufferevent_socket_new(loop, -1, BEV_OPT_CLOSE_ON_FREE);
+
+    release_ended_streams(-1, 0, server);
+    event_add(server->sweep, &(struct timeval){5, 0});
+    bufferevent_setwatermark(created, EV_READ, 0, 2 * MAX_HEADER_BYTES);
     bufferevent_incref(created);
     array_push(&server->streams, created);
 
@@ -158,6 +172,7 @@ struct error *http_server_create(struct event_base *loop, struct workers *worker
     evhttp_set_timeout(server->http, IDLE_SECONDS);
     evhttp_set_cb(server->http, "/metrics", serve_metrics, server);
     evhttp_set_cb(server->http, "/healthz", serve_health, server);
+    server->sweep = event_new(loop, -1, EV_PERSIST, release_ended_streams, server);
     evhttp_set_bevcb(server->http, create_stream, server);
     evhttp_set_gencb(server->http, serve_nothing, NULL);
 
@@ -175,6 +190,7 @@ void http_server_destroy(struct http_server *server)
     array_each (stream, &server->streams)
         bufferevent_decref(*stream);
     array_deinit(&server->streams);
+    event_free(server->sweep);
     free(server->address);
     free(server);
 }

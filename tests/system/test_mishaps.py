@@ -135,3 +135,15 @@ def test_a_thread_is_no_scope(lab):
         done.set()
         thread.join()
     assert f"is a thread (give its process, {os.getpid()})" in refusal.stderr
+
+
+def test_an_ended_http_connection_leaves_its_descriptor_usable(lab):
+    daemon = lab.start_daemon("--listen", "127.0.0.1:0")
+    host, port = daemon.ask("status")["listen"].split(":")
+    for request in [b"GET /metrics HTTP/1.0\r\n\r\n", b"nonsense\r\n\r\n", b"GET /met"] * 10:
+        with socket.create_connection((host, int(port))) as client:
+            client.sendall(request)
+            client.shutdown(socket.SHUT_WR)
+            while client.recv(1 << 16):
+                pass
+        assert daemon.ask("status")["pid"] == daemon.process.pid

@@ -14,8 +14,7 @@ pytestmark = pytest.mark.parametrize("back_end", BACK_ENDS)
 
 CPUS = sorted(os.sched_getaffinity(0))
 PASSES = 12
-INTERVAL_SECONDS = 0.1
-SLOWLY = ["--wait-frequency", round(1 / INTERVAL_SECONDS)]
+SLOWLY = ["--wait-frequency", 10]
 
 # A pass reads counters that may be a tick old, and /proc rounds a birth down to one.
 SLACK_SECONDS = 2 * TICK_SECONDS + ROUNDING_SECONDS
@@ -50,14 +49,10 @@ def spin_and_stop(lab, daemon, cpus, wrapper=()):
 
 
 def assert_as_the_scheduler_says(causes, pid, stolen):
-    """Time that a hypervisor took is in neither counter, and may be charged to either cause.
-
-    The kernel books a delay when it ends. One that is under way at the last pass before the stop
-    has been charged as running, with no later interval to make up for it.
-    """
+    """Time that a hypervisor took is in neither counter, and may be charged to either cause."""
     ran, queued = schedstat(pid)
-    assert queued - INTERVAL_SECONDS <= causes.get("runqueue", 0) <= queued + stolen + SLACK_SECONDS
-    assert ran - SLACK_SECONDS <= causes["cpu"] <= ran + stolen + INTERVAL_SECONDS
+    assert queued - SLACK_SECONDS <= causes.get("runqueue", 0) <= queued + stolen + SLACK_SECONDS
+    assert ran - SLACK_SECONDS <= causes["cpu"] <= ran + stolen + SLACK_SECONDS
 
 
 def test_threads_that_were_there_throughout(lab, back_end):
