@@ -5,8 +5,8 @@ set -eu
 BUILD_PACKAGES="autoconf automake bpftool clang gcc libbpf-dev libc6-dev libdebuginfod-dev libdw-dev
 libelf-dev libevent-dev libiberty-dev libjansson-dev liblzma-dev libseccomp-dev libsmartcols-dev
 libsqlite3-dev libxxhash-dev libzstd-dev make pkg-config zlib1g-dev"
-TEST_PACKAGES="binutils debuginfod dwz g++ iproute2 lib32gcc-12-dev libc6-dbg libc6-dev-i386
-libcmocka-dev lld llvm mold prometheus python3-jsonschema python3-pytest rustc socat sqlite3 xz-utils"
+TEST_PACKAGES="binutils debuginfod dwz g++ gcc-multilib iproute2 libc6-dbg libcmocka-dev lld llvm mold
+prometheus python3-jsonschema python3-pytest rustc socat sqlite3 tzdata xz-utils"
 BENCH_PACKAGES="g++ linux-perf python3-pytest rustc sqlite3 xz-utils"
 LINT_PACKAGES="clang-format clang-tidy flake8 git shellcheck"
 

@@ -21,12 +21,17 @@ struct probe {
     uint32_t tag;
 };
 
+static inline bool slots_have_room(const struct slots *slots, size_t wanted)
+{
+    return slots->at && wanted <= ((size_t)slots->mask + 1) / 4 * 3;
+}
+
 /* Makes room for `wanted` ids. Growing empties the index, and the owner adds its ids again. */
 static inline void slots_reserve(struct slots *slots, size_t wanted)
 {
     size_t size = (size_t)slots->mask + 1;
 
-    if (slots->at && wanted <= size / 4 * 3)
+    if (slots_have_room(slots, wanted))
         return;
     while (size < 16 || wanted > size / 4 * 3)
         size *= 2;

@@ -1,6 +1,8 @@
 #include "base/table.h"
 
 #include <string.h>
+
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 void table_clear(struct table *table)
@@ -10,23 +12,40 @@ void table_clear(struct table *table)
     *table = (struct table){.key_bytes = table->key_bytes, .record_bytes = table->record_bytes};
 }
 
-static struct probe probe_for(const struct table *table, const void *key)
+/* Most keys are one or two words. For those, a constant size lets the hash and the comparison be
+ * compiled in place, and they are what unwinding a sample mostly does. */
+static inline __attribute__((always_inline)) bool search_sized(const struct table *table,
+                                                               const void *key, size_t key_bytes,
+                                                               struct probe *probe, uint32_t *id)
 {
-    return slots_probe(&table->slots, XXH3_64bits(key, table->key_bytes));
+    *probe = slots_probe(&table->slots, XXH3_64bits(key, key_bytes));
+    while (slots_next(&table->slots, probe, id)) {
+        if (memcmp(table_at(table, *id), key, key_bytes) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void update_index(struct table *table)
+{
+    struct slots *slots = &table->slots;
+
+    slots_reserve(slots, (size_t)table->count + 1);
+    while (slots->count < table->count)
+        slots_add(slots,
+                  slots_probe(slots, XXH3_64bits(table_at(table, slots->count), table->key_bytes)));
 }
 
 static bool search(struct table *table, const void *key, struct probe *probe, uint32_t *id)
 {
-    slots_reserve(&table->slots, (size_t)table->count + 1);
-    while (table->slots.count < table->count)
-        slots_add(&table->slots, probe_for(table, table_at(table, table->slots.count)));
-
-    *probe = probe_for(table, key);
-    while (slots_next(&table->slots, probe, id)) {
-        if (memcmp(table_at(table, *id), key, table->key_bytes) == 0)
-            return true;
-    }
-    return false;
+    if (table->slots.count < table->count ||
+        !slots_have_room(&table->slots, (size_t)table->count + 1))
+        update_index(table);
+    if (table->key_bytes == 8)
+        return search_sized(table, key, 8, probe, id);
+    if (table->key_bytes == 16)
+        return search_sized(table, key, 16, probe, id);
+    return search_sized(table, key, table->key_bytes, probe, id);
 }
 
 static void *add_record(struct table *table)

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 struct known_frame {
     struct {
@@ -35,6 +36,7 @@ size_t namer_size_bytes(const struct namer *namer)
 void namer_forget_all(struct namer *namer)
 {
     table_clear(&namer->user_frames);
+    memset(namer->trails, 0, sizeof namer->trails);
     namer_forget_kernel(namer);
 }
 
@@ -49,13 +51,15 @@ static uint32_t add_frame(struct namer *namer, struct frame frame, const char *n
     return dictionary_add_frame(namer->dictionary, frame);
 }
 
+/* `is_settled` is false if the file could not be read, and may give a name another time. */
 static uint32_t user_frame(struct namer *namer, const struct unwound_frame *unwound,
-                           struct viewers viewers)
+                           struct viewers viewers, bool *is_settled)
 {
     const struct location *location = &unwound->location;
     struct object *object = location->object;
     struct frame frame = {.flags = unwound->inferred ? FRAME_INFERRED : 0};
 
+    *is_settled = true;
     if (!object) {
         frame.code =
             dictionary_add_code(namer->dictionary, CODE_USER, "", location->path ?: "[unknown]");
@@ -73,7 +77,8 @@ static uint32_t user_frame(struct namer *namer, const struct unwound_frame *unwo
     frame.address = location->address;
     frame.code = dictionary_add_code(namer->dictionary, CODE_USER, object->identity, object->path);
     frame.flags |= how == NAME_FROM_SYMBOL ? 0 : FRAME_UNNAMED;
-    if (how == NAME_UNREADABLE)
+    *is_settled = how != NAME_UNREADABLE;
+    if (!*is_settled)
         return add_frame(namer, frame, "[unknown]");
 
     if (namer->symbolizer)
@@ -83,12 +88,64 @@ static uint32_t user_frame(struct namer *namer, const struct unwound_frame *unwo
     return wanted.frame;
 }
 
+static bool can_be_trailed(const struct unwound_frame *frame)
+{
+    return frame->location.object && !frame->inferred;
+}
+
+static size_t shared_depth(const struct trail *trail, uint32_t base, const struct unwound *unwound)
+{
+    size_t limit = trail->base == base ? MIN(trail->depth, unwound->depth) : 0;
+
+    for (size_t depth = 0; depth < limit; depth++) {
+        const struct unwound_frame *frame = &unwound->frames[unwound->depth - 1 - depth];
+
+        if (!can_be_trailed(frame) || frame->location.address != trail->steps[depth].address ||
+            frame->location.object->serial != trail->steps[depth].object)
+            return depth;
+    }
+    return limit;
+}
+
+/* The trail that goes furthest with the stack, or else the one whose turn it is to be replaced. */
+static struct trail *choose_trail(struct namer *namer, uint32_t base, const struct unwound *unwound)
+{
+    struct trail *best = NULL;
+    size_t best_depth = 0;
+
+    for (struct trail *trail = namer->trails; trail < namer->trails + NAMER_TRAILS; trail++) {
+        size_t depth = shared_depth(trail, base, unwound);
+
+        if (depth > best_depth) {
+            best = trail;
+            best_depth = depth;
+        }
+    }
+    best = best ?: &namer->trails[namer->next_trail++ % NAMER_TRAILS];
+    best->base = base;
+    best->depth = (uint32_t)best_depth;
+    return best;
+}
+
 uint32_t namer_add_user(struct namer *namer, uint32_t stack, const struct unwound *unwound,
                         struct viewers viewers)
 {
-    for (size_t i = unwound->depth; i-- > 0;)
+    if (unwound->depth == 0)
+        return stack;
+
+    struct trail *trail = choose_trail(namer, stack, unwound);
+    stack = trail->depth ? trail->steps[trail->depth - 1].stack : stack;
+    for (size_t depth = trail->depth; depth < unwound->depth; depth++) {
+        const struct unwound_frame *frame = &unwound->frames[unwound->depth - 1 - depth];
+        bool is_settled;
+
         stack = dictionary_add_stack(namer->dictionary, stack,
-                                     user_frame(namer, &unwound->frames[i], viewers));
+                                     user_frame(namer, frame, viewers, &is_settled));
+        if (depth == trail->depth && depth < NAMER_TRAIL_DEPTH && is_settled &&
+            can_be_trailed(frame))
+            trail->steps[trail->depth++] =
+                (struct trail_step){frame->location.address, frame->location.object->serial, stack};
+    }
     return stack;
 }
 

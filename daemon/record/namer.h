@@ -12,12 +12,31 @@
 #include "symbol/symbolizer.h"
 #include "unwind/unwind.h"
 
+enum {
+    NAMER_TRAILS = 4,
+    NAMER_TRAIL_DEPTH = 256
+};
+
+/* The outer frames of a recent stack, root first. A thread's next stack mostly starts the same way.
+ */
+struct trail {
+    uint32_t base; /* the stack that they stand on */
+    uint32_t depth;
+    struct trail_step {
+        uint64_t address;
+        uint32_t object;
+        uint32_t stack;
+    } steps[NAMER_TRAIL_DEPTH];
+};
+
 struct namer {
     struct dictionary *dictionary;
     struct kallsyms *kallsyms;
     struct symbolizer *symbolizer; /* hears of each new user address; may be NULL */
     char kernel_identity[32];
     struct table user_frames, kernel_frames;
+    struct trail trails[NAMER_TRAILS];
+    size_t next_trail;
     struct buffer name;
 };
 

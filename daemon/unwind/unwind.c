@@ -6,6 +6,8 @@
 enum {
     WORD_BYTES = 8,
     CALL_ALIGNMENT_BYTES = 16,
+    CACHE_LINE_BYTES = 64,
+    PREFETCH_BYTES = 2048,
     ENTRY_CODE_BYTES = 80,
     ENTRY_STACK_BYTES = 256,
     MAX_INFERENCES = 2, /* the C runtime's stubs call one another */
@@ -198,6 +200,10 @@ struct unwound unwinder_walk(struct unwinder *unwinder, const struct unwind_inpu
     memcpy(position.machine.registers, input->registers, sizeof position.machine.registers);
     processes_verify(unwinder->processes, input->process, input->sighting,
                      input->registers[REGISTER_PC]);
+    /* Another CPU wrote the copy. Each frame says where the next is, so the misses would queue up.
+     */
+    for (size_t at = 0; at < input->stack.size_bytes && at < PREFETCH_BYTES; at += CACHE_LINE_BYTES)
+        __builtin_prefetch(input->stack.bytes + at);
     unwinder->input = input;
     unwinder->depth = 0;
 

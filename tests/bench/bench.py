@@ -13,7 +13,7 @@ from memory import measure_memory
 from passes import measure_passes
 from profilers import measure_perf, measure_profd
 
-ROUNDS = 3
+ROUNDS = 5
 STOCK_MIX = SOURCE_DIR / "tests/workloads/stock-mix.sh"
 COMPILERS = SOURCE_DIR / "tests/bench/compilers.sh"
 
@@ -45,9 +45,8 @@ def compare_with_perf(workloads):
             theirs = [measure_perf(lab, STOCK_MIX, graph) for _ in range(ROUNDS)]
         print_rounds(f"perf record ({graph}) and script", theirs, ours)
 
-    causes = sum((one.causes for one in ours[1:]), ours[0].causes)
-    print(f"  Of profd's {sum(one.with_user_side for one in ours)} samples with a user side, cut:",
-          ", ".join(f"{count} {cause}" for cause, count in causes.most_common()) or "none")
+    print(f"  Of profd's {ours[0].with_user_side} samples with a user side, cut:",
+          ", ".join(f"{count} {cause}" for cause, count in ours[0].causes.most_common()) or "none")
 
 
 def show_footprint(workloads):

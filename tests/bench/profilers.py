@@ -4,10 +4,11 @@ import dataclasses
 import os
 import re
 import subprocess
-import time
 
 from harness.basics import words
 from harness.lab import FREQUENCY_HZ
+
+WARMING_ROUNDS = 2
 
 # A sample in one of these has no user stack to follow.
 NO_USER_SIDE = re.compile(r"\b(do_exit|bprm_execve)\b")
@@ -24,8 +25,8 @@ class Round:
     causes: collections.Counter = dataclasses.field(default_factory=collections.Counter)
 
 
-def count_profd_stacks(daemon, since, until, result):
-    for stack in daemon.ask("stacks", "--since", f"@{since}", "--until", f"@{until}")["stacks"]:
+def count_profd_stacks(daemon, result):
+    for stack in daemon.ask("stacks", "--since", "1h")["stacks"]:
         if any(frame["kind"] == "user" for frame in stack["frames"]):
             result.with_user_side += stack["samples"]
             if stack["complete"]:
@@ -34,24 +35,19 @@ def count_profd_stacks(daemon, since, until, result):
                 result.causes[stack["cut"]] += stack["samples"]
 
 
-def start_of_next_bucket():
-    time.sleep(1 - time.time() % 1)
-    return int(time.time())
-
-
 def measure_profd(lab, work, rounds):
-    daemon = lab.start_daemon()
-    lab.run(work)
-    results, edges = [], [start_of_next_bucket()]
-    for _ in range(rounds):
-        before = daemon.ask("status")
+    """The first round is given the stacks of all, with those of the warming up."""
+    daemon = lab.start_daemon("--bucket", "5s")
+    for _ in range(WARMING_ROUNDS):
         lab.run(work)
-        edges.append(start_of_next_bucket())
+    results, before = [], daemon.ask("status")
+    for _ in range(rounds):
+        lab.run(work)
         after = daemon.ask("status")
         results.append(Round(1e6 * (after["cpu_seconds"] - before["cpu_seconds"])
                              / (after["samples"] - before["samples"])))
-    for result, since, until in zip(results, edges, edges[1:]):
-        count_profd_stacks(daemon, since, until, result)
+        before = after
+    count_profd_stacks(daemon, results[0])
     return results
 
 
