@@ -64,10 +64,11 @@ static char state_letter(uint32_t state)
         STOPPED = 4,
         TRACED = 8,
         PARKED = 0x40,
-        NO_LOAD = 0x400
+        NO_LOAD = 0x400,
+        FROZEN = 0x8000
     };
 
-    if (state & (STOPPED | TRACED))
+    if (state & (STOPPED | TRACED | FROZEN))
         return 'T';
     if (state & (PARKED | NO_LOAD))
         return 'I';
@@ -146,6 +147,7 @@ static void report_thread(const struct bpf_census *self, const struct walker_win
         .state = state_letter(walked->state),
         .iowait = walked->in_iowait ? IOWAIT_YES : IOWAIT_NO,
         .is_kernel_thread = walked->is_kernel_thread,
+        .may_be_running = !walked->has_stack,
         .has_stack = walked->has_stack,
     };
     if (!thread->has_stack) {

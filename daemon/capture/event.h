@@ -70,6 +70,7 @@ struct thread_event {
     char state; /* R, S, D, I or T, as ps has them */
     enum iowait iowait;
     bool is_kernel_thread;
+    bool may_be_running; /* false if /proc is the source, which cannot tell */
 
     bool has_stack;          /* always, unless its state is R */
     bool lacks_kernel_stack; /* it has the innermost function at most */

@@ -171,6 +171,11 @@ bool proc_thread_read_wait(struct proc_thread *thread, struct proc_thread_id id,
         event->seen.user = USER_HIDDEN;
         return true;
     }
+    /* Its system calls have other numbers. */
+    if (thread->stat.initial_sp && thread->stat.initial_sp <= UINT32_MAX) {
+        event->seen.user = USER_32_BIT;
+        return true;
+    }
     if (syscalls_describe(syscalls, number, event, thread->target) == SUBJECT_FD) {
         syscalls_read_target(id.proc_fd, id.tid, event->arguments[0], thread->target);
         event->target_kind = kind_of(thread->target);

@@ -13,6 +13,8 @@ enum {
     NEWCOMER_WAKE_INTERVAL_NS = 50 * 1000 * 1000, /* on average */
     NEWCOMER_BURST_NS = 40 * NEWCOMER_WAKE_INTERVAL_NS,
     SEEN_SLOTS = 1024,
+    YOUNG_NS = 500 * 1000 * 1000,
+    PART_SHIFT = 21,
 };
 
 struct {
@@ -115,6 +117,19 @@ static __always_inline void copy_kernel_stack(struct bpf_perf_event_data *contex
     record->kernel_frames[0] = arch_pc(&context->regs);
 }
 
+/* A number that is new when the sample may need a file that is not open yet. A young process's
+ * first samples are often the loader's, so for a while each part of its memory counts by itself. */
+static __always_inline __u32 novelty_of(const struct sampler_record *record,
+                                        const struct pt_regs *user)
+{
+    bool young = record->time_ns - record->start_ns < YOUNG_NS;
+
+    if (!(record->flags & SAMPLER_HAS_USER))
+        return 0;
+    return record->pid + (record->exec_count << 22) +
+           (young ? 7 * (arch_pc(user) >> PART_SHIFT) : 0);
+}
+
 /* The reader comes about once a second by itself. It is called early when the ring fills, and at
  * a program's first sample, while its files can still be opened through /proc. */
 __noinline int wants_reader(__u32 program, __u64 now_ns)
@@ -123,7 +138,7 @@ __noinline int wants_reader(__u32 program, __u64 now_ns)
 
     if (reader_woken)
         return false;
-    if (*seen != program && now_ns > newcomer_wake_ns) {
+    if (program && *seen != program && now_ns > newcomer_wake_ns) {
         *seen = program;
         if (newcomer_wake_ns < now_ns - NEWCOMER_BURST_NS)
             newcomer_wake_ns = now_ns - NEWCOMER_BURST_NS;
@@ -185,7 +200,7 @@ int sample(struct bpf_perf_event_data *context)
     copy_kernel_stack(context, record);
     copy_stack((__u8 *)(record + 1), pages, stack);
 
-    bool wake = wants_reader(record->pid + (record->exec_count << 22), now_ns);
+    bool wake = wants_reader(novelty_of(record, &user), now_ns);
     bpf_ringbuf_submit(record, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
     return 0;
 }

@@ -14,6 +14,7 @@ enum {
     /* Now and then even a still thread is read again, in case its files were out of reach before.
      */
     REFRESH_PASSES = 2048,
+    RUNNABLE_STATES = 0x200 | 0x800, /* being woken, and new */
     FILE_TYPE_MASK = 0170000,
     FILE_TYPE_SOCKET = 0140000,
     FAMILY_INET6 = 10,
@@ -173,7 +174,7 @@ int walk(struct bpf_iter__task *context)
         bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
     __u32 tid = visible_id(address);
     __u64 switches = switches_of(task), cgroups = (__u64)BPF_CORE_READ(task, cgroups);
-    __u32 state = task->on_cpu ? 0 : task->__state;
+    __u32 state = task->on_cpu ? 0 : task->__state & ~RUNNABLE_STATES;
     bool unmoved = last && last->pass == window.pass - 1 && last->switches == switches;
     __u64 slot = window.still_count;
 

@@ -9,7 +9,7 @@
 /* Samples wait in the ring meanwhile, so this must be well within what the ring holds. */
 #define FILE_DEADLINE_NS (NS_PER_S * 3 / 4)
 /* Files are stamped by a clock that moves only with the scheduler's tick. */
-#define FILE_CLOCK_LAG_NS (20 * NS_PER_MS)
+#define FILE_CLOCK_LAG_NS (40 * NS_PER_MS)
 #define SWEEP_INTERVAL_NS (2 * NS_PER_S)
 #define RETRY_INTERVAL_NS (NS_PER_S / 2)
 #define RESCAN_INTERVAL_NS (2 * NS_PER_S)
@@ -23,7 +23,8 @@ struct process {
     struct space space;
     uint64_t epoch; /* the mappings can be believed while this is the table's */
     int64_t scanned_ns, exec_ns;
-    bool exited; /* at least its first thread has */
+    bool awaits_program; /* the next file that it maps is the one it has just executed */
+    bool exited;         /* at least its first thread has */
 
     /* As its samples tell them; 0 before the first. */
     uint64_t start_ns;
@@ -255,8 +256,10 @@ void processes_exec(struct processes *processes, uint32_t pid, int64_t time_ns)
     struct process *process = ensure_process(processes, pid);
 
     space_deinit(&process->space);
-    *process = (struct process){
-        .lineage = process->lineage, .exec_ns = time_ns, .start_ns = process->start_ns};
+    *process = (struct process){.lineage = process->lineage,
+                                .exec_ns = time_ns,
+                                .awaits_program = true,
+                                .start_ns = process->start_ns};
     process->epoch = time_ns > processes->doubt_until_ns ? processes->epoch : 0;
 }
 
@@ -266,10 +269,15 @@ void processes_map(struct processes *processes, uint32_t pid, const struct regio
     struct process *process = ensure_process(processes, pid);
 
     /* Most of so many must be gone by now. */
-    if (process->space.mappings.count >= MAX_MAPPINGS)
+    if (process->space.mappings.count >= MAX_MAPPINGS) {
         process->epoch = 0;
-    else
-        space_insert(&process->space, mapping_of(processes, region, time_ns));
+        return;
+    }
+
+    struct mapping mapping = mapping_of(processes, region, time_ns);
+    mapping.is_program = mapping.file && process->awaits_program;
+    process->awaits_program &= !mapping.file;
+    space_insert(&process->space, mapping);
 }
 
 void processes_remap(struct processes *processes, uint32_t pid, const char *maps, int64_t time_ns)
@@ -329,11 +337,14 @@ void processes_verify(struct processes *processes, struct process *process,
         rescan(processes, process, sighting->tid);
 }
 
+/* Just after a file's stamp, the old contents may still have been there: a library can be loaded,
+ * run and overwritten within that time. A program cannot be written to until it has exited. */
 static bool ran_present_contents(const struct mapping *mapping, int64_t time_ns)
 {
     const struct mapped_file *file = mapping->file;
 
-    return time_ns >= file->since_ns + FILE_CLOCK_LAG_NS || mapping->since_ns >= file->since_ns ||
+    return time_ns >= file->since_ns + FILE_CLOCK_LAG_NS ||
+           (mapping->is_program && mapping->since_ns >= file->since_ns) ||
            (mapping->object && strcmp(mapping->object->identity, file->object->identity) == 0);
 }
 

@@ -13,6 +13,7 @@ struct mapping {
     struct mapped_file *file; /* NULL for anonymous memory */
     struct object *object;    /* the file's contents when a sample last needed them */
     int64_t retry_ns;         /* the file was out of reach, and is left alone until then */
+    bool is_program;
 };
 
 struct space {

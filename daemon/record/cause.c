@@ -78,24 +78,39 @@ static bool in_kernel(const struct evidence *evidence, const char *functions)
     return false;
 }
 
-/* Looks for part of a name among the innermost user frames, which are the threading library's. */
+static uint32_t innermost_user_stack(const struct evidence *evidence)
+{
+    uint32_t id = evidence->stack;
+
+    while (id && dictionary_leaf_kind(evidence->dictionary, id) != CODE_USER)
+        id = dictionary_stack(evidence->dictionary, id)->caller;
+    return id;
+}
+
+static bool is_in_libc(const struct dictionary *dictionary, uint32_t stack)
+{
+    const char *path = dictionary_string(
+        dictionary, dictionary_code(dictionary, dictionary_leaf(dictionary, stack)->code)->path);
+
+    return strstr(path, "/libc.so") || strstr(path, "/libpthread");
+}
+
+/* Looks for part of a name in the threading library: libc's frames, or if the program calls the
+ * kernel more directly, its own innermost ones. */
 static bool in_library(const struct evidence *evidence, const char *const *parts)
 {
     enum {
-        LIBRARY_FRAMES = 3
+        MIN_FRAMES = 3
     };
     const struct dictionary *dictionary = evidence->dictionary;
-    unsigned seen = 0;
+    uint32_t id = innermost_user_stack(evidence);
 
-    for (uint32_t id = evidence->stack; id && seen < LIBRARY_FRAMES;
-         id = dictionary_stack(dictionary, id)->caller) {
-        if (dictionary_leaf_kind(dictionary, id) != CODE_USER)
-            continue;
-        seen++;
+    for (unsigned seen = 0; id && (seen < MIN_FRAMES || is_in_libc(dictionary, id)); seen++) {
         for (const char *const *part = parts; *part; part++) {
             if (strstr(name_at(evidence, id), *part))
                 return true;
         }
+        id = dictionary_stack(dictionary, id)->caller;
     }
     return false;
 }
@@ -115,9 +130,17 @@ static enum cause cause_of_futex(const struct evidence *evidence)
         CONTENDED = 2
     };
     uint64_t operation = evidence->thread->arguments[1];
-    uint32_t command = (uint32_t)operation & (uint32_t)FUTEX_CMD_MASK,
-             expected = (uint32_t)evidence->thread->arguments[2];
+    uint32_t command = (uint32_t)operation & (uint32_t)FUTEX_CMD_MASK;
+    uint32_t expected = (uint32_t)evidence->thread->arguments[2];
+    uint32_t caller = innermost_user_stack(evidence);
+    bool by_libc = is_in_libc(evidence->dictionary, caller) &&
+                   strcmp(name_at(evidence, caller), "syscall") != 0;
+    bool contended = command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI2 ||
+                     (command == FUTEX_WAIT && expected == CONTENDED);
 
+    /* First, because a thread that a condition has woken can be stuck on its mutex. */
+    if (contended && by_libc)
+        return CAUSE_LOCK;
     if (in_library(evidence,
                    PARTS("pthread_cond", "cnd_wait", "cnd_timedwait", "Condvar",
                          "condition_variable", "thread4park", "Parker", "runtime.futexsleep")))
@@ -127,13 +150,13 @@ static enum cause cause_of_futex(const struct evidence *evidence)
     if (in_library(evidence, PARTS("mutex", "Mutex", "rwlock", "RwLock", "lll_lock", "sem_wait",
                                    "sem_timedwait", "sem_clockwait", "pthread_barrier",
                                    "pthread_once", "PyThread_acquire_lock")) ||
-        command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI2 ||
-        (command == FUTEX_WAIT && expected == CONTENDED))
+        contended)
         return CAUSE_LOCK;
     /* A join waits for the kernel to clear the thread's id. */
     if (command == FUTEX_WAIT_BITSET && !(operation & FUTEX_PRIVATE_FLAG) && expected > CONTENDED)
         return CAUSE_CHILD;
-    return CAUSE_OTHER;
+    /* All that is left in libc is a semaphore, whose inner functions have no names. */
+    return by_libc && command == FUTEX_WAIT_BITSET && expected == 0 ? CAUSE_LOCK : CAUSE_OTHER;
 }
 
 static bool waits_for_disk(const struct evidence *evidence)
@@ -153,7 +176,8 @@ static enum cause cause_by_call(const struct evidence *evidence)
 {
     enum target_kind target = evidence->thread->target_kind;
 
-    if (target == TARGET_FUTEX)
+    if (target == TARGET_FUTEX ||
+        (calls(evidence, "restart_syscall") && in_kernel(evidence, "futex_")))
         return cause_of_futex(evidence);
     if (calls(evidence, "wait4 waitid") || in_kernel(evidence, "do_wait$ kernel_wait"))
         return CAUSE_CHILD;

@@ -11,6 +11,9 @@
 /* A thread that is seldom blocked is seldom seen so. What was seen last stands in for this long. */
 #define WAIT_STANDS_NS (60 * NS_PER_S)
 
+/* After a pass that hung, or a daemon that was stopped, nothing says when the time went to what. */
+#define UNOBSERVED_AFTER_NS (60 * NS_PER_S)
+
 struct wait {
     uint32_t labels, stack; /* no labels if none has been seen */
     int64_t seen_ns;
@@ -189,8 +192,8 @@ static void enter_thread(struct threads *threads, const struct event *event)
 {
     const struct thread_event *seen = &event->thread;
     struct thread *thread = meet(threads, seen->seen.tid);
-    struct look look = {threads->pass_ns, seen->run_ns, seen->delay_ns, seen->sleeps,
-                        seen->state != 'R'};
+    struct look look = {threads->pass_ns, seen->run_ns,       seen->delay_ns,
+                        seen->sleeps,     seen->state != 'R', seen->may_be_running};
     struct entry entry = clerk_enter(threads->options.clerk, event, &seen->seen, seen->has_stack);
     struct wait wait = look.blocked ? describe_wait(threads, seen, entry) : (struct wait){0};
 
@@ -252,15 +255,30 @@ static void end_pass(struct threads *threads)
     }
 }
 
+static void begin_pass(struct threads *threads, int64_t time_ns)
+{
+    bool unobserved = threads->pass_ns && time_ns - threads->pass_ns > UNOBSERVED_AFTER_NS;
+
+    threads->pass++;
+    threads->previous_pass_ns = unobserved ? time_ns : threads->pass_ns;
+    threads->pass_ns = time_ns;
+    if (threads->previous_pass_ns)
+        ledger_count(threads->options.ledger, COUNTER_PASSES_NS,
+                     (uint64_t)(time_ns - threads->previous_pass_ns));
+    if (!unobserved)
+        return;
+    map_each (entry, &threads->by_tid) {
+        struct thread *thread = entry->value;
+
+        thread->look.time_ns = thread->look.time_ns ? time_ns : 0;
+        thread->sampled_ns = 0;
+    }
+}
+
 void threads_enter(struct threads *threads, const struct event *event)
 {
     if (event->type == EVENT_PASS) {
-        threads->pass++;
-        threads->previous_pass_ns = threads->pass_ns;
-        threads->pass_ns = event->time_ns;
-        if (threads->previous_pass_ns)
-            ledger_count(threads->options.ledger, COUNTER_PASSES_NS,
-                         (uint64_t)(threads->pass_ns - threads->previous_pass_ns));
+        begin_pass(threads, event->time_ns);
     } else if (event->type == EVENT_THREAD) {
         enter_thread(threads, event);
     } else if (event->type == EVENT_STILL) {
@@ -272,7 +290,7 @@ void threads_enter(struct threads *threads, const struct event *event)
 
 void threads_note_sample(struct threads *threads, const struct event *sample, struct entry entry)
 {
-    if (!sample->sample.tid)
+    if (!sample->sample.tid || sample->time_ns - threads->pass_ns > UNOBSERVED_AFTER_NS)
         return;
 
     struct thread *thread = meet(threads, sample->sample.tid);

@@ -12,6 +12,7 @@ struct look {
     int64_t time_ns;
     uint64_t run_ns, delay_ns, sleeps;
     bool blocked;
+    bool may_be_running; /* then its run time may be behind: it moves only at a tick */
 };
 
 struct timeshare {

@@ -209,8 +209,13 @@ static void write_waits(const struct answer *answer, const json_t *params, json_
 
     uint32_t count = state.groups.count;
     json_t *rows = report_add_list(reply, "rows", params, &count);
-    for (uint32_t i = 0; i < count; i++)
-        json_array_append_new(rows, write_row(&state, table_at(&state.groups, i)));
+    for (uint32_t i = 0; i < count; i++) {
+        const struct group *last = table_at(&state.groups, state.groups.count - 1);
+        bool is_idle_row = i > 0 && i == count - 1 && last->key.folded; /* it outlasts the limit */
+
+        json_array_append_new(rows,
+                              write_row(&state, is_idle_row ? last : table_at(&state.groups, i)));
+    }
     json_object_set_new(reply, "outside", write_outside(answer->counters));
     table_clear(&state.groups);
     table_clear(&state.waiters);

@@ -68,8 +68,12 @@ def test_root_and_the_group_see_all(scene, who):
                          ids=["alice", "bob", "another group"])
 def test_others_see_only_their_own(scene, who, own):
     assert seen_by(scene, who) == {own}
-    assert ask(scene, who, "ps", "--thread", own)["samples"] == \
-        scene.daemon.samples("--thread", own)
+    # All of its own, but for the end of its exit.
+    assert ask(scene, who, "ps", "--thread", own, "--mode", "user")["samples"] == \
+        scene.daemon.samples("--thread", own, "--mode", "user") > 0
+    seen = ask(scene, who, "ps", "--thread", own)["samples"]
+    hidden = scene.daemon.samples("--thread", own) - seen
+    assert 0 <= hidden <= scene.daemon.samples("--thread", own, "--through", "do_exit")
     status = ask(scene, who, "status")
     assert status["rights"] == "own" and "scope" not in status
 
