@@ -8,7 +8,7 @@
 #include "base/text.h"
 
 #define SEPARATOR "  "
-#define ELLIPSIS ".."
+#define ELLIPSIS "..."
 
 enum {
     MIN_WIDTH = 12
