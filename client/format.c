@@ -2,8 +2,11 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <time.h>
+#include <unistd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 
 __attribute__((format(printf, 1, 2))) static struct figure figure_of(const char *format, ...)
@@ -45,8 +48,22 @@ struct figure format_cores(double seconds, const json_t *reply)
     return cores > 0 && cores < 0.005 ? figure_of("<0.01") : figure_of("%.2f", cores);
 }
 
+double format_weight(const json_t *row, const char *prefix)
+{
+    return json_get_number(row, figure_of("%sseconds", prefix).text) +
+           json_get_number(row, figure_of("%sevents", prefix).text);
+}
+
+struct figure format_rate(const json_t *row, const char *prefix, const json_t *reply)
+{
+    return json_object_get(reply, "events") ? format_count(format_weight(row, prefix))
+                                            : format_cores(format_weight(row, prefix), reply);
+}
+
 const char *format_rate_unit(const json_t *reply, bool as_title)
 {
+    if (json_object_get(reply, "events"))
+        return as_title ? "EVENTS" : "events";
     if (strcmp(json_get_string(reply, "kind"), "wall") == 0)
         return as_title ? "THREADS" : "threads";
     return as_title ? "CORES" : "cores";
@@ -84,4 +101,24 @@ struct figure format_span(double since, double until)
 char *format_name(const json_t *object, const char *key)
 {
     return text_escape(json_get_string(object, key), TEXT_TERMINAL);
+}
+
+char *format_place(const json_t *row)
+{
+    if (!json_object_get(row, "file"))
+        return memory_copy_string("");
+    return memory_format("%s:%.0f", file_name_of(json_get_string(row, "file")),
+                         json_get_number(row, "line"));
+}
+
+void format_print_wrapped(const char *text, int indent)
+{
+    struct winsize screen;
+    bool wraps = ioctl(STDOUT_FILENO, TIOCGWINSZ, &screen) == 0 && screen.ws_col > 2 * indent;
+    size_t room = wraps ? (size_t)(screen.ws_col - indent) : SIZE_MAX;
+
+    for (const char *space; strlen(text) > room && (space = memrchr(text, ' ', room + 1));
+         text = space + 1)
+        printf("%.*s\n%*s", (int)(space - text), text, indent, "");
+    puts(text);
 }

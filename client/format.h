@@ -17,7 +17,13 @@ struct figure format_counted(double count, const char *one, const char *many);
 struct figure format_percent(double part, double whole);
 struct figure format_cores(double seconds, const json_t *reply);
 
-/* What seconds a second are: "cores" of CPU time, or "threads" of wall time. */
+/* A row's seconds or events, whichever it has, under a prefix such as "self_". */
+double format_weight(const json_t *row, const char *prefix);
+
+/* The same for a column: seconds as so many a second, and events as a count. */
+struct figure format_rate(const json_t *row, const char *prefix, const json_t *reply);
+
+/* That column's unit: "cores" of CPU time, "threads" of wall time, or "events". */
 const char *format_rate_unit(const json_t *reply, bool as_title);
 
 struct figure format_seconds(double seconds);
@@ -27,3 +33,9 @@ struct figure format_span(double since, double until);
 
 /* A string member, with whatever could disturb a terminal escaped. The caller frees it. */
 char *format_name(const json_t *object, const char *key);
+
+/* "file.c:12", without the folders; "" if the line is not known. The caller frees it. */
+char *format_place(const json_t *row);
+
+/* Finishes a line that has `indent` columns already. In a terminal, it is broken between words. */
+void format_print_wrapped(const char *text, int indent);

@@ -6,6 +6,10 @@
 #include "base/text.h"
 #include "protocol/when.h"
 
+enum {
+    USAGE_COLUMNS = 22
+};
+
 static struct error *unknown_command(const char *word)
 {
     const char *meant = NULL;
@@ -112,6 +116,14 @@ static struct error *take_option(struct options *options, char ***argv)
 
 static struct error *take_word(struct options *options, const char *word)
 {
+    for (unsigned i = 0; options->method && i < options->method->arguments; i++) {
+        const char *name = options->method->params[i].name;
+
+        if (!json_object_get(options->params, name)) {
+            json_object_set_new(options->params, name, json_text(word));
+            return NULL;
+        }
+    }
     if (options->method) {
         return error_create(ERROR_INVALID, "unexpected argument '%s' (see profctl %s --help)", word,
                             options->method->name);
@@ -123,11 +135,36 @@ static struct error *take_word(struct options *options, const char *word)
     return NULL;
 }
 
+static bool runs_command(const struct method *method)
+{
+    return method && method->id == METHOD_RECORD;
+}
+
+static bool can_be_watched(const struct method *method)
+{
+    return method->selects == SELECTS_SAMPLES || method->id == METHOD_STATUS;
+}
+
 struct error *options_parse(struct options *options, char **argv)
 {
+    bool past_options = false;
+
     *options = (struct options){.params = json_object()};
-    for (argv += *argv != NULL; *argv;)
-        TRY(**argv == '-' ? take_option(options, &argv) : take_word(options, *argv++));
+    for (argv += *argv != NULL; *argv && !options->command;) {
+        if (!past_options && strcmp(*argv, "--") == 0)
+            past_options = *argv++;
+        else if (!past_options && **argv == '-')
+            TRY(take_option(options, &argv));
+        else if (runs_command(options->method))
+            options->command = argv;
+        else
+            TRY(take_word(options, *argv++));
+    }
+    if (runs_command(options->method) && !options->command && !options->help)
+        return error_create(ERROR_INVALID, "record needs a command, as in: %s",
+                            options->method->example);
+    if (options->watch && options->method && !can_be_watched(options->method))
+        return error_create(ERROR_INVALID, "%s cannot be watched", options->method->name);
     if (!options->method && !options->help && !options->version)
         return error_create(ERROR_INVALID,
                             "a command is needed (try profctl top, or profctl --help)");
@@ -141,9 +178,6 @@ void options_deinit(struct options *options)
 
 static void print_option(FILE *out, const char *name, const char *argument, const char *help)
 {
-    enum {
-        USAGE_COLUMNS = 22
-    };
     AUTO_FREE char *usage = memory_format("--%s %s", name, argument ?: "");
 
     if (strlen(usage) > USAGE_COLUMNS)
@@ -171,17 +205,25 @@ void options_print_help(const struct method *method, FILE *out)
         print_commands(out);
         return;
     }
-    fprintf(out, "Usage: profctl %s [options]\n\n%s\n\n", method->name, method->summary);
+    fprintf(out, "Usage: profctl %s", method->name);
+    for (unsigned i = 0; i < method->arguments; i++)
+        fprintf(out, " %s", method->params[i].argument);
+    fprintf(out, " [options]%s\n\n%s\n\n", runs_command(method) ? " -- COMMAND..." : "",
+            method->summary);
     for (size_t i = 0; (param = method_param_at(method, i)); i++) {
         AUTO_FREE char *help =
             memory_format("%s%s", param->help, param->repeatable ? "; repeatable" : "");
 
-        print_option(out, param->name, param->argument, help);
+        if (i < method->arguments)
+            fprintf(out, "  %-*s %s\n", USAGE_COLUMNS, param->argument, help);
+        else
+            print_option(out, param->name, param->argument, help);
     }
     print_option(out, "json", NULL, "print the whole answer as JSON");
-    print_option(out, "watch", NULL, "ask again every two seconds");
+    if (can_be_watched(method))
+        print_option(out, "watch", NULL, "ask again every two seconds");
     print_option(out, "socket", "PATH", "where profd listens (default: $PROFD_SOCKET)");
-    if (method->is_query) {
+    if (method->selects == SELECTS_SAMPLES) {
         fprintf(out, "\nA TIME is like 5m, '90 min ago', now, today, 'yesterday 14:00', 14:00:05,\n"
                      "'2026-12-24 14:00', 2026-12-24T14:00:00Z or @1798171200.\n");
     }

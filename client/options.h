@@ -11,6 +11,7 @@
 struct options {
     const struct method *method; /* NULL if only help or the version is wanted */
     json_t *params;              /* as typed */
+    char **command;              /* the one that `record` runs */
     const char *socket;
     bool json, watch, help, version;
 };

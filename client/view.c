@@ -13,9 +13,11 @@ enum {
 const struct view *view_of(const struct method *method)
 {
     static const struct view *const views[METHOD_COUNT] = {
-        [METHOD_STATUS] = &view_status, [METHOD_PS] = &view_ps,
-        [METHOD_TOP] = &view_top,       [METHOD_STACKS] = &view_stacks,
-        [METHOD_WAITS] = &view_waits,   [METHOD_SYMBOLS] = &view_symbols,
+        [METHOD_STATUS] = &view_status,   [METHOD_PS] = &view_ps,
+        [METHOD_TOP] = &view_top,         [METHOD_STACKS] = &view_stacks,
+        [METHOD_WAITS] = &view_waits,     [METHOD_SYMBOLS] = &view_symbols,
+        [METHOD_CALLERS] = &view_callers, [METHOD_ORIGINS] = &view_origins,
+        [METHOD_VERIFY] = &view_verify,   [METHOD_BURST] = &view_burst,
     };
     return views[method->id];
 }
@@ -35,7 +37,11 @@ static void print_headline(const json_t *reply)
                format_counted(json_get_number(subject, "processes"), "process", "processes").text);
     printf("  %s",
            format_span(json_get_number(window, "since"), json_get_number(window, "until")).text);
-    if (seconds > 0 && strcmp(json_get_string(reply, "kind"), "wall") == 0) {
+    if (json_object_get(reply, "events")) {
+        AUTO_FREE char *kind = format_name(reply, "kind");
+
+        printf("  %s %s", format_count(json_get_number(reply, "events")).text, kind);
+    } else if (seconds > 0 && strcmp(json_get_string(reply, "kind"), "wall") == 0) {
         printf("  %s threads", format_cores(seconds, reply).text);
     } else if (seconds > 0) {
         double user_percent = 100 * json_get_number(quality, "user_seconds") / seconds;
@@ -47,7 +53,8 @@ static void print_headline(const json_t *reply)
            format_counted(json_get_number(reply, "samples"), "sample", "samples").text,
            format_count(json_get_number(quality, "lost")).text);
     if (json_get_number(quality, "shown") < 1)
-        printf("  %s of the time shown", format_percent(json_get_number(quality, "shown"), 1).text);
+        printf("  %s%s shown", format_percent(json_get_number(quality, "shown"), 1).text,
+               json_object_get(reply, "events") ? "" : " of the time");
     printf("\n");
 }
 
@@ -74,6 +81,18 @@ static void note_gaps(const json_t *gaps, struct buffer *notes)
                       json_array_size(gaps) - MAX_GAPS_SHOWN);
 }
 
+static bool is_shown_as_check(const json_t *reply, const json_t *warning)
+{
+    size_t index;
+    json_t *check;
+
+    json_array_foreach (json_object_get(reply, "checks"), index, check) {
+        if (json_equal(json_object_get(check, "warning"), json_object_get(warning, "code")))
+            return true;
+    }
+    return false;
+}
+
 static void print_notes(const struct view *view, const json_t *reply)
 {
     size_t shown = json_array_size(json_object_get(reply, view->list)), index;
@@ -88,7 +107,8 @@ static void print_notes(const struct view *view, const json_t *reply)
     json_array_foreach (json_object_get(reply, "warnings"), index, warning) {
         AUTO_FREE char *message = format_name(warning, "message");
 
-        buffer_printf(&notes, "warning: %s\n", message);
+        if (!is_shown_as_check(reply, warning))
+            buffer_printf(&notes, "warning: %s\n", message);
     }
     fflush(stdout);
     if (notes.count)
@@ -99,14 +119,14 @@ void view_print(const struct method *method, const json_t *reply, const json_t *
 {
     const struct view *view = view_of(method);
 
-    if (!method->is_query) {
+    if (method->selects != SELECTS_SAMPLES) {
         view->print(reply, params);
         return;
     }
     print_headline(reply);
-    if (json_array_size(json_object_get(reply, view->list))) {
+    if (json_array_size(json_object_get(reply, view->list)))
         printf("\n");
+    if (!view->list || json_array_size(json_object_get(reply, view->list)))
         view->print(reply, params);
-    }
     print_notes(view, reply);
 }

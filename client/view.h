@@ -6,11 +6,12 @@
 
 struct view {
     void (*print)(const json_t *reply, const json_t *params);
-    const char *list; /* the key of its rows */
+    const char *list; /* the key of its rows; without one, it prints even when there is nothing */
     int usual_rows;
 };
 
-extern const struct view view_status, view_ps, view_top, view_stacks, view_waits, view_symbols;
+extern const struct view view_status, view_ps, view_top, view_stacks, view_callers, view_origins,
+    view_waits, view_verify, view_symbols, view_burst;
 
 const struct view *view_of(const struct method *method);
 

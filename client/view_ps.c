@@ -27,8 +27,9 @@ static void put_place(struct grid *grid, const json_t *row)
 
 static void print_ps(const json_t *reply, const json_t *params)
 {
-    const char *const numbers[] = {"SHARE", format_rate_unit(reply, true), "SECONDS", "KERNEL",
-                                   "PID"};
+    bool counts_events = json_object_get(reply, "events");
+    const char *const numbers[] = {"SHARE", format_rate_unit(reply, true),
+                                   counts_events ? "SAMPLES" : "SECONDS", "KERNEL", "PID"};
     struct grid grid = {0};
     size_t index;
     json_t *row;
@@ -40,13 +41,13 @@ static void print_ps(const json_t *reply, const json_t *params)
     grid_add_column(&grid, "WHERE", COLUMN_LONG_TEXT);
 
     json_array_foreach (json_object_get(reply, "rows"), index, row) {
-        double seconds = json_get_number(row, "seconds");
         AUTO_FREE char *pid = memory_format("%.0f", json_get_number(row, "pid"));
 
-        grid_put(&grid, format_percent(seconds, json_get_number(reply, "seconds")).text);
-        grid_put(&grid, format_cores(seconds, reply).text);
-        grid_put(&grid, format_seconds(seconds).text);
-        grid_put(&grid, format_percent(json_get_number(row, "kernel_seconds"), seconds).text);
+        grid_put(&grid, format_percent(json_get_number(row, "share"), 1).text);
+        grid_put(&grid, format_rate(row, "", reply).text);
+        grid_put(&grid, counts_events ? format_count(json_get_number(row, "samples")).text
+                                      : format_seconds(json_get_number(row, "seconds")).text);
+        grid_put(&grid, format_percent(format_weight(row, "kernel_"), format_weight(row, "")).text);
         grid_put(&grid, pid);
         grid_put(&grid, json_get_string(row, "comm"));
         put_user(&grid, (uid_t)json_get_number(row, "uid"));

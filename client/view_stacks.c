@@ -1,7 +1,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/file.h"
 #include "format.h"
 #include "grid.h"
 #include "protocol/cuts.h"
@@ -10,7 +9,7 @@
 static void put_frame(struct grid *grid, const json_t *frame, size_t repeats)
 {
     AUTO_BUFFER struct buffer function = {0};
-    AUTO_BUFFER struct buffer place = {0};
+    AUTO_FREE char *place = format_place(frame);
 
     buffer_printf(&function, "%s", json_get_string(frame, "function"));
     if (json_get_bool(frame, "inlined"))
@@ -19,14 +18,11 @@ static void put_frame(struct grid *grid, const json_t *frame, size_t repeats)
         buffer_printf(&function, " (inferred)");
     if (repeats > 1)
         buffer_printf(&function, " (%zu times)", repeats);
-    if (json_object_get(frame, "file"))
-        buffer_printf(&place, "%s:%.0f", file_name_of(json_get_string(frame, "file")),
-                      json_get_number(frame, "line"));
 
     grid_put(grid, "");
     grid_put(grid, buffer_string(&function));
     grid_put(grid, json_get_string(frame, "object"));
-    grid_put(grid, buffer_string(&place));
+    grid_put(grid, place);
 }
 
 static void print_frames(const json_t *frames)
@@ -53,14 +49,17 @@ static void print_stacks(const json_t *reply, const json_t *params)
     json_t *stack;
 
     json_array_foreach (json_object_get(reply, "stacks"), index, stack) {
-        double seconds = json_get_number(stack, "seconds");
         AUTO_FREE char *comm = format_name(stack, "comm");
 
-        printf("%s%s  %s %s  %s  %s[%.0f]\n", index ? "\n" : "",
-               format_percent(seconds, json_get_number(reply, "seconds")).text,
-               format_cores(seconds, reply).text, format_rate_unit(reply, false),
-               format_counted(json_get_number(stack, "samples"), "sample", "samples").text, comm,
-               json_get_number(stack, "pid"));
+        printf("%s", index ? "\n" : "");
+        if (json_object_get(reply, "seed"))
+            printf("draw %zu with seed %" JSON_INTEGER_FORMAT, index + 1,
+                   json_integer_value(json_object_get(reply, "seed")));
+        else
+            printf("%s  %s %s  %s", format_percent(json_get_number(stack, "share"), 1).text,
+                   format_rate(stack, "", reply).text, format_rate_unit(reply, false),
+                   format_counted(json_get_number(stack, "samples"), "sample", "samples").text);
+        printf("  %s[%.0f]\n", comm, json_get_number(stack, "pid"));
         print_frames(json_object_get(stack, "frames"));
         for (enum cut cut = CUT_NONE + 1; cut < CUT_COUNT; cut++) {
             if (strcmp(json_get_string(stack, "cut"), cuts[cut].name) == 0)

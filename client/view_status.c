@@ -86,6 +86,20 @@ static void print_waits(const json_t *waits)
     }
 }
 
+static void print_bursts(const json_t *bursts)
+{
+    size_t index;
+    json_t *burst;
+
+    json_array_foreach (bursts, index, burst) {
+        print_line(
+            "burst", "%.0f: %s at %.0f Hz, %s, for uid %.0f", json_get_number(burst, "id"),
+            json_get_string(burst, "kind"), json_get_number(burst, "frequency"),
+            format_span(json_get_number(burst, "since"), json_get_number(burst, "until")).text,
+            json_get_number(burst, "uid"));
+    }
+}
+
 static void print_status(const json_t *reply, const json_t *params)
 {
     const json_t *database = json_object_get(reply, "database");
@@ -99,6 +113,7 @@ static void print_status(const json_t *reply, const json_t *params)
     if (strcmp(json_get_string(reply, "capture"), "none") != 0)
         print_sampling(reply);
     print_waits(json_object_get(reply, "waits"));
+    print_bursts(json_object_get(reply, "bursts"));
     print_line("cost", "%ss of CPU (%.2f%% of one), %s of memory", format_seconds(cpu_seconds).text,
                100 * cpu_seconds / json_get_number(reply, "uptime_seconds"),
                size_of(reply, "memory_bytes").text);

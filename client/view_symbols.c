@@ -30,12 +30,8 @@ static void print_table(const json_t *reply, const json_t *rows)
     grid_add_column(&grid, "UNWIND", COLUMN_TEXT);
     grid_add_column(&grid, "FILE", COLUMN_LONG_TEXT);
     json_array_foreach (rows, index, row) {
-        grid_put(&grid, format_percent(json_get_number(row, "self_seconds"),
-                                       json_get_number(reply, "seconds"))
-                            .text);
-        grid_put(&grid, format_percent(json_get_number(row, "total_seconds"),
-                                       json_get_number(reply, "seconds"))
-                            .text);
+        grid_put(&grid, format_percent(json_get_number(row, "self_share"), 1).text);
+        grid_put(&grid, format_percent(json_get_number(row, "total_share"), 1).text);
         put_source(&grid, row, "names", "named");
         put_source(&grid, row, "lines", "with_lines");
         grid_put(&grid, json_get_string(row, "unwind"));

@@ -1,6 +1,5 @@
 #include <string.h>
 
-#include "base/file.h"
 #include "format.h"
 #include "grid.h"
 #include "view.h"
@@ -20,10 +19,9 @@ static const struct name_column {
 
 static void put_line(struct grid *grid, const json_t *row)
 {
-    AUTO_FREE char *place = memory_format("%s:%.0f", file_name_of(json_get_string(row, "file")),
-                                          json_get_number(row, "line"));
+    AUTO_FREE char *place = format_place(row);
 
-    grid_put(grid, json_object_get(row, "file") ? place : "?");
+    grid_put(grid, *place ? place : "?");
 }
 
 static void print_top(const json_t *reply, const json_t *params)
@@ -31,7 +29,7 @@ static void print_top(const json_t *reply, const json_t *params)
     const json_t *rows = json_object_get(reply, "rows"), *first = json_array_get(rows, 0);
     bool by_total = strcmp(json_get_string(params, "sort"), "total") == 0;
     bool by_line = strcmp(json_get_string(params, "by"), "line") == 0;
-    double all_seconds = json_get_number(reply, "seconds"), running_seconds = 0;
+    double running_share = 0;
     struct grid grid = {0};
     size_t index;
     json_t *row;
@@ -48,14 +46,11 @@ static void print_top(const json_t *reply, const json_t *params)
     }
 
     json_array_foreach (rows, index, row) {
-        double self = json_get_number(row, "self_seconds"),
-               total = json_get_number(row, "total_seconds");
-
-        running_seconds += self;
-        grid_put(&grid, format_percent(self, all_seconds).text);
-        grid_put(&grid, format_percent(running_seconds, all_seconds).text);
-        grid_put(&grid, format_percent(total, all_seconds).text);
-        grid_put(&grid, format_cores(by_total ? total : self, reply).text);
+        running_share += json_get_number(row, "self_share");
+        grid_put(&grid, format_percent(json_get_number(row, "self_share"), 1).text);
+        grid_put(&grid, format_percent(running_share, 1).text);
+        grid_put(&grid, format_percent(json_get_number(row, "total_share"), 1).text);
+        grid_put(&grid, format_rate(row, by_total ? "total_" : "self_", reply).text);
         if (by_line)
             put_line(&grid, row);
         for (size_t i = 0; i < COUNT_OF(name_columns); i++) {

@@ -27,7 +27,8 @@ CREATE TABLE buckets (
     dictionary INTEGER NOT NULL REFERENCES dictionaries ON DELETE CASCADE,
     since_ms   INTEGER NOT NULL,
     until_ms   INTEGER NOT NULL,
-    words      BLOB -- packed: what this bucket added to its dictionary
+    words      BLOB, -- packed: what this bucket added to its dictionary
+    usage      BLOB  -- packed: the kernel's own accounting, by labels
 );
 CREATE INDEX buckets_by_dictionary ON buckets (dictionary);
 

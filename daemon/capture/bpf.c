@@ -13,6 +13,7 @@
 #include "base/log.h"
 #include "capture/bpf_census.h"
 #include "capture/capture.h"
+#include "capture/sample_ring.h"
 #include "capture/sampler.h"
 #include "capture/sideband.h"
 #include "capture/ticker.h"
@@ -23,22 +24,13 @@
 #define SCOPE_BITMAP_BYTES ((size_t)SAMPLER_PID_LIMIT / 8)
 #define MAX_DRAIN_INTERVAL_NS (3 * NS_PER_S / 2)
 
-/* A tick that comes later than this many periods was held up by a suspend or a stopped VM. */
-enum {
-    MAX_WEIGHT_PERIODS = 4
-};
-
 struct bpf_capture {
     struct capture base;
     struct sampler *sampler;
-    struct ring_buffer *ring;
+    struct sample_ring *ring;
     struct sideband *sideband;
-    struct ticker *ticker;
+    struct ticker *tickers[SOURCE_COUNT];
     uint64_t *scope_bitmap;
-
-    /* For the drain in progress. */
-    struct event_sink sink;
-    int64_t until_ns;
 };
 
 static struct bpf_capture *self_of(const struct capture *capture)
@@ -46,17 +38,16 @@ static struct bpf_capture *self_of(const struct capture *capture)
     return (struct bpf_capture *)capture;
 }
 
-static int deliver_sample(void *context, void *data, size_t size_bytes)
+static size_t cpu_count(const struct capture *capture)
 {
-    struct bpf_capture *self = context;
-    const struct sampler_record *record = data;
-    struct event event = {EVENT_SAMPLE, (int64_t)record->time_ns, record->pid,
-                          .sample = sample_from_record(record, (const uint8_t *)(record + 1))};
+    return ticker_cpu_count(self_of(capture)->tickers[SOURCE_CLOCK]);
+}
 
-    sideband_deliver(self->sideband, event.time_ns, self->sink);
-    self->sink.handle(self->sink.context, &event);
-    /* Stopping here ends the drain even when samples come as fast as they are read. */
-    return event.time_ns > self->until_ns ? -EAGAIN : 0;
+static struct error *fit_ring(struct bpf_capture *self, unsigned least_hz)
+{
+    for (enum sample_source source = 0; source < SOURCE_COUNT; source++)
+        least_hz = MAX(least_hz, self->sampler->bss->frequencies_hz[source]);
+    return sample_ring_fit(self->ring, cpu_count(&self->base), least_hz);
 }
 
 static void deliver_losses(struct sampler *sampler, int64_t now_ns, struct event_sink sink)
@@ -79,15 +70,67 @@ static int64_t drain(struct capture *capture, int64_t now_ns, struct event_sink 
         continue;
 
     deliver_losses(self->sampler, now_ns, sink);
-    self->sink = sink;
-    self->until_ns = now_ns;
     sideband_collect(self->sideband);
-    ring_buffer__consume(self->ring);
+    sample_ring_read(self->ring, now_ns, sink);
     __atomic_store_n(&self->sampler->bss->reader_woken, 0, __ATOMIC_RELAXED);
     sideband_deliver(self->sideband, now_ns - CAPTURE_STRAGGLER_NS, sink);
+    error_destroy(fit_ring(self, 0));
 
-    int64_t due_ns = ticker_tend(self->ticker, now_ns);
-    return MIN(due_ns, now_ns + MAX_DRAIN_INTERVAL_NS);
+    int64_t due_ns = now_ns + MAX_DRAIN_INTERVAL_NS;
+    for (enum sample_source source = 0; source < SOURCE_COUNT; source++) {
+        int64_t wanted_ns =
+            self->tickers[source] ? ticker_tend(self->tickers[source], now_ns) : INT64_MAX;
+
+        due_ns = MIN(due_ns, wanted_ns);
+    }
+    return due_ns;
+}
+
+static struct error *create_ticker(struct bpf_capture *self, enum sample_source source,
+                                   unsigned frequency_hz, struct ticker **ticker)
+{
+    struct ticker_options options = {source, frequency_hz,
+                                     bpf_program__fd(self->sampler->progs.sample), self->sideband};
+
+    return ticker_create(&options, ticker);
+}
+
+static struct error *set_rate(struct capture *capture, enum sample_source source,
+                              unsigned frequency_hz)
+{
+    struct bpf_capture *self = self_of(capture);
+    struct sampler__bss *shared = self->sampler->bss;
+    struct ticker *ticker = NULL;
+
+    memset(shared->muted[source], 0, sizeof shared->muted[source]);
+    if (frequency_hz == shared->frequencies_hz[source])
+        return NULL;
+    if (frequency_hz) {
+        TRY(create_ticker(self, source, frequency_hz, &ticker));
+        /* With the ring that it has, more samples are cut or lost, and are counted as that. */
+        error_destroy(fit_ring(self, frequency_hz));
+
+        struct error *error = ticker_start(ticker);
+        if (error) {
+            ticker_destroy(ticker);
+            return error;
+        }
+    }
+    if (self->tickers[source])
+        ticker_destroy(self->tickers[source]);
+    self->tickers[source] = ticker;
+    shared->frequencies_hz[source] = frequency_hz;
+    return NULL;
+}
+
+static void mute(struct capture *capture, enum sample_source source,
+                 const struct sample_event *thread, bool muted)
+{
+    __u32 *slot = &self_of(capture)->sampler->bss->muted[source][thread->tid % SAMPLER_MUTE_SLOTS];
+    __u32 key = SAMPLER_PROGRAM_KEY(thread->tid, thread->exec_count);
+
+    if (muted || *slot == key)
+        *slot = muted ? key : 0;
 }
 
 static void admit_pid(struct capture *capture, uint32_t pid)
@@ -113,19 +156,20 @@ static void admit_cgroups(struct capture *capture, const struct cgroup_id *ids, 
 
 static struct error *start(struct capture *capture)
 {
-    return ticker_start(self_of(capture)->ticker);
-}
+    struct sampler *sampler = self_of(capture)->sampler;
 
-static size_t cpu_count(const struct capture *capture)
-{
-    return ticker_cpu_count(self_of(capture)->ticker);
+    sampler->links.note_end = bpf_program__attach(sampler->progs.note_end);
+    sampler->links.note_exit = bpf_program__attach(sampler->progs.note_exit);
+    if (!sampler->links.note_end || !sampler->links.note_exit)
+        return error_from_errno("cannot follow exits");
+    return ticker_start(self_of(capture)->tickers[SOURCE_CLOCK]);
 }
 
 static size_t kernel_memory_bytes(const struct capture *capture)
 {
     const struct bpf_capture *self = self_of(capture);
 
-    return self->sampler->rodata->settings.ring_bytes + sideband_ring_bytes(self->sideband) +
+    return sample_ring_bytes(self->ring) + sideband_ring_bytes(self->sideband) +
            (self->scope_bitmap ? SCOPE_BITMAP_BYTES : 0);
 }
 
@@ -143,37 +187,27 @@ static void destroy(struct capture *capture)
 {
     struct bpf_capture *self = self_of(capture);
 
-    if (self->ticker)
-        ticker_destroy(self->ticker);
+    for (enum sample_source source = 0; source < SOURCE_COUNT; source++) {
+        if (self->tickers[source])
+            ticker_destroy(self->tickers[source]);
+    }
+    if (self->ring)
+        sample_ring_destroy(self->ring);
     if (self->sideband)
         sideband_destroy(self->sideband);
     if (self->scope_bitmap)
         munmap(self->scope_bitmap, SCOPE_BITMAP_BYTES);
-    ring_buffer__free(self->ring);
     sampler__destroy(self->sampler);
     file_close_at(&capture->wake_fd);
     free(self);
 }
 
-/* Room for about a second of samples with large stacks. More only costs memory: a ring that fills
- * sooner is drained sooner. */
-static size_t ring_bytes_for(size_t cpus, unsigned frequency_hz)
-{
-    size_t wanted = MIN(cpus * frequency_hz * 16 * KIB, MIN(cpus * 4 * MIB, 32 * MIB));
-    size_t size_bytes = 2 * MIB;
-
-    while (size_bytes < wanted)
-        size_bytes *= 2;
-    return size_bytes;
-}
-
-static void configure(struct sampler *sampler, const struct capture_options *options, size_t cpus)
+static void configure(struct sampler *sampler, const struct capture_options *options)
 {
     struct sampler_settings *settings = (struct sampler_settings *)&sampler->rodata->settings;
     struct stat namespace;
 
-    settings->max_weight_ns = MAX_WEIGHT_PERIODS * NS_PER_S / options->frequency_hz;
-    settings->ring_bytes = ring_bytes_for(cpus, options->frequency_hz);
+    sampler->bss->frequencies_hz[SOURCE_CLOCK] = options->frequency_hz;
     settings->scoped = options->scoped;
     settings->scoped_by_cgroup = options->scoped_by_cgroup;
     if (stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != INITIAL_PID_NAMESPACE)
@@ -184,7 +218,6 @@ static void configure(struct sampler *sampler, const struct capture_options *opt
     for (size_t i = 0; i < options->hierarchy_count; i++)
         settings->hierarchies[i] = (uint32_t)options->hierarchies[i];
 
-    bpf_map__set_max_entries(sampler->maps.samples, (uint32_t)settings->ring_bytes);
     bpf_program__set_autoload(sampler->progs.inherit_scope, options->scoped);
     if (options->scoped) {
         bpf_map__set_max_entries(sampler->maps.scope_pids, SAMPLER_PID_LIMIT / 64);
@@ -198,14 +231,13 @@ static int print_libbpf(enum libbpf_print_level level, const char *format, va_li
     return level == LIBBPF_WARN && errno != EPERM ? vfprintf(stderr, format, arguments) : 0;
 }
 
-static struct error *load(struct bpf_capture *self, const struct capture_options *options,
-                          size_t cpus)
+static struct error *load(struct bpf_capture *self, const struct capture_options *options)
 {
     libbpf_set_print(print_libbpf);
     self->sampler = sampler__open();
     if (!self->sampler)
         return error_from_errno("cannot open the BPF sampler");
-    configure(self->sampler, options, cpus);
+    configure(self->sampler, options);
     if (sampler__load(self->sampler) == 0)
         return NULL;
     if (errno == EPERM) {
@@ -234,28 +266,23 @@ static struct error *set_up(struct bpf_capture *self, const struct capture_optio
 {
     size_t cpus = (size_t)sysconf(_SC_NPROCESSORS_ONLN);
 
-    TRY(load(self, options, cpus));
+    TRY(load(self, options));
     if (options->scoped)
         TRY(follow_forks(self));
 
-    /* Edge-triggered: the ring is nearly always readable, but seldom worth waking for. */
-    int ring_fd = bpf_map__fd(self->sampler->maps.samples);
     self->base.wake_fd = epoll_create1(EPOLL_CLOEXEC);
-    self->ring = ring_buffer__new(ring_fd, deliver_sample, self, NULL);
-    if (!self->ring || epoll_ctl(self->base.wake_fd, EPOLL_CTL_ADD, ring_fd,
-                                 &(struct epoll_event){.events = EPOLLIN | EPOLLET}) < 0)
-        return error_from_errno("cannot set up the sample ring");
-
     self->sideband = sideband_create(self->base.wake_fd, cpus <= 16 ? 256 * KIB : 128 * KIB);
-    return ticker_create(options->frequency_hz, bpf_program__fd(self->sampler->progs.sample),
-                         self->sideband, &self->ticker);
+    self->ring = sample_ring_create(bpf_map__fd(self->sampler->maps.ring_holder),
+                                    self->base.wake_fd, self->sideband);
+    TRY(create_ticker(self, SOURCE_CLOCK, options->frequency_hz, &self->tickers[SOURCE_CLOCK]));
+    return fit_ring(self, 0);
 }
 
 struct error *capture_bpf_create(const struct capture_options *options, struct capture **capture)
 {
     static const struct capture_ops ops = {
-        admit_pid, admit_cgroups,       start,   capture_real_time, drain,
-        cpu_count, kernel_memory_bytes, destroy, create_census,
+        admit_pid, admit_cgroups, start, capture_real_time, drain, cpu_count, kernel_memory_bytes,
+        destroy,   set_rate,      mute,  create_census,
     };
     struct bpf_capture *self = memory_new(struct bpf_capture);
 

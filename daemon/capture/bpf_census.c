@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "capture/sampler_record.h"
 #include "capture/syscalls.h"
 
 #include "walker.skel.h"
@@ -19,41 +20,6 @@ struct bpf_census {
     struct walker *walker;
     struct syscalls syscalls;
 };
-
-static enum user_state user_state_of(uint32_t flags)
-{
-    if (!(flags & SAMPLER_HAS_USER))
-        return USER_NONE;
-    if (flags & SAMPLER_32_BIT)
-        return USER_32_BIT;
-    if (flags & SAMPLER_STACK_SKIPPED)
-        return USER_SKIPPED;
-    return flags & SAMPLER_STACK_GOES_ON ? USER_COPIED_IN_PART : USER_COPIED;
-}
-
-struct sample_event sample_from_record(const struct sampler_record *record,
-                                       const uint8_t *stack_pages)
-{
-    return (struct sample_event){
-        .weight_ns = record->weight_ns,
-        .tid = record->tid,
-        .uid = record->uid,
-        .start_ns = record->start_ns,
-        .exec_count = record->exec_count,
-        .privileged = record->flags & SAMPLER_PRIVILEGED,
-        .comm = record->comm,
-        .thread = record->thread,
-        .cgroup = {record->cgroup.hierarchy, record->cgroup.inode},
-        .kernel_frames = (const uint64_t *)record->kernel_frames,
-        .kernel_depth = record->kernel_depth,
-        .user = user_state_of(record->flags),
-        .registers = (const uint64_t *)record->registers,
-        .initial_sp = record->initial_sp,
-        .stack_address = record->stack_address,
-        .stack = stack_pages + record->stack_address % SAMPLER_PAGE_BYTES,
-        .stack_bytes = record->stack_bytes,
-    };
-}
 
 /* As ps shows it. */
 static char state_letter(uint32_t state)
@@ -139,10 +105,10 @@ static void report_thread(const struct bpf_census *self, const struct walker_win
 
     *thread = (struct thread_event){
         .seen = sample_from_record(record, window->stack_pages),
-        .born_ns = (int64_t)walked->born_ns,
-        .run_ns = walked->run_ns,
+        .born_ns = (int64_t)record->usage.born_ns,
+        .run_ns = record->usage.since_birth[MEASURE_RUN_NS],
         .delay_ns = walked->delay_ns,
-        .sleeps = walked->sleeps,
+        .sleeps = record->usage.since_birth[MEASURE_SLEEPS],
         .switches = walked->switches,
         .state = state_letter(walked->state),
         .iowait = walked->in_iowait ? IOWAIT_YES : IOWAIT_NO,

@@ -12,7 +12,3 @@ struct bpf_census_options {
 
 MUST_CHECK struct error *census_create_bpf(const struct bpf_census_options *options,
                                            struct census **census);
-
-/* `stack_pages` start at the page that the stack starts in. */
-struct sample_event sample_from_record(const struct sampler_record *record,
-                                       const uint8_t *stack_pages);

@@ -43,6 +43,15 @@ struct capture_ops {
     size_t (*kernel_memory_bytes)(const struct capture *capture);
     void (*destroy)(struct capture *capture);
 
+    /* Runs a burst's source, or stops it with 0. No thread is muted for it afterwards. A failure
+     * changes nothing. */
+    struct error *(*set_rate)(struct capture *capture, enum sample_source source,
+                              unsigned frequency_hz);
+
+    /* Says whether a source's samples of a thread are wanted. It is a hint, which saves work. */
+    void (*mute)(struct capture *capture, enum sample_source source,
+                 const struct sample_event *thread, bool muted);
+
     /* A census of the same scope. NULL if this back end has none. It gives none if its own drain
      * delivers passes, as a replay's does. */
     struct error *(*create_census)(struct capture *capture, int proc_fd, struct census **census);

@@ -50,5 +50,12 @@ struct error *cpus_open_event(struct perf_event_attr *attr, int cpu, int *fd)
         return error_create(ERROR_PERMISSION,
                             "the kernel refuses to let profd watch CPU %d (run it as root)", cpu);
     }
+    if (attr->type == PERF_TYPE_HARDWARE &&
+        (errno == ENOENT || errno == EOPNOTSUPP || errno == ENODEV))
+        return error_create(ERROR_UNAVAILABLE, "this machine has no such hardware counter, as is "
+                                               "usual in a VM (leave out --event)");
+    if (attr->freq && errno == EINVAL)
+        return error_create(ERROR_LIMIT, "the kernel allows no such rate (lower --frequency, or "
+                                         "raise kernel.perf_event_max_sample_rate)");
     return error_from_errno("cannot open a perf event on CPU %d", cpu);
 }

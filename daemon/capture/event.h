@@ -6,6 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "capture/source.h"
+#include "capture/usage.h"
+
 struct cgroup_id {
     uint64_t hierarchy; /* as in /proc/PID/cgroup; 0 is cgroup v2 */
     uint64_t inode;     /* 0 for the root */
@@ -21,7 +24,10 @@ enum user_state {
 };
 
 struct sample_event {
-    uint64_t weight_ns;
+    enum sample_source source;
+    uint64_t weight; /* a clock's is the time since its last tick on this CPU */
+    bool muted;      /* the fast clock has been leaving this thread out */
+
     uint32_t tid;
     uint32_t uid;
     uint64_t start_ns;   /* of the process */
@@ -31,7 +37,10 @@ struct sample_event {
     const char *thread;
     struct cgroup_id cgroup;
     const char *cgroup_path; /* if not NULL, instead of the id */
+    struct thread_usage usage;
 
+    bool in_syscall;
+    uint32_t syscall;
     const uint64_t *kernel_frames; /* leaf first; none if the CPU was in user mode */
     size_t kernel_depth;
     const char *kernel_names; /* if not NULL, instead of the frames: one name a line */
@@ -109,7 +118,8 @@ struct cgroup_event {
 
 enum loss {
     LOSS_SAMPLES,
-    LOSS_MAPPINGS
+    LOSS_MAPPINGS,
+    LOSS_THROTTLING
 };
 
 struct loss_event {
@@ -123,7 +133,9 @@ enum event_type {
     EVENT_MAP,
     EVENT_FORK, /* a new process; new threads are not reported */
     EVENT_EXEC,
-    EVENT_EXIT, /* of a process's first thread, which others may outlive */
+    EVENT_EXIT,        /* of a process's first thread, which others may outlive */
+    EVENT_THREAD_EXIT, /* its `sample` says who it was, and has its usage */
+    EVENT_THREAD_GONE, /* later, with nothing but the final usage; it may be out of scope */
     EVENT_KERNEL_SYMBOL,
     EVENT_CGROUP,
     EVENT_LOSS,

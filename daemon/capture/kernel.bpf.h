@@ -55,6 +55,12 @@ struct mm_struct___bitmap {
     } flags;
 };
 
+struct task_exec_state {
+    enum task_dumpable {
+        TASK_DUMPABLE_OWNER = SUID_DUMP_USER
+    } dumpable;
+};
+
 struct kernfs_node {
     __u64 id;
 };
@@ -149,17 +155,22 @@ struct sched_info {
 
 struct task_struct {
     unsigned int __state;
-    int on_cpu;
+    int on_cpu; /* or a byte */
     int exit_state;
     struct sched_entity se;
     struct sched_info sched_info;
     unsigned long nvcsw;
     unsigned long nivcsw;
+    __u64 utime;
+    __u64 stime;
+    unsigned long min_flt;
+    unsigned long maj_flt;
     struct files_struct *files;
     unsigned in_iowait : 1;
     void *stack;
     unsigned int flags;
     struct mm_struct *mm;
+    struct task_exec_state *exec_state;
     unsigned in_execve : 1;
     int pid;
     int tgid;

@@ -73,6 +73,10 @@ static bool take_body(struct cursor *in, struct perf_event_header header, struct
         event->type = EVENT_LOSS;
         event->loss = (struct loss_event){LOSS_MAPPINGS, cursor_read(in, uint64_t), event->time_ns};
         return true;
+    case PERF_RECORD_THROTTLE:
+        event->type = EVENT_LOSS;
+        event->loss = (struct loss_event){LOSS_THROTTLING, 1, event->time_ns};
+        return true;
     default:
         return false;
     }

@@ -1,11 +1,13 @@
 /* Runs at every tick of a CPU's sampling clock, and copies out what it takes to unwind the running
- * thread later: its registers, its kernel stack and the used part of its user stack. */
+ * thread later: its registers, its kernel stack and the used part of its user stack. It also reads
+ * each thread's accounting as the thread ends. */
 #include <linux/bpf.h>
 #include <linux/bpf_perf_event.h>
 
 #include <bpf/bpf_helpers.h>
 
 #include "capture/task.bpf.h"
+#include "capture/weight.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -17,37 +19,37 @@ enum {
     PART_SHIFT = 21,
 };
 
+/* Holds the one ring, so that the reader can exchange it. */
 struct {
-    __uint(type, BPF_MAP_TYPE_RINGBUF);
-    __uint(max_entries, 1 << 20);
-} samples SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
     __uint(max_entries, 1);
     __type(key, __u32);
-    __type(value, __u64);
-} last_tick_ns SEC(".maps");
+    __array(
+        values, struct {
+            __uint(type, BPF_MAP_TYPE_RINGBUF);
+            __uint(max_entries, SAMPLER_PAGE_BYTES);
+        });
+} ring_holder SEC(".maps");
 
 __u64 lost_samples;
 __u64 first_loss_ns; /* the reader clears it when it takes the count */
 __u32 reader_woken;  /* the reader clears it when it drains */
 __u64 newcomer_wake_ns;
 __u32 seen_programs[SEEN_SLOTS];
+__u32 muted[SOURCE_COUNT][SAMPLER_MUTE_SLOTS]; /* program keys, by thread id */
 
-/* The period changes at random and restarts when it does, so only the clock knows what a tick is
- * worth. Returns 0 for a CPU's first tick. */
-static __always_inline __u64 weigh_tick(__u64 now_ns)
+static __always_inline void *find_ring(void)
 {
-    __u32 key = 0;
-    __u64 *last_ns = bpf_map_lookup_elem(&last_tick_ns, &key);
+    return bpf_map_lookup_elem(&ring_holder, &(__u32){0});
+}
 
-    if (!last_ns)
-        return 0;
+__noinline int ring_eighths_used(void)
+{
+    void *ring = find_ring();
 
-    __u64 weight_ns = *last_ns && now_ns > *last_ns ? now_ns - *last_ns : 0;
-    *last_ns = now_ns;
-    return weight_ns < settings.max_weight_ns ? weight_ns : settings.max_weight_ns;
+    return ring ? bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) * 8 /
+                      bpf_ringbuf_query(ring, BPF_RB_RING_SIZE)
+                : 0;
 }
 
 /* On its own stack, the idle task is idle. On another, it is serving interrupts. */
@@ -126,7 +128,7 @@ static __always_inline __u32 novelty_of(const struct sampler_record *record,
 
     if (!(record->flags & SAMPLER_HAS_USER))
         return 0;
-    return record->pid + (record->exec_count << 22) +
+    return SAMPLER_PROGRAM_KEY(record->pid, record->exec_count) +
            (young ? 7 * (arch_pc(user) >> PART_SHIFT) : 0);
 }
 
@@ -143,25 +145,68 @@ __noinline int wants_reader(__u32 program, __u64 now_ns)
         if (newcomer_wake_ns < now_ns - NEWCOMER_BURST_NS)
             newcomer_wake_ns = now_ns - NEWCOMER_BURST_NS;
         newcomer_wake_ns += NEWCOMER_WAKE_INTERVAL_NS;
-    } else if (bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA) < settings.ring_bytes / 2) {
+    } else if (ring_eighths_used() < 4) {
         return false;
     }
     reader_woken = true;
     return true;
 }
 
+static __always_inline void submit(struct sampler_record *record, __u32 novelty)
+{
+    bool wake = wants_reader(novelty, record->time_ns);
+
+    bpf_ringbuf_submit(record, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
+__noinline int is_muted(__u32 source, __u64 task_address)
+{
+    struct task_struct *task = (struct task_struct *)task_address;
+
+    if (source >= SOURCE_COUNT || !frequencies_hz[source])
+        return false;
+
+    __u32 tid = visible_id(task_address);
+    return tid && muted[source][tid % SAMPLER_MUTE_SLOTS] ==
+                      SAMPLER_PROGRAM_KEY(tid, BPF_CORE_READ(task, self_exec_id));
+}
+
+/* Returns 0 if the running thread is not to be sampled. A tick is weighed before any filter, and an
+ * event after all of them, so that the rare events of the threads that matter are all taken. */
+__noinline __u64 weigh(__u32 source, __u32 pid, __u32 idle, __u64 now_ns)
+{
+    __u32 key = source;
+    struct pace *pace = bpf_map_lookup_elem(&paces, &key);
+
+    if (!pace || source >= SOURCE_COUNT || !frequencies_hz[source])
+        return 0;
+
+    __u64 frequency_hz = frequencies_hz[source], task = bpf_get_current_task();
+    bool is_clock = source <= SOURCE_FAST_CLOCK;
+    __u64 weight_ns = is_clock ? weigh_tick(pace, now_ns, frequency_hz) : 0;
+    if (idle || !task_in_scope(task, pid) || (source != SOURCE_CLOCK && is_muted(source, task)))
+        return 0;
+    return is_clock ? weight_ns : weigh_event(pace, now_ns, frequency_hz);
+}
+
+/* The registers still hold its number on the way out of the kernel, and during an exit. */
+static __always_inline __s32 syscall_of(struct task_struct *task, const struct pt_regs *user)
+{
+    return task->flags & (PF_KTHREAD | PF_IO_WORKER) || arch_is_32_bit(user) ? -1
+                                                                             : arch_syscall(user);
+}
+
 SEC("perf_event")
 int sample(struct bpf_perf_event_data *context)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    __u64 now_ns = bpf_ktime_get_ns();
-    __u64 weight_ns = weigh_tick(now_ns);
-
-    if (!weight_ns || is_idle(task, &context->regs))
-        return 0;
-
+    __u32 source = bpf_get_attach_cookie(context);
     __u32 pid = visible_id((__u64)BPF_CORE_READ(task, group_leader));
-    if (!task_in_scope(bpf_get_current_task(), pid))
+    __u64 now_ns = bpf_ktime_get_ns();
+    __u64 weight = weigh(source, pid, is_idle(task, &context->regs), now_ns);
+    void *ring = find_ring();
+
+    if (!weight || !ring)
         return 0;
 
     struct pt_regs user;
@@ -173,7 +218,7 @@ int sample(struct bpf_perf_event_data *context)
         flags |= SAMPLER_HAS_USER;
         if (arch_is_32_bit(&user))
             flags |= SAMPLER_32_BIT;
-        else if (bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 8 * 7)
+        else if (ring_eighths_used() >= 7)
             flags |= SAMPLER_STACK_SKIPPED; /* the last eighth keeps the totals right for longer */
         else
             stack = find_stack(task, arch_sp(&user), &flags);
@@ -181,7 +226,7 @@ int sample(struct bpf_perf_event_data *context)
 
     __u64 pages = pages_to_reserve(stack);
     struct sampler_record *record =
-        bpf_ringbuf_reserve(&samples, sizeof *record + pages * SAMPLER_PAGE_BYTES, 0);
+        bpf_ringbuf_reserve(ring, sizeof *record + pages * SAMPLER_PAGE_BYTES, 0);
     if (!record) {
         if (!first_loss_ns)
             first_loss_ns = now_ns;
@@ -190,18 +235,68 @@ int sample(struct bpf_perf_event_data *context)
     }
 
     record->time_ns = now_ns;
-    record->weight_ns = weight_ns;
+    record->source = source;
+    record->weight = source <= SOURCE_FAST_CLOCK ? weight : weight * context->sample_period;
+    record->syscall = syscall_of(task, &user);
+    record->initial_sp = BPF_CORE_READ(task, mm, start_stack);
     record->pid = pid;
-    record->flags = flags;
+    record->flags = flags | SAMPLER_MUTED * !!is_muted(SOURCE_FAST_CLOCK, bpf_get_current_task());
     record->stack_address = stack.start;
     record->stack_bytes = stack.size_bytes;
     arch_registers_by_dwarf_number(record->registers, &user);
     describe_task(record, task, bpf_get_current_task());
     copy_kernel_stack(context, record);
     copy_stack((__u8 *)(record + 1), pages, stack);
+    submit(record, novelty_of(record, &user));
+    return 0;
+}
 
-    bool wake = wants_reader(novelty_of(record, &user), now_ns);
-    bpf_ringbuf_submit(record, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+static __always_inline struct sampler_record *reserve_farewell(__u32 flags)
+{
+    void *ring = find_ring();
+    struct sampler_record *record =
+        ring ? bpf_ringbuf_reserve(ring, __builtin_offsetof(struct sampler_record, weight), 0)
+             : NULL;
+
+    if (record) {
+        record->time_ns = bpf_ktime_get_ns();
+        record->flags = flags;
+    }
+    return record;
+}
+
+/* Older kernels have let go of the memory by now. A process's totals are no secret from its user.
+ */
+SEC("tp_btf/sched_process_exit")
+int note_exit(__u64 *arguments)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    __u32 pid = visible_id((__u64)BPF_CORE_READ(task, group_leader));
+
+    if (!task_in_scope(bpf_get_current_task(), pid))
+        return 0;
+
+    struct sampler_record *record = reserve_farewell(
+        SAMPLER_EXITING | (task->mm && is_privileged(task) ? SAMPLER_PRIVILEGED : 0));
+    if (record) {
+        record->pid = pid;
+        describe_task(record, task, bpf_get_current_task());
+        submit(record, 0);
+    }
+    return 0;
+}
+
+/* Freeing its memory can be a fifth of a short process's time, and comes after the exit is told. */
+SEC("tp_btf/sched_process_free")
+int note_end(__u64 *arguments)
+{
+    struct sampler_record *record = reserve_farewell(SAMPLER_GONE);
+
+    if (record) {
+        record->pid = 0;
+        read_usage(&record->usage, (struct task_struct *)arguments[0]);
+        submit(record, 0);
+    }
     return 0;
 }
 

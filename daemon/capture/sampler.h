@@ -3,6 +3,9 @@
 
 #include <linux/types.h>
 
+#include "capture/source.h"
+#include "capture/usage.h"
+
 enum {
     SAMPLER_REGISTERS = 17,
     SAMPLER_KERNEL_FRAMES = 127,
@@ -10,6 +13,7 @@ enum {
     SAMPLER_HIERARCHIES = 4,
     SAMPLER_PID_LIMIT = 1 << 22,
     SAMPLER_PAGE_BYTES = 4096,
+    SAMPLER_MUTE_SLOTS = 1024,
     SAMPLER_MAX_STACK_BYTES = 256 * 1024,
 };
 
@@ -19,6 +23,9 @@ enum sampler_flag {
     SAMPLER_STACK_SKIPPED = 1 << 2,
     SAMPLER_32_BIT = 1 << 3,
     SAMPLER_PRIVILEGED = 1 << 4,
+    SAMPLER_MUTED = 1 << 5,
+    SAMPLER_EXITING = 1 << 6,
+    SAMPLER_GONE = 1 << 7,
 };
 
 struct sampler_cgroup {
@@ -27,8 +34,6 @@ struct sampler_cgroup {
 };
 
 struct sampler_settings {
-    __u64 max_weight_ns;
-    __u64 ring_bytes;
     __u32 pid_namespace; /* its inode, or 0 for the initial one */
     __u32 scoped;
     __u32 scoped_by_cgroup;
@@ -36,10 +41,13 @@ struct sampler_settings {
     __u32 hierarchies[SAMPLER_HIERARCHIES];
 };
 
-/* In the ring, the stack follows, from the start of the page that `stack_address` is in. */
+/* Tells a thread's programs apart, well enough for a hint. */
+#define SAMPLER_PROGRAM_KEY(id, exec_count) ((__u32)((id) + ((exec_count) << 22)))
+
+/* In the ring, the stack follows, from the start of the page that `stack_address` is in. The record
+ * of a thread that is exiting or gone ends before `weight`. */
 struct sampler_record {
     __u64 time_ns;
-    __u64 weight_ns;
     __u64 start_ns;
     struct sampler_cgroup cgroup;
     __u32 pid;
@@ -50,6 +58,11 @@ struct sampler_record {
     __u32 kernel_depth;
     char comm[SAMPLER_COMM_BYTES];
     char thread[SAMPLER_COMM_BYTES];
+    struct thread_usage usage;
+
+    __u64 weight;
+    __u32 source;
+    __s32 syscall; /* negative outside one */
     __u64 initial_sp;
     __u64 stack_address;
     __u64 stack_bytes;

@@ -1,6 +1,7 @@
 #include "capture/sideband.h"
 
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -68,10 +69,7 @@ struct error *sideband_watch(struct sideband *sideband, int cpu)
     struct perf_event_attr attr = {
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_DUMMY,
-        .sample_type = PERF_SAMPLE_TIME,
-        .sample_id_all = 1,
-        .use_clockid = 1,
-        .clockid = CLOCK_MONOTONIC,
+        SIDEBAND_RECORD_FORMAT,
         .mmap = 1,
         .mmap2 = 1,
         .comm = 1,
@@ -94,6 +92,14 @@ struct error *sideband_watch(struct sideband *sideband, int cpu)
         return error_from_errno("cannot map the events of CPU %d", cpu);
     array_push(&sideband->rings, (struct ring){cpu, file_take(&fd), page});
     return NULL;
+}
+
+void sideband_listen_to(struct sideband *sideband, int cpu, int event_fd)
+{
+    array_each (ring, &sideband->rings) {
+        if (ring->cpu == cpu)
+            ioctl(event_fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd);
+    }
 }
 
 static void enqueue(struct sideband *sideband, struct event event)

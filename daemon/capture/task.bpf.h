@@ -22,15 +22,19 @@ static __always_inline bool has_user_side(struct task_struct *task, const struct
            !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) && arch_sp(user);
 }
 
-/* Whether the kernel would refuse the process's own user a look inside. Late in an exit there
- * is no mm left to tell by, and then the safe answer is given. */
+/* Whether the kernel would refuse the process's own user a look inside. Older kernels keep that in
+ * the mm. Late in an exit there is none left to tell by, and then the safe answer is given. */
 static __always_inline bool is_privileged(struct task_struct *task)
 {
     struct mm_struct *mm = task->mm;
     struct mm_struct___bitmap *newer = (void *)mm;
     unsigned long flags = 0;
 
-    if (!mm || task->real_cred->uid.val != task->real_cred->euid.val)
+    if (task->real_cred->uid.val != task->real_cred->euid.val)
+        return true;
+    if (bpf_core_field_exists(task->exec_state))
+        return BPF_CORE_READ(task, exec_state, dumpable) != TASK_DUMPABLE_OWNER;
+    if (!mm)
         return true;
     if (bpf_core_field_exists(newer->flags.__mm_flags))
         bpf_core_read(&flags, sizeof flags, &newer->flags.__mm_flags);
@@ -56,6 +60,19 @@ static __always_inline struct user_stack find_stack(struct task_struct *task, __
     return (struct user_stack){start, SAMPLER_MAX_STACK_BYTES};
 }
 
+static __always_inline void read_usage(struct thread_usage *usage, struct task_struct *task)
+{
+    bpf_probe_read_kernel(&usage->thread, sizeof usage->thread, &(struct task_struct *){task});
+    usage->born_ns = task->start_time;
+    usage->since_birth[MEASURE_RUN_NS] = task->se.sum_exec_runtime;
+    usage->since_birth[MEASURE_USER_NS] = task->utime;
+    usage->since_birth[MEASURE_SYSTEM_NS] = task->stime;
+    usage->since_birth[MEASURE_SLEEPS] = task->nvcsw;
+    usage->since_birth[MEASURE_PREEMPTIONS] = task->nivcsw;
+    usage->since_birth[MEASURE_MINOR_FAULTS] = task->min_flt;
+    usage->since_birth[MEASURE_MAJOR_FAULTS] = task->maj_flt;
+}
+
 /* `address` is the task's, as a plain number. */
 static __always_inline void describe_task(struct sampler_record *record, struct task_struct *task,
                                           __u64 address)
@@ -64,7 +81,7 @@ static __always_inline void describe_task(struct sampler_record *record, struct 
     record->uid = task->real_cred->euid.val;
     record->start_ns = task->group_leader->start_time;
     record->exec_count = task->self_exec_id;
-    record->initial_sp = BPF_CORE_READ(task, mm, start_stack);
+    read_usage(&record->usage, task);
     bpf_core_read_str(record->comm, sizeof record->comm, &task->group_leader->comm);
     bpf_core_read_str(record->thread, sizeof record->thread, &task->comm);
 

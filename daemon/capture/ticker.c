@@ -1,5 +1,6 @@
 #include "capture/ticker.h"
 
+#include <bpf/bpf.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -9,56 +10,100 @@
 #include "capture/cpus.h"
 #include "capture/jitter.h"
 
-struct cpu_clock {
+static const struct {
+    uint32_t type;
+    uint64_t config;
+} events[SOURCE_COUNT] = {
+    [SOURCE_CLOCK] = {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK},
+    [SOURCE_FAST_CLOCK] = {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK},
+    [SOURCE_CYCLES] = {PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES},
+    [SOURCE_INSTRUCTIONS] = {PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS},
+    [SOURCE_CACHE_MISSES] = {PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES},
+    [SOURCE_PAGE_FAULTS] = {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS},
+    [SOURCE_CONTEXT_SWITCHES] = {PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES},
+};
+
+struct cpu_event {
     int cpu;
-    int fd;
-    uint64_t count_ns; /* as last read */
+    int fd, link_fd;
+    uint64_t count; /* as last read */
 };
 
 struct ticker {
-    int program_fd;
-    struct sideband *sideband;
+    struct ticker_options options;
     struct jitter jitter;
-    ARRAY(struct cpu_clock) clocks;
+    ARRAY(struct cpu_event) events;
     bool started;
     bool complained;
 };
 
-static struct error *open_clock(struct ticker *ticker, int cpu)
+static bool is_clock(const struct ticker *ticker)
+{
+    return ticker->options.source <= SOURCE_FAST_CLOCK;
+}
+
+static struct perf_event_attr attributes_for(const struct ticker *ticker)
 {
     struct perf_event_attr attr = {
-        .type = PERF_TYPE_SOFTWARE,
-        .config = PERF_COUNT_SW_CPU_CLOCK,
-        .sample_period = jitter_draw_period_ns(&ticker->jitter),
+        .type = events[ticker->options.source].type,
+        .config = events[ticker->options.source].config,
+        .sample_period = 1, /* the program thins software events out itself */
         .disabled = !ticker->started,
+        SIDEBAND_RECORD_FORMAT,
     };
+
+    if (is_clock(ticker)) {
+        attr.sample_period = jitter_draw_period_ns(&ticker->jitter);
+    } else if (attr.type == PERF_TYPE_HARDWARE) {
+        attr.freq = 1;
+        attr.sample_freq = ticker->options.frequency_hz;
+    }
+    return attr;
+}
+
+static struct error *open_event(struct ticker *ticker, int cpu)
+{
+    const struct ticker_options *options = &ticker->options;
+    struct perf_event_attr attr = attributes_for(ticker);
+    struct bpf_link_create_opts link = {sizeof link, .perf_event.bpf_cookie = options->source};
     AUTO_CLOSE int fd = -1;
 
     TRY(cpus_open_event(&attr, cpu, &fd));
-    if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, ticker->program_fd) < 0)
+
+    AUTO_CLOSE int link_fd = bpf_link_create(options->program_fd, fd, BPF_PERF_EVENT, &link);
+    if (link_fd < 0)
         return error_from_errno("cannot attach the sampler to CPU %d", cpu);
-    TRY(sideband_watch(ticker->sideband, cpu));
-    array_push(&ticker->clocks, (struct cpu_clock){cpu, file_take(&fd), 0});
+    if (options->source == SOURCE_CLOCK)
+        TRY(sideband_watch(options->sideband, cpu));
+    sideband_listen_to(options->sideband, cpu, fd);
+    array_push(&ticker->events, (struct cpu_event){cpu, file_take(&fd), file_take(&link_fd)});
     return NULL;
 }
 
-static bool has_clock(const struct ticker *ticker, int cpu)
+static void close_event(const struct cpu_event *event)
 {
-    array_each (clock, &ticker->clocks) {
-        if (clock->cpu == cpu)
+    ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
+    close(event->link_fd);
+    close(event->fd);
+}
+
+static bool has_event(const struct ticker *ticker, int cpu)
+{
+    array_each (event, &ticker->events) {
+        if (event->cpu == cpu)
             return true;
     }
     return false;
 }
 
-static struct error *open_missing_clocks(struct ticker *ticker)
+static struct error *open_missing_events(struct ticker *ticker)
 {
     AUTO_ARRAY cpu_list online = {0};
 
     TRY(cpus_online(&online));
     array_each (cpu, &online) {
-        if (!has_clock(ticker, *cpu))
-            TRY(open_clock(ticker, *cpu));
+        if (!has_event(ticker, *cpu))
+            TRY(open_event(ticker, *cpu));
     }
     return NULL;
 }
@@ -68,29 +113,27 @@ static void close_stopped_clocks(struct ticker *ticker)
 {
     size_t kept = 0;
 
-    array_each (clock, &ticker->clocks) {
-        uint64_t before_ns = clock->count_ns;
+    array_each (clock, &ticker->events) {
+        uint64_t before = clock->count;
 
-        if (read(clock->fd, &clock->count_ns, sizeof clock->count_ns) > 0 &&
-            clock->count_ns != before_ns) {
-            ticker->clocks.at[kept++] = *clock;
-        } else {
-            close(clock->fd);
-            sideband_unwatch(ticker->sideband, clock->cpu);
+        if (read(clock->fd, &clock->count, sizeof clock->count) > 0 && clock->count != before) {
+            ticker->events.at[kept++] = *clock;
+            continue;
         }
+        close_event(clock);
+        if (ticker->options.source == SOURCE_CLOCK)
+            sideband_unwatch(ticker->options.sideband, clock->cpu);
     }
-    ticker->clocks.count = kept;
+    ticker->events.count = kept;
 }
 
-struct error *ticker_create(unsigned frequency_hz, int program_fd, struct sideband *sideband,
-                            struct ticker **ticker)
+struct error *ticker_create(const struct ticker_options *options, struct ticker **ticker)
 {
     *ticker = memory_new(struct ticker);
-    (*ticker)->program_fd = program_fd;
-    (*ticker)->sideband = sideband;
-    (*ticker)->jitter = jitter_start(frequency_hz, clock_monotonic_ns());
+    (*ticker)->options = *options;
+    (*ticker)->jitter = jitter_start(options->frequency_hz, clock_monotonic_ns());
 
-    struct error *error = open_missing_clocks(*ticker);
+    struct error *error = open_missing_events(*ticker);
     if (error)
         ticker_destroy(TAKE(*ticker));
     return error;
@@ -98,35 +141,37 @@ struct error *ticker_create(unsigned frequency_hz, int program_fd, struct sideba
 
 void ticker_destroy(struct ticker *ticker)
 {
-    array_each (clock, &ticker->clocks)
-        close(clock->fd);
-    array_deinit(&ticker->clocks);
+    array_each (event, &ticker->events)
+        close_event(event);
+    array_deinit(&ticker->events);
     free(ticker);
 }
 
 struct error *ticker_start(struct ticker *ticker)
 {
     ticker->started = true;
-    array_each (clock, &ticker->clocks) {
-        if (ioctl(clock->fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
-            return error_from_errno("cannot start the sampling clock of CPU %d", clock->cpu);
+    array_each (event, &ticker->events) {
+        if (ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
+            return error_from_errno("cannot start sampling CPU %d", event->cpu);
     }
     return NULL;
 }
 
 int64_t ticker_tend(struct ticker *ticker, int64_t now_ns)
 {
+    if (!is_clock(ticker))
+        return INT64_MAX;
     if (!jitter_is_due(&ticker->jitter, now_ns))
         return ticker->jitter.due_ns;
 
     close_stopped_clocks(ticker);
-    array_each (clock, &ticker->clocks) {
+    array_each (clock, &ticker->events) {
         uint64_t period_ns = jitter_draw_period_ns(&ticker->jitter);
 
         ioctl(clock->fd, PERF_EVENT_IOC_PERIOD, &period_ns);
     }
 
-    struct error *error = open_missing_clocks(ticker);
+    struct error *error = open_missing_events(ticker);
     if (error && !ticker->complained)
         log_warning("%s", error->message);
     ticker->complained = error_dismiss(error);
@@ -135,5 +180,5 @@ int64_t ticker_tend(struct ticker *ticker, int64_t now_ns)
 
 size_t ticker_cpu_count(const struct ticker *ticker)
 {
-    return ticker->clocks.count;
+    return ticker->events.count;
 }

@@ -1,4 +1,4 @@
-/* The sampling clocks: one perf event on each online CPU, which runs a BPF program at every tick.
+/* One source of samples: a perf event on each online CPU, which runs a BPF program when it fires.
  */
 #pragma once
 
@@ -7,12 +7,20 @@
 
 #include "base/error.h"
 #include "capture/sideband.h"
+#include "capture/source.h"
+
+struct ticker_options {
+    enum sample_source source;
+    unsigned frequency_hz;
+    int program_fd;            /* it gets the source as its cookie */
+    struct sideband *sideband; /* SOURCE_CLOCK has it watch the same CPUs, from now on */
+};
 
 struct ticker;
 
-/* Has `sideband` watch the same CPUs, from now on. */
-MUST_CHECK struct error *ticker_create(unsigned frequency_hz, int program_fd,
-                                       struct sideband *sideband, struct ticker **ticker);
+/* ERROR_UNAVAILABLE if the machine has no such event. */
+MUST_CHECK struct error *ticker_create(const struct ticker_options *options,
+                                       struct ticker **ticker);
 void ticker_destroy(struct ticker *ticker);
 MUST_CHECK struct error *ticker_start(struct ticker *ticker);
 

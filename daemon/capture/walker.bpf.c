@@ -48,6 +48,11 @@ static __always_inline __u64 switches_of(struct task_struct *task)
     return BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw);
 }
 
+static __always_inline bool is_on_cpu(struct task_struct *task)
+{
+    return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+}
+
 static __always_inline void describe_socket(struct walker_file *out, struct socket *socket)
 {
     struct sock_common *common = (struct sock_common *)BPF_CORE_READ(socket, sk);
@@ -174,7 +179,7 @@ int walk(struct bpf_iter__task *context)
         bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
     __u32 tid = visible_id(address);
     __u64 switches = switches_of(task), cgroups = (__u64)BPF_CORE_READ(task, cgroups);
-    __u32 state = task->on_cpu ? 0 : task->__state & ~RUNNABLE_STATES;
+    __u32 state = is_on_cpu(task) ? 0 : task->__state & ~RUNNABLE_STATES;
     bool unmoved = last && last->pass == window.pass - 1 && last->switches == switches;
     __u64 slot = window.still_count;
 
@@ -190,10 +195,7 @@ int walk(struct bpf_iter__task *context)
     }
 
     window.thread = (struct walker_thread){
-        .born_ns = task->start_time,
-        .run_ns = task->se.sum_exec_runtime,
         .delay_ns = task->sched_info.run_delay,
-        .sleeps = task->nvcsw,
         .switches = switches,
         .syscall = -1,
         .in_iowait = BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait),
@@ -205,13 +207,14 @@ int walk(struct bpf_iter__task *context)
     window.record.flags = is_privileged(task) ? SAMPLER_PRIVILEGED : 0;
     window.record.kernel_depth = 0;
     window.record.stack_bytes = 0;
+    window.record.initial_sp = BPF_CORE_READ(task, mm, start_stack);
     describe_task(&window.record, task, address);
 
     /* CPU samples show where a thread runs, unless it is starved of the CPU altogether. */
-    if (state || (unmoved && !task->on_cpu)) {
+    if (state || (unmoved && !is_on_cpu(task))) {
         look_inside(task, state != 0);
         /* If it has run meanwhile, what was read does not fit together. */
-        window.thread.has_stack = !BPF_CORE_READ(task, on_cpu) && switches_of(task) == switches;
+        window.thread.has_stack = !is_on_cpu(task) && switches_of(task) == switches;
     }
     window.thread.state = window.thread.has_stack ? state : 0;
     if (last)

@@ -32,9 +32,8 @@ struct walker_file {
 };
 
 struct walker_thread {
-    __u64 born_ns;
-    __u64 run_ns, delay_ns;
-    __u64 sleeps, switches;
+    __u64 delay_ns;
+    __u64 switches;
     __u32 state; /* the kernel's bits */
     __s32 syscall;
     __u8 has_stack, in_iowait, is_kernel_thread;

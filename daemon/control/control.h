@@ -33,5 +33,10 @@ void vitals_deinit(struct vitals *vitals);
 /* Says what keeps the daemon from recording, if anything does. It does not wait for anything. */
 MUST_CHECK struct error *vitals_check(const struct control *control);
 
-MUST_CHECK struct error *control_status(const struct control *control, const json_t *params,
-                                        struct rights rights, json_t **reply);
+/* A method that is no report. `params` are normalized. */
+typedef struct error *control_method(const struct control *control, const json_t *params,
+                                     struct rights rights, json_t **reply);
+
+control_method control_status, control_burst, control_record;
+
+json_t *control_write_burst(const struct burst_info *info);

@@ -119,6 +119,20 @@ static void write_samples(json_t *reply, const struct totals *totals)
     json_object_set_new(reply, "lost", lost);
 }
 
+static json_t *write_bursts(struct recorder *recorder, struct rights rights)
+{
+    AUTO_ARRAY burst_list bursts = {0};
+    json_t *list = json_array();
+
+    if (recorder)
+        recorder_list_bursts(recorder, &bursts);
+    array_each (burst, &bursts) {
+        if (rights.full || burst->uid == rights.uid)
+            json_array_append_new(list, control_write_burst(burst));
+    }
+    return list;
+}
+
 struct error *control_status(const struct control *control, const json_t *params,
                              struct rights rights, json_t **reply)
 {
@@ -142,6 +156,7 @@ struct error *control_status(const struct control *control, const json_t *params
         json_object_set_new(status, "scope", write_scope(config));
     write_samples(status, &vitals.totals);
     json_object_set_new(status, "waits", write_waits(config, &vitals.recorder.waits));
+    json_object_set_new(status, "bursts", write_bursts(control->sources.recorder, rights));
     json_set_seconds(status, "cpu_seconds", vitals.cpu_ns);
     json_set_count(status, "memory_bytes", vitals.memory_bytes);
 

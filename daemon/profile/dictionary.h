@@ -67,7 +67,7 @@ enum label {
     LABEL_HOST = 5,
     LABEL_PRIVILEGED = 6, /* 1 if even its own user may not inspect the process */
 
-    /* Wall time only. */
+    /* Wall time only, except that a CPU sample has its system call too. */
     LABEL_TID = 7,
     LABEL_CAUSE = 8,
     LABEL_STATE = 9,
@@ -76,6 +76,10 @@ enum label {
     LABEL_WCHAN = 12,
     LABEL_TARGET = 13,
     LABEL_EPISODE = 14, /* tells a thread's long waits apart; 0 for the others */
+
+    /* Usage only: 1 if it is not the task's own, but that of descendants that were never sampled.
+     */
+    LABEL_OFFSPRING = 15,
     LABEL_COUNT,
 };
 
@@ -174,4 +178,10 @@ static inline enum code_kind dictionary_leaf_kind(const struct dictionary *dicti
                                                   uint32_t stack)
 {
     return dictionary_code(dictionary, dictionary_leaf(dictionary, stack)->code)->kind;
+}
+
+static inline uint32_t dictionary_pid(const struct dictionary *dictionary, uint32_t labels)
+{
+    return dictionary_task(dictionary, dictionary_labels(dictionary, labels)->of[LABEL_TASK])
+        ->key.pid;
 }

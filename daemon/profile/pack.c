@@ -41,6 +41,7 @@ void packed_bucket_release(struct packed_bucket *packed)
         table_clear(&packed->profiles[kind].totals);
     }
     buffer_deinit(&packed->words);
+    buffer_deinit(&packed->usage);
     array_deinit(&packed->tasks);
     free(packed);
 }
@@ -54,13 +55,21 @@ void packed_buckets_deinit(packed_buckets *list)
 
 size_t packed_bucket_size_bytes(const struct packed_bucket *packed)
 {
-    size_t size_bytes = sizeof *packed + packed->words.capacity + array_size_bytes(&packed->tasks);
+    size_t size_bytes = sizeof *packed + packed->words.capacity + packed->usage.capacity +
+                        array_size_bytes(&packed->tasks);
 
     for (size_t kind = 0; kind < PROFILE_KIND_COUNT; kind++) {
         size_bytes += packed->profiles[kind].rows.capacity;
         size_bytes += table_size_bytes(&packed->profiles[kind].totals);
     }
     return size_bytes;
+}
+
+bool packed_bucket_lacks(const struct packed_bucket *packed, enum profile_kind kind)
+{
+    if (!kind_is_time(kind))
+        return packed->profiles[kind].total.samples == 0;
+    return (kind == PROFILE_CPU ? packed->frequency_hz : packed->wait_frequency_hz) == 0;
 }
 
 static void put_frames(struct buffer *out, const struct dictionary *dictionary, uint32_t first)
@@ -186,6 +195,24 @@ static void pack_profile(struct packed_profile *packed, const struct profile *pr
     compress_pack(&plain, &packed->rows);
 }
 
+static void pack_usage(struct buffer *packed, const struct table *usage)
+{
+    const struct usage_row *rows = (const struct usage_row *)usage->records;
+    AUTO_BUFFER struct buffer out = {0};
+
+    if (usage->count == 0)
+        return;
+    buffer_put_uleb(&out, usage->count);
+    buffer_put_uleb(&out, MEASURE_COUNT);
+    for (uint32_t i = 0; i < usage->count; i++)
+        buffer_put_sleb(&out, (int64_t)rows[i].key - (i ? rows[i - 1].key : 0));
+    for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
+        for (uint32_t i = 0; i < usage->count; i++)
+            buffer_put_uleb(&out, rows[i].usage.of[measure]);
+    }
+    compress_pack(&out, packed);
+}
+
 static void total_by_task(struct packed_profile *packed, const struct profile *profile,
                           const struct dictionary *dictionary)
 {
@@ -210,6 +237,7 @@ struct packed_bucket *pack_bucket(const struct bucket *bucket, const struct dict
     put_words(&plain, dictionary, mark);
     compress_pack(&plain, &packed->words);
     list_tasks(packed, dictionary, mark);
+    pack_usage(&packed->usage, &bucket->usage);
     for (size_t kind = 0; kind < PROFILE_KIND_COUNT; kind++)
         pack_profile(&packed->profiles[kind], &bucket->profiles[kind]);
     total_by_task(&packed->profiles[PROFILE_CPU], &bucket->profiles[PROFILE_CPU], dictionary);

@@ -41,9 +41,10 @@ struct packed_bucket {
     int64_t run;
     int64_t dictionary; /* the id of the dictionary's first bucket */
     struct span span;
-    bool lacks[PROFILE_KIND_COUNT]; /* its run did not record that kind at all */
+    unsigned frequency_hz, wait_frequency_hz; /* its run's; 0 if it did not sample that */
     uint64_t counters[COUNTER_COUNT];
     struct buffer words;
+    struct buffer usage;
     ARRAY(struct packed_task) tasks;
     struct packed_profile profiles[PROFILE_KIND_COUNT];
 };
@@ -63,6 +64,9 @@ void packed_bucket_release(struct packed_bucket *packed);
 void packed_buckets_deinit(packed_buckets *list);
 size_t packed_bucket_size_bytes(const struct packed_bucket *packed);
 
+/* Whether nobody was sampling that kind, which is not the same as there being nothing to sample. */
+bool packed_bucket_lacks(const struct packed_bucket *packed, enum profile_kind kind);
+
 /* Packs the bucket and the words past `mark`. The caller fills in the three ids. */
 struct packed_bucket *pack_bucket(const struct bucket *bucket, const struct dictionary *dictionary,
                                   struct pack_mark mark);
@@ -73,3 +77,7 @@ MUST_CHECK struct error *unpack_words(const struct packed_bucket *packed,
 MUST_CHECK struct error *unpack_profile(const struct packed_bucket *packed, enum profile_kind kind,
                                         const struct dictionary *dictionary,
                                         struct profile *profile);
+
+/* Adds to a table of struct usage_row that has been empty. */
+MUST_CHECK struct error *unpack_usage(const struct packed_bucket *packed,
+                                      const struct dictionary *dictionary, struct table *usage);

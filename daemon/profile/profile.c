@@ -1,16 +1,10 @@
 #include "profile/profile.h"
 
-#include <string.h>
-
-const struct profile_kind_info profile_kinds[PROFILE_KIND_COUNT] = {
-    [PROFILE_CPU] = {"cpu", "nanoseconds"},
-    [PROFILE_WALL] = {"wall", "nanoseconds"},
-};
-
 const struct counter_info counters[COUNTER_COUNT] = {
     [COUNTER_LOST_RING] = {"ring_full", "samples that came faster than profd read them", true},
     [COUNTER_LOST_STORE] = {"store_full", "samples that the database could not take", true},
     [COUNTER_LOST_MAPPINGS] = {"mapping_events", "fork, exec and mmap events that were missed"},
+    [COUNTER_THROTTLINGS] = {"throttled", "times that the kernel held the sampling back"},
     [COUNTER_PASSES_NS] = {"passes_ns", "the time that the wall profile accounts for"},
     [COUNTER_RUNQUEUE_NS] = {"runqueue_ns", "threads in scope waiting for a CPU, summed"},
     [COUNTER_STEAL_NS] = {"steal_ns", "taken by a hypervisor, summed over CPUs"},
@@ -20,16 +14,13 @@ const struct counter_info counters[COUNTER_COUNT] = {
     [COUNTER_CPU_PRESSURE_NS] = {"cpu_pressure_ns", "some task was stalled for a CPU"},
     [COUNTER_IO_PRESSURE_NS] = {"io_pressure_ns", "some task was stalled on I/O"},
     [COUNTER_MEMORY_PRESSURE_NS] = {"memory_pressure_ns", "some task was stalled on memory"},
+    [COUNTER_USER_NS] = {"user_ns", "the machine's user time"},
+    [COUNTER_SYSTEM_NS] = {"system_ns", "its system time"},
+    [COUNTER_INTERRUPT_NS] = {"interrupt_ns", "its time in hard and soft interrupts"},
+    [COUNTER_SWITCHES] = {"context_switches", "its context switches"},
+    [COUNTER_FAULTS] = {"page_faults", "its page faults"},
+    [COUNTER_MAJOR_FAULTS] = {"major_faults", "those that had to read a disk"},
 };
-
-bool profile_kind_named(const char *name, enum profile_kind *kind)
-{
-    for (*kind = 0; *kind < PROFILE_KIND_COUNT; ++*kind) {
-        if (strcmp(profile_kinds[*kind].name, name) == 0)
-            return true;
-    }
-    return false;
-}
 
 void profile_init(struct profile *profile)
 {
@@ -50,9 +41,15 @@ void profile_add(struct profile *profile, uint32_t labels, uint32_t stack, struc
     amount_add(&profile->total, amount);
 }
 
+void usage_add(struct usage *sum, const struct usage *more)
+{
+    for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
+        sum->of[measure] += more->of[measure];
+}
+
 void bucket_init(struct bucket *bucket, struct span span)
 {
-    *bucket = (struct bucket){.span = span};
+    *bucket = (struct bucket){.span = span, .usage = TABLE_BY_KEY(struct usage_row)};
     for (size_t kind = 0; kind < PROFILE_KIND_COUNT; kind++)
         profile_init(&bucket->profiles[kind]);
 }
@@ -61,6 +58,21 @@ void bucket_deinit(struct bucket *bucket)
 {
     for (size_t kind = 0; kind < PROFILE_KIND_COUNT; kind++)
         profile_deinit(&bucket->profiles[kind]);
+    table_clear(&bucket->usage);
+}
+
+void bucket_add_usage(struct bucket *bucket, uint32_t labels, const struct usage *usage)
+{
+    usage_add(&((struct usage_row *)table_ensure(&bucket->usage, &labels))->usage, usage);
+}
+
+size_t bucket_size_bytes(const struct bucket *bucket)
+{
+    size_t size_bytes = table_size_bytes(&bucket->usage);
+
+    for (size_t kind = 0; kind < PROFILE_KIND_COUNT; kind++)
+        size_bytes += table_size_bytes(&bucket->profiles[kind].rows);
+    return size_bytes;
 }
 
 uint64_t counters_lost_samples(const uint64_t values[COUNTER_COUNT])

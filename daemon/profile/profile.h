@@ -8,31 +8,22 @@
 
 #include "base/clock.h"
 #include "base/table.h"
-
-enum profile_kind {
-    PROFILE_CPU,
-    PROFILE_WALL,
-    PROFILE_KIND_COUNT
-};
-
-struct profile_kind_info {
-    const char *name;
-    const char *unit; /* of the weight */
-};
-
-extern const struct profile_kind_info profile_kinds[PROFILE_KIND_COUNT];
-
-bool profile_kind_named(const char *name, enum profile_kind *kind);
+#include "protocol/kinds.h"
+#include "protocol/measures.h"
 
 struct amount {
     uint64_t samples;
     uint64_t weight;
+    /* How uncertain the weight is: the sum of the samples' squared weights. It is not stored, and
+     * is estimated as each row is read back. */
+    double variance;
 };
 
 static inline void amount_add(struct amount *sum, struct amount more)
 {
     sum->samples += more.samples;
     sum->weight += more.weight;
+    sum->variance += more.variance;
 }
 
 struct row {
@@ -61,6 +52,7 @@ enum counter {
     COUNTER_LOST_RING,
     COUNTER_LOST_STORE,
     COUNTER_LOST_MAPPINGS,
+    COUNTER_THROTTLINGS,
     COUNTER_LOSS_COUNT,
 
     COUNTER_PASSES_NS = COUNTER_LOSS_COUNT,
@@ -71,6 +63,12 @@ enum counter {
     COUNTER_CPU_PRESSURE_NS,
     COUNTER_IO_PRESSURE_NS,
     COUNTER_MEMORY_PRESSURE_NS,
+    COUNTER_USER_NS,
+    COUNTER_SYSTEM_NS,
+    COUNTER_INTERRUPT_NS,
+    COUNTER_SWITCHES,
+    COUNTER_FAULTS,
+    COUNTER_MAJOR_FAULTS,
     COUNTER_COUNT,
 };
 
@@ -82,12 +80,26 @@ struct counter_info {
 
 extern const struct counter_info counters[COUNTER_COUNT];
 
+struct usage {
+    uint64_t of[MEASURE_COUNT];
+};
+
+void usage_add(struct usage *sum, const struct usage *more);
+
+struct usage_row {
+    uint32_t key; /* the labels */
+    struct usage usage;
+};
+
 struct bucket {
     struct span span;
     struct profile profiles[PROFILE_KIND_COUNT];
+    struct table usage; /* what the kernel itself accounted */
     uint64_t counters[COUNTER_COUNT];
 };
 
 void bucket_init(struct bucket *bucket, struct span span);
 void bucket_deinit(struct bucket *bucket);
+void bucket_add_usage(struct bucket *bucket, uint32_t labels, const struct usage *usage);
+size_t bucket_size_bytes(const struct bucket *bucket);
 uint64_t counters_lost_samples(const uint64_t values[COUNTER_COUNT]);

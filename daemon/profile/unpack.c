@@ -145,11 +145,38 @@ struct error *unpack_profile(const struct packed_bucket *packed, enum profile_ki
     for (uint32_t i = 0; i < count; i++)
         rows[i].amount.samples = cursor_uleb(&in);
     for (uint32_t i = 0; i < count; i++) {
-        rows[i].amount.weight = cursor_uleb(&in);
-        amount_add(&profile->total, rows[i].amount);
+        struct amount *amount = &rows[i].amount;
+
+        amount->weight = cursor_uleb(&in);
+        amount->variance =
+            (double)amount->weight * (double)amount->weight / (double)(amount->samples ?: 1);
+        amount_add(&profile->total, *amount);
     }
 
     bool adds_up = profile->total.samples == source->total.samples &&
                    profile->total.weight == source->total.weight;
     return in.failed || in.left || !adds_up ? damaged(packed) : NULL;
+}
+
+struct error *unpack_usage(const struct packed_bucket *packed, const struct dictionary *dictionary,
+                           struct table *usage)
+{
+    AUTO_BUFFER struct buffer plain = {0};
+
+    assert(usage->count == 0);
+    if (!compress_unpack(&packed->usage, &plain))
+        return damaged(packed);
+    if (plain.count == 0)
+        return NULL;
+
+    struct cursor in = cursor_over(plain.at, plain.count);
+    uint32_t count = cursor_count(&in);
+    uint32_t stored = cursor_index(&in, MEASURE_COUNT + 1); /* older buckets may have fewer */
+    for (uint32_t i = 0, labels = 0; i < count; i++)
+        table_append(usage, &(struct usage_row){take_step(&in, &labels, dictionary->labels.count)});
+    for (enum measure measure = 0; measure < stored; measure++) {
+        for (uint32_t i = 0; i < count; i++)
+            ((struct usage_row *)table_at(usage, i))->usage.of[measure] = cursor_uleb(&in);
+    }
+    return in.failed || in.left ? damaged(packed) : NULL;
 }

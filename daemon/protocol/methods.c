@@ -2,12 +2,9 @@
 
 #include <string.h>
 
-#include "base/memory.h"
+#include "protocol/kinds.h"
 
-static const struct param selectors[] = {
-    {"limit", PARAM_COUNT, "N", "at most N rows"},
-    {"since", PARAM_TIME, "TIME", "start of the window (default: 5m before its end)"},
-    {"until", PARAM_TIME, "TIME", "end of the window (default: now)"},
+static const struct param process_selectors[] = {
     {"pid", PARAM_PID, "PID", "only this process", true},
     {"children", PARAM_FLAG, NULL, "and its descendants"},
     {"comm", PARAM_TEXT, "NAME", "only processes of this name", true},
@@ -16,17 +13,55 @@ static const struct param selectors[] = {
     {"cgroup", PARAM_TEXT, "PATH", "only this cgroup and those below it", true},
     {"unit", PARAM_TEXT, "UNIT", "only this systemd unit or slice", true},
     {"container", PARAM_TEXT, "ID", "only the container whose id starts so", true},
-    {"through", PARAM_TEXT, "FUNCTION", "only stacks that pass through this function"},
-    {"mode", PARAM_CHOICE, "user|kernel", "only time spent in this mode"},
-    {"kind", PARAM_CHOICE, "cpu|wall", "time on a CPU, or all of every thread's time"},
-    {"fleet", PARAM_FLAG, NULL, "ask about every host of the fleet"},
-    {"host", PARAM_TEXT, "NAME", "only this host", true},
+    {0},
 };
 
-static const struct param top_params[] = {
-    {"by", PARAM_CHOICE, "function|line|object|comm|thread|cgroup",
-     "what a row is (default: function)"},
-    {"sort", PARAM_CHOICE, "self|total", "by time in it, or in it and beneath (default: self)"},
+static const struct param sample_selectors[] = {
+    {"limit", PARAM_COUNT, "N", "at most N rows"},
+    {"since", PARAM_TIME, "TIME", "start of the window (default: 5m before its end)"},
+    {"until", PARAM_TIME, "TIME", "end of the window (default: now)"},
+    {"through", PARAM_TEXT, "FUNCTION", "only stacks that pass through this function"},
+    {"mode", PARAM_CHOICE, "user|kernel", "only time spent in this mode"},
+    {"kind", PARAM_CHOICE, "cpu|wall|" KIND_EVENT_NAMES,
+     "time on a CPU, all of every thread's time, or a burst's event"},
+    {"fleet", PARAM_FLAG, NULL, "ask about every host of the fleet"},
+    {"host", PARAM_TEXT, "NAME", "only this host", true},
+    {0},
+};
+
+/* clang-format off */
+#define TOP_PARAMS \
+    {"by", PARAM_CHOICE, "function|line|object|comm|thread|cgroup", \
+     "what a row is (default: function)"}, \
+    {"sort", PARAM_CHOICE, "self|total", "by time in it, or in it and beneath (default: self)"}
+
+/* A burst's last three are for the `top` that profctl shows afterwards. */
+#define BURST_PARAMS(usual_duration) \
+    {"frequency", PARAM_COUNT, "HZ", "samples a second on each CPU (default: 999)", .max = 9999}, \
+    {"for", PARAM_DURATION, "DURATION", "how long (default: " usual_duration ")"}, \
+    {"event", PARAM_CHOICE, KIND_EVENT_NAMES, "sample this instead of CPU time"}, \
+    TOP_PARAMS, \
+    {"limit", PARAM_COUNT, "N", "at most N rows"}
+/* clang-format on */
+
+static const struct param top_params[] = {TOP_PARAMS, {0}};
+
+static const struct param burst_params[] = {
+    BURST_PARAMS("30s"),
+    {"stop", PARAM_COUNT, "ID", "end a burst that profctl status lists, instead of starting one"},
+    {0},
+};
+
+static const struct param record_params[] = {BURST_PARAMS("to the command's end"), {0}};
+
+static const struct param stacks_params[] = {
+    {"random", PARAM_COUNT, "N", "draw N stacks by weight, like raw samples", .max = 10000},
+    {"seed", PARAM_NUMBER, "NUMBER", "draw the same ones again"},
+    {0},
+};
+
+static const struct param callers_params[] = {
+    {"function", PARAM_TEXT, "FUNCTION", "as top shows it; C++ parameters may be left out"},
     {0},
 };
 
@@ -40,16 +75,26 @@ static const struct param waits_params[] = {
 const struct method methods[METHOD_COUNT] = {
     {METHOD_STATUS, "status", "Is profd working, and at what cost?", "profctl status"},
     {METHOD_PS, "ps", "Who used the CPU, exited or not?",
-     "profctl ps --since 'yesterday 14:00' --until 'yesterday 14:10'", true},
+     "profctl ps --since 'yesterday 14:00' --until 'yesterday 14:10'", SELECTS_SAMPLES},
     {METHOD_TOP, "top", "Which functions used the CPU?",
-     "profctl top --since 5m --comm redis-server", true, top_params},
+     "profctl top --since 5m --comm redis-server", SELECTS_SAMPLES, top_params},
     {METHOD_STACKS, "stacks", "Which whole stacks used the CPU?",
-     "profctl stacks --pid 3162 --children --through malloc", true},
+     "profctl stacks --pid 3162 --children --through malloc", SELECTS_SAMPLES, stacks_params},
+    {METHOD_CALLERS, "callers", "Who calls a function, and what does it call?",
+     "profctl callers malloc --unit nginx", SELECTS_SAMPLES, callers_params, 1},
+    {METHOD_ORIGINS, "origins", "Which of my lines cause kernel time?",
+     "profctl origins --comm postgres --through native_queued_spin_lock_slowpath", SELECTS_SAMPLES},
     {METHOD_WAITS, "waits", "What were threads waiting for?",
-     "profctl waits --unit postgresql --by cause,syscall,target", true, waits_params},
+     "profctl waits --unit postgresql --by cause,syscall,target", SELECTS_SAMPLES, waits_params},
+    {METHOD_VERIFY, "verify", "Can I trust this profile?", "profctl verify --since 10m --pid 3162",
+     SELECTS_SAMPLES},
     {METHOD_SYMBOLS, "symbols",
      "Where did names, lines and unwind rules come from, and what would mend them?",
-     "profctl symbols --since 1h --unit nginx", true},
+     "profctl symbols --since 1h --unit nginx", SELECTS_SAMPLES},
+    {METHOD_BURST, "burst", "Sample faster, or sample an event, for a while.",
+     "profctl burst --frequency 999 --for 30s --unit nginx", SELECTS_PROCESSES, burst_params},
+    {METHOD_RECORD, "record", "Run a command under a burst, and show where its time went.",
+     "profctl record -- make -j8", SELECTS_NOTHING, record_params},
 };
 
 const struct method *method_named(const char *name)
@@ -63,11 +108,19 @@ const struct method *method_named(const char *name)
 
 const struct param *method_param_at(const struct method *method, size_t index)
 {
-    for (const struct param *own = method->params; own && own->name; own++) {
-        if (index-- == 0)
-            return own;
+    const struct param *lists[] = {
+        method->params,
+        method->selects == SELECTS_SAMPLES ? sample_selectors : NULL,
+        method->selects != SELECTS_NOTHING ? process_selectors : NULL,
+    };
+
+    for (size_t list = 0; list < sizeof lists / sizeof *lists; list++) {
+        for (const struct param *param = lists[list]; param && param->name; param++) {
+            if (index-- == 0)
+                return param;
+        }
     }
-    return method->is_query && index < COUNT_OF(selectors) ? &selectors[index] : NULL;
+    return NULL;
 }
 
 const struct param *method_param_named(const struct method *method, const char *name)

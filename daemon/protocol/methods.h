@@ -8,7 +8,9 @@
 enum param_type {
     PARAM_FLAG,
     PARAM_TIME,
+    PARAM_DURATION,
     PARAM_COUNT,
+    PARAM_NUMBER, /* may be 0 */
     PARAM_PID,
     PARAM_USER,
     PARAM_TEXT,
@@ -21,6 +23,7 @@ struct param {
     const char *argument; /* for a choice, the choices: "a|b" */
     const char *help;
     bool repeatable; /* any one of the values may then match */
+    unsigned max;    /* of a count; 0 for no limit */
 };
 
 enum method_id {
@@ -28,9 +31,20 @@ enum method_id {
     METHOD_PS,
     METHOD_TOP,
     METHOD_STACKS,
+    METHOD_CALLERS,
+    METHOD_ORIGINS,
     METHOD_WAITS,
+    METHOD_VERIFY,
     METHOD_SYMBOLS,
+    METHOD_BURST,
+    METHOD_RECORD,
     METHOD_COUNT
+};
+
+enum selectors {
+    SELECTS_NOTHING,
+    SELECTS_PROCESSES,
+    SELECTS_SAMPLES, /* it is a query, and answers in the envelope */
 };
 
 struct method {
@@ -38,8 +52,9 @@ struct method {
     const char *name;
     const char *summary;
     const char *example;
-    bool is_query;              /* it takes the selectors, and answers in the envelope */
+    enum selectors selects;
     const struct param *params; /* its own, ending with an empty one; may be NULL */
+    unsigned arguments; /* how many of those, from the first, are needed, and typed without names */
 };
 
 extern const struct method methods[METHOD_COUNT];

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "protocol/units.h"
 #include "protocol/when.h"
 
 static struct error *read_number(const json_t *given, uint64_t min, uint64_t max, const char *what,
@@ -34,6 +35,28 @@ static struct error *read_time(const json_t *given, int64_t now_ms, json_t **val
     }
     *value = json_real(seconds);
     return NULL;
+}
+
+static struct error *read_duration(const json_t *given, json_t **value)
+{
+    double seconds = json_number_value(given);
+    int64_t duration_ms = 0;
+
+    if (json_is_string(given)) {
+        TRY(units_parse_duration(json_string_value(given), &duration_ms));
+        seconds = (double)duration_ms / MS_PER_S;
+    }
+    if (seconds * MS_PER_S < 1 || seconds > (double)(INT64_MAX / NS_PER_S / 2))
+        return error_create(ERROR_INVALID, "expected a length of time above zero, like 30s or 5m");
+    *value = json_real(seconds);
+    return NULL;
+}
+
+static struct error *read_count(const json_t *given, unsigned max, json_t **value)
+{
+    AUTO_FREE char *what = max ? memory_format("a whole number from 1 to %u", max) : NULL;
+
+    return read_number(given, 1, max ?: INT32_MAX, what ?: "a whole number from 1 up", value);
 }
 
 static struct error *read_user(const json_t *given, json_t **value)
@@ -75,7 +98,11 @@ static struct error *read_value(const struct param *param, const json_t *given, 
     case PARAM_TIME:
         return read_time(given, now_ms, value);
     case PARAM_COUNT:
-        return read_number(given, 1, INT32_MAX, "a whole number from 1 up", value);
+        return read_count(given, param->max, value);
+    case PARAM_NUMBER:
+        return read_number(given, 0, INT64_MAX, "a whole number", value);
+    case PARAM_DURATION:
+        return read_duration(given, value);
     case PARAM_PID:
         return read_number(given, 0, INT32_MAX, "a process id", value);
     case PARAM_USER:
@@ -136,6 +163,8 @@ static struct error *check_together(const json_t *params, int64_t now_ms, const 
 
     if (json_get_bool(params, "children") && !json_object_get(params, "pid"))
         return error_create(ERROR_INVALID, "%schildren needs %spid", prefix, prefix);
+    if (json_object_get(params, "seed") && !json_object_get(params, "random"))
+        return error_create(ERROR_INVALID, "%sseed needs %srandom", prefix, prefix);
     if (since && until && json_number_value(since) >= json_number_value(until))
         return error_create(ERROR_INVALID, "%ssince must be earlier than %suntil", prefix, prefix);
     if (since && !until && json_number_value(since) * MS_PER_S > (double)(now_ms + MS_PER_S)) {
@@ -167,6 +196,12 @@ struct error *params_normalize(const struct method *method, const json_t *given,
                                            : read_value(param, raw, now_ms, &value),
                          "%s%s", prefix, name));
         json_object_set(params, name, value);
+    }
+    for (const struct param *needed = method->params;
+         needed && needed < method->params + method->arguments; needed++) {
+        if (!json_object_get(params, needed->name))
+            return error_create(ERROR_INVALID, "%s needs its %s, as in: %s", method->name,
+                                needed->name, method->example);
     }
     TRY(check_together(params, now_ms, prefix));
     *normal = TAKE(params);

@@ -21,7 +21,7 @@ struct selector selector_from_params(const json_t *params, int64_t now_ms)
 
     return (struct selector){
         .window = {MIN(since_ms, until_ms), until_ms},
-        .kind = json_string_value(json_object_get(params, "kind")) ?: "cpu",
+        .kind = kind_named(json_get_string(params, "kind")),
         .fleet = json_get_bool(params, "fleet"),
         .pids = json_object_get(params, "pid"),
         .uids = json_object_get(params, "user"),

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "protocol/kinds.h"
 
 enum mode {
     MODE_BOTH,
@@ -15,7 +16,7 @@ enum mode {
 
 struct selector {
     struct span window;
-    const char *kind;
+    enum profile_kind kind;
     bool fleet;
 
     /* Which processes. Each is an array of which one must match, or NULL for any. */

@@ -1,12 +1,14 @@
 #include "query/query.h"
 
+#include <sys/param.h>
+
 #include "profile/merge.h"
 #include "query/naming.h"
 #include "store/reader.h"
 
 #define MAX_ANSWER_BYTES (256 * MIB)
 
-enum verdict {
+enum choice {
     UNDECIDED,
     TAKEN,
     LEFT
@@ -19,14 +21,14 @@ struct reading {
     struct dictionary dictionary;
     bool is_broken;
     struct merge merge;
-    ARRAY(uint8_t) verdicts; /* by labels */
+    ARRAY(uint8_t) choices; /* by labels */
 };
 
 static void reading_deinit(struct reading *reading)
 {
     dictionary_deinit(&reading->dictionary);
     merge_deinit(&reading->merge);
-    array_deinit(&reading->verdicts);
+    array_deinit(&reading->choices);
 }
 
 static void start_dictionary(struct reading *reading, int64_t id)
@@ -38,25 +40,44 @@ static void start_dictionary(struct reading *reading, int64_t id)
     reading->merge = MERGE_BETWEEN(&reading->dictionary, &reading->answer->dictionary);
 }
 
+static bool takes(struct reading *reading, uint32_t labels)
+{
+    const struct answer *answer = reading->answer;
+
+    array_extend(&reading->choices, reading->dictionary.labels.count);
+    if (reading->choices.at[labels] == UNDECIDED)
+        reading->choices.at[labels] =
+            filter_takes_labels(answer->selector, answer->rights, &reading->dictionary, labels)
+                ? TAKEN
+                : LEFT;
+    return reading->choices.at[labels] == TAKEN;
+}
+
 static void merge_rows(struct reading *reading, const struct profile *stored)
 {
-    struct answer *answer = reading->answer;
-
-    array_extend(&reading->verdicts, reading->dictionary.labels.count);
     profile_each (row, stored) {
-        uint8_t *verdict = &reading->verdicts.at[row->key.labels];
-
-        if (*verdict == UNDECIDED)
-            *verdict = filter_takes_labels(answer->selector, answer->rights, &reading->dictionary,
-                                           row->key.labels)
-                           ? TAKEN
-                           : LEFT;
-        if (*verdict == TAKEN) {
+        if (takes(reading, row->key.labels)) {
             uint32_t labels = merge_labels(&reading->merge, row->key.labels);
 
-            profile_add(&answer->profile, labels, merge_stack(&reading->merge, row->key.stack),
-                        row->amount);
+            profile_add(&reading->answer->profile, labels,
+                        merge_stack(&reading->merge, row->key.stack), row->amount);
         }
+    }
+}
+
+static void merge_usage(struct reading *reading, const struct packed_bucket *bucket)
+{
+    AUTO_TABLE struct table usage = TABLE_BY_KEY(struct usage_row);
+    struct answer *answer = reading->answer;
+
+    answer->longest_period_ns = MAX(answer->longest_period_ns, NS_PER_S / bucket->frequency_hz);
+    if (error_dismiss(unpack_usage(bucket, &reading->dictionary, &usage)))
+        return;
+    for (uint32_t i = 0; i < usage.count; i++) {
+        const struct usage_row *row = table_at(&usage, i);
+
+        if (takes(reading, row->key) && dictionary_pid(&reading->dictionary, row->key))
+            usage_add(&answer->usage, &row->usage);
     }
 }
 
@@ -72,8 +93,8 @@ static struct error *read_bucket(void *context, const struct packed_bucket *buck
     /* Without a bucket's words, the rest of its dictionary cannot be read either. */
     reading->is_broken =
         reading->is_broken || error_dismiss(unpack_words(bucket, &reading->dictionary));
-    answer->lacks_kind |= in_window && bucket->lacks[answer->kind];
-    if (!in_window || bucket->lacks[answer->kind])
+    answer->lacks_kind |= in_window && packed_bucket_lacks(bucket, answer->kind);
+    if (!in_window || packed_bucket_lacks(bucket, answer->kind))
         return NULL;
 
     if (reading->is_broken ||
@@ -82,6 +103,8 @@ static struct error *read_bucket(void *context, const struct packed_bucket *buck
         return NULL;
     }
     merge_rows(reading, &stored);
+    if (answer->kind == PROFILE_CPU)
+        merge_usage(reading, bucket);
     coverage_add(&answer->coverage, bucket->span, bucket->run);
     for (size_t counter = 0; counter < COUNTER_COUNT; counter++)
         answer->counters[counter] += bucket->counters[counter];
@@ -100,21 +123,21 @@ struct error *query_run(const struct sources *sources, const struct selector *se
     CLEANUP(packed_buckets_deinit) packed_buckets recent = {0};
     CLEANUP(reading_deinit) struct reading reading = {answer, .dictionary_id = -1};
 
-    *answer = (struct answer){selector, rights};
+    *answer = (struct answer){selector, rights, selector->kind};
     dictionary_init(&answer->dictionary);
     profile_init(&answer->profile);
+    profile_init(&answer->hidden);
     if (selector->fleet)
         return error_create(ERROR_UNAVAILABLE,
                             "this profd is not part of a fleet (leave out --fleet)");
-    if (!profile_kind_named(selector->kind, &answer->kind))
-        return error_create(ERROR_UNAVAILABLE,
-                            "this profd does not record %s time (use --kind cpu)", selector->kind);
 
     if (sources->recorder)
         answer->lacks_present = !recorder_list_recent(sources->recorder, &recent);
     TRY(store_read(sources->store, selector->window, answer->kind, &recent,
                    (struct bucket_visitor){read_bucket, &reading}));
     coverage_finish(&answer->coverage, selector->window, clock_wall_ms());
+    if (!kind_is_time(answer->kind))
+        answer->coverage.gaps.count = 0; /* nobody expects events outside a burst */
     /* A pass charges the time since the one before, so wall time lags behind the buckets. */
     answer->recorded_ns = answer->kind == PROFILE_WALL
                               ? (int64_t)answer->counters[COUNTER_PASSES_NS]
@@ -125,7 +148,7 @@ struct error *query_run(const struct sources *sources, const struct selector *se
         detail = DETAIL_LINES; /* it may be an inlined function */
     TRY(file_notes_gather(&answer->files, sources, &answer->dictionary, detail));
     naming_apply(&answer->dictionary, &answer->profile, &answer->files, detail);
-    filter_stacks(selector, &answer->dictionary, &answer->profile);
+    filter_stacks(selector, &answer->dictionary, &answer->profile, &answer->hidden);
     return NULL;
 }
 
@@ -133,6 +156,7 @@ void answer_deinit(struct answer *answer)
 {
     dictionary_deinit(&answer->dictionary);
     profile_deinit(&answer->profile);
+    profile_deinit(&answer->hidden);
     file_notes_deinit(&answer->files);
     coverage_deinit(&answer->coverage);
 }

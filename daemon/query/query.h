@@ -6,11 +6,11 @@
 
 #include "base/error.h"
 #include "profile/dictionary.h"
+#include "profile/filter.h"
 #include "profile/profile.h"
 #include "protocol/selector.h"
 #include "query/coverage.h"
 #include "query/file_notes.h"
-#include "query/filter.h"
 #include "query/sources.h"
 
 struct answer {
@@ -20,7 +20,10 @@ struct answer {
 
     struct dictionary dictionary;
     struct profile profile;
-    struct amount selected; /* before `through` and `mode` had their say */
+    struct profile hidden;  /* what `through` and `mode` left out */
+    struct amount selected; /* the two together */
+    struct usage usage;     /* the kernel's account of the same processes; for CPU time only */
+    int64_t longest_period_ns;
     uint64_t counters[COUNTER_COUNT];
     struct coverage coverage;
     struct file_notes files;

@@ -1,6 +1,9 @@
 #include "record/clerk.h"
 
+#include "base/clock.h"
 #include "profile/cut.h"
+
+#define LASTING_NS NS_PER_S
 
 /* The kernel follows its own stack no further than this. */
 enum {
@@ -18,16 +21,29 @@ static uint32_t add_ancestor(struct clerk *clerk, const struct lineage *line)
     return dictionary_add_task(clerk->dictionary, task);
 }
 
-static uint32_t add_labels(struct clerk *clerk, uint32_t pid, const struct sample_event *sample,
-                           const struct process *process)
+static struct sighting sighting_of(const struct event *event, const struct sample_event *sample)
+{
+    return (struct sighting){event->pid, sample->tid, sample->start_ns, sample->exec_count,
+                             event->time_ns};
+}
+
+static const struct lineage *parent_of(struct clerk *clerk, struct sighting sighting)
+{
+    return process_lineage(processes_find(clerk->processes, &sighting))->parent;
+}
+
+static struct task_key task_key_of(const struct clerk *clerk, struct sighting sighting)
+{
+    return (struct task_key){clerk->boot, sighting.start_ns, sighting.pid, sighting.exec_count};
+}
+
+/* `labels` has the task already. */
+static uint32_t add_labels(struct clerk *clerk, const struct sample_event *sample,
+                           struct labels labels)
 {
     struct dictionary *dictionary = clerk->dictionary;
-    struct task task = {{clerk->boot, sample->start_ns, pid, sample->exec_count}};
     struct cgroup cgroup = {sample->cgroup.hierarchy, sample->cgroup.inode};
-    struct labels labels = {0};
 
-    task.parent = add_ancestor(clerk, process_lineage(process)->parent);
-    labels.of[LABEL_TASK] = dictionary_add_task(dictionary, task);
     labels.of[LABEL_COMM] = dictionary_add_string(dictionary, sample->comm);
     labels.of[LABEL_THREAD] = dictionary_add_string(dictionary, sample->thread);
     labels.of[LABEL_UID] = sample->uid;
@@ -61,28 +77,56 @@ static struct unwound unwind(struct clerk *clerk, const struct sample_event *sam
     return unwinder_walk(clerk->unwinder, &input);
 }
 
-struct entry clerk_enter(struct clerk *clerk, const struct event *event,
-                         const struct sample_event *sample, bool with_stack)
+struct entry clerk_label(struct clerk *clerk, const struct event *event,
+                         const struct sample_event *sample)
 {
-    struct sighting sighting = {event->pid, sample->tid, sample->start_ns, sample->exec_count,
-                                event->time_ns};
+    struct sighting sighting = sighting_of(event, sample);
+    struct task task = {task_key_of(clerk, sighting),
+                        add_ancestor(clerk, parent_of(clerk, sighting))};
+    struct labels labels = {.of[LABEL_TASK] = dictionary_add_task(clerk->dictionary, task)};
+
+    return (struct entry){add_labels(clerk, sample, labels)};
+}
+
+static bool is_lasting(const struct clerk *clerk, const struct lineage *line, int64_t now_ns)
+{
+    return !line->parent || now_ns - (int64_t)line->start_ns > LASTING_NS ||
+           table_find(&clerk->dictionary->tasks,
+                      &(struct task_key){clerk->boot, line->start_ns, line->pid, 0});
+}
+
+uint32_t clerk_label_departed(struct clerk *clerk, const struct event *event,
+                              const struct sample_event *sample)
+{
+    struct sighting sighting = sighting_of(event, sample);
+    struct task_key key = task_key_of(clerk, sighting);
+    const struct lineage *line = parent_of(clerk, sighting);
+
+    if (!line || event->time_ns - (int64_t)sample->start_ns > LASTING_NS ||
+        table_find(&clerk->dictionary->tasks, &key))
+        return clerk_label(clerk, event, sample).labels;
+    while (!is_lasting(clerk, line, event->time_ns))
+        line = line->parent;
+    return add_labels(
+        clerk, sample,
+        (struct labels){.of = {[LABEL_TASK] = add_ancestor(clerk, line), [LABEL_OFFSPRING] = 1}});
+}
+
+void clerk_add_stack(struct clerk *clerk, const struct event *event,
+                     const struct sample_event *sample, struct entry *entry)
+{
+    struct sighting sighting = sighting_of(event, sample);
     struct process *process = processes_find(clerk->processes, &sighting);
-    struct entry entry = {add_labels(clerk, event->pid, sample, process)};
-
-    if (!with_stack)
-        return entry;
-
     struct unwound unwound = unwind(clerk, sample, process, &sighting);
     struct witnesses witnesses = process_witnesses(process, sample->tid);
     struct viewers viewers = {clerk->proc_fd, witnesses.ids, COUNT_OF(witnesses.ids)};
 
-    entry.cut = unwound.cut;
-    entry.stack =
-        namer_add_user(&clerk->namer, entry.cut ? cut_add_root(clerk->dictionary, entry.cut) : 0,
+    entry->cut = unwound.cut;
+    entry->stack =
+        namer_add_user(&clerk->namer, entry->cut ? cut_add_root(clerk->dictionary, entry->cut) : 0,
                        &unwound, viewers);
-    entry.stack = sample->kernel_names
-                      ? namer_add_kernel_names(&clerk->namer, entry.stack, sample->kernel_names)
-                      : namer_add_kernel(&clerk->namer, entry.stack, sample->kernel_frames,
-                                         sample->kernel_depth, event->time_ns);
-    return entry;
+    entry->stack = sample->kernel_names
+                       ? namer_add_kernel_names(&clerk->namer, entry->stack, sample->kernel_names)
+                       : namer_add_kernel(&clerk->namer, entry->stack, sample->kernel_frames,
+                                          sample->kernel_depth, event->time_ns);
 }

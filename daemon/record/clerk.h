@@ -22,10 +22,17 @@ struct clerk {
 
 struct entry {
     uint32_t labels;
-    uint32_t stack; /* 0 if none was asked for */
+    uint32_t stack; /* 0 until it is added */
     enum cut cut;
 };
 
-/* `sample` is the event's. */
-struct entry clerk_enter(struct clerk *clerk, const struct event *event,
-                         const struct sample_event *sample, bool with_stack);
+/* In all of these, `sample` is the event's. */
+struct entry clerk_label(struct clerk *clerk, const struct event *event,
+                         const struct sample_event *sample);
+void clerk_add_stack(struct clerk *clerk, const struct event *event,
+                     const struct sample_event *sample, struct entry *entry);
+
+/* For a thread that ends. If its process has left no trace so far, the labels name an ancestor
+ * instead: a machine can start far more processes than it is worth keeping rows for. */
+uint32_t clerk_label_departed(struct clerk *clerk, const struct event *event,
+                              const struct sample_event *sample);

@@ -76,7 +76,8 @@ static struct packed_bucket *pack(struct ledger *ledger, int64_t until_ms)
     packed->run = ledger->options.run;
     packed->dictionary = ledger->dictionary_id;
     packed->span.until_ms = until_ms;
-    memcpy(packed->lacks, ledger->options.lacks, sizeof packed->lacks);
+    packed->frequency_hz = ledger->options.frequency_hz;
+    packed->wait_frequency_hz = ledger->options.wait_frequency_hz;
     return packed;
 }
 
@@ -119,8 +120,7 @@ void ledger_advance(struct ledger *ledger, int64_t time_ns, size_t extra_bytes)
 {
     size_t budget_bytes = ledger->options.dictionary_budget_bytes + 2 * ledger->carried_bytes;
     size_t size_bytes = dictionary_size_bytes(&ledger->dictionary) + extra_bytes +
-                        table_size_bytes(&ledger->bucket.profiles[PROFILE_CPU].rows) +
-                        table_size_bytes(&ledger->bucket.profiles[PROFILE_WALL].rows);
+                        bucket_size_bytes(&ledger->bucket);
 
     for (int64_t end_ms; (end_ms = ledger->bucket.span.until_ms) <= wall_ms(ledger, time_ns);
          size_bytes = 0)

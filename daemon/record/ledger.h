@@ -15,7 +15,7 @@ struct ledger_options {
     int64_t first_bucket_id;
     int64_t bucket_ms;
     size_t dictionary_budget_bytes;
-    bool lacks[PROFILE_KIND_COUNT];
+    unsigned frequency_hz, wait_frequency_hz;
 
     /* Called when a dictionary gives way to a new one. */
     void (*carry_over)(void *context, struct merge *merge);

@@ -1,6 +1,5 @@
 #include "record/outside.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -18,15 +17,12 @@ void outside_deinit(struct outside *outside)
     throttling_destroy(outside->throttling);
 }
 
-/* Both kinds of file have what we want on their first line. */
-static bool read_first_line(const struct outside *outside, const char *path, char *line,
-                            size_t size_bytes)
+/* Gives "" if there is no such file. */
+static char *read_text(const struct outside *outside, const char *path, struct buffer *text)
 {
-    AUTO_CLOSE int fd = openat(outside->proc_fd, path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = fd < 0 ? -1 : read(fd, line, size_bytes - 1);
-
-    line[length > 0 ? length : 0] = '\0';
-    return length > 0;
+    text->count = 0;
+    file_read_at(outside->proc_fd, path, 4 * MIB, text);
+    return buffer_string(text);
 }
 
 static void count_rise(struct outside *outside, struct ledger *ledger, enum counter counter,
@@ -37,20 +33,37 @@ static void count_rise(struct outside *outside, struct ledger *ledger, enum coun
     outside->readings[counter] = total;
 }
 
-static void count_steal(struct outside *outside, struct ledger *ledger)
+static void count_machine(struct outside *outside, struct ledger *ledger)
 {
     enum {
-        STEAL_FIELD = 8
+        USER,
+        NICE,
+        SYSTEM,
+        IDLE,
+        IOWAIT,
+        IRQ,
+        SOFTIRQ,
+        STEAL,
+        FIELDS
     };
-    char line[256], *rest = line + strlen("cpu");
-    uint64_t ticks = 0;
+    AUTO_BUFFER struct buffer buffer = {0};
+    char *text = read_text(outside, "stat", &buffer);
+    uint64_t ns[FIELDS];
 
-    if (!read_first_line(outside, "stat", line, sizeof line) || !text_starts_with(line, "cpu"))
+    if (!text_starts_with(text, "cpu"))
         return;
-    for (int field = 1; field <= STEAL_FIELD; field++)
-        ticks = strtoull(rest, &rest, 10);
-    count_rise(outside, ledger, COUNTER_STEAL_NS,
-               ticks * (uint64_t)(NS_PER_S / sysconf(_SC_CLK_TCK)));
+    text += strlen("cpu");
+    for (int field = 0; field < FIELDS; field++)
+        ns[field] = strtoull(text, &text, 10) * (uint64_t)(NS_PER_S / sysconf(_SC_CLK_TCK));
+    count_rise(outside, ledger, COUNTER_USER_NS, ns[USER] + ns[NICE]);
+    count_rise(outside, ledger, COUNTER_SYSTEM_NS, ns[SYSTEM]);
+    count_rise(outside, ledger, COUNTER_INTERRUPT_NS, ns[IRQ] + ns[SOFTIRQ]);
+    count_rise(outside, ledger, COUNTER_STEAL_NS, ns[STEAL]);
+    count_rise(outside, ledger, COUNTER_SWITCHES, text_number_after(text, "\nctxt "));
+
+    text = read_text(outside, "vmstat", &buffer);
+    count_rise(outside, ledger, COUNTER_FAULTS, text_number_after(text, "\npgfault "));
+    count_rise(outside, ledger, COUNTER_MAJOR_FAULTS, text_number_after(text, "\npgmajfault "));
 }
 
 static void count_pressure(struct outside *outside, struct ledger *ledger, int64_t now_ns)
@@ -63,22 +76,24 @@ static void count_pressure(struct outside *outside, struct ledger *ledger, int64
         {"pressure/io", COUNTER_IO_PRESSURE_NS},
         {"pressure/memory", COUNTER_MEMORY_PRESSURE_NS},
     };
-    char line[256];
+    AUTO_BUFFER struct buffer buffer = {0};
 
     for (size_t i = 0; i < COUNT_OF(files); i++) {
-        if (!read_first_line(outside, files[i].path, line, sizeof line))
+        const char *text = read_text(outside, files[i].path, &buffer);
+
+        if (!*text)
             return;
-        count_rise(outside, ledger, files[i].counter, 1000 * text_number_after(line, "total="));
+        count_rise(outside, ledger, files[i].counter, 1000 * text_number_after(text, "total="));
     }
     count_rise(outside, ledger, COUNTER_PRESSURE_KNOWN_NS, (uint64_t)now_ns);
 }
 
-void outside_count(struct outside *outside, struct ledger *ledger, int64_t now_ns)
+void outside_count(struct outside *outside, struct ledger *ledger, int64_t now_ns, bool is_awaited)
 {
-    if (outside->read_ns && now_ns < ledger_closes_ns(ledger) &&
+    if (!is_awaited && outside->read_ns && now_ns < ledger_closes_ns(ledger) &&
         now_ns < outside->read_ns + READ_INTERVAL_NS)
         return;
-    count_steal(outside, ledger);
+    count_machine(outside, ledger);
     count_pressure(outside, ledger, now_ns);
     ledger_count(ledger, COUNTER_THROTTLED_NS, throttling_take_ns(outside->throttling));
     outside->read_ns = now_ns;

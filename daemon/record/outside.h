@@ -1,5 +1,5 @@
-/* Counts into each bucket what holds threads up from outside: a hypervisor, CPU quotas, and the
- * machine's pressure where the kernel keeps it. */
+/* Counts into each bucket the whole machine's accounting, and what holds threads up from outside: a
+ * hypervisor, CPU quotas, and the machine's pressure where the kernel keeps it. */
 #pragma once
 
 #include <stdint.h>
@@ -17,5 +17,5 @@ struct outside {
 void outside_init(struct outside *outside, int proc_fd, const struct cgroups *cgroups);
 void outside_deinit(struct outside *outside);
 
-/* Reads when the open bucket is about to close, and every few seconds while it is open. */
-void outside_count(struct outside *outside, struct ledger *ledger, int64_t now_ns);
+/* Reads when the open bucket is about to close or to be looked at, and else every few seconds. */
+void outside_count(struct outside *outside, struct ledger *ledger, int64_t now_ns, bool is_awaited);

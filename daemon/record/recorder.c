@@ -12,6 +12,13 @@
 #define ANSWER_DEADLINE_NS (5 * NS_PER_S)
 #define STALLED_AFTER_NS (15 * NS_PER_S)
 
+struct call {
+    struct error *(*use)(struct bursts *, void *context);
+    void *context;
+    struct error *error;
+    bool is_done;
+};
+
 struct recorder {
     struct recorder_options options;
     struct store *store;
@@ -28,6 +35,7 @@ struct recorder {
     struct passes *passes; /* NULL if waits are not sampled */
     struct ledger ledger;
     struct scribe *scribe;
+    struct bursts *bursts;
 
     pthread_mutex_t lock;
     pthread_cond_t answered;
@@ -37,6 +45,8 @@ struct recorder {
     packed_buckets recent; /* the latest answer, while somebody waits */
     struct recorder_health health;
     int64_t drained_ns;
+    struct call *call; /* one that the thread has yet to take */
+    burst_list listed_bursts;
 };
 
 static void publish(struct recorder *recorder, uint64_t requests, int64_t now_ns)
@@ -66,6 +76,25 @@ static void publish(struct recorder *recorder, uint64_t requests, int64_t now_ns
     }
 }
 
+static int64_t tend_bursts(struct recorder *recorder, int64_t drained_ns)
+{
+    pthread_mutex_lock(&recorder->lock);
+    struct call *call = TAKE(recorder->call);
+    pthread_mutex_unlock(&recorder->lock);
+
+    struct error *error = call ? call->use(recorder->bursts, call->context) : NULL;
+    int64_t due_ns = bursts_tend(recorder->bursts, drained_ns);
+    LOCK_SCOPE(&recorder->lock);
+
+    recorder->listed_bursts.count = 0;
+    bursts_list(recorder->bursts, &recorder->listed_bursts);
+    if (call) {
+        *call = (struct call){.error = error, .is_done = true};
+        pthread_cond_broadcast(&recorder->answered);
+    }
+    return due_ns;
+}
+
 static void sleep_until(struct recorder *recorder, int64_t deadline_ns)
 {
     struct capture *capture = recorder->capture;
@@ -90,7 +119,8 @@ static void *recorder_main(void *self)
         pthread_mutex_unlock(&recorder->lock);
 
         struct capture_time now = capture->ops->now(capture);
-        int64_t next_ns = scribe_drain(recorder->scribe, capture, recorder->passes, now);
+        int64_t next_ns = scribe_drain(recorder->scribe, capture, recorder->passes, now,
+                                       stopping || requests > recorder->answers);
         if (stopping) {
             ledger_deinit(&recorder->ledger, now.monotonic_ns);
             return NULL;
@@ -98,6 +128,9 @@ static void *recorder_main(void *self)
         publish(recorder, requests, now.monotonic_ns);
         scope_admit_cgroups(&recorder->options.scope, recorder->cgroups, capture,
                             &recorder->admitted_cgroups);
+
+        int64_t bursts_due_ns = tend_bursts(recorder, now.monotonic_ns);
+        next_ns = MIN(next_ns, bursts_due_ns);
         sleep_until(recorder, MIN(next_ns, ledger_closes_ns(&recorder->ledger)));
     }
 }
@@ -193,17 +226,22 @@ static struct error *begin_run(struct recorder *recorder)
         .store = recorder->store,
         .bucket_ms = options->bucket_ms,
         .dictionary_budget_bytes = dictionary_budget_bytes(&run),
-        .lacks = {[PROFILE_CPU] = !run.frequency_hz, [PROFILE_WALL] = !run.wait_frequency_hz},
+        .frequency_hz = run.frequency_hz,
+        .wait_frequency_hz = run.wait_frequency_hz,
         .carry_over = scribe_carry_over,
     };
-    struct scribe_options scribe = {recorder->proc_fd,
-                                    run.boot,
-                                    run.host,
-                                    recorder->cgroups,
-                                    &recorder->ledger,
-                                    recorder->tally,
-                                    options->symbolizer,
-                                    run.wait_frequency_hz > 0};
+    struct scribe_options scribe = {
+        .proc_fd = recorder->proc_fd,
+        .boot = run.boot,
+        .host = run.host,
+        .cgroups = recorder->cgroups,
+        .ledger = &recorder->ledger,
+        .tally = recorder->tally,
+        .symbolizer = options->symbolizer,
+        .bursts = recorder->bursts,
+        .follows_threads = run.wait_frequency_hz > 0,
+        .threads_join = options->scope.cgroup_count > 0,
+    };
 
     TRY(store_begin_run(recorder->store, &run, &ledger.run, &ledger.first_bucket_id));
     ledger.context = recorder->scribe = scribe_create(&scribe, now);
@@ -226,6 +264,7 @@ static struct error *set_up(struct recorder *recorder)
         return error_from_errno("cannot create an eventfd");
     TRY(procfs_open(options->proc_path, &recorder->proc_fd));
     TRY(open_capture(recorder));
+    recorder->bursts = bursts_create(recorder->capture, options->frequency_hz);
     if (options->wait_frequency_hz)
         TRY(open_census(recorder, &census));
 
@@ -241,10 +280,13 @@ static void destroy(struct recorder *recorder)
 {
     if (recorder->scribe)
         scribe_destroy(recorder->scribe);
+    if (recorder->bursts)
+        bursts_destroy(recorder->bursts);
     if (recorder->capture)
         recorder->capture->ops->destroy(recorder->capture);
     packed_buckets_deinit(&recorder->recent);
     array_deinit(&recorder->admitted_cgroups);
+    array_deinit(&recorder->listed_bursts);
     cgroups_destroy(recorder->cgroups);
     error_destroy(recorder->capture_problem);
     tally_destroy(recorder->tally);
@@ -309,6 +351,42 @@ bool recorder_list_recent(struct recorder *recorder, packed_buckets *recent)
     array_each (bucket, &recorder->recent)
         array_push(recent, packed_bucket_share(*bucket));
     return true;
+}
+
+struct error *recorder_use_bursts(struct recorder *recorder,
+                                  struct error *(*use)(struct bursts *, void *context),
+                                  void *context)
+{
+    int64_t deadline_ns = clock_monotonic_ns() + ANSWER_DEADLINE_NS;
+    struct call call = {use, context};
+    LOCK_SCOPE(&recorder->lock);
+
+    if (recorder->capture_problem)
+        return error_create(ERROR_UNAVAILABLE, "profd is not sampling CPUs: %s",
+                            recorder->capture_problem->message);
+    while (recorder->call && clock_wait_until(&recorder->answered, &recorder->lock, deadline_ns))
+        continue;
+    if (!recorder->call) {
+        recorder->call = &call;
+        eventfd_write(recorder->doorbell_fd, 1);
+        while (!call.is_done && clock_wait_until(&recorder->answered, &recorder->lock, deadline_ns))
+            continue;
+        if (recorder->call != &call) {
+            while (!call.is_done)
+                pthread_cond_wait(&recorder->answered, &recorder->lock);
+            return call.error;
+        }
+        recorder->call = NULL;
+    }
+    return error_create(ERROR_UNAVAILABLE, "profd is behind with its samples (try again)");
+}
+
+void recorder_list_bursts(struct recorder *recorder, burst_list *list)
+{
+    LOCK_SCOPE(&recorder->lock);
+
+    array_each (burst, &recorder->listed_bursts)
+        array_push(list, *burst);
 }
 
 struct recorder_health recorder_health(struct recorder *recorder)

@@ -9,6 +9,7 @@
 #include "capture/capture.h"
 #include "capture/passes.h"
 #include "profile/pack.h"
+#include "record/bursts.h"
 #include "record/scope.h"
 #include "record/tally.h"
 #include "store/store.h"
@@ -49,6 +50,15 @@ void recorder_stop(struct recorder *recorder);
 /* Adds the buckets that the database may lack, ending with the open one as of now. Returns false,
  * and leaves that one out, if the recorder is too busy to answer within a few seconds. */
 bool recorder_list_recent(struct recorder *recorder, packed_buckets *recent);
+
+/* Has the recording thread run `use` on the bursts, and waits for that. Fails if CPUs are not being
+ * sampled, or if the thread does not come to it within a few seconds. */
+MUST_CHECK struct error *recorder_use_bursts(struct recorder *recorder,
+                                             struct error *(*use)(struct bursts *, void *context),
+                                             void *context);
+
+/* Adds the bursts that were under way at the last drain. */
+void recorder_list_bursts(struct recorder *recorder, burst_list *list);
 
 struct recorder_health {
     const char *capture;

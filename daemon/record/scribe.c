@@ -1,5 +1,7 @@
 #include "record/scribe.h"
 
+#include "capture/syscalls.h"
+#include "record/accounts.h"
 #include "record/clerk.h"
 #include "record/outside.h"
 #include "record/threads.h"
@@ -10,6 +12,8 @@ struct scribe {
     struct kallsyms *kallsyms;
     struct clerk clerk;
     struct outside outside;
+    struct accounts accounts;
+    struct syscalls syscalls;
     struct threads *threads; /* NULL if waits are not sampled */
     struct passes *passes;   /* of the drain in progress */
 };
@@ -41,9 +45,12 @@ struct scribe *scribe_create(const struct scribe_options *options, struct captur
     namer_init(&scribe->clerk.namer, dictionary, scribe->kallsyms, options->symbolizer,
                options->boot);
     outside_init(&scribe->outside, options->proc_fd, options->cgroups);
+    syscalls_init(&scribe->syscalls);
+    scribe->accounts = (struct accounts){options->ledger, now.monotonic_ns, options->threads_join};
     if (options->follows_threads)
-        scribe->threads = threads_create(&(struct threads_options){
-            options->ledger, &scribe->clerk, options->tally, scribe->outside.throttling});
+        scribe->threads = threads_create(
+            &(struct threads_options){options->ledger, &scribe->clerk, options->tally,
+                                      scribe->outside.throttling, &scribe->accounts});
     processes_advance(scribe->processes, (struct files_time){now.monotonic_ns, now.wall_offset_ns});
     processes_scan(scribe->processes);
     return scribe;
@@ -54,6 +61,8 @@ void scribe_destroy(struct scribe *scribe)
     if (scribe->threads)
         threads_destroy(scribe->threads);
     outside_deinit(&scribe->outside);
+    accounts_deinit(&scribe->accounts);
+    syscalls_deinit(&scribe->syscalls);
     namer_deinit(&scribe->clerk.namer);
     unwinder_destroy(scribe->clerk.unwinder);
     kallsyms_destroy(scribe->kallsyms);
@@ -71,23 +80,59 @@ static void advance(struct scribe *scribe, int64_t time_ns)
     ledger_advance(scribe->options.ledger, time_ns, namer_size_bytes(&scribe->clerk.namer));
 }
 
+static uint32_t with_syscall(struct scribe *scribe, uint32_t id, const struct sample_event *sample)
+{
+    struct dictionary *dictionary = scribe->clerk.dictionary;
+
+    if (!sample->in_syscall || sample->syscall >= SYSCALL_LIMIT || !sample->kernel_depth)
+        return id;
+
+    struct labels labels = *dictionary_labels(dictionary, id);
+    labels.of[LABEL_SYSCALL] =
+        dictionary_add_string(dictionary, scribe->syscalls.names[sample->syscall]);
+    return dictionary_add_labels(dictionary, &labels);
+}
+
+static void note_cpu_time(struct scribe *scribe, const struct event *event, uint64_t weight_ns,
+                          struct entry entry)
+{
+    const struct dictionary *dictionary = scribe->clerk.dictionary;
+    uint32_t comm = dictionary_labels(dictionary, entry.labels)->of[LABEL_COMM];
+
+    accounts_enter(&scribe->accounts, &event->sample.usage, event->time_ns, entry.labels,
+                   weight_ns);
+    tally_add(scribe->options.tally,
+              &(struct tallied_sample){dictionary_string(dictionary, comm), event->time_ns,
+                                       weight_ns, event->sample.kernel_depth > 0, entry.cut});
+    if (scribe->threads)
+        threads_note_sample(scribe->threads, event, weight_ns, entry);
+}
+
 static void enter_sample(struct scribe *scribe, const struct event *event)
 {
     const struct sample_event *sample = &event->sample;
     struct ledger *ledger = scribe->options.ledger;
+    enum profile_kind kind;
 
     advance(scribe, event->time_ns);
 
-    struct entry entry = clerk_enter(&scribe->clerk, event, sample, true);
-    uint32_t comm = dictionary_labels(&ledger->dictionary, entry.labels)->of[LABEL_COMM];
+    struct entry entry = clerk_label(&scribe->clerk, event, sample);
+    uint64_t weight =
+        bursts_weigh(scribe->options.bursts, event, &ledger->dictionary, entry.labels, &kind);
+    if (!weight)
+        return;
+    clerk_add_stack(&scribe->clerk, event, sample, &entry);
+    profile_add(&ledger->bucket.profiles[kind], with_syscall(scribe, entry.labels, sample),
+                entry.stack, (struct amount){1, weight});
+    if (kind == PROFILE_CPU)
+        note_cpu_time(scribe, event, weight, entry);
+}
 
-    profile_add(&ledger->bucket.profiles[PROFILE_CPU], entry.labels, entry.stack,
-                (struct amount){1, sample->weight_ns});
-    tally_add(scribe->options.tally,
-              &(struct tallied_sample){dictionary_string(&ledger->dictionary, comm), event->time_ns,
-                                       sample->weight_ns, sample->kernel_depth > 0, entry.cut});
-    if (scribe->threads)
-        threads_note_sample(scribe->threads, event, entry);
+static void enter_thread_exit(struct scribe *scribe, const struct event *event)
+{
+    advance(scribe, event->time_ns);
+    accounts_enter(&scribe->accounts, &event->sample.usage, event->time_ns,
+                   clerk_label_departed(&scribe->clerk, event, &event->sample), 0);
 }
 
 static void enter_map(struct scribe *scribe, const struct event *event)
@@ -113,6 +158,8 @@ static void enter_loss(struct scribe *scribe, const struct event *event)
 
     if (loss->what == LOSS_SAMPLES) {
         ledger_count_lost(scribe->options.ledger, loss->count, event->time_ns, loss->until_ns);
+    } else if (loss->what == LOSS_THROTTLING) {
+        ledger_count(scribe->options.ledger, COUNTER_THROTTLINGS, loss->count);
     } else {
         ledger_count(scribe->options.ledger, COUNTER_LOST_MAPPINGS, loss->count);
         processes_doubt(scribe->processes, loss->until_ns);
@@ -138,6 +185,12 @@ static void enter_event(void *context, const struct event *event)
         break;
     case EVENT_EXIT:
         processes_exit(scribe->processes, event->pid);
+        break;
+    case EVENT_THREAD_EXIT:
+        enter_thread_exit(scribe, event);
+        break;
+    case EVENT_THREAD_GONE:
+        accounts_close(&scribe->accounts, &event->sample.usage);
         break;
     case EVENT_KERNEL_SYMBOL:
         enter_kernel_symbol(scribe, &event->kernel_symbol);
@@ -177,13 +230,13 @@ static void enter_captured(void *context, const struct event *event)
 }
 
 int64_t scribe_drain(struct scribe *scribe, struct capture *capture, struct passes *passes,
-                     struct capture_time now)
+                     struct capture_time now, bool is_awaited)
 {
     struct ledger *ledger = scribe->options.ledger;
 
     scribe->passes = passes;
     processes_advance(scribe->processes, (struct files_time){now.monotonic_ns, now.wall_offset_ns});
-    outside_count(&scribe->outside, ledger, now.monotonic_ns);
+    outside_count(&scribe->outside, ledger, now.monotonic_ns, is_awaited);
 
     int64_t next_ns =
         capture->ops->drain(capture, now.monotonic_ns, (struct event_sink){enter_captured, scribe});

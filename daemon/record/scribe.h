@@ -7,6 +7,7 @@
 #include "capture/capture.h"
 #include "capture/passes.h"
 #include "process/cgroups.h"
+#include "record/bursts.h"
 #include "record/ledger.h"
 #include "record/tally.h"
 #include "symbol/symbolizer.h"
@@ -19,7 +20,9 @@ struct scribe_options {
     struct ledger *ledger;
     struct tally *tally;
     struct symbolizer *symbolizer; /* may be NULL */
+    struct bursts *bursts;
     bool follows_threads;
+    bool threads_join; /* they may enter the scope at any age */
 };
 
 struct scribe;
@@ -31,10 +34,9 @@ void scribe_destroy(struct scribe *scribe);
 bool scribe_sees_kernel_names(const struct scribe *scribe);
 
 /* Enters all that the capture and the passes, if any, have until `now`. Returns when the capture
- * wants to be drained next.
- */
+ * wants to be drained next. `is_awaited` says that a query is waiting for the outcome. */
 int64_t scribe_drain(struct scribe *scribe, struct capture *capture, struct passes *passes,
-                     struct capture_time now);
+                     struct capture_time now, bool is_awaited);
 
 /* The ledger's `carry_over`, with the scribe as its context. */
 void scribe_carry_over(void *context, struct merge *merge);

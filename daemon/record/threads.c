@@ -194,9 +194,13 @@ static void enter_thread(struct threads *threads, const struct event *event)
     struct thread *thread = meet(threads, seen->seen.tid);
     struct look look = {threads->pass_ns, seen->run_ns,       seen->delay_ns,
                         seen->sleeps,     seen->state != 'R', seen->may_be_running};
-    struct entry entry = clerk_enter(threads->options.clerk, event, &seen->seen, seen->has_stack);
-    struct wait wait = look.blocked ? describe_wait(threads, seen, entry) : (struct wait){0};
+    struct entry entry = clerk_label(threads->options.clerk, event, &seen->seen);
 
+    accounts_enter(threads->options.accounts, &seen->seen.usage, event->time_ns, entry.labels, 0);
+    if (seen->has_stack)
+        clerk_add_stack(threads->options.clerk, event, &seen->seen, &entry);
+
+    struct wait wait = look.blocked ? describe_wait(threads, seen, entry) : (struct wait){0};
     /* Its id was another thread's. */
     if (thread->look.time_ns &&
         (seen->born_ns > thread->born_ns + NS_PER_S / 50 || seen->run_ns < thread->look.run_ns))
@@ -288,7 +292,8 @@ void threads_enter(struct threads *threads, const struct event *event)
     }
 }
 
-void threads_note_sample(struct threads *threads, const struct event *sample, struct entry entry)
+void threads_note_sample(struct threads *threads, const struct event *sample, uint64_t weight_ns,
+                         struct entry entry)
 {
     if (!sample->sample.tid || sample->time_ns - threads->pass_ns > UNOBSERVED_AFTER_NS)
         return;
@@ -297,8 +302,8 @@ void threads_note_sample(struct threads *threads, const struct event *sample, st
     uint64_t draw = XXH3_64bits(&sample->time_ns, sizeof sample->time_ns);
 
     /* Each sample since the last look has its weight's chance of being the one that is kept. */
-    thread->sampled_ns += sample->sample.weight_ns;
-    if (thread->sampled_ns && draw % thread->sampled_ns < sample->sample.weight_ns) {
+    thread->sampled_ns += weight_ns;
+    if (thread->sampled_ns && draw % thread->sampled_ns < weight_ns) {
         thread->labels = entry.labels;
         thread->running_stack = entry.stack;
     }

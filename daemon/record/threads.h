@@ -7,6 +7,7 @@
 #include "capture/event.h"
 #include "process/throttling.h"
 #include "profile/merge.h"
+#include "record/accounts.h"
 #include "record/clerk.h"
 #include "record/ledger.h"
 #include "record/tally.h"
@@ -16,6 +17,7 @@ struct threads_options {
     struct clerk *clerk;
     struct tally *tally;
     struct throttling *throttling;
+    struct accounts *accounts;
 };
 
 struct threads;
@@ -27,7 +29,8 @@ void threads_destroy(struct threads *threads);
 void threads_enter(struct threads *threads, const struct event *event);
 
 /* A pass cannot see where a thread runs, so its running time goes to the stack of a CPU sample. */
-void threads_note_sample(struct threads *threads, const struct event *sample, struct entry entry);
+void threads_note_sample(struct threads *threads, const struct event *sample, uint64_t weight_ns,
+                         struct entry entry);
 
 /* Moves the ids that it keeps over to a new dictionary. */
 void threads_carry_over(struct threads *threads, struct merge *merge);

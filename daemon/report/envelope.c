@@ -1,40 +1,7 @@
 #include "report/envelope.h"
 
-#include "profile/cut.h"
 #include "report/report.h"
 #include "report/warnings.h"
-
-static struct summary summarize(const struct answer *answer)
-{
-    const struct dictionary *dictionary = &answer->dictionary;
-    AUTO_FREE uint8_t *cut_of = cut_of_stacks(dictionary);
-    AUTO_TABLE struct table processes = TABLE_OF(struct task_key);
-    struct summary summary = {
-        .lost = answer->kind == PROFILE_CPU ? counters_lost_samples(answer->counters) : 0};
-    uint64_t heaviest = 0;
-
-    profile_each (row, &answer->profile) {
-        uint32_t task = dictionary_labels(dictionary, row->key.labels)->of[LABEL_TASK];
-        struct task_key process = dictionary_task(dictionary, task)->key;
-
-        summary.from_proc |= dictionary_labels(dictionary, row->key.labels)->of[LABEL_IOWAIT] ==
-                             LABEL_IOWAIT_UNKNOWN;
-        process.exec_count = 0;
-        table_intern(&processes, &process);
-        summary.samples_by_cut[cut_of[row->key.stack]] += row->amount.samples;
-        if (dictionary_leaf_kind(dictionary, row->key.stack) == CODE_KERNEL) {
-            summary.kernel_ns += row->amount.weight;
-            if (dictionary_leaf(dictionary, row->key.stack)->flags & FRAME_UNNAMED)
-                summary.nameless_kernel_samples += row->amount.samples;
-        }
-        if (row->amount.weight >= heaviest) {
-            heaviest = row->amount.weight;
-            summary.heaviest_labels = row->key.labels;
-        }
-    }
-    summary.processes = processes.count;
-    return summary;
-}
 
 static json_t *share(uint64_t part, uint64_t whole)
 {
@@ -68,8 +35,8 @@ static json_t *write_quality(const struct answer *answer, const struct summary *
                         share(summary->samples_by_cut[CUT_NONE], total.samples));
     json_object_set_new(quality, "cut", cut_samples);
     json_object_set_new(quality, "shown", share(total.weight, answer->selected.weight));
-    json_set_seconds(quality, "user_seconds", total.weight - summary->kernel_ns);
-    json_set_seconds(quality, "kernel_seconds", summary->kernel_ns);
+    report_set_weight(quality, answer, "user_", total.weight - summary->in_kernel.weight);
+    report_set_weight(quality, answer, "kernel_", summary->in_kernel.weight);
     json_set_seconds(quality, "recorded_seconds", (uint64_t)answer->recorded_ns);
     json_object_set_new(quality, "gaps", write_gaps(&answer->coverage));
     return quality;
@@ -91,15 +58,14 @@ static json_t *write_subject(const struct answer *answer, const struct summary *
 
 json_t *envelope_create(const struct answer *answer)
 {
-    struct summary summary = summarize(answer);
+    struct summary summary = summary_of(answer);
     struct span window = answer->coverage.window;
-    json_t *reply = json_pack("{s:{s:I, s:I}, s:s}", "window", "since",
-                              (json_int_t)(window.since_ms / MS_PER_S), "until",
-                              (json_int_t)((window.until_ms + MS_PER_S - 1) / MS_PER_S), "kind",
-                              profile_kinds[answer->kind].name);
+    json_t *reply = json_pack(
+        "{s:{s:I, s:I}, s:s}", "window", "since", (json_int_t)(window.since_ms / MS_PER_S), "until",
+        (json_int_t)((window.until_ms + MS_PER_S - 1) / MS_PER_S), "kind", kind_name(answer->kind));
 
     json_set_count(reply, "samples", answer->profile.total.samples);
-    json_set_seconds(reply, "seconds", answer->profile.total.weight);
+    report_set_weight(reply, answer, "", answer->profile.total.weight);
     json_object_set_new(reply, "subject", write_subject(answer, &summary));
     json_object_set_new(reply, "quality", write_quality(answer, &summary));
     json_object_set_new(reply, "warnings", warnings_for(answer, &summary));

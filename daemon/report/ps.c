@@ -1,5 +1,5 @@
 /* Who used the CPU? One row for each program that a process ran. */
-#include "query/cgroup_path.h"
+#include "profile/cgroup_path.h"
 #include "report/report.h"
 
 struct process_row {
@@ -30,10 +30,9 @@ static json_t *write_row(const struct answer *answer, const struct process_row *
 
     json_set_count(row, "pid", dictionary_task(dictionary, process->key)->key.pid);
     json_object_set_new(row, "comm", report_string(answer, label[LABEL_COMM]));
-    json_set_count(row, "samples", process->amount.samples);
-    json_set_seconds(row, "seconds", process->amount.weight);
-    json_set_seconds(row, "user_seconds", process->amount.weight - process->kernel_ns);
-    json_set_seconds(row, "kernel_seconds", process->kernel_ns);
+    report_set_amount(row, answer, "", process->amount);
+    report_set_weight(row, answer, "user_", process->amount.weight - process->kernel_ns);
+    report_set_weight(row, answer, "kernel_", process->kernel_ns);
     json_set_count(row, "uid", label[LABEL_UID]);
     json_object_update_new(row, json_pack("{s:s, s:s*, s:s*}", "cgroup", cgroup, "unit", unit,
                                           "container", container));

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "report/envelope.h"
+#include "report/shares.h"
 
 struct error *report_run(const struct report *report, const struct sources *sources,
                          const json_t *params, struct rights rights, json_t **reply)
@@ -9,34 +10,70 @@ struct error *report_run(const struct report *report, const struct sources *sour
     struct selector selector = selector_from_params(params, clock_wall_ms());
     CLEANUP(answer_deinit) struct answer answer = {0};
 
-    if (report->kind && json_object_get(params, "kind") && strcmp(selector.kind, report->kind) != 0)
+    if (report->kind && json_object_get(params, "kind") &&
+        selector.kind != kind_named(report->kind))
         return error_create(ERROR_INVALID, "this question is about %s time (leave out --kind)",
                             report->kind);
-    selector.kind = report->kind ?: selector.kind;
+    selector.kind = report->kind ? kind_named(report->kind) : selector.kind;
     TRY(query_run(sources, &selector, rights, report->detail, &answer));
     *reply = envelope_create(&answer);
     report->write(&answer, params, *reply);
     return NULL;
 }
 
-json_t *report_add_list(json_t *reply, const char *key, const json_t *params, uint32_t *count)
+uint32_t report_limit(const json_t *params, uint32_t count)
 {
     json_int_t limit = json_integer_value(json_object_get(params, "limit"));
+
+    return limit && limit < count ? (uint32_t)limit : count;
+}
+
+json_t *report_add_list(json_t *reply, const char *key, const json_t *params, uint32_t *count)
+{
     json_t *list = json_array();
 
     json_object_set_new(reply, "total_rows", json_integer(*count));
     json_object_set_new(reply, key, list);
-    if (limit && limit < *count)
-        *count = (uint32_t)limit;
+    *count = report_limit(params, *count);
     return list;
 }
 
-void report_set_self_and_total(json_t *row, struct amount self, struct amount total)
+static void set_prefixed(json_t *row, const char *prefix, const char *name, json_t *value)
 {
-    json_set_count(row, "self_samples", self.samples);
-    json_set_seconds(row, "self_seconds", self.weight);
-    json_set_count(row, "total_samples", total.samples);
-    json_set_seconds(row, "total_seconds", total.weight);
+    char key[32];
+
+    snprintf(key, sizeof key, "%s%s", prefix, name);
+    json_object_set_new(row, key, value);
+}
+
+void report_set_weight(json_t *row, const struct answer *answer, const char *prefix,
+                       uint64_t weight)
+{
+    bool is_time = kind_is_time(answer->kind);
+
+    set_prefixed(row, prefix, "seconds", json_real(is_time ? (double)weight / NS_PER_S : 0));
+    if (!is_time)
+        set_prefixed(row, prefix, "events", json_integer((json_int_t)weight));
+}
+
+void report_set_amount(json_t *row, const struct answer *answer, const char *prefix,
+                       struct amount amount)
+{
+    struct interval interval = share_interval(amount, answer->profile.total);
+
+    set_prefixed(row, prefix, "samples", json_integer((json_int_t)amount.samples));
+    report_set_weight(row, answer, prefix, amount.weight);
+    set_prefixed(row, prefix, "share", json_real(share_of(amount, answer->profile.total)));
+    set_prefixed(row, prefix, "interval", json_pack("[f, f]", interval.low, interval.high));
+}
+
+struct amount *report_sum_by_stack(const struct answer *answer)
+{
+    struct amount *by_stack = memory_alloc(answer->dictionary.stacks.count, sizeof *by_stack);
+
+    profile_each (row, &answer->profile)
+        amount_add(&by_stack[row->key.stack], row->amount);
+    return by_stack;
 }
 
 json_t *report_string(const struct answer *answer, uint32_t string)

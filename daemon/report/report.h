@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "profile/merge.h"
 #include "query/query.h"
 
 struct report {
@@ -14,7 +15,8 @@ struct report {
     const char *kind; /* the only kind of time that it is about, or NULL */
 };
 
-extern const struct report report_ps, report_top, report_stacks, report_waits, report_symbols;
+extern const struct report report_ps, report_top, report_stacks, report_callers, report_origins,
+    report_verify, report_waits, report_symbols;
 
 MUST_CHECK struct error *report_run(const struct report *report, const struct sources *sources,
                                     const json_t *params, struct rights rights, json_t **reply);
@@ -22,7 +24,18 @@ MUST_CHECK struct error *report_run(const struct report *report, const struct so
 /* Adds an empty list to the reply, and `total_rows` beside it. Cuts `*count` to the limit. */
 json_t *report_add_list(json_t *reply, const char *key, const json_t *params, uint32_t *count);
 
-void report_set_self_and_total(json_t *row, struct amount self, struct amount total);
+uint32_t report_limit(const json_t *params, uint32_t count);
+
+/* Sets `seconds`, after a prefix such as "self_". Events are no time: they go into `events`. */
+void report_set_weight(json_t *row, const struct answer *answer, const char *prefix,
+                       uint64_t weight);
+
+/* Sets `samples` too, and the `share` of what the answer shows, with its `interval`. */
+void report_set_amount(json_t *row, const struct answer *answer, const char *prefix,
+                       struct amount amount);
+
+/* The profile without its labels. The caller frees the array. */
+struct amount *report_sum_by_stack(const struct answer *answer);
 
 json_t *report_string(const struct answer *answer, uint32_t string);
 

@@ -1,4 +1,6 @@
-/* Which whole stacks? One row for each stack of each process. */
+/* Which whole stacks? One row for each stack of each process, or for each of some random draws. */
+#include <xxhash.h>
+
 #include "profile/cut.h"
 #include "report/frames.h"
 
@@ -16,12 +18,47 @@ static int heaviest_first(const void *left, const void *right, void *unused)
     return COMPARE(b->amount.weight, a->amount.weight) ?: memcmp(&a->key, &b->key, sizeof a->key);
 }
 
+static json_t *write_row(const struct answer *answer, const struct stack_row *stack, enum cut cut,
+                         struct frame_writer *frames)
+{
+    json_t *row = json_object();
+
+    json_set_count(row, "pid", dictionary_task(&answer->dictionary, stack->key.task)->key.pid);
+    json_object_set_new(row, "comm", report_string(answer, stack->key.comm));
+    report_set_amount(row, answer, "", stack->amount);
+    json_object_set_new(row, "complete", json_boolean(cut == CUT_NONE));
+    if (cut != CUT_NONE)
+        json_object_set_new(row, "cut", json_string(cuts[cut].name));
+    json_object_set_new(row, "frames", frame_writer_stack(frames, stack->key.stack));
+    return row;
+}
+
+/* Each draw is by itself, so a heavy stack comes again and again, as it does among raw samples. */
+static void draw(const struct table *stacks, uint32_t count, uint64_t seed, id_list *drawn)
+{
+    AUTO_ARRAY ARRAY(struct { uint64_t start; }) ranges = {0};
+    uint64_t total = 0;
+
+    array_extend(&ranges, stacks->count);
+    for (uint32_t i = 0; i < stacks->count; i++) {
+        ranges.at[i].start = total;
+        total += ((const struct stack_row *)table_at(stacks, i))->amount.weight;
+    }
+    for (uint32_t i = 0; i < count && total; i++) {
+        uint64_t point = XXH3_64bits_withSeed(&i, sizeof i, seed) % total;
+
+        array_push(drawn, (uint32_t)array_rank(&ranges, start, point) - 1);
+    }
+}
+
 static void write_stacks(const struct answer *answer, const json_t *params, json_t *reply)
 {
     const struct dictionary *dictionary = &answer->dictionary;
     AUTO_TABLE struct table stacks = TABLE_BY_KEY(struct stack_row);
     AUTO_FREE uint8_t *cut_of = cut_of_stacks(dictionary);
     CLEANUP(frame_writer_deinit) struct frame_writer frames = frame_writer_for(answer);
+    uint32_t draws = (uint32_t)json_get_number(params, "random");
+    AUTO_ARRAY id_list drawn = {0};
 
     profile_each (row, &answer->profile) {
         const uint32_t *label = dictionary_labels(dictionary, row->key.labels)->of;
@@ -30,22 +67,24 @@ static void write_stacks(const struct answer *answer, const json_t *params, json
         amount_add(&((struct stack_row *)table_ensure(&stacks, &wanted.key))->amount, row->amount);
     }
     table_sort(&stacks, heaviest_first, NULL);
+    if (draws) {
+        const json_t *given = json_object_get(params, "seed");
+        uint64_t seed = given ? (uint64_t)json_integer_value(given) : arc4random();
 
-    uint32_t count = stacks.count;
+        json_set_count(reply, "seed", seed);
+        draw(&stacks, draws, seed, &drawn);
+    }
+
+    uint32_t count = draws ? (uint32_t)drawn.count : stacks.count;
     json_t *list = report_add_list(reply, "stacks", params, &count);
     for (uint32_t i = 0; i < count; i++) {
-        const struct stack_row *stack = table_at(&stacks, i);
-        enum cut cut = cut_of[stack->key.stack];
-        json_t *row = json_object();
+        const struct stack_row *stack = table_at(&stacks, draws ? drawn.at[i] : i);
+        json_t *row = write_row(answer, stack, cut_of[stack->key.stack], &frames);
 
-        json_set_count(row, "pid", dictionary_task(dictionary, stack->key.task)->key.pid);
-        json_object_set_new(row, "comm", report_string(answer, stack->key.comm));
-        json_set_count(row, "samples", stack->amount.samples);
-        json_set_seconds(row, "seconds", stack->amount.weight);
-        json_object_set_new(row, "complete", json_boolean(cut == CUT_NONE));
-        if (cut != CUT_NONE)
-            json_object_set_new(row, "cut", json_string(cuts[cut].name));
-        json_object_set_new(row, "frames", frame_writer_stack(&frames, stack->key.stack));
+        if (draws) {
+            json_set_count(row, "samples", 1);
+            report_set_weight(row, answer, "", answer->profile.total.weight / draws);
+        }
         json_array_append_new(list, row);
     }
 }

@@ -109,7 +109,8 @@ static json_t *write_row(const struct answer *answer, const struct file_row *fil
         "{s:s, s:o, s:o}", "object", report_object_name(&answer->dictionary, file->key), "path",
         report_string(answer, code->path), "identity", report_string(answer, code->identity));
 
-    report_set_self_and_total(row, file->self, file->total);
+    report_set_amount(row, answer, "self_", file->self);
+    report_set_amount(row, answer, "total_", file->total);
     json_object_set_new(row, "named", json_real(share_of(file->named_ns, file->frames_ns)));
     json_object_set_new(row, "with_lines",
                         json_real(share_of(file->with_line_ns, file->frames_ns)));

@@ -51,12 +51,9 @@ static uint32_t group_of_frame(struct tabulation *state, const struct frame *fra
 static void tabulate_frames(struct tabulation *state)
 {
     const struct dictionary *dictionary = &state->answer->dictionary;
-    AUTO_FREE struct amount *by_stack = memory_alloc(dictionary->stacks.count, sizeof *by_stack);
+    AUTO_FREE struct amount *by_stack = report_sum_by_stack(state->answer);
     AUTO_FREE uint32_t *group_after =
         memory_alloc(dictionary->frames.count, sizeof(uint32_t)); /* id + 1 */
-
-    profile_each (row, &state->answer->profile)
-        amount_add(&by_stack[row->key.stack], row->amount);
 
     for (uint32_t leaf = 1; leaf < dictionary->stacks.count; leaf++) {
         for (uint32_t id = leaf; id && by_stack[leaf].weight;
@@ -117,7 +114,8 @@ static json_t *write_row(const struct tabulation *state, const struct group *gro
         json_object_set_new(row, "file", report_string(state->answer, group->key.file));
         json_set_count(row, "line", group->key.line);
     }
-    report_set_self_and_total(row, group->self, group->total);
+    report_set_amount(row, state->answer, "self_", group->self);
+    report_set_amount(row, state->answer, "total_", group->total);
     return row;
 }
 

@@ -1,5 +1,6 @@
 /* What are threads waiting for? One row for each combination of the fields asked for. */
 #include "protocol/causes.h"
+#include "report/own_code.h"
 #include "report/report.h"
 
 static const struct field {
@@ -45,33 +46,6 @@ struct tabulation {
     struct table groups, waiters, episodes;
 };
 
-static bool is_system_library(const char *object)
-{
-    static const char *const prefixes[] = {"libc.so",   "libc-",  "libpthread", "ld-",
-                                           "libstdc++", "libc++", "libstd-",    "[vdso]"};
-
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
-        if (text_starts_with(object, prefixes[i]))
-            return true;
-    }
-    return false;
-}
-
-/* The innermost function that is the program's own, and not its libraries' way of waiting. */
-static uint32_t waiting_function(const struct dictionary *dictionary, uint32_t stack)
-{
-    for (; stack; stack = dictionary_stack(dictionary, stack)->caller) {
-        const struct frame *frame = dictionary_leaf(dictionary, stack);
-        const char *file = dictionary_string(dictionary, frame->file);
-
-        if (dictionary_leaf_kind(dictionary, stack) == CODE_USER &&
-            !is_system_library(report_object_name(dictionary, frame->code)) &&
-            !text_starts_with(file, "/usr/include/") && !text_starts_with(file, "/rustc/"))
-            return frame->name;
-    }
-    return 0;
-}
-
 static uint32_t group_of(struct tabulation *state, const struct labels *labels)
 {
     struct group_key key = {.folded = labels->of[LABEL_CAUSE] == CAUSE_IDLE && !state->opens_idle};
@@ -95,7 +69,9 @@ static void add_row(struct tabulation *state, const struct row *row)
     if (group->key.folded)
         return;
 
-    struct waiter_key key = {id, label[LABEL_COMM], waiting_function(dictionary, row->key.stack),
+    uint32_t own = own_code_of(dictionary, row->key.stack,
+                               dictionary_string(dictionary, label[LABEL_SYSCALL]));
+    struct waiter_key key = {id, label[LABEL_COMM], dictionary_leaf(dictionary, own)->name,
                              label[LABEL_TARGET]};
     struct waiter *waiter = table_ensure(&state->waiters, &key);
     waiter->weight += row->amount.weight;
@@ -142,8 +118,7 @@ static json_t *write_row(const struct tabulation *state, const struct group *gro
                 row, fields[i].name,
                 write_field(answer, fields[i].label, group->key.labels.of[fields[i].label]));
     }
-    json_set_count(row, "samples", group->amount.samples);
-    json_set_seconds(row, "seconds", group->amount.weight);
+    report_set_amount(row, answer, "", group->amount);
     json_object_set_new(
         row, "threads",
         json_real(recorded_ns ? (double)group->amount.weight / (double)recorded_ns : 0));

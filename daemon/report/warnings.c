@@ -2,30 +2,69 @@
 
 #include <inttypes.h>
 
-/* With fewer, a share of one half is uncertain by more than ten points either way. */
-enum {
-    ENOUGH_SAMPLES = 100,
-    NOTABLE_PERCENT = 5
-};
+#include "report/checks.h"
+
+static void vwarn(json_t *warnings, const char *code, const char *format, va_list arguments)
+{
+    AUTO_BUFFER struct buffer message = {0};
+
+    buffer_vprintf(&message, format, arguments);
+    json_array_append_new(warnings, json_pack("{s:s, s:o}", "code", code, "message",
+                                              json_text(buffer_string(&message))));
+}
 
 __attribute__((format(printf, 3, 4))) static void warn(json_t *warnings, const char *code,
                                                        const char *format, ...)
 {
-    AUTO_BUFFER struct buffer message = {0};
     va_list arguments;
 
     va_start(arguments, format);
-    buffer_vprintf(&message, format, arguments);
+    vwarn(warnings, code, format, arguments);
     va_end(arguments);
-    json_array_append_new(warnings, json_pack("{s:s, s:o}", "code", code, "message",
-                                              json_text(buffer_string(&message))));
+}
+
+void warnings_add(json_t *reply, const char *code, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    vwarn(json_object_get(reply, "warnings"), code, format, arguments);
+    va_end(arguments);
+}
+
+void warnings_add_unseen(json_t *reply, const struct answer *answer, const char *function)
+{
+    enum {
+        MAX_SUGGESTIONS = 5
+    };
+    const struct dictionary *dictionary = &answer->dictionary;
+    AUTO_TABLE struct table suggested = TABLE_OF(uint32_t);
+    AUTO_BUFFER struct buffer list = {0};
+
+    for (uint32_t id = 1; id < dictionary->frames.count && suggested.count < MAX_SUGGESTIONS;
+         id++) {
+        const uint32_t *name_id = &dictionary_frame(dictionary, id)->name;
+        const char *name = dictionary_string(dictionary, *name_id);
+
+        if (!filter_is_function(name, function) && !table_find(&suggested, name_id) &&
+            (strcasestr(name, function) || text_likelier(function, NULL, name))) {
+            buffer_printf(&list, "%s%.200s", suggested.count ? "; " : "", name);
+            table_intern(&suggested, name_id);
+        }
+    }
+    if (answer->profile.total.samples)
+        warnings_add(reply, "no_such_function", "no sample has a function named %.200s: %s%s",
+                     function, list.count ? "did you mean " : "profctl top --sort total lists them",
+                     buffer_string(&list));
 }
 
 static void warn_of_no_samples(json_t *warnings, const struct answer *answer)
 {
     const char *why = "nothing that profd samples was running; profctl status shows its scope";
 
-    if (!answer->coverage.recorded_ms && answer->lacks_kind)
+    if (!kind_is_time(answer->kind) && !answer->selected.samples)
+        why = "an event is sampled only on request, by profctl burst --event or record --event";
+    else if (!answer->coverage.recorded_ms && answer->lacks_kind)
         why = answer->kind == PROFILE_CPU
                   ? "profd was not sampling CPUs, only waits; profctl status says why"
                   : "profd was not sampling waits; set its wait-frequency";
@@ -38,49 +77,36 @@ static void warn_of_no_samples(json_t *warnings, const struct answer *answer)
     warn(warnings, "no_samples", "no samples in that window: %s", why);
 }
 
-static void warn_of_cuts(json_t *warnings, const struct summary *summary, uint64_t samples)
+static void warn_of_failed_checks(json_t *warnings, const struct answer *answer,
+                                  const struct summary *summary)
 {
-    uint64_t cut_samples =
-        samples - summary->samples_by_cut[CUT_NONE] - summary->samples_by_cut[CUT_NOT_SAMPLED];
-    enum cut main_cause = CUT_NONE + 1;
+    const struct check *check;
 
-    if (cut_samples * 100 <= samples * NOTABLE_PERCENT)
-        return;
-    for (enum cut cut = main_cause; cut < CUT_COUNT; cut++) {
-        if (cut != CUT_NOT_SAMPLED &&
-            summary->samples_by_cut[cut] > summary->samples_by_cut[main_cause])
-            main_cause = cut;
+    for (size_t i = 0; (check = check_at(i)); i++) {
+        struct finding finding = {0};
+
+        if (!check->warning || (check->only_cpu_time && answer->kind != PROFILE_CPU))
+            continue;
+        check->run(answer, summary, &finding);
+        if (finding.verdict == VERDICT_WARN)
+            warn(warnings, check->warning, "%s", buffer_string(&finding.message));
+        buffer_deinit(&finding.message);
     }
-    warn(warnings, "cut_stacks",
-         "%" PRIu64
-         "%% of the stacks do not reach their root, so callers' totals are too low; mostly %s: "
-         "see them with profctl stacks --through '[cut: %s]'",
-         cut_samples * 100 / samples, cuts[main_cause].meaning, cuts[main_cause].name);
 }
 
 json_t *warnings_for(const struct answer *answer, const struct summary *summary)
 {
     json_t *warnings = json_array();
     uint64_t samples = answer->profile.total.samples;
-    uint64_t lost = summary->lost;
 
     if (!answer->rights.full) {
         warn(warnings, "own_processes_only",
              "no permission to see other users' processes, so this covers only your own: use sudo, "
              "or join the group profd");
     }
-    if (samples == 0) {
+    if (samples == 0)
         warn_of_no_samples(warnings, answer);
-    } else if (samples < ENOUGH_SAMPLES && answer->kind == PROFILE_CPU) {
-        warn(warnings, "few_samples",
-             "only %" PRIu64 " samples, too few to rank by: try an earlier --since", samples);
-    }
-    if (lost) {
-        warn(warnings, "lost_samples",
-             "%" PRIu64 " samples were lost in that window, so times are too low: profctl status "
-             "gives the causes",
-             lost);
-    }
+    warn_of_failed_checks(warnings, answer, summary);
     if (answer->damaged_buckets)
         warn(warnings, "damaged_history",
              "%" PRIu32 " buckets of that window are damaged, and show as gaps: check the disk",
@@ -97,7 +123,6 @@ json_t *warnings_for(const struct answer *answer, const struct summary *summary)
              "names and lines are still being looked up for %" PRIu32 " of the files: ask again",
              answer->files.pending_files);
     }
-    warn_of_cuts(warnings, summary, samples);
     if (summary->nameless_kernel_samples * 100 > samples) {
         warn(warnings, "kernel_names_hidden",
              "kernel time is shown as [kernel], because /proc/kallsyms gave profd no names: "

@@ -6,7 +6,7 @@
 /* A method is either a report or something that control does. */
 static const struct handler {
     const struct report *report;
-    struct error *(*act)(const struct control *, const json_t *, struct rights, json_t **);
+    control_method *act;
 } handlers[METHOD_COUNT] = {
     [METHOD_STATUS] = {.act = control_status},
     [METHOD_PS] = {&report_ps},
@@ -14,6 +14,11 @@ static const struct handler {
     [METHOD_STACKS] = {&report_stacks},
     [METHOD_WAITS] = {&report_waits},
     [METHOD_SYMBOLS] = {&report_symbols},
+    [METHOD_CALLERS] = {&report_callers},
+    [METHOD_ORIGINS] = {&report_origins},
+    [METHOD_VERIFY] = {&report_verify},
+    [METHOD_BURST] = {.act = control_burst},
+    [METHOD_RECORD] = {.act = control_record},
 };
 
 static struct error *unknown_method(const char *name)

@@ -127,6 +127,8 @@ static void write_samples(struct buffer *out, const struct totals *totals)
     write_single(out, "profd_lost_mapping_events_total",
                  (double)totals->counters[COUNTER_LOST_MAPPINGS],
                  "Fork, exec and mmap events that were missed.");
+    write_single(out, "profd_throttlings_total", (double)totals->counters[COUNTER_THROTTLINGS],
+                 "Times that the kernel held the sampling back.");
     for (enum cut cut = CUT_NONE + 1; cut < CUT_COUNT; cut++)
         add_series(&family, LABELS("cause", cuts[cut].name), (double)totals->by_cut[cut]);
     write_family(out, &family, "profd_cut_stacks_total",

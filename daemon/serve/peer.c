@@ -16,6 +16,7 @@ bool peer_identify(int fd, struct peer *peer)
     if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &credentials, &size_bytes) < 0)
         return false;
     peer->uid = credentials.uid;
+    peer->pid = credentials.pid;
 
     /* The first call fails, and says how much room the second needs. */
     size_bytes = 0;
@@ -52,5 +53,5 @@ static bool is_in_admin_group(const struct peer *peer)
 struct rights peer_rights(const struct peer *peer)
 {
     return (struct rights){peer->uid == 0 || peer->uid == geteuid() || is_in_admin_group(peer),
-                           peer->uid};
+                           peer->uid, (uint32_t)peer->pid};
 }

@@ -4,10 +4,11 @@
 #include <sys/types.h>
 
 #include "base/array.h"
-#include "query/filter.h"
+#include "profile/filter.h"
 
 struct peer {
     uid_t uid;
+    pid_t pid;
     ARRAY(gid_t) groups;
 };
 

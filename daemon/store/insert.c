@@ -15,12 +15,12 @@ static void insert_profile(struct sql *sql, const struct packed_bucket *bucket,
                            enum profile_kind kind)
 {
     const struct packed_profile *profile = &bucket->profiles[kind];
-    const char *name = profile_kinds[kind].name;
+    const char *name = kind_name(kind);
 
     if (profile->rows.count == 0)
         return;
     sql_run(sql, "INSERT INTO profiles VALUES (?, ?, ?, ?, ?, ?)", SQL_INT(bucket->id),
-            SQL_STR(name), SQL_STR(profile_kinds[kind].unit), SQL_INT(profile->total.samples),
+            SQL_STR(name), SQL_STR(kind_unit(kind)), SQL_INT(profile->total.samples),
             SQL_INT(profile->total.weight), SQL_BUF(&profile->rows));
     for (uint32_t i = 0; i < profile->totals.count; i++) {
         const struct task_total *total = table_at(&profile->totals, i);
@@ -38,9 +38,9 @@ void insert_bucket(struct sql *sql, const struct packed_bucket *bucket)
             " ON CONFLICT (id) DO UPDATE SET until_ms = excluded.until_ms",
             SQL_INT(bucket->dictionary), SQL_INT(bucket->run), SQL_INT(bucket->span.since_ms),
             SQL_INT(bucket->span.until_ms));
-    sql_run(sql, "INSERT INTO buckets VALUES (?, ?, ?, ?, ?)", SQL_INT(bucket->id),
+    sql_run(sql, "INSERT INTO buckets VALUES (?, ?, ?, ?, ?, ?)", SQL_INT(bucket->id),
             SQL_INT(bucket->dictionary), SQL_INT(bucket->span.since_ms),
-            SQL_INT(bucket->span.until_ms), SQL_BUF(&bucket->words));
+            SQL_INT(bucket->span.until_ms), SQL_BUF(&bucket->words), SQL_BUF(&bucket->usage));
 
     array_each (entry, &bucket->tasks) {
         const struct task *task = &entry->task;

@@ -35,7 +35,7 @@ static void read_contents(struct sql *sql, struct packed_bucket *bucket, enum pr
     struct packed_profile *profile = &bucket->profiles[kind];
     sqlite3_stmt *row =
         sql_query(sql, "SELECT samples, weight, stacks FROM profiles WHERE bucket = ? AND kind = ?",
-                  SQL_INT(bucket->id), SQL_STR(profile_kinds[kind].name));
+                  SQL_INT(bucket->id), SQL_STR(kind_name(kind)));
 
     while (sql_next(sql, row)) {
         profile->total.samples = (uint64_t)sqlite3_column_int64(row, 0);
@@ -65,7 +65,7 @@ static void read_dictionary(struct reader *reader, int64_t dictionary)
     struct sql *sql = &reader->sql;
     sqlite3_stmt *row = sql_query(sql,
                                   "SELECT b.id, b.since_ms, b.until_ms, b.words, r.id, r.boot,"
-                                  " r.frequency_hz, r.wait_hz"
+                                  " r.frequency_hz, r.wait_hz, b.usage"
                                   " FROM dictionaries d JOIN runs r ON r.id = d.run"
                                   " JOIN buckets b ON b.dictionary = d.id"
                                   " WHERE d.id = ? AND b.id < ? AND b.since_ms < ? ORDER BY b.id",
@@ -80,8 +80,9 @@ static void read_dictionary(struct reader *reader, int64_t dictionary)
         sql_column_blob(row, 3, &bucket->words);
         bucket->run = sqlite3_column_int64(row, 4);
         bucket->dictionary = dictionary;
-        bucket->lacks[PROFILE_CPU] = !sqlite3_column_int64(row, 6);
-        bucket->lacks[PROFILE_WALL] = !sqlite3_column_int64(row, 7);
+        bucket->frequency_hz = (unsigned)sqlite3_column_int64(row, 6);
+        bucket->wait_frequency_hz = (unsigned)sqlite3_column_int64(row, 7);
+        sql_column_blob(row, 8, &bucket->usage);
         if (first)
             read_tasks(sql, bucket, (uint64_t)sqlite3_column_int64(row, 5));
         if (span_overlaps(bucket->span, reader->window))

@@ -40,8 +40,9 @@ def test_a_process_that_hangs_in_execve_does_not_hold_up_the_start(lab):
     try:
         victim.stdin.write(b"\n")
         victim.stdin.flush()
-        # Most of its files in /proc hang with it. This one is empty from the old program's end.
-        wait_for(lambda: not Path(f"/proc/{victim.pid}/cmdline").read_bytes(), "its exec")
+        # Most of its files in /proc hang with it. This one changes at the old program's end.
+        wait_for(lambda: b"import" not in Path(f"/proc/{victim.pid}/cmdline").read_bytes(),
+                 "its exec")
         daemon = lab.start_daemon()
         assert daemon.samples("--pid", lab.run(lab.build("spin"), 0.1).pid) > 0
         assert victim.poll() is None

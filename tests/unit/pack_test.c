@@ -72,7 +72,7 @@ static bool same_rows(const struct profile *a, struct profile *b)
 {
     profile_each (row, a) {
         const struct row *twin = table_find(&b->rows, &row->key);
-        if (!twin || memcmp(row, twin, sizeof *row) != 0)
+        if (!twin || memcmp(row, twin, offsetof(struct row, amount.variance)) != 0)
             return false;
     }
     return a->rows.count == b->rows.count;

@@ -61,7 +61,7 @@ struct sample_event program_sample(void)
     static const uint64_t registers[REGISTER_COUNT] = {
         [REGISTER_SP] = STACK_ADDRESS, [REGISTER_PC] = LOAD_ADDRESS + LEAF_OFFSET};
     return (struct sample_event){
-        .weight_ns = NS_PER_MS,
+        .weight = NS_PER_MS,
         .user = USER_COPIED,
         .registers = registers,
         .initial_sp = STACK_ADDRESS + sizeof stack,

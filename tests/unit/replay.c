@@ -157,7 +157,7 @@ void replay_kernel_sample(struct replay *replay, uint32_t pid, struct sample_eve
 {
     static const uint64_t somewhere[] = {UINT64_C(0xffffffff81000010)};
     sample.tid = pid;
-    sample.weight_ns = sample.weight_ns ?: NS_PER_MS;
+    sample.weight = sample.weight ?: NS_PER_MS;
     sample.comm = sample.comm ?: "worker";
     sample.thread = sample.thread ?: sample.comm;
     sample.kernel_frames = sample.kernel_frames ?: somewhere;

@@ -74,7 +74,7 @@ static bool record_run_quietly(struct store_limits limits)
 /* Gives a bit for each bucket. */
 static struct error *read_buckets(uint64_t *buckets)
 {
-    const struct selector selector = {.window = {0, MS_PER_DAY}, .kind = "cpu"};
+    const struct selector selector = {.window = {0, MS_PER_DAY}, .kind = PROFILE_CPU};
     CLEANUP(answer_deinit) struct answer answer = {0};
     struct sources sources = {0};
 

@@ -48,7 +48,7 @@ static void any_window_equals_a_plain_sum(void **state)
         taken.weight_ns = (1 + random_below(&seed, 60)) * (uint64_t)NS_PER_MS;
         array_push(&all, taken);
         replay_kernel_sample(replay, taken.pid,
-                             (struct sample_event){.weight_ns = taken.weight_ns,
+                             (struct sample_event){.weight = taken.weight_ns,
                                                    .comm = names[random_below(&seed, 5)]});
         /* Some land exactly on an edge. */
         int64_t pause_ms = random_below(&seed, 50) ? 1 + random_below(&seed, 2000)

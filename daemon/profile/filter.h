@@ -11,11 +11,19 @@
 struct rights {
     bool full;
     uint32_t uid; /* without full rights, only this user's ordinary processes are seen */
+    uint32_t pid; /* the caller's; 0 if it has none in profd's namespace */
 };
 
 bool filter_takes_labels(const struct selector *selector, struct rights rights,
                          const struct dictionary *dictionary, uint32_t labels);
 
-/* Drops the rows that `through` and `mode` leave out. The profile must have been named. */
+/* A C++ function may be wanted without its parameters, or without its template's. */
+bool filter_is_function(const char *name, const char *wanted);
+
+/* Whether each frame of a named profile is that function. The caller frees the array. */
+bool *filter_find_frames(const struct dictionary *dictionary, const char *function);
+
+/* Moves the rows that `through` and `mode` leave out to `hidden`. The profile must have been named.
+ */
 void filter_stacks(const struct selector *selector, const struct dictionary *dictionary,
-                   struct profile *profile);
+                   struct profile *profile, struct profile *hidden);

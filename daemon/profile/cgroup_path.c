@@ -1,4 +1,4 @@
-#include "query/cgroup_path.h"
+#include "profile/cgroup_path.h"
 
 #include <string.h>
 #include <strings.h>

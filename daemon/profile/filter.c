@@ -1,7 +1,7 @@
-#include "query/filter.h"
+#include "profile/filter.h"
 
 #include "base/text.h"
-#include "query/cgroup_path.h"
+#include "profile/cgroup_path.h"
 
 enum {
     KERNEL_NAME_BYTES = 15
@@ -34,6 +34,9 @@ static bool is_same(const char *text, const char *wanted)
 /* A name matches in full, as the kernel would have cut it, or as a table shows it. */
 static bool is_task_name(const char *name, const char *wanted)
 {
+    if (name[0] != wanted[0] && wanted[0] != '\\')
+        return false;
+
     AUTO_FREE char *head = memory_format("%.*s", KERNEL_NAME_BYTES, wanted);
     AUTO_FREE char *cut = text_escape(head, TEXT_UTF8);
     AUTO_FREE char *shown = text_escape(name, TEXT_TERMINAL);
@@ -62,6 +65,8 @@ bool filter_takes_labels(const struct selector *selector, struct rights rights,
 
     if (!rights.full && (label[LABEL_UID] != rights.uid || label[LABEL_PRIVILEGED]))
         return false;
+    if (label[LABEL_OFFSPRING] && selector->pids && !selector->children)
+        return false;
     return takes_task(selector, dictionary, label[LABEL_TASK]) &&
            any_number(selector->uids, label[LABEL_UID]) &&
            any_text(selector->comms, dictionary_string(dictionary, label[LABEL_COMM]),
@@ -74,8 +79,7 @@ bool filter_takes_labels(const struct selector *selector, struct rights rights,
            any_text(selector->containers, cgroup, cgroup_path_in_container);
 }
 
-/* A C++ function may be given without its parameters, or without its template's. */
-static bool is_function(const char *name, const char *wanted)
+bool filter_is_function(const char *name, const char *wanted)
 {
     if (!text_starts_with(name, wanted))
         return false;
@@ -86,14 +90,21 @@ static bool is_function(const char *name, const char *wanted)
     return *rest == '\0' || (*rest == '(' && !strstr(rest, ")::"));
 }
 
-static bool *find_stacks_through(const struct dictionary *dictionary, const char *function)
+bool *filter_find_frames(const struct dictionary *dictionary, const char *function)
 {
-    AUTO_FREE bool *is_it = memory_alloc(dictionary->frames.count, sizeof(bool));
-    bool *through = memory_alloc(dictionary->stacks.count, sizeof(bool));
+    bool *is_it = memory_alloc(dictionary->frames.count, sizeof(bool));
 
     for (uint32_t id = 1; id < dictionary->frames.count; id++)
-        is_it[id] = is_function(
+        is_it[id] = filter_is_function(
             dictionary_string(dictionary, dictionary_frame(dictionary, id)->name), function);
+    return is_it;
+}
+
+static bool *find_stacks_through(const struct dictionary *dictionary, const char *function)
+{
+    AUTO_FREE bool *is_it = filter_find_frames(dictionary, function);
+    bool *through = memory_alloc(dictionary->stacks.count, sizeof(bool));
+
     for (uint32_t id = 1; id < dictionary->stacks.count; id++) {
         const struct stack *stack = dictionary_stack(dictionary, id);
 
@@ -103,7 +114,7 @@ static bool *find_stacks_through(const struct dictionary *dictionary, const char
 }
 
 void filter_stacks(const struct selector *selector, const struct dictionary *dictionary,
-                   struct profile *profile)
+                   struct profile *profile, struct profile *hidden)
 {
     if (!selector->through && selector->mode == MODE_BOTH)
         return;
@@ -117,10 +128,10 @@ void filter_stacks(const struct selector *selector, const struct dictionary *dic
         enum mode mode = dictionary_leaf_kind(dictionary, row->key.stack) == CODE_KERNEL
                              ? MODE_KERNEL
                              : MODE_USER;
+        bool shown = (selector->mode == MODE_BOTH || selector->mode == mode) &&
+                     (!through || through[row->key.stack]);
 
-        if ((selector->mode == MODE_BOTH || selector->mode == mode) &&
-            (!through || through[row->key.stack]))
-            profile_add(profile, row->key.labels, row->key.stack, row->amount);
+        profile_add(shown ? profile : hidden, row->key.labels, row->key.stack, row->amount);
     }
     profile_deinit(&all);
 }

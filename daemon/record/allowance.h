@@ -1,0 +1,27 @@
+/* How fast and how long a burst may be. A burst's interrupts cost everybody on the machine, so an
+ * ordinary user has a few minutes, which come back over an hour. A zeroed struct is ready. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/array.h"
+#include "base/error.h"
+#include "profile/filter.h"
+
+struct allowances {
+    ARRAY(struct debt {
+        uint32_t uid;
+        int64_t paid_ns; /* when the allowance will be whole again */
+    }) debts;
+};
+
+void allowances_deinit(struct allowances *allowances);
+
+/* A duration of 0 becomes the longest that is allowed. */
+MUST_CHECK struct error *allowances_check(const struct allowances *allowances, struct rights rights,
+                                          unsigned frequency_hz, int64_t now_ns,
+                                          int64_t *duration_ns);
+
+/* A negative duration is given back. */
+void allowances_spend(struct allowances *allowances, struct rights rights, int64_t duration_ns,
+                      int64_t now_ns);

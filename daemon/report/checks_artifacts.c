@@ -1,0 +1,150 @@
+/* The checks for samples that are the sampling's own doing, and not where they seem to be. */
+#include "report/checks.h"
+#include "report/report.h"
+#include "report/shares.h"
+
+/* Even the low end of its interval must reach this, so a few samples raise no alarm. */
+#define NOTABLE_SHARE 0.1
+
+/* Sums the suspect rows, and finds the function that most of them are blamed on. */
+struct suspects {
+    struct amount amount;
+    uint64_t *by_name;
+    uint32_t leader;
+};
+
+static struct suspects suspects_for(const struct dictionary *dictionary)
+{
+    return (struct suspects){.by_name =
+                                 memory_alloc(pool_count(&dictionary->strings), sizeof(uint64_t))};
+}
+
+static void suspects_deinit(struct suspects *suspects)
+{
+    free(suspects->by_name);
+}
+
+static void suspects_add(struct suspects *suspects, uint32_t name, struct amount amount)
+{
+    amount_add(&suspects->amount, amount);
+    suspects->by_name[name] += amount.weight;
+    if (suspects->by_name[name] > suspects->by_name[suspects->leader])
+        suspects->leader = name;
+}
+
+static bool are_notable(const struct suspects *suspects, const struct answer *answer)
+{
+    return suspects->amount.weight &&
+           share_interval(suspects->amount, answer->profile.total).low > NOTABLE_SHARE;
+}
+
+static bool turns_interrupts_on(const char *function)
+{
+    return text_has_word("finish_task_switch finish_lock_switch _raw_spin_unlock_irqrestore "
+                         "_raw_spin_unlock_irq _raw_write_unlock_irqrestore _raw_write_unlock_irq "
+                         "_raw_read_unlock_irqrestore _raw_read_unlock_irq",
+                         function);
+}
+
+void check_skid(const struct answer *answer, const struct summary *summary, struct finding *finding)
+{
+    const struct dictionary *dictionary = &answer->dictionary;
+    CLEANUP(suspects_deinit) struct suspects suspects = suspects_for(dictionary);
+
+    profile_each (row, &answer->profile) {
+        uint32_t name = dictionary_leaf(dictionary, row->key.stack)->name;
+
+        if (dictionary_leaf_kind(dictionary, row->key.stack) == CODE_KERNEL &&
+            turns_interrupts_on(dictionary_string(dictionary, name)))
+            suspects_add(&suspects, name, row->amount);
+    }
+
+    double share = share_of(suspects.amount, answer->profile.total);
+    const char *leader = dictionary_string(dictionary, suspects.leader);
+    if (!are_notable(&suspects, answer))
+        finding_set(finding, VERDICT_OK, share,
+                    "%.1f%% of the time is where the kernel turns interrupts back on", 100 * share);
+    else
+        finding_set(
+            finding, VERDICT_WARN, share,
+            "%.0f%% of the time is where the kernel turns interrupts back on, mostly in %s. "
+            "No sample can be taken while they are off, so that is the cost of what came "
+            "before (%s): see profctl origins --through %s",
+            100 * share, leader,
+            text_starts_with(leader, "finish_")
+                ? "the context switch, with any profiler's work at it"
+                : "the work under the lock",
+            leader);
+}
+
+static bool is_profilers(const struct dictionary *dictionary, const struct frame *frame)
+{
+    static const char *const prefixes[] = {
+        "perf_",       "__perf_",     "___perf_",      "x86_pmu_",    "intel_pmu_",
+        "__intel_pmu", "amd_pmu_",    "bpf_prog_",     "bpf_trace_",  "__bpf_trace_",
+        "bpf_iter_",   "trace_call_", "kprobe_",       "uprobe_",     "ftrace_",
+        "__traceiter", "bpf_trampol", "__bpf_prog_ru", "trace_event",
+    };
+    const char *name = dictionary_string(dictionary, frame->name);
+
+    if (dictionary_code(dictionary, frame->code)->kind != CODE_KERNEL)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+        if (text_starts_with(name, prefixes[i]))
+            return true;
+    }
+    return false;
+}
+
+/* For each stack, the name of its outermost frame that is a profiler's, or 0. */
+static uint32_t *find_profilers(const struct dictionary *dictionary)
+{
+    AUTO_FREE bool *is_it = memory_alloc(dictionary->frames.count, sizeof(bool));
+    uint32_t *names = memory_alloc(dictionary->stacks.count, sizeof *names);
+
+    for (uint32_t id = 1; id < dictionary->frames.count; id++)
+        is_it[id] = is_profilers(dictionary, dictionary_frame(dictionary, id));
+    for (uint32_t id = 1; id < dictionary->stacks.count; id++) {
+        const struct stack *stack = dictionary_stack(dictionary, id);
+
+        names[id] = names[stack->caller]
+                        ?: is_it[stack->frame] ? dictionary_leaf(dictionary, id)->name
+                                               : 0;
+    }
+    return names;
+}
+
+void check_overhead(const struct answer *answer, const struct summary *summary,
+                    struct finding *finding)
+{
+    const struct dictionary *dictionary = &answer->dictionary;
+    CLEANUP(suspects_deinit) struct suspects suspects = suspects_for(dictionary);
+    AUTO_FREE uint32_t *profiler_of = find_profilers(dictionary);
+    bool leader_is_command = false;
+
+    profile_each (row, &answer->profile) {
+        uint32_t comm = dictionary_labels(dictionary, row->key.labels)->of[LABEL_COMM];
+        /* Whoever asks about one process knows what it is. */
+        bool is_ours = summary->processes > 1 && !answer->selector->comms &&
+                       text_has_word("profd profd-helper", dictionary_string(dictionary, comm));
+        uint32_t name = is_ours ? comm : profiler_of[row->key.stack];
+
+        if (name)
+            suspects_add(&suspects, name, row->amount);
+        if (name == suspects.leader)
+            leader_is_command = is_ours;
+    }
+
+    double share = share_of(suspects.amount, answer->profile.total);
+    const char *leader = dictionary_string(dictionary, suspects.leader);
+    if (!are_notable(&suspects, answer))
+        finding_set(finding, VERDICT_OK, share, "%.1f%% of the time is perf's, BPF's or profd's",
+                    100 * share);
+    else
+        finding_set(finding, VERDICT_WARN, share,
+                    "%.0f%% of the time (%.2g cores) is perf's, BPF's or profd's own doing, and "
+                    "not the programs' work; most is under %s: see profctl top --%s %s",
+                    100 * share,
+                    (double)suspects.amount.weight / (double)(answer->recorded_ns ?: 1), leader,
+                    leader_is_command ? "comm" : "through", leader);
+}
