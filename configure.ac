@@ -17,10 +17,12 @@ m4_ifndef([PKG_CHECK_MODULES], [m4_fatal([pkg-config is missing; run packaging/q
 PKG_CHECK_MODULES([COMMON], [jansson >= 2.14 libxxhash libzstd])
 PKG_CHECK_MODULES([DAEMON], [libbpf >= 1.1 libelf >= 0.188 libdw >= 0.188 sqlite3 >= 3.40
                              libevent >= 2.1 libevent_pthreads liblzma libseccomp zlib])
-PKG_CHECK_MODULES([CLIENT], [smartcols])
+PKG_CHECK_MODULES([CLIENT], [libmd smartcols])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([without cmocka, make check will fail])])
 AC_CHECK_HEADER([elfutils/debuginfod.h], [],
                 [AC_MSG_ERROR([libdebuginfod is missing; run packaging/quickstart.sh build])])
+AC_CHECK_LIB([Zydis], [ZydisDecoderDecodeFull], [DAEMON_LIBS="$DAEMON_LIBS -lZydis"],
+             [AC_MSG_ERROR([Zydis 4 is missing; run packaging/quickstart.sh build])])
 AC_CHECK_LIB([iberty], [rust_demangle_callback], [DAEMON_LIBS="$DAEMON_LIBS -liberty"],
              [AC_MSG_ERROR([libiberty is missing; run packaging/quickstart.sh build])])
 

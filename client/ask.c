@@ -68,9 +68,11 @@ struct error *ask_and_show(const struct options *options, enum method_id id, con
         json_object_set_new(params, "limit", json_integer(rows_to_ask_for(options, view)));
     TRY(ask_for_line(options, id, params, &line));
 
-    if (!options->json || extra)
+    if (!options->json || extra || view->complete)
         TRY(parse(&line, &reply));
-    if (options->json && extra) {
+    if (view->complete)
+        view->complete(reply, params);
+    if (options->json && reply) {
         json_object_update(reply, (json_t *)extra);
         line.count = 0;
         json_write_line(reply, &line);

@@ -1,9 +1,11 @@
 /* profctl: sends one request to profd, and lays out the reply. */
 #include <locale.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "ask.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "burst.h"
 #include "options.h"
 
@@ -42,6 +44,18 @@ static struct error *run(struct options *options, char **argv, int *status)
     return NULL;
 }
 
+static void print_error(struct error *error)
+{
+    char *rest = error->message;
+
+    log_error("%s", error->code == ERROR_AMBIGUOUS ? strsep(&rest, "\n") : TAKE(rest));
+    for (const char *line; (line = strsep(&rest, "\n"));) {
+        AUTO_FREE char *text = text_escape(line, TEXT_TERMINAL);
+
+        fprintf(stderr, "%s\n", text);
+    }
+}
+
 int main(int argc, char **argv)
 {
     CLEANUP(options_deinit) struct options options = {0};
@@ -54,7 +68,7 @@ int main(int argc, char **argv)
     if (!error)
         return status;
 
-    log_error("%s", error->message);
+    print_error(error);
     status = status
                  ?: error->code == ERROR_INVALID ? EXIT_USAGE
                 : error->code == ERROR_NO_DAEMON ? EXIT_NO_DAEMON

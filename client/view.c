@@ -13,11 +13,12 @@ enum {
 const struct view *view_of(const struct method *method)
 {
     static const struct view *const views[METHOD_COUNT] = {
-        [METHOD_STATUS] = &view_status,   [METHOD_PS] = &view_ps,
-        [METHOD_TOP] = &view_top,         [METHOD_STACKS] = &view_stacks,
-        [METHOD_WAITS] = &view_waits,     [METHOD_SYMBOLS] = &view_symbols,
-        [METHOD_CALLERS] = &view_callers, [METHOD_ORIGINS] = &view_origins,
-        [METHOD_VERIFY] = &view_verify,   [METHOD_BURST] = &view_burst,
+        [METHOD_STATUS] = &view_status,     [METHOD_PS] = &view_ps,
+        [METHOD_TOP] = &view_top,           [METHOD_STACKS] = &view_stacks,
+        [METHOD_WAITS] = &view_waits,       [METHOD_SYMBOLS] = &view_symbols,
+        [METHOD_ANNOTATE] = &view_annotate, [METHOD_CALLERS] = &view_callers,
+        [METHOD_ORIGINS] = &view_origins,   [METHOD_VERIFY] = &view_verify,
+        [METHOD_BURST] = &view_burst,
     };
     return views[method->id];
 }

@@ -8,10 +8,13 @@ struct view {
     void (*print)(const json_t *reply, const json_t *params);
     const char *list; /* the key of its rows; without one, it prints even when there is nothing */
     int usual_rows;
+
+    /* Adds to the reply what only the client can find out, for JSON too. May be NULL. */
+    void (*complete)(json_t *reply, const json_t *params);
 };
 
-extern const struct view view_status, view_ps, view_top, view_stacks, view_callers, view_origins,
-    view_waits, view_verify, view_symbols, view_burst;
+extern const struct view view_status, view_ps, view_top, view_stacks, view_annotate, view_callers,
+    view_origins, view_waits, view_verify, view_symbols, view_burst;
 
 const struct view *view_of(const struct method *method);
 

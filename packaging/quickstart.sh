@@ -3,8 +3,8 @@
 set -eu
 
 BUILD_PACKAGES="autoconf automake bpftool clang gcc libbpf-dev libc6-dev libdebuginfod-dev libdw-dev
-libelf-dev libevent-dev libiberty-dev libjansson-dev liblzma-dev libseccomp-dev libsmartcols-dev
-libsqlite3-dev libxxhash-dev libzstd-dev make pkg-config zlib1g-dev"
+libelf-dev libevent-dev libiberty-dev libjansson-dev liblzma-dev libmd-dev libseccomp-dev
+libsmartcols-dev libsqlite3-dev libxxhash-dev libzstd-dev libzydis-dev make pkg-config zlib1g-dev"
 TEST_PACKAGES="binutils debuginfod dwz g++ gcc-multilib iproute2 libc6-dbg libcmocka-dev lld llvm mold
 prometheus python3-jsonschema python3-pytest rustc socat sqlite3 tzdata xz-utils"
 BENCH_PACKAGES="g++ linux-perf python3-pytest rustc sqlite3 xz-utils"

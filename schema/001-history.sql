@@ -81,6 +81,16 @@ CREATE TABLE objects (
     notes    BLOB    NOT NULL  -- packed: names, lines, inlined calls, and where they came from
 );
 
+-- The machine code of sampled functions, for annotation. It expires with its object.
+CREATE TABLE code (
+    identity TEXT    NOT NULL,
+    start    INTEGER NOT NULL,
+    size     INTEGER NOT NULL,
+    sources  INTEGER NOT NULL, -- a fingerprint of the debug info that it was kept with, or 0
+    piece    BLOB    NOT NULL, -- packed: its bytes, lines and the names of its calls' targets
+    UNIQUE (identity, start)
+);
+
 -- For people with nothing but sqlite3.
 CREATE VIEW cpu_by_process AS
 SELECT datetime(b.since_ms / 1000, 'unixepoch') AS since_utc, b.since_ms, b.until_ms,

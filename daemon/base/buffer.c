@@ -44,6 +44,19 @@ void buffer_put_sleb(struct buffer *buffer, int64_t value)
     buffer->at[buffer->count++] = (uint8_t)value & 0x7f;
 }
 
+void buffer_put_sized(struct buffer *buffer, const struct buffer *bytes)
+{
+    buffer_put_uleb(buffer, bytes->count);
+    buffer_put(buffer, bytes->at, bytes->count);
+}
+
+void buffer_take_sized(struct buffer *buffer, struct cursor *in)
+{
+    struct cursor bytes = cursor_split(in, cursor_uleb(in));
+
+    buffer_put(buffer, bytes.at, bytes.left);
+}
+
 void buffer_put_string(struct buffer *buffer, const char *text)
 {
     buffer_put(buffer, text, strlen(text) + 1);

@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/cursor.h"
 #include "base/memory.h"
 
 struct buffer {
@@ -23,6 +24,10 @@ uint8_t *buffer_room(struct buffer *buffer, size_t size_bytes);
 void buffer_put(struct buffer *buffer, const void *bytes, size_t size_bytes);
 void buffer_put_uleb(struct buffer *buffer, uint64_t value);
 void buffer_put_sleb(struct buffer *buffer, int64_t value);
+
+/* Other bytes with their length before them, and the way back, which appends. */
+void buffer_put_sized(struct buffer *buffer, const struct buffer *bytes);
+void buffer_take_sized(struct buffer *buffer, struct cursor *in);
 
 /* Writes the terminating NUL too. */
 void buffer_put_string(struct buffer *buffer, const char *text);

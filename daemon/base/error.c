@@ -79,6 +79,7 @@ static const char *const code_names[] = {
     [ERROR_UNAVAILABLE] = "unavailable",
     [ERROR_LIMIT] = "limit",
     [ERROR_CORRUPT] = "corrupt",
+    [ERROR_AMBIGUOUS] = "ambiguous",
     [ERROR_NO_DAEMON] = "no_daemon",
 };
 

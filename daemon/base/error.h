@@ -12,6 +12,7 @@ enum error_code {
     ERROR_UNAVAILABLE,
     ERROR_LIMIT,
     ERROR_CORRUPT,
+    ERROR_AMBIGUOUS, /* the lines after its first list the choices */
     ERROR_NO_DAEMON,
 };
 

@@ -1,5 +1,6 @@
 #include "object/dwarf_file.h"
 
+#include "base/file.h"
 #include "object/elf.h"
 
 static bool uses_zstd(Elf *elf)
@@ -36,10 +37,52 @@ static struct error *unpack_zstd(struct dwarf_file *file)
     return NULL;
 }
 
+static int find_no_other_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
+                              const char *file, const char *link, GElf_Word crc, char **found)
+{
+    return -1;
+}
+
+/* Its debug info is full of blanks until its sections have been given addresses. */
+static struct error *open_relocatable(struct dwarf_file *file, int fd)
+{
+    static const Dwfl_Callbacks callbacks = {.find_debuginfo = find_no_other_file,
+                                             .section_address = dwfl_offline_section_address};
+    Dwarf_Addr bias;
+
+    *file = (struct dwarf_file){.linker = dwfl_begin(&callbacks)};
+
+    Dwfl_Module *module = dwfl_report_offline(file->linker, "module", "module", file_duplicate(fd));
+    dwfl_report_end(file->linker, NULL, NULL);
+    file->dwarf = dwfl_module_getdwarf(module, &bias);
+    file->elf = dwarf_getelf(file->dwarf);
+    return file->dwarf
+               ? NULL
+               : error_create(ERROR_CORRUPT, "the debug info cannot be read: %s", dwfl_errmsg(-1));
+}
+
+uint64_t dwarf_file_section_address(const struct dwarf_file *file, const char *name)
+{
+    GElf_Shdr header;
+    size_t names = 0;
+
+    elf_getshdrstrndx(file->elf, &names);
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+        if (gelf_getshdr(section, &header) &&
+            strcmp(elf_strptr(file->elf, names, header.sh_name) ?: "", name) == 0)
+            return header.sh_addr;
+    }
+    return 0;
+}
+
 struct error *dwarf_file_open(struct dwarf_file *file, int fd)
 {
     AUTO_ELF Elf *headers = elf_open(fd);
     bool zstd = uses_zstd(headers);
+    GElf_Ehdr header;
+
+    if (gelf_getehdr(headers, &header) && header.e_type == ET_REL)
+        return open_relocatable(file, fd);
 
     /* Only what libelf has read into its own memory can be changed. */
     *file = (struct dwarf_file){.elf = elf_begin(fd, zstd ? ELF_C_READ : ELF_C_READ_MMAP, NULL)};
@@ -53,8 +96,11 @@ struct error *dwarf_file_open(struct dwarf_file *file, int fd)
 
 void dwarf_file_close(struct dwarf_file *file)
 {
-    dwarf_end(file->dwarf);
-    elf_end(file->elf);
+    if (!file->linker) {
+        dwarf_end(file->dwarf);
+        elf_end(file->elf);
+    }
+    dwfl_end(file->linker);
     array_each (plain, &file->unpacked)
         free(*plain);
     array_deinit(&file->unpacked);

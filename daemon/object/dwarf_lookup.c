@@ -28,6 +28,7 @@ struct search {
     ARRAY(struct target *) in_unit;
     ARRAY(struct code_range) code;
     struct cursor line_section;
+    md5_list checksums; /* of the unit's files */
     struct dwarf_findings findings;
 };
 
@@ -203,7 +204,8 @@ static char *path_of(Dwarf_Die *unit, uint64_t index)
 
 /* An inlined call knows where it was called from, which is how far the function around it had got.
  */
-static void report(Dwarf_Die *unit, const struct target *target, struct dwarf_visitor visitor)
+static void report(const struct search *search, Dwarf_Die *unit, const struct target *target,
+                   struct dwarf_visitor visitor)
 {
     size_t count = target->functions.count ?: 1;
     AUTO_FREE struct source_position *positions = memory_alloc(count, sizeof *positions);
@@ -212,8 +214,10 @@ static void report(Dwarf_Die *unit, const struct target *target, struct dwarf_vi
     for (size_t i = 0; i < count; i++) {
         Dwarf_Die *function = target->functions.count ? &target->functions.at[count - 1 - i] : NULL;
 
-        positions[i] = (struct source_position){function ? name_of(function) : NULL,
-                                                line ? path_of(unit, file) : NULL, (uint32_t)line};
+        positions[i] = (struct source_position){
+            function ? name_of(function) : NULL, line ? path_of(unit, file) : NULL, (uint32_t)line,
+            function ? (uint32_t)dwarf_dieoffset(function) : 0,
+            file < search->checksums.count ? search->checksums.at[file] : NULL};
         file = number_of(function, DW_AT_call_file, UINT64_MAX);
         line = number_of(function, DW_AT_call_line, 0);
     }
@@ -230,6 +234,7 @@ static void search_unit(struct search *search, Dwarf_Die *unit, struct dwarf_vis
     cursor_take(&program, number_of(unit, DW_AT_stmt_list, UINT64_MAX));
     search->findings.is_damaged |=
         !line_program_run(program, note_line, search) && dwarf_hasattr(unit, DW_AT_stmt_list);
+    line_program_checksums(program, &search->checksums);
 
     array_each (claimed, &search->in_unit) {
         struct target *target = *claimed;
@@ -237,7 +242,7 @@ static void search_unit(struct search *search, Dwarf_Die *unit, struct dwarf_vis
         target->in_unit = false;
         target->done = target->line || target->functions.count;
         if (target->done)
-            report(unit, target, visitor);
+            report(search, unit, target, visitor);
         array_deinit(&target->functions);
     }
 }
@@ -287,5 +292,6 @@ struct dwarf_findings dwarf_look_up(const struct dwarf_file *file, const uint64_
     array_deinit(&search.targets);
     array_deinit(&search.in_unit);
     array_deinit(&search.code);
+    array_deinit(&search.checksums);
     return search.findings;
 }

@@ -8,6 +8,9 @@ struct header {
     uint8_t line_range;
     uint8_t opcode_base;
     const uint8_t *operand_counts;
+    uint16_t version;
+    size_t offset_bytes;
+    struct cursor tables; /* of folders and files */
 };
 
 struct machine {
@@ -39,6 +42,9 @@ static bool read_header(struct cursor *program, struct header *header)
     header->line_range = cursor_read(&in, uint8_t);
     header->opcode_base = cursor_read(&in, uint8_t);
     header->operand_counts = cursor_take(&in, header->opcode_base - 1U);
+    header->version = version;
+    header->offset_bytes = wide ? sizeof(uint64_t) : sizeof(uint32_t);
+    header->tables = in;
     return !in.failed && version >= 2 && version <= 5 && header->line_range > 0;
 }
 
@@ -136,4 +142,72 @@ bool line_program_run(struct cursor program,
         }
     }
     return !program.failed;
+}
+
+static const uint8_t *take_value(struct cursor *in, uint64_t form, size_t offset_bytes)
+{
+    switch (form) {
+    case DW_FORM_string:
+        return (const uint8_t *)cursor_string(in);
+    case DW_FORM_udata:
+    case DW_FORM_strx:
+        cursor_uleb(in);
+        return NULL;
+    case DW_FORM_block:
+        return cursor_take(in, cursor_uleb(in));
+    case DW_FORM_strp:
+    case DW_FORM_line_strp:
+    case DW_FORM_strp_sup:
+        return cursor_take(in, offset_bytes);
+    case DW_FORM_data1:
+        return cursor_take(in, sizeof(uint8_t));
+    case DW_FORM_data2:
+        return cursor_take(in, sizeof(uint16_t));
+    case DW_FORM_data4:
+        return cursor_take(in, sizeof(uint32_t));
+    case DW_FORM_data8:
+        return cursor_take(in, sizeof(uint64_t));
+    case DW_FORM_data16:
+        return cursor_take(in, LINE_MD5_BYTES);
+    default:
+        cursor_fail(in);
+        return NULL;
+    }
+}
+
+/* A table starts with what each of its entries holds, and in which form. */
+static void read_table(struct cursor *in, size_t offset_bytes, md5_list *checksums)
+{
+    static const uint8_t unknown[LINE_MD5_BYTES];
+    uint8_t field_count = cursor_read(in, uint8_t);
+    struct cursor layout = *in;
+
+    checksums->count = 0;
+    for (unsigned i = 0; i < 2U * field_count; i++)
+        cursor_uleb(in);
+    for (uint32_t count = cursor_count(in); count > 0 && !in->failed; count--) {
+        struct cursor fields = layout;
+        const uint8_t *md5 = NULL;
+
+        for (uint8_t i = 0; i < field_count; i++) {
+            uint64_t content = cursor_uleb(&fields), form = cursor_uleb(&fields);
+            const uint8_t *value = take_value(in, form, offset_bytes);
+
+            if (content == DW_LNCT_MD5 && form == DW_FORM_data16 && value &&
+                memcmp(value, unknown, sizeof unknown) != 0)
+                md5 = value;
+        }
+        array_push(checksums, md5);
+    }
+}
+
+void line_program_checksums(struct cursor program, md5_list *checksums)
+{
+    struct header header;
+
+    checksums->count = 0;
+    if (!read_header(&program, &header) || header.version < 5)
+        return;
+    read_table(&header.tables, header.offset_bytes, checksums); /* the folders */
+    read_table(&header.tables, header.offset_bytes, checksums);
 }

@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/array.h"
 #include "base/cursor.h"
 
 struct line_stretch {
@@ -21,3 +22,13 @@ struct line_stretch {
 bool line_program_run(struct cursor program,
                       void (*visit)(void *context, const struct line_stretch *stretch),
                       void *context);
+
+enum {
+    LINE_MD5_BYTES = 16
+};
+
+typedef ARRAY(const uint8_t *) md5_list;
+
+/* Replaces the list with the checksum of each file in the program's table, or NULL for those that
+ * have none. Only version 5 has any, and libdw does not give them. */
+void line_program_checksums(struct cursor program, md5_list *checksums);

@@ -35,8 +35,13 @@ struct frame {
     uint32_t code;
     uint32_t name; /* string */
     uint32_t file; /* string */
-    uint32_t line;
-    uint64_t flags;
+    union {
+        uint32_t line;
+        uint32_t
+            symbol; /* the kernel has no lines: an answer with addresses has its raw name here */
+    };
+    uint32_t flags;
+    uint32_t offset; /* from the start of its function; of the kernel's code only */
 };
 
 /* Stacks form a prefix tree: a stack is its leaf frame on top of its caller's stack, which always

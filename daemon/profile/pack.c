@@ -86,6 +86,7 @@ static void put_frames(struct buffer *out, const struct dictionary *dictionary, 
         buffer_put_uleb(out, frame->file);
         buffer_put_uleb(out, frame->line);
         buffer_put_uleb(out, frame->flags);
+        buffer_put_uleb(out, frame->offset);
         name = frame->name;
     }
 }

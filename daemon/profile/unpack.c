@@ -57,7 +57,8 @@ static void take_frames(struct cursor *in, struct dictionary *dictionary)
         frame.name = take_step(in, &name, strings);
         frame.file = cursor_index(in, strings);
         frame.line = cursor_index(in, UINT32_MAX);
-        frame.flags = cursor_uleb(in);
+        frame.flags = cursor_index(in, UINT32_MAX);
+        frame.offset = cursor_index(in, UINT32_MAX);
         table_append(&dictionary->frames, &frame);
     }
 }

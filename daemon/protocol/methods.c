@@ -65,6 +65,15 @@ static const struct param callers_params[] = {
     {0},
 };
 
+static const struct param annotate_params[] = {
+    {"function", PARAM_TEXT, "FUNCTION", "as top shows it, or a symbol, or file+0xSTART"},
+    {"asm", PARAM_FLAG, NULL, "every instruction, in address order"},
+    {"syntax", PARAM_CHOICE, "att|intel", "of the assembly (default: att)"},
+    {"object", PARAM_TEXT, "FILE", "in the file of this name, path or build id"},
+    {"source-map", PARAM_PAIR, "OLD=NEW", "look for sources from folder OLD in NEW", true},
+    {0},
+};
+
 static const struct param waits_params[] = {
     {"by", PARAM_CHOICE, "cause|comm|pid|thread|tid|state|iowait|syscall|wchan|target",
      "what a row is, as a list with commas (default: cause)", true},
@@ -84,6 +93,9 @@ const struct method methods[METHOD_COUNT] = {
      "profctl callers malloc --unit nginx", SELECTS_SAMPLES, callers_params, 1},
     {METHOD_ORIGINS, "origins", "Which of my lines cause kernel time?",
      "profctl origins --comm postgres --through native_queued_spin_lock_slowpath", SELECTS_SAMPLES},
+    {METHOD_ANNOTATE, "annotate", "Which line of a function, and which instruction?",
+     "profctl annotate stringmatchlen --comm redis-server --since 'yesterday 14:00'",
+     SELECTS_SAMPLES, annotate_params, 1},
     {METHOD_WAITS, "waits", "What were threads waiting for?",
      "profctl waits --unit postgresql --by cause,syscall,target", SELECTS_SAMPLES, waits_params},
     {METHOD_VERIFY, "verify", "Can I trust this profile?", "profctl verify --since 10m --pid 3162",

@@ -14,6 +14,7 @@ enum param_type {
     PARAM_PID,
     PARAM_USER,
     PARAM_TEXT,
+    PARAM_PAIR, /* text with an equals sign in it */
     PARAM_CHOICE
 };
 
@@ -33,6 +34,7 @@ enum method_id {
     METHOD_STACKS,
     METHOD_CALLERS,
     METHOD_ORIGINS,
+    METHOD_ANNOTATE,
     METHOD_WAITS,
     METHOD_VERIFY,
     METHOD_SYMBOLS,

@@ -109,6 +109,10 @@ static struct error *read_value(const struct param *param, const json_t *given, 
         return read_user(given, value);
     case PARAM_CHOICE:
         return read_choice(param->argument, json_string_value(given) ?: "", value);
+    case PARAM_PAIR:
+        if (!strchr(json_string_value(given) ?: "", '='))
+            return error_create(ERROR_INVALID, "expected %s", param->argument);
+        break;
     case PARAM_TEXT:
         break;
     }

@@ -89,7 +89,7 @@ struct error *file_notes_gather(struct file_notes *files, const struct sources *
         if (identity_of(dictionary, id))
             TRY(load(reader, identity_of(dictionary, id), &files->by_code.at[id]));
     }
-    if (detail == DETAIL_LINES && sources->symbolizer)
+    if (detail >= DETAIL_LINES && sources->symbolizer)
         return look_up_missing(files, sources->symbolizer, reader, dictionary);
     return NULL;
 }

@@ -10,9 +10,10 @@
 
 /* How much is to be known about frames. More takes longer. */
 enum detail {
-    DETAIL_RECORDED, /* the names that they were recorded with */
-    DETAIL_NAMES,    /* and those found in debug files so far */
-    DETAIL_LINES,    /* and lines and inlined calls, looked up now where they are missing */
+    DETAIL_RECORDED,  /* the names that they were recorded with */
+    DETAIL_NAMES,     /* and those found in debug files so far */
+    DETAIL_LINES,     /* and lines and inlined calls, looked up now where they are missing */
+    DETAIL_ADDRESSES, /* and each frame keeps its address */
 };
 
 struct file_notes {

@@ -6,7 +6,7 @@
 struct naming {
     struct dictionary *dictionary;
     const struct file_notes *files;
-    bool with_lines;
+    enum detail detail;
     id_list readable; /* by the id of a symbol's name; 0 if not yet known */
     struct buffer scratch;
 
@@ -34,8 +34,12 @@ static uint32_t noted_string(struct naming *naming, const struct notes *notes, u
 
 static void add_frame(struct naming *naming, struct frame frame)
 {
-    if (dictionary_code(naming->dictionary, frame.code)->kind != CODE_CUT)
-        frame.address = 0;
+    enum code_kind kind = dictionary_code(naming->dictionary, frame.code)->kind;
+
+    if (naming->detail != DETAIL_ADDRESSES && kind != CODE_CUT)
+        frame.address = frame.offset = 0;
+    else if (kind == CODE_KERNEL)
+        frame.symbol = frame.name;
     if (!(frame.flags & FRAME_UNNAMED))
         frame.name = readable_name(naming, frame.name);
     array_push(&naming->frames, dictionary_add_frame(naming->dictionary, frame));
@@ -56,10 +60,10 @@ static void expand_frame(struct naming *naming, struct frame frame)
 
         if (name) {
             frame.name = noted_string(naming, notes, name);
-            frame.flags &= ~(uint64_t)FRAME_UNNAMED;
+            frame.flags &= ~(uint32_t)FRAME_UNNAMED;
         }
     }
-    if (!count || !naming->with_lines) {
+    if (!count || naming->detail < DETAIL_LINES) {
         add_frame(naming, frame);
         return;
     }
@@ -67,7 +71,7 @@ static void expand_frame(struct naming *naming, struct frame frame)
     for (uint32_t i = count; i-- > 0;) {
         if (i < count - 1) {
             frame.flags |= FRAME_INLINED;
-            frame.flags &= ~(uint64_t)FRAME_UNNAMED;
+            frame.flags &= ~(uint32_t)FRAME_UNNAMED;
             frame.name = noted_string(naming, notes, positions[i].function)
                              ?: dictionary_add_string(naming->dictionary, "[unknown]");
         }
@@ -83,7 +87,7 @@ void naming_apply(struct dictionary *dictionary, struct profile *profile,
     AUTO_TABLE struct table frames = dictionary->frames;
     AUTO_TABLE struct table stacks = dictionary->stacks;
     AUTO_FREE uint32_t *stack_for = memory_alloc(stacks.count, sizeof *stack_for);
-    struct naming naming = {dictionary, files, detail == DETAIL_LINES};
+    struct naming naming = {dictionary, files, detail};
 
     dictionary->frames = TABLE_OF(struct frame);
     dictionary->stacks = TABLE_OF(struct stack);

@@ -144,7 +144,7 @@ struct error *query_run(const struct sources *sources, const struct selector *se
                               : answer->coverage.recorded_ms * NS_PER_MS;
     answer->selected = answer->profile.total;
 
-    if (selector->through)
+    if (selector->through && detail < DETAIL_LINES)
         detail = DETAIL_LINES; /* it may be an inlined function */
     TRY(file_notes_gather(&answer->files, sources, &answer->dictionary, detail));
     naming_apply(&answer->dictionary, &answer->profile, &answer->files, detail);

@@ -11,7 +11,20 @@ struct known_frame {
         uint32_t variant; /* inferred, for a user frame; a return address, for a kernel frame */
     } key;
     uint32_t frame;
+    uint32_t sightings;
 };
+
+/* An address that is seen this often has its function's code kept. */
+enum {
+    HOT_SIGHTINGS = 4
+};
+
+static void count_sighting(struct namer *namer, uint32_t *sightings,
+                           const struct location *location, struct viewers viewers)
+{
+    if (*sightings < HOT_SIGHTINGS && ++*sightings == HOT_SIGHTINGS && namer->symbolizer)
+        symbolizer_add(namer->symbolizer, location->object, location->address, viewers, true);
+}
 
 void namer_init(struct namer *namer, struct dictionary *dictionary, struct kallsyms *kallsyms,
                 struct symbolizer *symbolizer, uint64_t boot)
@@ -68,9 +81,11 @@ static uint32_t user_frame(struct namer *namer, const struct unwound_frame *unwo
     }
 
     struct known_frame wanted = {.key = {location->address, object->serial, unwound->inferred}};
-    const struct known_frame *known = table_find(&namer->user_frames, &wanted.key);
-    if (known)
+    struct known_frame *known = table_find(&namer->user_frames, &wanted.key);
+    if (known) {
+        count_sighting(namer, &known->sightings, location, viewers);
         return known->frame;
+    }
 
     namer->name.count = 0;
     enum object_name how = object_name_at(object, location->address, &namer->name);
@@ -82,7 +97,8 @@ static uint32_t user_frame(struct namer *namer, const struct unwound_frame *unwo
         return add_frame(namer, frame, "[unknown]");
 
     if (namer->symbolizer)
-        symbolizer_add(namer->symbolizer, object, location->address, viewers);
+        symbolizer_add(namer->symbolizer, object, location->address, viewers, false);
+    wanted.sightings = 1;
     wanted.frame = add_frame(namer, frame, buffer_string(&namer->name));
     table_append(&namer->user_frames, &wanted);
     return wanted.frame;
@@ -135,6 +151,10 @@ uint32_t namer_add_user(struct namer *namer, uint32_t stack, const struct unwoun
 
     struct trail *trail = choose_trail(namer, stack, unwound);
     stack = trail->depth ? trail->steps[trail->depth - 1].stack : stack;
+    for (size_t depth = trail->depth;
+         depth > 0 && trail->steps[depth - 1].sightings < HOT_SIGHTINGS; depth--)
+        count_sighting(namer, &trail->steps[depth - 1].sightings,
+                       &unwound->frames[unwound->depth - depth].location, viewers);
     for (size_t depth = trail->depth; depth < unwound->depth; depth++) {
         const struct unwound_frame *frame = &unwound->frames[unwound->depth - 1 - depth];
         bool is_settled;
@@ -143,8 +163,8 @@ uint32_t namer_add_user(struct namer *namer, uint32_t stack, const struct unwoun
                                      user_frame(namer, frame, viewers, &is_settled));
         if (depth == trail->depth && depth < NAMER_TRAIL_DEPTH && is_settled &&
             can_be_trailed(frame))
-            trail->steps[trail->depth++] =
-                (struct trail_step){frame->location.address, frame->location.object->serial, stack};
+            trail->steps[trail->depth++] = (struct trail_step){
+                frame->location.address, frame->location.object->serial, stack, 1};
     }
     return stack;
 }
@@ -160,12 +180,15 @@ static uint32_t kernel_frame(struct namer *namer, uint64_t address, bool is_retu
 
     /* Nothing returns to a function's first byte: that is where an interrupt came. */
     struct kernel_name name = kallsyms_find(namer->kallsyms, address);
-    if (is_return && !name.is_first_byte)
+    if (is_return && (name.into_function || !name.function))
         name = kallsyms_find(namer->kallsyms, address - 1);
 
     snprintf(path, sizeof path, "[%s]", name.module);
-    struct frame frame = {.address = name.offset, .flags = name.function ? 0 : FRAME_UNNAMED};
-    frame.code = dictionary_add_code(namer->dictionary, CODE_KERNEL, namer->kernel_identity, path);
+    struct frame frame = {.address = name.offset,
+                          .flags = name.function ? 0 : FRAME_UNNAMED,
+                          .offset = name.into_function};
+    frame.code = dictionary_add_code(namer->dictionary, CODE_KERNEL,
+                                     *name.build_id ? name.build_id : namer->kernel_identity, path);
     known->frame = add_frame(namer, frame, name.function ?: "[kernel]");
     return known->frame;
 }

@@ -26,6 +26,7 @@ struct trail {
         uint64_t address;
         uint32_t object;
         uint32_t stack;
+        uint32_t sightings;
     } steps[NAMER_TRAIL_DEPTH];
 };
 

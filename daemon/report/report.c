@@ -15,6 +15,8 @@ struct error *report_run(const struct report *report, const struct sources *sour
         return error_create(ERROR_INVALID, "this question is about %s time (leave out --kind)",
                             report->kind);
     selector.kind = report->kind ? kind_named(report->kind) : selector.kind;
+    if (report->run)
+        return report->run(&(struct inquiry){sources, params, selector, rights}, reply);
     TRY(query_run(sources, &selector, rights, report->detail, &answer));
     *reply = envelope_create(&answer);
     report->write(&answer, params, *reply);

@@ -14,6 +14,7 @@ static const struct handler {
     [METHOD_STACKS] = {&report_stacks},
     [METHOD_WAITS] = {&report_waits},
     [METHOD_SYMBOLS] = {&report_symbols},
+    [METHOD_ANNOTATE] = {&report_annotate},
     [METHOD_CALLERS] = {&report_callers},
     [METHOD_ORIGINS] = {&report_origins},
     [METHOD_VERIFY] = {&report_verify},

@@ -35,6 +35,7 @@ bool expire_step(struct sql *sql, const struct store_limits *limits)
     sql_run(sql, "DELETE FROM dictionaries WHERE id = ?", SQL_INT(oldest));
     sql_run(sql, "DELETE FROM runs WHERE id < (SELECT min(run) FROM dictionaries)");
     sql_run(sql, "DELETE FROM objects WHERE used < (SELECT min(id) FROM dictionaries)");
+    sql_run(sql, "DELETE FROM code WHERE identity NOT IN (SELECT identity FROM objects)");
     sql_script(sql, "COMMIT; PRAGMA incremental_vacuum");
     return !sql->error;
 }

@@ -62,11 +62,16 @@ void insert_bucket(struct sql *sql, const struct packed_bucket *bucket)
 
 /* The open bucket, which may be the first of a new dictionary, gets the next id. */
 void insert_notes(struct sql *sql, const char *identity, const char *path,
-                  const struct buffer *notes)
+                  const struct buffer *notes, const kept_code_list *code)
 {
     AUTO_FREE char *text = text_escape(path, TEXT_UTF8);
 
     sql_run(sql,
             "REPLACE INTO objects VALUES (?, ?, (SELECT coalesce(max(id), 0) + 1 FROM buckets), ?)",
             SQL_STR(identity), SQL_STR(text), SQL_BUF(notes));
+    array_each (kept, code) {
+        sql_run(sql, "REPLACE INTO code VALUES (?, ?, ?, ?, ?)", SQL_STR(identity),
+                SQL_INT(kept->start), SQL_INT(kept->size_bytes), SQL_INT(kept->sources),
+                SQL_BUF(&kept->packed));
+    }
 }

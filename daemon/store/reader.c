@@ -166,19 +166,69 @@ void store_reader_close(struct store_reader *reader)
     free(reader);
 }
 
+static struct sql *connection_of(struct store_reader *reader)
+{
+    if (!reader->sql.handle)
+        open_connection(reader->store, &reader->sql);
+    return &reader->sql;
+}
+
+static struct error *read_blob(struct store_reader *reader, sqlite3_stmt *row, struct buffer *blob)
+{
+    while (sql_next(&reader->sql, row))
+        sql_column_blob(row, 0, blob);
+    return reader->sql.error ? finish(reader->store, &reader->sql) : NULL;
+}
+
 struct error *store_read_notes(struct store_reader *reader, const char *identity,
                                struct buffer *notes)
 {
-    struct sql *sql = &reader->sql;
-
     if (store_find_queued_notes(reader->store, identity, notes))
         return NULL;
-    if (!sql->handle)
-        open_connection(reader->store, sql);
+    return read_blob(reader,
+                     sql_query(connection_of(reader),
+                               "SELECT notes FROM objects WHERE identity = ?", SQL_STR(identity)),
+                     notes);
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+    return COMPARE(((const struct kept_code *)left)->start,
+                   ((const struct kept_code *)right)->start);
+}
+
+struct error *store_list_code(struct store_reader *reader, const char *identity,
+                              kept_code_list *list)
+{
+    store_list_queued_code(reader->store, identity, UINT64_MAX, list);
 
     sqlite3_stmt *row =
-        sql_query(sql, "SELECT notes FROM objects WHERE identity = ?", SQL_STR(identity));
-    while (sql_next(sql, row))
-        sql_column_blob(row, 0, notes);
-    return sql->error ? finish(reader->store, sql) : NULL;
+        sql_query(connection_of(reader), "SELECT start, size, sources FROM code WHERE identity = ?",
+                  SQL_STR(identity));
+    while (sql_next(&reader->sql, row))
+        array_push(list, (struct kept_code){(uint64_t)sqlite3_column_int64(row, 0),
+                                            (uint32_t)sqlite3_column_int64(row, 1),
+                                            (uint64_t)sqlite3_column_int64(row, 2)});
+    array_sort(list, compare_starts);
+    array_drop_repeats(list, .start);
+    return reader->sql.error ? finish(reader->store, &reader->sql) : NULL;
+}
+
+struct error *store_read_code(struct store_reader *reader, const char *identity, uint64_t start,
+                              struct buffer *packed)
+{
+    CLEANUP(kept_code_list_deinit) kept_code_list queued = {0};
+
+    store_list_queued_code(reader->store, identity, start, &queued);
+    array_each (kept, &queued) {
+        if (kept->start == start) {
+            buffer_put(packed, kept->packed.at, kept->packed.count);
+            return NULL;
+        }
+    }
+    return read_blob(reader,
+                     sql_query(connection_of(reader),
+                               "SELECT piece FROM code WHERE identity = ? AND start = ?",
+                               SQL_STR(identity), SQL_INT(start)),
+                     packed);
 }

@@ -30,3 +30,11 @@ void store_reader_close(struct store_reader *reader);
 /* Fills an empty buffer with a file's packed notes. It stays empty if there are none. */
 MUST_CHECK struct error *store_read_notes(struct store_reader *reader, const char *identity,
                                           struct buffer *notes);
+
+/* Fills an empty list with where a file's kept code lies, by start, without its bytes. */
+MUST_CHECK struct error *store_list_code(struct store_reader *reader, const char *identity,
+                                         kept_code_list *list);
+
+/* Fills an empty buffer with one piece of it. It stays empty if there is none. */
+MUST_CHECK struct error *store_read_code(struct store_reader *reader, const char *identity,
+                                         uint64_t start, struct buffer *packed);

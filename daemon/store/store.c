@@ -17,6 +17,8 @@ struct queued_notes {
     char *identity;
     char *path;
     struct buffer packed;
+    kept_code_list code;
+    size_t size_bytes;
 };
 
 /* One transaction's worth: either a bucket, or a file's notes. */
@@ -90,6 +92,7 @@ static void destroy_notes(struct queued_notes *notes)
     free(notes->identity);
     free(notes->path);
     buffer_deinit(&notes->packed);
+    kept_code_list_deinit(&notes->code);
     free(notes);
 }
 
@@ -131,7 +134,7 @@ static bool settle(struct store *store, struct write write, struct error *error)
         packed_bucket_release(write.bucket);
         array_remove(&store->queue, 0);
     } else {
-        store->notes_bytes -= write.notes->packed.count;
+        store->notes_bytes -= write.notes->size_bytes;
         destroy_notes(write.notes);
         array_remove(&store->notes, 0);
     }
@@ -145,7 +148,8 @@ static struct error *perform(struct store *store, struct write write)
     sql_check_in_place(sql);
     sql_script(sql, "BEGIN IMMEDIATE");
     if (write.notes)
-        insert_notes(sql, write.notes->identity, write.notes->path, &write.notes->packed);
+        insert_notes(sql, write.notes->identity, write.notes->path, &write.notes->packed,
+                     &write.notes->code);
     /* A commit that reported an error can have gone through. */
     else if (!sql_run(sql, "SELECT 1 FROM buckets WHERE id = ?", SQL_INT(write.bucket->id)))
         insert_bucket(sql, write.bucket);
@@ -230,7 +234,7 @@ void store_list_queued(struct store *store, packed_buckets *list)
 }
 
 void store_submit_notes(struct store *store, const char *identity, const char *path,
-                        const struct buffer *notes)
+                        const struct buffer *notes, kept_code_list *code)
 {
     LOCK_SCOPE(&store->lock);
 
@@ -240,7 +244,14 @@ void store_submit_notes(struct store *store, const char *identity, const char *p
     struct queued_notes *queued = memory_new(struct queued_notes);
     *queued = (struct queued_notes){memory_copy_string(identity), memory_copy_string(path)};
     buffer_put(&queued->packed, notes->at, notes->count);
-    store->notes_bytes += notes->count;
+    queued->size_bytes = notes->count;
+    if (code) {
+        queued->code = *code;
+        *code = (kept_code_list){0};
+    }
+    array_each (kept, &queued->code)
+        queued->size_bytes += kept->packed.count;
+    store->notes_bytes += queued->size_bytes;
     array_push(&store->notes, queued);
     pthread_cond_signal(&store->changed);
 }
@@ -258,6 +269,24 @@ bool store_find_queued_notes(struct store *store, const char *identity, struct b
         }
     }
     return false;
+}
+
+void store_list_queued_code(struct store *store, const char *identity, uint64_t start,
+                            kept_code_list *list)
+{
+    LOCK_SCOPE(&store->lock);
+
+    for (size_t i = store->notes.count; i-- > 0;) {
+        if (strcmp(store->notes.at[i]->identity, identity) != 0)
+            continue;
+        array_each (kept, &store->notes.at[i]->code) {
+            struct kept_code copy = {kept->start, kept->size_bytes, kept->sources};
+
+            if (kept->start == start)
+                buffer_put(&copy.packed, kept->packed.at, kept->packed.count);
+            array_push(list, copy);
+        }
+    }
 }
 
 static uint64_t size_of(const char *path, const char *suffix)

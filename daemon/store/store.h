@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "profile/pack.h"
+#include "store/kept_code.h"
 
 struct store;
 
@@ -43,12 +44,17 @@ bool store_submit(struct store *store, struct packed_bucket *bucket);
 /* Adds the buckets that may not be committed yet. All earlier ones are. */
 void store_list_queued(struct store *store, packed_buckets *list);
 
-/* Queues a file's packed notes, in place of its old ones. They are dropped if there is no room. */
+/* Queues a file's packed notes, in place of its old ones, and takes more of its code, which may be
+ * NULL. They are dropped if there is no room. */
 void store_submit_notes(struct store *store, const char *identity, const char *path,
-                        const struct buffer *notes);
+                        const struct buffer *notes, kept_code_list *code);
 
 /* Copies the latest, if any are queued. */
 bool store_find_queued_notes(struct store *store, const char *identity, struct buffer *notes);
+
+/* Adds the file's queued code, latest first. Only the piece at `start` gets its bytes. */
+void store_list_queued_code(struct store *store, const char *identity, uint64_t start,
+                            kept_code_list *list);
 
 struct store_health {
     uint64_t size_bytes; /* with the WAL */

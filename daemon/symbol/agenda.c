@@ -18,6 +18,8 @@ enum {
         4000, /* so one file's rounds take 0.025% of a CPU, until the longest interval */
     MAX_SUBJECTS = 4096,
     MAX_HELD = 256,
+    /* A program that is being worked on is soon rebuilt, and takes its debug info with it. */
+    EAGER_ROUNDS = 4,
 };
 
 static void let_go(struct agenda *agenda, struct subject *subject)
@@ -31,6 +33,7 @@ static void destroy_subject(struct agenda *agenda, struct subject *subject)
 {
     let_go(agenda, subject);
     array_deinit(&subject->addresses);
+    code_wishes_deinit(&subject->code);
     free(subject->identity);
     free(subject->path);
     free(subject);
@@ -84,7 +87,10 @@ struct subject *agenda_get(struct agenda *agenda, const char *identity, const ch
 
 bool agenda_wants_files(const struct agenda *agenda, const struct subject *subject)
 {
-    return subject->fd < 0 && subject->outcome.needs_files && agenda->held < MAX_HELD;
+    return subject->fd < 0 &&
+           (subject->outcome.needs_files || subject->outcome.wants_spare_code ||
+            subject->code.addresses.count) &&
+           agenda->held < MAX_HELD;
 }
 
 void agenda_hold(struct agenda *agenda, struct subject *subject, int fd, int root_fd)
@@ -115,7 +121,8 @@ int64_t subject_due_ns(const struct subject *subject)
 static bool can_wait_unheld(const struct subject *subject, int64_t now_ns)
 {
     return subject_due_ns(subject) > 0 && now_ns < subject->rested_ns &&
-           subject->outcome.can_be_reopened && subject->outcome.cpu_ns > CHEAP_ROUND_NS;
+           subject->outcome.can_be_reopened && subject->outcome.cpu_ns > CHEAP_ROUND_NS &&
+           !(subject->outcome.needs_files && subject->rounds < EAGER_ROUNDS);
 }
 
 struct subject *agenda_next(struct agenda *agenda, int64_t now_ns, int64_t *again_ns)
@@ -157,6 +164,7 @@ void subject_rest(struct subject *subject, struct lookup_outcome outcome, int64_
 {
     outcome.cpu_ns = outcome.cpu_ns ?: subject->outcome.cpu_ns;
     subject->outcome = outcome;
+    subject->rounds += outcome.cpu_ns > 0;
     subject->interval_ns =
         MAX(MAX(2 * subject->interval_ns, MIN_INTERVAL_NS), outcome.cpu_ns * REST_PER_WORK);
     subject->interval_ns = MIN(subject->interval_ns, MAX_INTERVAL_NS);

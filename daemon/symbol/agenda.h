@@ -23,10 +23,13 @@ struct subject {
     int fd, root_fd;                /* held while addresses wait, if they are needed; else -1 */
 
     address_list addresses;
+    struct code_wishes code;
+    bool is_kernel;
     bool was_sampled;
     int64_t grown_ns;  /* when an address was last added */
     int64_t rested_ns; /* no round before this, unless it is urgent */
     int64_t interval_ns;
+    unsigned rounds;
     struct lookup_outcome outcome; /* of the last round */
 
     uint64_t demands, demands_met; /* by queries */

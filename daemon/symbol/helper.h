@@ -9,8 +9,8 @@
 #define HELPER_READ "--helper-read"
 #define HELPER_FETCH "--helper-fetch"
 
-/* Reading: addresses come on stdin as 64-bit words, and packed notes go to stdout. Files that there
- * are none of are closed. */
+/* Reading: a request comes on stdin, and its answer goes to stdout. Files that there are none of
+ * are closed. */
 enum {
     HELPER_BINARY_FD = 3,
     HELPER_DEBUG_FD,

@@ -1,4 +1,5 @@
-/* The helper's first job: names, lines and inlined calls for some addresses of one file. */
+/* The helper's first job: names, lines and inlined calls for some addresses of one file, and the
+ * code around some. */
 #include <lzma.h>
 #include <unistd.h>
 
@@ -6,13 +7,15 @@
 #include "object/debug_refs.h"
 #include "object/dwarf_lookup.h"
 #include "object/symtab.h"
+#include "symbol/cutter.h"
 #include "symbol/helper.h"
-#include "symbol/notes.h"
+#include "symbol/positions.h"
 
 struct reading {
     const uint64_t *addresses;
     size_t count;
     struct notes notes;
+    cutting_list cuttings;
 };
 
 /* `floor` is as for symtab_find. */
@@ -82,18 +85,7 @@ static void add_mini_debug_info(struct reading *reading, Elf *binary)
 static void add_positions(void *context, uint64_t address, const struct source_position *positions,
                           size_t count)
 {
-    struct notes *notes = context;
-
-    array_push(&notes->addresses,
-               (struct noted_address){address, (uint32_t)notes->positions.count, (uint32_t)count});
-    for (size_t i = 0; i < count; i++) {
-        struct noted_position position = {.function =
-                                              notes_add_string(notes, positions[i].function)};
-
-        position.file = notes_add_string(notes, positions[i].file);
-        position.line = position.file ? positions[i].line : 0;
-        array_push(&notes->positions, position);
-    }
+    positions_note(context, address, positions, count, false);
 }
 
 static struct error *add_dwarf(struct reading *reading, int fd, const struct debug_refs *refs)
@@ -111,6 +103,8 @@ static struct error *add_dwarf(struct reading *reading, int fd, const struct deb
     struct dwarf_findings findings =
         dwarf_look_up(&file, reading->addresses, reading->count,
                       (struct dwarf_visitor){add_positions, &reading->notes});
+    if (reading->cuttings.count)
+        cutter_add_lines(&file, &reading->cuttings);
     if (lacks_shared)
         return error_create(ERROR_UNAVAILABLE,
                             "part of its debug info is in %s, which is missing: install that too",
@@ -123,37 +117,65 @@ static struct error *add_dwarf(struct reading *reading, int fd, const struct deb
     return NULL;
 }
 
-int helper_read(void)
+static void read_debug_info(struct reading *reading, struct cutter_files files)
 {
-    int binary_fd = HELPER_BINARY_FD, debug_fd = HELPER_DEBUG_FD;
-    AUTO_ELF Elf *binary = elf_open(binary_fd);
-    AUTO_ELF Elf *debug = elf_open(debug_fd);
-    AUTO_BUFFER struct buffer input = {0};
-    AUTO_BUFFER struct buffer output = {0};
     struct debug_refs refs;
 
-    if (!file_read_fd(STDIN_FILENO, HELPER_MEMORY_MIB * MIB, &input))
+    debug_refs_read(files.debug, &refs);
+    if (reading->count && refs.has_symtab)
+        add_symbols(reading, files.debug, source_of_fd(&files.debug_fd), 0);
+    else if (reading->count && files.binary)
+        add_mini_debug_info(reading, files.binary);
+
+    int dwarf_fd = refs.has_dwarf ? files.debug_fd : files.binary_fd;
+    if (!refs.has_dwarf)
+        debug_refs_read(files.binary, &refs);
+
+    struct error *problem = refs.has_dwarf && (reading->count || reading->cuttings.count)
+                                ? add_dwarf(reading, dwarf_fd, &refs)
+                                : NULL;
+    if (problem)
+        notes_set(&reading->notes, FACT_PROBLEM, problem->message);
+    error_destroy(problem);
+}
+
+static void put_answer(struct reading *reading, struct buffer *output)
+{
+    CLEANUP(kept_code_list_deinit) kept_code_list code = {0};
+
+    array_each (cutting, &reading->cuttings) {
+        struct kept_code kept = {cutting->piece.start, (uint32_t)cutting->piece.bytes.count};
+
+        notes_sort(&cutting->piece.notes);
+        piece_pack(&cutting->piece, &kept.packed);
+        piece_deinit(&cutting->piece);
+        array_push(&code, kept);
+    }
+    notes_sort(&reading->notes);
+    request_put_answer(&reading->notes, &code, output);
+    notes_deinit(&reading->notes);
+    array_deinit(&reading->cuttings);
+}
+
+int helper_read(void)
+{
+    AUTO_ELF Elf *binary = elf_open(HELPER_BINARY_FD);
+    AUTO_ELF Elf *debug = elf_open(HELPER_DEBUG_FD);
+    struct cutter_files files = {HELPER_BINARY_FD, HELPER_DEBUG_FD, binary, debug};
+    CLEANUP(request_deinit) struct request request = {0};
+    AUTO_BUFFER struct buffer input = {0};
+    AUTO_BUFFER struct buffer output = {0};
+
+    if (!file_read_fd(STDIN_FILENO, HELPER_MEMORY_MIB * MIB, &input) ||
+        !request_take(&request, &input))
         return EXIT_FAILURE;
 
-    struct reading reading = {(const uint64_t *)input.at, input.count / sizeof(uint64_t)};
+    struct reading reading = {request.to_name.at, request.to_name.count};
     notes_init(&reading.notes);
-    debug_refs_read(debug, &refs);
-    if (refs.has_symtab)
-        add_symbols(&reading, debug, source_of_fd(&debug_fd), 0);
-    else if (binary)
-        add_mini_debug_info(&reading, binary);
-
-    int dwarf_fd = refs.has_dwarf ? debug_fd : binary_fd;
-    if (!refs.has_dwarf)
-        debug_refs_read(binary, &refs);
-
-    struct error *problem = refs.has_dwarf ? add_dwarf(&reading, dwarf_fd, &refs) : NULL;
-    if (problem)
-        notes_set(&reading.notes, FACT_PROBLEM, problem->message);
-    error_destroy(problem);
-
-    notes_sort(&reading.notes);
-    notes_pack(&reading.notes, &output);
-    notes_deinit(&reading.notes);
+    if (request_wants_code(&request))
+        cutter_cut(files, &request, &reading.cuttings);
+    if (!request.skips_debug_info)
+        read_debug_info(&reading, files);
+    put_answer(&reading, &output);
     return file_write_all(STDOUT_FILENO, output.at, output.count) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/pool.h"
 #include "base/text.h"
+#include "symbol/kernel_files.h"
 
 /* /proc/kallsyms gives no sizes. Made code that was there before we were is taken to end here. */
 enum {
@@ -23,6 +24,7 @@ struct kernel_symbol {
 struct module {
     uint64_t start, end;
     char name[64];
+    char build_id[ELF_IDENTITY_SIZE];
 };
 
 struct made_code {
@@ -146,6 +148,8 @@ static void read_symbols(struct kallsyms *kallsyms, bool with_made_code)
     size_t capacity = 0;
 
     kallsyms->symbols.count = kallsyms->names.count = 0;
+    array_each (module, &kallsyms->modules)
+        kernel_files_build_id(module->name, module->build_id);
     while (file && getline(&line, &capacity, file) > 0)
         read_symbol(kallsyms, line, with_made_code);
     array_fit(&kallsyms->symbols);
@@ -194,13 +198,23 @@ struct kernel_name kallsyms_find(const struct kallsyms *kallsyms, uint64_t addre
     if (made && address - made->address < made->size_bytes &&
         (!symbol || symbol->address < made->address))
         return (struct kernel_name){made->name, "bpf", address - made->address,
-                                    address == made->address};
+                                    (uint32_t)(address - made->address), ""};
 
     const struct module *module = symbol ? &kallsyms->modules.at[symbol->module] : NULL;
     if (!module || !module_holds(module, address))
-        return (struct kernel_name){.module = "kernel"};
+        return (struct kernel_name){.module = "kernel", .build_id = ""};
     return (struct kernel_name){(const char *)kallsyms->names.at + symbol->name, module->name,
-                                address - module->start, address == symbol->address};
+                                address - module->start, (uint32_t)(address - symbol->address),
+                                module->build_id};
+}
+
+static bool are_same(const module_list *a, const module_list *b)
+{
+    for (size_t i = 1; i < a->count && i < b->count; i++) {
+        if (memcmp(&a->at[i], &b->at[i], offsetof(struct module, build_id)) != 0)
+            return false;
+    }
+    return a->count == b->count;
 }
 
 bool kallsyms_refresh(struct kallsyms *kallsyms, uint64_t address, int64_t now_ns)
@@ -212,9 +226,7 @@ bool kallsyms_refresh(struct kallsyms *kallsyms, uint64_t address, int64_t now_n
 
     module_list modules = {0};
     read_modules(kallsyms, &modules);
-    if (modules.count == kallsyms->modules.count &&
-        memcmp(modules.at + 1, kallsyms->modules.at + 1,
-               (modules.count - 1) * sizeof *modules.at) == 0) {
+    if (are_same(&modules, &kallsyms->modules)) {
         array_deinit(&modules);
         return false;
     }

@@ -10,7 +10,8 @@ struct kernel_name {
     const char *function; /* NULL if it is not known */
     const char *module;   /* "kernel", "bpf" or a module's name */
     uint64_t offset;      /* in the module: the address itself would give the kernel's place away */
-    bool is_first_byte;
+    uint32_t into_function;
+    const char *build_id; /* the module's; empty if it has none */
 };
 
 struct kallsyms *kallsyms_create(int proc_fd);

@@ -11,7 +11,7 @@
 #include "symbol/helper.h"
 
 #define HELPER_DEADLINE_NS (4 * HELPER_CPU_SECONDS * NS_PER_S)
-#define MAX_NOTES_BYTES (32 * MIB)
+#define MAX_ANSWER_BYTES (64 * MIB)
 
 static void note_binary(struct notes *notes, const struct search *search)
 {
@@ -67,11 +67,11 @@ static struct error *explain(struct child_end end)
 
 /* ERROR_UNAVAILABLE says nothing about the file, and is worth another try. */
 static struct error *ask_helper(struct lookup_context *context, const struct search *search,
-                                const address_list *addresses, struct notes *answer,
-                                int64_t *cpu_ns)
+                                const struct request *request, struct notes *answer,
+                                kept_code_list *code, int64_t *cpu_ns)
 {
-    AUTO_CLOSE int input = memfd_create("addresses", MFD_CLOEXEC);
-    AUTO_CLOSE int output = memfd_create("notes", MFD_CLOEXEC);
+    AUTO_CLOSE int input = memfd_create("request", MFD_CLOEXEC);
+    AUTO_CLOSE int output = memfd_create("answer", MFD_CLOEXEC);
     AUTO_BUFFER struct buffer packed = {0};
     const int fds[HELPER_FD_COUNT] = {
         input, output, -1, search->binary.fd, search->debug.fd, search->shared.fd};
@@ -79,8 +79,8 @@ static struct error *ask_helper(struct lookup_context *context, const struct sea
                                       (const char *[]){NULL}, fds, COUNT_OF(fds)};
     struct child child = NO_CHILD;
 
-    if (output < 0 ||
-        !file_write_all(input, addresses->at, addresses->count * sizeof *addresses->at) ||
+    request_put(request, &packed);
+    if (output < 0 || !file_write_all(input, packed.at, packed.count) ||
         lseek(input, 0, SEEK_SET) < 0 ||
         error_dismiss(child_start(&child, context->spawner, &spawning, HELPER_DEADLINE_NS)))
         return error_create(ERROR_UNAVAILABLE, "the helper could not be started");
@@ -95,23 +95,22 @@ static struct error *ask_helper(struct lookup_context *context, const struct sea
 
     struct child_end end = child_finish(&child);
     *cpu_ns = end.cpu_ns;
+    packed.count = 0;
     if (end.status != 0 || lseek(output, 0, SEEK_SET) < 0 ||
-        !file_read_fd(output, MAX_NOTES_BYTES, &packed) || !notes_unpack(answer, &packed))
+        !file_read_fd(output, MAX_ANSWER_BYTES, &packed) ||
+        !request_take_answer(answer, code, &packed))
         return explain(end);
     return NULL;
 }
 
 /* New sources are also asked about the addresses that the old ones left unanswered. */
-static void keep_open_questions(const struct notes *notes, bool new_sources,
-                                address_list *addresses)
+static void list_open_questions(const struct notes *notes, bool new_sources,
+                                const address_list *asked, address_list *addresses)
 {
-    size_t kept = 0;
-
-    array_each (address, addresses) {
+    array_each (address, asked) {
         if (!notes_find_address(notes, *address))
-            addresses->at[kept++] = *address;
+            array_push(addresses, *address);
     }
-    addresses->count = kept;
     array_each (noted, &notes->addresses) {
         bool lacks =
             noted->position_count == 0 || !notes->positions.at[noted->first_position].function;
@@ -122,32 +121,45 @@ static void keep_open_questions(const struct notes *notes, bool new_sources,
     address_list_tidy(addresses);
 }
 
-static int64_t read_sources(struct lookup_context *context, const struct search *search,
-                            address_list *addresses, struct notes *notes)
+/* Debug info that has been too much for the helper is not read again, but the code still is. */
+static void read_sources(struct lookup_context *context, const char *identity, struct lookup lookup,
+                         struct notes *notes, kept_code_list *code, struct lookup_outcome *outcome)
 {
+    const struct search *search = lookup.search;
     AUTO_FREE char *fingerprint = memory_format("%" PRIx64, search->fingerprint);
     AUTO_FREE char *given_up = memory_format("!%s", fingerprint);
+    CLEANUP(request_deinit)
+    struct request request = {!search->fingerprint ||
+                              strcmp(notes_fact(notes, FACT_SOURCES), given_up) == 0};
     AUTO_NOTES struct notes answer;
-    int64_t cpu_ns = 0;
 
     notes_init(&answer);
-    keep_open_questions(notes, strcmp(notes_fact(notes, FACT_SOURCES), fingerprint) != 0,
-                        addresses);
-    if (addresses->count == 0 || strcmp(notes_fact(notes, FACT_SOURCES), given_up) == 0)
-        return 0;
+    if (!request.skips_debug_info)
+        list_open_questions(notes, strcmp(notes_fact(notes, FACT_SOURCES), fingerprint) != 0,
+                            lookup.addresses, &request.to_name);
+    keeping_plan(context->reader, identity, search, lookup.code,
+                 lookup.was_sampled ? lookup.addresses : NULL, &request);
+    outcome->wants_spare_code = request.spare_room_bytes > 0;
+    if (request.to_name.count == 0 && !request_wants_code(&request))
+        return;
 
-    struct error *error = ask_helper(context, search, addresses, &answer, &cpu_ns);
-    notes_set(notes, FACT_PROBLEM, error ? error->message : notes_fact(&answer, FACT_PROBLEM));
-    if (!error || error->code != ERROR_UNAVAILABLE)
-        notes_set(notes, FACT_SOURCES, error ? given_up : fingerprint);
-    if (error_dismiss(error))
-        return cpu_ns;
+    struct error *error = ask_helper(context, search, &request, &answer, code, &outcome->cpu_ns);
+    if (!request.skips_debug_info) {
+        notes_set(notes, FACT_PROBLEM, error ? error->message : notes_fact(&answer, FACT_PROBLEM));
+        if (!error || error->code != ERROR_UNAVAILABLE)
+            notes_set(notes, FACT_SOURCES, error ? given_up : fingerprint);
+    }
+    if (error)
+        kept_code_list_deinit(code);
+    if (error_dismiss(error) || request.skips_debug_info)
+        return;
 
     note_sources(notes, search);
-    array_each (address, addresses)
+    array_each (kept, code)
+        kept->sources = search->fingerprint;
+    array_each (address, &request.to_name)
         array_push(&answer.addresses, (struct noted_address){*address});
     notes_absorb(notes, &answer);
-    return cpu_ns;
 }
 
 static void note_lack(struct notes *notes, const struct search *search, const char *fetch_problem)
@@ -166,6 +178,7 @@ struct lookup_outcome lookup_run(struct lookup_context *context, struct lookup l
     AUTO_BUFFER struct buffer before = {0};
     AUTO_BUFFER struct buffer after = {0};
     AUTO_NOTES struct notes notes;
+    CLEANUP(kept_code_list_deinit) kept_code_list code = {0};
     struct lookup_outcome outcome = {.was_cut_short = true, .needs_files = true};
 
     /* Going on without the old notes would overwrite them. */
@@ -177,7 +190,8 @@ struct lookup_outcome lookup_run(struct lookup_context *context, struct lookup l
     notes_unpack(&notes, &before);
     search->link =
         notes.facts[FACT_LINK] ? memory_copy_string(notes_fact(&notes, FACT_LINK)) : NULL;
-    search->wants_binary = notes.facts[FACT_SELF_CONTAINED] || !notes.facts[FACT_UNWIND];
+    search->wants_binary = notes.facts[FACT_SELF_CONTAINED] || !notes.facts[FACT_UNWIND] ||
+                           lookup.was_sampled || lookup.code->addresses.count;
     if (!errands_run(context->errands, XXH3_64bits(identity, strlen(identity)), search_run,
                      search_destroy, search))
         return outcome;
@@ -185,9 +199,8 @@ struct lookup_outcome lookup_run(struct lookup_context *context, struct lookup l
     outcome.was_cut_short = false;
     if (search->binary.fd >= 0)
         note_binary(&notes, search);
-    if (search->fingerprint)
-        outcome.cpu_ns = read_sources(context, search, lookup.addresses, &notes);
-    else
+    read_sources(context, identity, lookup, &notes, &code, &outcome);
+    if (!search->fingerprint)
         note_lack(&notes, search, lookup.fetch_problem);
 
     outcome.needs_files =
@@ -196,9 +209,9 @@ struct lookup_outcome lookup_run(struct lookup_context *context, struct lookup l
     memcpy(outcome.lacking, search->lacking, sizeof outcome.lacking);
 
     notes_pack(&notes, &after);
-    if (lookup.was_sampled || after.count != before.count ||
+    if (lookup.was_sampled || code.count || after.count != before.count ||
         memcmp(after.at, before.at, after.count) != 0)
-        store_submit_notes(context->store, identity, search->path, &after);
+        store_submit_notes(context->store, identity, search->path, &after, &code);
     search_destroy(search);
     return outcome;
 }

@@ -1,5 +1,5 @@
 /* One round of work on one file: finds what can tell about it, has the helper read whichever
- * addresses its notes lack, and stores the notes. Used by one thread. */
+ * addresses its notes lack and whichever code is wanted, and stores both. Used by one thread. */
 #pragma once
 
 #include <stdatomic.h>
@@ -8,6 +8,7 @@
 
 #include "base/errand.h"
 #include "store/reader.h"
+#include "symbol/keeping.h"
 #include "symbol/notes.h"
 #include "symbol/search.h"
 #include "symbol/spawner.h"
@@ -21,16 +22,18 @@ struct lookup_context {
 };
 
 struct lookup_outcome {
-    bool was_cut_short;   /* so the addresses still wait */
-    int64_t cpu_ns;       /* the helper's */
-    bool needs_files;     /* what was read may be gone once the process is */
-    bool can_be_reopened; /* though for now it is at its path */
+    bool was_cut_short;    /* so the addresses still wait */
+    int64_t cpu_ns;        /* the helper's */
+    bool needs_files;      /* what was read may be gone once the process is */
+    bool wants_spare_code; /* so little of its code is kept that any address is worth it */
+    bool can_be_reopened;  /* though for now it is at its path */
     char lacking[ELF_IDENTITY_SIZE];
 };
 
 struct lookup {
     struct search *search; /* not yet run; it is taken */
-    address_list *addresses;
+    const address_list *addresses;
+    const struct code_wishes *code;
     bool was_sampled;          /* since the last round, so its notes must outlast today's buckets */
     const char *fetch_problem; /* why debuginfod gave nothing, or NULL */
 };

@@ -28,6 +28,7 @@ void notes_deinit(struct notes *notes)
     array_deinit(&notes->functions);
     array_deinit(&notes->addresses);
     array_deinit(&notes->positions);
+    array_deinit(&notes->checksums);
 }
 
 uint32_t notes_add_string(struct notes *notes, const char *text)
@@ -108,40 +109,62 @@ const struct noted_function *notes_find_function(const struct notes *notes, uint
     return NULL;
 }
 
-void notes_pack(const struct notes *notes, struct buffer *packed)
+uint32_t notes_find_checksum(const struct notes *notes, uint32_t file)
 {
-    AUTO_BUFFER struct buffer out = {0};
+    array_each (checksum, &notes->checksums) {
+        if (checksum->file == file)
+            return checksum->md5;
+    }
+    return 0;
+}
+
+void notes_put(const struct notes *notes, struct buffer *out)
+{
     uint64_t before = 0;
 
-    buffer_put_uleb(&out, pool_count(&notes->strings) - 1);
+    buffer_put_uleb(out, pool_count(&notes->strings) - 1);
     for (uint32_t id = 1; id < pool_count(&notes->strings); id++)
-        buffer_put_string(&out, notes_string(notes, id));
-    buffer_put_uleb(&out, FACT_COUNT);
+        buffer_put_string(out, notes_string(notes, id));
+    buffer_put_uleb(out, FACT_COUNT);
     for (size_t fact = 0; fact < FACT_COUNT; fact++)
-        buffer_put_uleb(&out, notes->facts[fact]);
+        buffer_put_uleb(out, notes->facts[fact]);
 
-    buffer_put_uleb(&out, notes->functions.count);
+    buffer_put_uleb(out, notes->functions.count);
     array_each (function, &notes->functions) {
-        buffer_put_uleb(&out, function->start - before);
-        buffer_put_uleb(&out, function->size_bytes);
-        buffer_put_uleb(&out, function->name);
+        buffer_put_uleb(out, function->start - before);
+        buffer_put_uleb(out, function->size_bytes);
+        buffer_put_uleb(out, function->name);
         before = function->start;
     }
 
     before = 0;
-    buffer_put_uleb(&out, notes->addresses.count);
+    buffer_put_uleb(out, notes->addresses.count);
     array_each (noted, &notes->addresses) {
-        buffer_put_uleb(&out, noted->address - before);
-        buffer_put_uleb(&out, noted->position_count);
+        buffer_put_uleb(out, noted->address - before);
+        buffer_put_uleb(out, noted->position_count);
         for (uint32_t i = 0; i < noted->position_count; i++) {
             const struct noted_position *position = &notes->positions.at[noted->first_position + i];
 
-            buffer_put_uleb(&out, position->function);
-            buffer_put_uleb(&out, position->file);
-            buffer_put_uleb(&out, position->line);
+            buffer_put_uleb(out, position->function);
+            buffer_put_uleb(out, position->file);
+            buffer_put_uleb(out, position->line);
+            buffer_put_uleb(out, position->copy);
         }
         before = noted->address;
     }
+
+    buffer_put_uleb(out, notes->checksums.count);
+    array_each (checksum, &notes->checksums) {
+        buffer_put_uleb(out, checksum->file);
+        buffer_put_uleb(out, checksum->md5);
+    }
+}
+
+void notes_pack(const struct notes *notes, struct buffer *packed)
+{
+    AUTO_BUFFER struct buffer out = {0};
+
+    notes_put(notes, &out);
     compress_pack(&out, packed);
 }
 
@@ -172,23 +195,29 @@ static void take_addresses(struct cursor *in, struct notes *notes)
             position.function = cursor_index(in, pool_count(&notes->strings));
             position.file = cursor_index(in, pool_count(&notes->strings));
             position.line = cursor_index(in, UINT64_MAX);
+            position.copy = cursor_index(in, UINT64_MAX);
             array_push(&notes->positions, position);
         }
     }
 }
 
-static bool take_notes(struct cursor in, struct notes *notes)
+void notes_take(struct notes *notes, struct cursor *in)
 {
-    for (uint32_t count = cursor_count(&in); count > 0; count--) {
-        const char *text = cursor_string(&in);
+    for (uint32_t count = cursor_count(in); count > 0; count--) {
+        const char *text = cursor_string(in);
 
         pool_append(&notes->strings, text, strlen(text) + 1);
     }
-    for (uint32_t fact = 0, count = cursor_index(&in, FACT_COUNT + 1); fact < count; fact++)
-        notes->facts[fact] = cursor_index(&in, pool_count(&notes->strings));
-    take_functions(&in, notes);
-    take_addresses(&in, notes);
-    return !in.failed && !in.left;
+    for (uint32_t fact = 0, count = cursor_index(in, FACT_COUNT + 1); fact < count; fact++)
+        notes->facts[fact] = cursor_index(in, pool_count(&notes->strings));
+    take_functions(in, notes);
+    take_addresses(in, notes);
+    for (uint32_t count = cursor_count(in); count > 0; count--) {
+        uint32_t file = cursor_index(in, pool_count(&notes->strings));
+
+        array_push(&notes->checksums,
+                   (struct noted_checksum){file, cursor_index(in, pool_count(&notes->strings))});
+    }
 }
 
 bool notes_unpack(struct notes *notes, const struct buffer *packed)
@@ -197,8 +226,12 @@ bool notes_unpack(struct notes *notes, const struct buffer *packed)
 
     notes_deinit(notes);
     notes_init(notes);
-    if (!packed->count ||
-        (compress_unpack(packed, &plain) && take_notes(cursor_over(plain.at, plain.count), notes)))
+    if (!packed->count || !compress_unpack(packed, &plain))
+        return !packed->count;
+
+    struct cursor in = cursor_over(plain.at, plain.count);
+    notes_take(notes, &in);
+    if (!in.failed && !in.left)
         return true;
     notes_deinit(notes);
     notes_init(notes);

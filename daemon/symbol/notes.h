@@ -34,6 +34,11 @@ struct noted_function {
 
 struct noted_position {
     uint32_t function, file, line;
+    uint32_t copy; /* tells inlined copies apart; in a piece's notes only */
+};
+
+struct noted_checksum {
+    uint32_t file, md5;
 };
 
 /* An address that has been looked up, with or without success. */
@@ -49,6 +54,7 @@ struct notes {
     ARRAY(struct noted_function) functions;
     ARRAY(struct noted_address) addresses;
     ARRAY(struct noted_position) positions;
+    ARRAY(struct noted_checksum) checksums; /* in a piece's notes only */
 };
 
 typedef ARRAY(uint64_t) address_list;
@@ -84,6 +90,13 @@ void notes_absorb(struct notes *notes, const struct notes *more);
 
 const struct noted_address *notes_find_address(const struct notes *notes, uint64_t address);
 const struct noted_function *notes_find_function(const struct notes *notes, uint64_t address);
+
+/* The id of a source file's checksum, or 0. */
+uint32_t notes_find_checksum(const struct notes *notes, uint32_t file);
+
+/* Uncompressed, as a part of something else. The second takes notes that are empty. */
+void notes_put(const struct notes *notes, struct buffer *out);
+void notes_take(struct notes *notes, struct cursor *in);
 
 void notes_pack(const struct notes *notes, struct buffer *packed);
 

@@ -7,6 +7,7 @@
 #include "base/errand.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "symbol/kernel_files.h"
 
 enum {
     HOST = -1
@@ -165,6 +166,28 @@ static void find_debug_file(struct search *search, const int *roots, size_t root
     try_cache(search, &wanted, found);
 }
 
+/* A debug package's file may have the code too. If it has not, the module itself does. */
+static void find_kernel_files(struct search *search)
+{
+    AUTO_FREE char *module =
+        memory_format("%.*s", (int)strcspn(search->path + 1, "]"), search->path + 1);
+    struct wanted wanted = {search->identity};
+    AUTO_ARRAY path_list paths = {0};
+
+    if (text_starts_with(search->identity, "boot-"))
+        return;
+    kernel_files_list(module, &paths);
+    try_build_id(search, HOST, &wanted, &search->debug);
+    array_each (path, &paths) {
+        array_each (top, &search->debug_dirs)
+            try_path(search, HOST, memory_format("%s%s", *top, *path), &wanted, &search->debug);
+    }
+    try_cache(search, &wanted, &search->debug);
+    array_each (path, &paths)
+        try_path(search, HOST, *path, &wanted,
+                 search->debug.fd < 0 ? &search->debug : &search->binary);
+}
+
 static void find_shared_file(struct search *search, const int *roots, size_t root_count)
 {
     const struct found_file *user = search->debug.refs.has_dwarf ? &search->debug : &search->binary;
@@ -205,7 +228,9 @@ void search_run(void *self)
     /* The host first: what is found there can be found again later. */
     const int roots[] = {HOST, search->root_fd};
     size_t root_count = search->root_fd >= 0 ? 2 : 1;
-    if (!own->has_dwarf)
+    if (search->is_kernel)
+        find_kernel_files(search);
+    else if (!own->has_dwarf)
         find_debug_file(search, roots, root_count);
     find_shared_file(search, roots, root_count);
 

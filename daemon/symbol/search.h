@@ -24,8 +24,9 @@ struct search {
     char *path;
     char *link; /* as FACT_LINK has it; filled in if the binary is read */
     bool wants_binary;
-    int root_fd;  /* the process's; may be -1 */
-    int cache_fd; /* debuginfod's; may be -1 */
+    bool is_kernel; /* its path is then "[kernel]", or a module's name in brackets */
+    int root_fd;    /* the process's; may be -1 */
+    int cache_fd;   /* debuginfod's; may be -1 */
     ARRAY(char *) debug_dirs;
 
     struct found_file binary; /* its descriptor may be given */

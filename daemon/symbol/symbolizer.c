@@ -46,6 +46,7 @@ static struct search *prepare_search(struct symbolizer *symbolizer, struct subje
 {
     struct search *search = search_create(subject->identity, subject->path);
 
+    search->is_kernel = subject->is_kernel;
     agenda_release(&symbolizer->agenda, subject, search);
     if (search->root_fd < 0)
         search->root_fd = open_root(symbolizer, subject);
@@ -57,16 +58,34 @@ static struct search *prepare_search(struct symbolizer *symbolizer, struct subje
     return search;
 }
 
+static void add_wishes(struct subject *subject, const struct code_wishes *wishes)
+{
+    array_each (address, &wishes->addresses) {
+        if (subject->code.addresses.count < AGENDA_MAX_ADDRESSES)
+            array_push(&subject->code.addresses, *address);
+    }
+    array_each (function, &wishes->kernel_functions) {
+        subject->is_kernel = true;
+        if (subject->code.kernel_functions.count < AGENDA_MAX_ADDRESSES)
+            array_push(
+                &subject->code.kernel_functions,
+                (struct kernel_function){function->start, memory_copy_string(function->name)});
+    }
+}
+
 /* Called with the lock held, which it lets go of meanwhile. */
 static void run_round(struct symbolizer *symbolizer, struct subject *subject)
 {
     struct fetcher *fetcher = symbolizer->fetcher;
     AUTO_ARRAY address_list addresses = subject->addresses;
-    struct lookup lookup = {prepare_search(symbolizer, subject), &addresses, subject->was_sampled,
+    CLEANUP(code_wishes_deinit) struct code_wishes code = subject->code;
+    struct lookup lookup = {prepare_search(symbolizer, subject), &addresses, &code,
+                            subject->was_sampled,
                             fetcher ? fetcher_problem(fetcher, subject->outcome.lacking) : NULL};
     uint64_t demands = subject->demands;
 
     subject->addresses = (address_list){0};
+    subject->code = (struct code_wishes){0};
     subject->was_sampled = false;
     subject->pins++;
     pthread_mutex_unlock(&symbolizer->lock);
@@ -84,6 +103,7 @@ static void run_round(struct symbolizer *symbolizer, struct subject *subject)
         array_each (address, &addresses)
             array_push(&subject->addresses, *address);
         address_list_tidy(&subject->addresses);
+        add_wishes(subject, &code);
     }
     pthread_cond_broadcast(&symbolizer->did_work);
 }
@@ -204,7 +224,7 @@ static void note_whereabouts(struct symbolizer *symbolizer, struct subject *subj
 }
 
 void symbolizer_add(struct symbolizer *symbolizer, const struct object *object, uint64_t address,
-                    struct viewers viewers)
+                    struct viewers viewers, bool is_hot)
 {
     int64_t now_ns = clock_monotonic_ns();
     LOCK_SCOPE(&symbolizer->lock);
@@ -214,6 +234,8 @@ void symbolizer_add(struct symbolizer *symbolizer, const struct object *object, 
     /* What is dropped here is looked up when a query asks for it, if the file is still there. */
     if (!subject || subject->addresses.count > 2 * AGENDA_MAX_ADDRESSES)
         return;
+    if (is_hot)
+        array_push(&subject->code.addresses, address);
     note_whereabouts(symbolizer, subject, object, viewers);
     array_push(&subject->addresses, address);
     subject->was_sampled = true;
@@ -247,6 +269,7 @@ void symbolizer_demand(struct symbolizer *symbolizer, struct demand *demands, si
             if (subject->addresses.count < 8 * AGENDA_MAX_ADDRESSES)
                 array_push(&subject->addresses, *address);
         }
+        add_wishes(subject, &demands[i].code);
         subjects[i] = subject;
         tickets[i] = ++subject->demands;
         subject->pins++;

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "object/object.h"
 #include "store/store.h"
+#include "symbol/keeping.h"
 #include "symbol/notes.h"
 
 /* What these point to must outlast the symbolizer. */
@@ -33,14 +34,15 @@ struct viewers {
     size_t count;
 };
 
-/* Queues an address that was sampled. It never waits for a file. */
+/* Queues an address that was sampled, or that has become hot. It never waits for a file. */
 void symbolizer_add(struct symbolizer *symbolizer, const struct object *object, uint64_t address,
-                    struct viewers viewers);
+                    struct viewers viewers, bool is_hot);
 
 struct demand {
     const char *identity;
     const char *path;
     address_list addresses;
+    struct code_wishes code;
     bool met; /* set by the call */
 };
 

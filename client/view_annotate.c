@@ -1,0 +1,82 @@
+#include <stdio.h>
+#include <string.h>
+
+#include "annotation.h"
+#include "base/text.h"
+#include "format.h"
+#include "sources.h"
+#include "view.h"
+
+static struct figure share_of_function(const json_t *reply, const json_t *row, const char *prefix)
+{
+    double weight = format_weight(row, prefix);
+
+    return weight > 0
+               ? format_percent(weight, format_weight(json_object_get(reply, "function"), "total_"))
+               : (struct figure){""};
+}
+
+void annotation_print(const json_t *reply, const json_t *row, const char *format, ...)
+{
+    AUTO_BUFFER struct buffer raw = {0};
+    va_list arguments;
+
+    buffer_printf(&raw, "%7s %7s  ", share_of_function(reply, row, "").text,
+                  share_of_function(reply, row, "beneath_").text);
+    va_start(arguments, format);
+    buffer_vprintf(&raw, format, arguments);
+    va_end(arguments);
+    while (raw.count && raw.at[raw.count - 1] == ' ')
+        raw.count--;
+
+    AUTO_FREE char *text = text_escape(buffer_string(&raw), TEXT_TERMINAL);
+    puts(text);
+}
+
+void annotation_print_instruction(const json_t *reply, const json_t *instruction,
+                                  const char *margin)
+{
+    const char *target = json_get_string(instruction, "target_name");
+    const char *callee = json_get_string(instruction, "callee");
+    const json_t *likely = json_object_get(instruction, "likely_cost");
+    AUTO_BUFFER struct buffer text = {0};
+
+    buffer_printf(&text, "%s", json_get_string(instruction, "text"));
+    if (*target)
+        buffer_printf(&text, " <%s>", target);
+    else if (*callee)
+        buffer_printf(&text, "  # mostly into %s", callee);
+    if (likely)
+        buffer_printf(&text, "  # likely the cost of the %s at %s", json_get_string(likely, "what"),
+                      json_get_string(likely, "address"));
+    annotation_print(reply, instruction, "%s%s  %s", margin,
+                     json_get_string(instruction, "address"), buffer_string(&text));
+}
+
+static void print_header(const json_t *reply, const json_t *function)
+{
+    const char *debug_info = json_get_string(function, "debug_info");
+    AUTO_FREE char *name = format_name(function, "name");
+    AUTO_FREE char *path = format_name(function, "path");
+    AUTO_FREE char *build_id = format_name(function, "build_id");
+    AUTO_FREE char *source =
+        format_name(function, strcmp(debug_info, "debug_file") == 0 ? "debug_file" : "debug_info");
+
+    printf("%s  %s itself, %s with what it calls (%s); shares below are of that\n", name,
+           format_percent(json_get_number(function, "self_share"), 1).text,
+           format_percent(json_get_number(function, "total_share"), 1).text,
+           format_counted(json_get_number(function, "total_samples"), "sample", "samples").text);
+    printf("%s  build id %s  debug info: %s\n\n", path, *build_id ? build_id : "none", source);
+}
+
+static void print_annotate(const json_t *reply, const json_t *params)
+{
+    bool by_address =
+        json_get_bool(params, "asm") || json_array_size(json_object_get(reply, "lines")) == 0;
+
+    print_header(reply, json_object_get(reply, "function"));
+    printf("%7s %7s\n", "SELF", "BENEATH");
+    (by_address ? annotation_print_assembly : annotation_print_source)(reply);
+}
+
+const struct view view_annotate = {print_annotate, "instructions", .complete = sources_add_to};

@@ -1,0 +1,43 @@
+/* Machine code, one instruction at a time. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum instruction_flow {
+    FLOW_ON,
+    FLOW_JUMP,
+    FLOW_CALL,
+    FLOW_SYSCALL
+};
+
+struct instruction {
+    uint64_t address;
+    uint32_t size_bytes;
+    enum instruction_flow flow;
+    bool is_direct;      /* it jumps to `target`, or calls it */
+    uint64_t target;     /* otherwise where in memory it finds that, or 0 */
+    const char *slow_as; /* "load", "divide" and so on, if it can take long; or NULL */
+};
+
+struct machine_code {
+    const uint8_t *bytes;
+    size_t size_bytes;
+    uint64_t address;
+    bool is_32_bit;
+};
+
+enum syntax {
+    SYNTAX_ATT,
+    SYNTAX_INTEL
+};
+
+enum {
+    INSTRUCTION_TEXT_SIZE = 160
+};
+
+/* Steps over one instruction, or returns false at the end. A byte that starts none counts as one.
+ * `text` may be NULL. */
+bool disassembly_next(struct machine_code *code, struct instruction *instruction,
+                      enum syntax syntax, char text[INSTRUCTION_TEXT_SIZE]);

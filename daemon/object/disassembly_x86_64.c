@@ -1,0 +1,106 @@
+#include "object/disassembly.h"
+
+#include <Zydis/Zydis.h>
+#include <stdio.h>
+#include <string.h>
+
+static const char *slowness_of(const ZydisDecodedInstruction *decoded,
+                               const ZydisDecodedOperand *operands)
+{
+    const char *mnemonic = ZydisMnemonicGetString(decoded->mnemonic);
+    ZydisInstructionCategory category = decoded->meta.category;
+    bool loads = false;
+
+    for (size_t i = 0; i < decoded->operand_count_visible; i++)
+        loads |= operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+                 operands[i].mem.type != ZYDIS_MEMOP_TYPE_AGEN &&
+                 (operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_READ);
+
+    if (strstr(mnemonic, "div"))
+        return "divide";
+    if (strstr(mnemonic, "sqrt") && !strstr(mnemonic, "rsqrt"))
+        return "square root";
+    if ((decoded->attributes & ZYDIS_ATTRIB_HAS_LOCK) ||
+        (decoded->mnemonic == ZYDIS_MNEMONIC_XCHG && loads))
+        return "atomic operation";
+    if (decoded->mnemonic == ZYDIS_MNEMONIC_PAUSE)
+        return "pause";
+    if (category == ZYDIS_CATEGORY_SYSCALL)
+        return "system call";
+    /* What follows a call was reached by a return, and padding loads nothing. */
+    return loads && category != ZYDIS_CATEGORY_CALL && category != ZYDIS_CATEGORY_UNCOND_BR &&
+                   category != ZYDIS_CATEGORY_WIDENOP && category != ZYDIS_CATEGORY_PREFETCH
+               ? "load"
+               : NULL;
+}
+
+static void find_target(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operand,
+                        struct instruction *instruction)
+{
+    ZydisInstructionCategory category = decoded->meta.category;
+    ZyanU64 target;
+
+    if (category == ZYDIS_CATEGORY_SYSCALL)
+        instruction->flow = FLOW_SYSCALL;
+    if (category != ZYDIS_CATEGORY_CALL && category != ZYDIS_CATEGORY_COND_BR &&
+        category != ZYDIS_CATEGORY_UNCOND_BR)
+        return;
+    instruction->flow = category == ZYDIS_CATEGORY_CALL ? FLOW_CALL : FLOW_JUMP;
+    if (decoded->operand_count_visible &&
+        ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(decoded, operand, instruction->address, &target))) {
+        instruction->target = target;
+        instruction->is_direct = operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+    }
+}
+
+static void format(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands,
+                   uint64_t address, enum syntax syntax, char *text)
+{
+    static const ZyanUPointer settings[][2] = {
+        {ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE},
+        {ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE, ZYDIS_PADDING_DISABLED},
+        {ZYDIS_FORMATTER_PROP_ADDR_PADDING_RELATIVE, ZYDIS_PADDING_DISABLED},
+        {ZYDIS_FORMATTER_PROP_DISP_PADDING, ZYDIS_PADDING_DISABLED},
+        {ZYDIS_FORMATTER_PROP_IMM_PADDING, ZYDIS_PADDING_DISABLED},
+        {ZYDIS_FORMATTER_PROP_FORCE_RELATIVE_RIPREL, ZYAN_TRUE},
+    };
+    ZydisFormatter formatter;
+
+    ZydisFormatterInit(&formatter, syntax == SYNTAX_ATT ? ZYDIS_FORMATTER_STYLE_ATT
+                                                        : ZYDIS_FORMATTER_STYLE_INTEL);
+    for (size_t i = 0; i < sizeof settings / sizeof *settings; i++)
+        ZydisFormatterSetProperty(&formatter, (ZydisFormatterProperty)settings[i][0],
+                                  settings[i][1]);
+    ZydisFormatterFormatInstruction(&formatter, decoded, operands, decoded->operand_count_visible,
+                                    text, INSTRUCTION_TEXT_SIZE, address, NULL);
+}
+
+bool disassembly_next(struct machine_code *code, struct instruction *instruction,
+                      enum syntax syntax, char text[INSTRUCTION_TEXT_SIZE])
+{
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    ZydisDecodedInstruction decoded;
+    ZydisDecoder decoder;
+
+    if (code->size_bytes == 0)
+        return false;
+    ZydisDecoderInit(
+        &decoder, code->is_32_bit ? ZYDIS_MACHINE_MODE_LONG_COMPAT_32 : ZYDIS_MACHINE_MODE_LONG_64,
+        code->is_32_bit ? ZYDIS_STACK_WIDTH_32 : ZYDIS_STACK_WIDTH_64);
+    *instruction = (struct instruction){code->address, 1};
+    if (text)
+        snprintf(text, INSTRUCTION_TEXT_SIZE, ".byte 0x%02x", code->bytes[0]);
+
+    if (ZYAN_SUCCESS(
+            ZydisDecoderDecodeFull(&decoder, code->bytes, code->size_bytes, &decoded, operands))) {
+        instruction->size_bytes = decoded.length;
+        instruction->slow_as = slowness_of(&decoded, operands);
+        find_target(&decoded, operands, instruction);
+        if (text)
+            format(&decoded, operands, code->address, syntax, text);
+    }
+    code->bytes += instruction->size_bytes;
+    code->size_bytes -= instruction->size_bytes;
+    code->address += instruction->size_bytes;
+    return true;
+}

@@ -1,0 +1,130 @@
+#include "query/pieces.h"
+
+#include "store/reader.h"
+#include "symbol/demangle.h"
+
+/* Reading a vmlinux takes a while. */
+#define PATIENCE_NS (20 * NS_PER_S)
+#define MAX_CODE_BYTES (2 * MIB)
+
+struct gathering {
+    struct pieces *pieces;
+    struct store_reader *reader;
+    const char *identity;
+    kept_code_list kept;
+    size_t code_bytes;
+};
+
+void pieces_init(struct pieces *pieces)
+{
+    *pieces = (struct pieces){0};
+    notes_init(&pieces->file_notes);
+}
+
+void pieces_deinit(struct pieces *pieces)
+{
+    piece_list_deinit(&pieces->list);
+    notes_deinit(&pieces->file_notes);
+}
+
+static void gathering_deinit(struct gathering *gathering)
+{
+    store_reader_close(gathering->reader);
+    kept_code_list_deinit(&gathering->kept);
+}
+
+static bool demand_code(struct symbolizer *symbolizer, const struct dictionary *dictionary,
+                        const id_list *frames)
+{
+    const struct code *code =
+        dictionary_code(dictionary, dictionary_frame(dictionary, frames->at[0])->code);
+    AUTO_TABLE struct table starts = TABLE_OF(uint64_t);
+    struct demand demand = {dictionary_string(dictionary, code->identity),
+                            dictionary_string(dictionary, code->path)};
+
+    array_each (id, frames) {
+        const struct frame *frame = dictionary_frame(dictionary, *id);
+        uint64_t start = frame->address - frame->offset;
+
+        if (code->kind != CODE_KERNEL)
+            array_push(&demand.code.addresses, frame->address);
+        else if (table_intern(&starts, &start) == demand.code.kernel_functions.count)
+            array_push(&demand.code.kernel_functions,
+                       (struct kernel_function){start, memory_copy_string(dictionary_string(
+                                                           dictionary, frame->symbol))});
+    }
+    symbolizer_demand(symbolizer, &demand, 1, clock_monotonic_ns() + PATIENCE_NS);
+    code_wishes_deinit(&demand.code);
+    return demand.met;
+}
+
+/* A damaged one is as good as none. */
+static struct error *load_around(struct gathering *gathering, uint64_t address)
+{
+    struct kept_code *code = kept_code_find(&gathering->kept, address);
+    struct piece piece;
+
+    if (!code || code->packed.count || gathering->code_bytes > MAX_CODE_BYTES)
+        return NULL;
+    TRY(store_read_code(gathering->reader, gathering->identity, code->start, &code->packed));
+    piece_init(&piece);
+    gathering->code_bytes += code->size_bytes;
+    if (piece_unpack(&piece, &code->packed))
+        array_push(&gathering->pieces->list, piece);
+    else
+        piece_deinit(&piece);
+    return NULL;
+}
+
+static void list_other_parts(const struct piece *piece, address_list *parts)
+{
+    const char *own = notes_string(&piece->notes, piece->symbol);
+    struct machine_code code = piece_code(piece);
+
+    for (struct instruction at; disassembly_next(&code, &at, SYNTAX_ATT, NULL);) {
+        const struct noted_function *target = notes_find_function(&piece->notes, at.address);
+        const char *other = target ? notes_string(&piece->notes, target->name) : "";
+        size_t length = strcspn(own, ".");
+
+        if (at.flow == FLOW_JUMP && at.is_direct && length && strncmp(own, other, length) == 0 &&
+            strchr(". ", other[length]) && (strstr(own, ".cold") || strstr(other, ".cold")))
+            array_push(parts, at.target);
+    }
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+    return COMPARE(((const struct piece *)left)->start, ((const struct piece *)right)->start);
+}
+
+struct error *pieces_gather(struct pieces *pieces, const struct sources *sources,
+                            const struct answer *answer, const id_list *frames)
+{
+    const struct dictionary *dictionary = &answer->dictionary;
+    const struct code *code =
+        dictionary_code(dictionary, dictionary_frame(dictionary, frames->at[0])->code);
+    CLEANUP(gathering_deinit)
+    struct gathering gathering = {pieces, store_reader_open(sources->store),
+                                  dictionary_string(dictionary, code->identity)};
+    AUTO_ARRAY address_list parts = {0};
+    AUTO_BUFFER struct buffer notes = {0};
+
+    if (!code->identity || (code->kind == CODE_KERNEL && !answer->rights.full))
+        return NULL;
+    if (sources->symbolizer)
+        pieces->is_pending = !demand_code(sources->symbolizer, dictionary, frames);
+    TRY(store_read_notes(gathering.reader, gathering.identity, &notes));
+    notes_unpack(&pieces->file_notes, &notes);
+
+    TRY(store_list_code(gathering.reader, gathering.identity, &gathering.kept));
+    array_each (id, frames)
+        TRY(load_around(&gathering, dictionary_frame(dictionary, *id)->address));
+    array_each (piece, &pieces->list) {
+        if (code->kind != CODE_KERNEL)
+            list_other_parts(piece, &parts);
+    }
+    array_each (part, &parts)
+        TRY(load_around(&gathering, *part));
+    array_sort(&pieces->list, compare_starts);
+    return NULL;
+}

@@ -1,0 +1,74 @@
+/* Gives pieces the position of each of their instructions. */
+#include "symbol/cutter.h"
+#include "symbol/positions.h"
+
+struct place {
+    uint64_t address; /* as the debug info has it */
+    uint64_t file_address;
+    struct piece *piece;
+};
+
+struct survey {
+    ARRAY(struct place) places;
+};
+
+static int compare_places(const void *left, const void *right)
+{
+    return COMPARE(((const struct place *)left)->address, ((const struct place *)right)->address);
+}
+
+/* Pieces can overlap, so one address may be several places. */
+static void note_found(void *context, uint64_t address, const struct source_position *positions,
+                       size_t count)
+{
+    struct survey *survey = context;
+
+    for (size_t rank = array_rank(&survey->places, address, address);
+         rank > 0 && survey->places.at[rank - 1].address == address; rank--) {
+        const struct place *place = &survey->places.at[rank - 1];
+
+        positions_note(&place->piece->notes, place->file_address, positions, count, true);
+    }
+}
+
+static void keep_only_changes(struct notes *notes)
+{
+    size_t kept = 0;
+
+    notes_sort(notes);
+    array_each (noted, &notes->addresses) {
+        const struct noted_address *last = kept ? &notes->addresses.at[kept - 1] : NULL;
+        size_t size_bytes = noted->position_count * sizeof(struct noted_position);
+
+        if ((last ? last->position_count : 0) != noted->position_count ||
+            (size_bytes && memcmp(&notes->positions.at[last->first_position],
+                                  &notes->positions.at[noted->first_position], size_bytes) != 0))
+            notes->addresses.at[kept++] = *noted;
+    }
+    notes->addresses.count = kept;
+}
+
+void cutter_add_lines(const struct dwarf_file *file, cutting_list *cuttings)
+{
+    AUTO_ARRAY address_list addresses = {0};
+    struct survey survey = {0};
+
+    array_each (cutting, cuttings) {
+        uint64_t base = cutting->section ? dwarf_file_section_address(file, cutting->section) : 0;
+        struct piece *piece = &cutting->piece;
+        struct machine_code code = piece_code(piece);
+
+        piece->notes.addresses.count = piece->notes.checksums.count = 0;
+        for (struct instruction at; disassembly_next(&code, &at, SYNTAX_ATT, NULL);) {
+            array_push(&piece->notes.addresses, (struct noted_address){at.address});
+            array_push(&survey.places, (struct place){base + at.address, at.address, piece});
+            array_push(&addresses, base + at.address);
+        }
+    }
+    array_sort(&survey.places, compare_places);
+    address_list_tidy(&addresses);
+    dwarf_look_up(file, addresses.at, addresses.count, (struct dwarf_visitor){note_found, &survey});
+    array_each (cutting, cuttings)
+        keep_only_changes(&cutting->piece.notes);
+    array_deinit(&survey.places);
+}

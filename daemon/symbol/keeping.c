@@ -1,0 +1,71 @@
+#include "symbol/keeping.h"
+
+#define ALWAYS_KEPT_BYTES (128 * KIB)
+#define RENEWED_PER_ROUND_BYTES (2 * MIB)
+
+void code_wishes_deinit(struct code_wishes *wishes)
+{
+    array_deinit(&wishes->addresses);
+    kernel_function_list_deinit(&wishes->kernel_functions);
+}
+
+static void add_missing(const kept_code_list *kept, const address_list *from, address_list *to)
+{
+    array_each (address, from) {
+        if (!kept_code_find(kept, *address))
+            array_push(to, *address);
+    }
+}
+
+static void plan_renewal(struct store_reader *reader, const char *identity, struct kept_code *code,
+                         uint64_t sources, struct request *request, size_t *renewed_bytes)
+{
+    struct kept_code copy = {code->start, code->size_bytes};
+
+    if (code->sources == sources || *renewed_bytes > RENEWED_PER_ROUND_BYTES)
+        return;
+    code->sources = sources;
+    error_destroy(store_read_code(reader, identity, code->start, &copy.packed));
+    *renewed_bytes += code->size_bytes;
+    array_push(&request->to_renew, copy);
+}
+
+void keeping_plan(struct store_reader *reader, const char *identity, const struct search *search,
+                  const struct code_wishes *wishes, const address_list *sampled,
+                  struct request *request)
+{
+    CLEANUP(kept_code_list_deinit) kept_code_list kept = {0};
+    bool has_dwarf = search->binary.refs.has_dwarf || search->debug.refs.has_dwarf;
+    size_t kept_bytes = 0, renewed_bytes = 0;
+
+    if (error_dismiss(store_list_code(reader, identity, &kept)))
+        return;
+    array_each (function, &wishes->kernel_functions) {
+        const struct kept_code *code = kept_code_find(&kept, function->start);
+
+        if (search->debug.fd >= 0 && (!code || code->sources != search->fingerprint))
+            array_push(
+                &request->kernel_functions,
+                (struct kernel_function){function->start, memory_copy_string(function->name)});
+    }
+    if (search->is_kernel)
+        return;
+
+    array_each (code, &kept)
+        kept_bytes += code->size_bytes;
+    if (search->binary.fd >= 0)
+        add_missing(&kept, &wishes->addresses, &request->to_keep);
+    request->spare_room_bytes = kept_bytes < ALWAYS_KEPT_BYTES ? ALWAYS_KEPT_BYTES - kept_bytes : 0;
+    if (search->binary.fd >= 0 && sampled && request->spare_room_bytes)
+        add_missing(&kept, sampled, &request->spare);
+    if (!has_dwarf || request->skips_debug_info)
+        return;
+    array_each (address, &wishes->addresses) {
+        struct kept_code *code = kept_code_find(&kept, *address);
+
+        if (code)
+            plan_renewal(reader, identity, code, search->fingerprint, request, &renewed_bytes);
+    }
+    array_each (code, &kept)
+        plan_renewal(reader, identity, code, search->fingerprint, request, &renewed_bytes);
+}
