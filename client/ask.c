@@ -53,6 +53,28 @@ struct error *ask(const struct options *options, enum method_id method, const js
     return parse(&line, reply);
 }
 
+static struct error *finish_output(void)
+{
+    return fflush(stdout) == 0 && !ferror(stdout) ? NULL
+                                                  : error_from_errno("cannot write the answer");
+}
+
+struct error *ask_show(const struct options *options, const struct method *method,
+                       const json_t *reply, const json_t *params)
+{
+    AUTO_BUFFER struct buffer line = {0};
+
+    if (ask_redraws(options))
+        fputs("\033[H\033[2J", stdout);
+    if (options->json) {
+        json_write_line(reply, &line);
+        fwrite(line.at, 1, line.count, stdout);
+    } else {
+        view_print(method, reply, params);
+    }
+    return finish_output();
+}
+
 struct error *ask_and_show(const struct options *options, enum method_id id, const json_t *typed,
                            const json_t *extra)
 {
@@ -68,21 +90,13 @@ struct error *ask_and_show(const struct options *options, enum method_id id, con
         json_object_set_new(params, "limit", json_integer(rows_to_ask_for(options, view)));
     TRY(ask_for_line(options, id, params, &line));
 
-    if (!options->json || extra || view->complete)
-        TRY(parse(&line, &reply));
+    if (options->json && !extra && !view->complete) {
+        fwrite(line.at, 1, line.count, stdout);
+        return finish_output();
+    }
+    TRY(parse(&line, &reply));
     if (view->complete)
         view->complete(reply, params);
-    if (options->json && reply) {
-        json_object_update(reply, (json_t *)extra);
-        line.count = 0;
-        json_write_line(reply, &line);
-    }
-    if (ask_redraws(options))
-        fputs("\033[H\033[2J", stdout);
-    if (options->json)
-        fwrite(line.at, 1, line.count, stdout);
-    else
-        view_print(method, reply, params);
-    return fflush(stdout) == 0 && !ferror(stdout) ? NULL
-                                                  : error_from_errno("cannot write the answer");
+    json_object_update(reply, (json_t *)extra);
+    return ask_show(options, method, reply, params);
 }

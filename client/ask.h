@@ -14,5 +14,8 @@ MUST_CHECK struct error *ask(const struct options *options, enum method_id metho
 MUST_CHECK struct error *ask_and_show(const struct options *options, enum method_id method,
                                       const json_t *typed, const json_t *extra);
 
+MUST_CHECK struct error *ask_show(const struct options *options, const struct method *method,
+                                  const json_t *reply, const json_t *params);
+
 /* Whether each answer replaces the one before on the screen. */
 bool ask_redraws(const struct options *options);

@@ -84,6 +84,16 @@ static struct figure format_time(double seconds, const char *layout)
     return figure;
 }
 
+static bool is_today(double seconds)
+{
+    return strcmp(format_time(seconds, "%F").text, format_time((double)time(NULL), "%F").text) == 0;
+}
+
+struct figure format_moment(double seconds)
+{
+    return format_time(seconds, is_today(seconds) ? "%T" : "%F %T");
+}
+
 struct figure format_span(double since, double until)
 {
     struct figure day = format_time(since, "%F"), zone = format_time(since, "%Z");
@@ -93,9 +103,7 @@ struct figure format_span(double since, double until)
         return figure_of("%s to %s", format_time(since, "%F %T %Z").text,
                          format_time(until, "%F %T %Z").text);
 
-    bool today = strcmp(day.text, format_time((double)time(NULL), "%F").text) == 0;
-    return figure_of("%s-%s", format_time(since, today ? "%T" : "%F %T").text,
-                     format_time(until, "%T %Z").text);
+    return figure_of("%s-%s", format_moment(since).text, format_time(until, "%T %Z").text);
 }
 
 char *format_name(const json_t *object, const char *key)

@@ -28,6 +28,9 @@ const char *format_rate_unit(const json_t *reply, bool as_title);
 
 struct figure format_seconds(double seconds);
 
+/* In the local zone, with its date unless it is today. */
+struct figure format_moment(double seconds);
+
 /* In the local zone, with dates unless it all lies in today. */
 struct figure format_span(double since, double until);
 

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "burst.h"
+#include "export.h"
 #include "options.h"
 
 enum {
@@ -30,6 +31,8 @@ static struct error *run(struct options *options, char **argv, int *status)
 
     if (options->method->id == METHOD_BURST)
         return burst_run(options);
+    if (options->method->id == METHOD_EXPORT)
+        return export_run(options);
     if (options->method->id == METHOD_RECORD)
         return record_run(options, status);
 

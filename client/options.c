@@ -1,5 +1,6 @@
 #include "options.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -114,15 +115,31 @@ static struct error *take_option(struct options *options, char ***argv)
     return NULL;
 }
 
-static struct error *take_word(struct options *options, const char *word)
+static struct error *take_word(struct options *options, char ***argv)
 {
-    for (unsigned i = 0; options->method && i < options->method->arguments; i++) {
-        const char *name = options->method->params[i].name;
+    const char *word = *(*argv)++;
 
-        if (!json_object_get(options->params, name)) {
-            json_object_set_new(options->params, name, json_text(word));
+    for (unsigned i = 0; options->method && i < options->method->arguments; i++) {
+        const struct param *param = &options->method->params[i];
+
+        if (!json_object_get(options->params, param->name)) {
+            /* `pin 10m 5m NAME` has two times, and `pin yesterday 14:00 now NAME` has too. */
+            bool goes_on =
+                **argv && (strchr(**argv, ':') ? !strchr(word, ':') : strcmp(**argv, "ago") == 0);
+            AUTO_FREE char *value =
+                param->type == PARAM_TIME && goes_on ? extend_time(word, argv) : NULL;
+
+            json_object_set_new(options->params, param->name, json_text(value ?: word));
             return NULL;
         }
+    }
+    /* People leave the quotes off `mark deployed 2.4.1` too. */
+    if (options->method && options->method->id == METHOD_MARK) {
+        AUTO_FREE char *text =
+            memory_format("%s %s", json_get_string(options->params, "text"), word);
+
+        json_object_set_new(options->params, "text", json_text(text));
+        return NULL;
     }
     if (options->method) {
         return error_create(ERROR_INVALID, "unexpected argument '%s' (see profctl %s --help)", word,
@@ -142,7 +159,8 @@ static bool runs_command(const struct method *method)
 
 static bool can_be_watched(const struct method *method)
 {
-    return method->selects == SELECTS_SAMPLES || method->id == METHOD_STATUS;
+    return (method->selects == SELECTS_SAMPLES && method->id != METHOD_EXPORT) ||
+           method->id == METHOD_STATUS;
 }
 
 struct error *options_parse(struct options *options, char **argv)
@@ -153,12 +171,12 @@ struct error *options_parse(struct options *options, char **argv)
     for (argv += *argv != NULL; *argv && !options->command;) {
         if (!past_options && strcmp(*argv, "--") == 0)
             past_options = *argv++;
-        else if (!past_options && **argv == '-')
+        else if (!past_options && **argv == '-' && !isdigit((unsigned char)(*argv)[1]))
             TRY(take_option(options, &argv));
         else if (runs_command(options->method))
             options->command = argv;
         else
-            TRY(take_word(options, *argv++));
+            TRY(take_word(options, &argv));
     }
     if (runs_command(options->method) && !options->command && !options->help)
         return error_create(ERROR_INVALID, "record needs a command, as in: %s",

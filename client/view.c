@@ -16,6 +16,9 @@ const struct view *view_of(const struct method *method)
         [METHOD_STATUS] = &view_status,     [METHOD_PS] = &view_ps,
         [METHOD_TOP] = &view_top,           [METHOD_STACKS] = &view_stacks,
         [METHOD_WAITS] = &view_waits,       [METHOD_SYMBOLS] = &view_symbols,
+        [METHOD_TIMELINE] = &view_timeline, [METHOD_DIFF] = &view_diff,
+        [METHOD_WHY] = &view_why,           [METHOD_EXPORT] = &view_export,
+        [METHOD_PIN] = &view_pin,           [METHOD_MARK] = &view_mark,
         [METHOD_ANNOTATE] = &view_annotate, [METHOD_CALLERS] = &view_callers,
         [METHOD_ORIGINS] = &view_origins,   [METHOD_VERIFY] = &view_verify,
         [METHOD_BURST] = &view_burst,
@@ -23,7 +26,7 @@ const struct view *view_of(const struct method *method)
     return views[method->id];
 }
 
-static void print_headline(const json_t *reply)
+void view_print_headline(const json_t *reply)
 {
     const json_t *subject = json_object_get(reply, "subject"),
                  *window = json_object_get(reply, "window");
@@ -57,6 +60,24 @@ static void print_headline(const json_t *reply)
         printf("  %s%s shown", format_percent(json_get_number(quality, "shown"), 1).text,
                json_object_get(reply, "events") ? "" : " of the time");
     printf("\n");
+}
+
+void view_print_moments(const json_t *reply)
+{
+    const json_t *restarts = json_object_get(reply, "restarts"),
+                 *marks = json_object_get(reply, "marks");
+    size_t index;
+    json_t *item;
+
+    if (json_array_size(restarts) || json_array_size(marks))
+        printf("\n");
+    json_array_foreach (restarts, index, item)
+        printf("%s  profd restarted\n", format_moment(json_number_value(item)).text);
+    json_array_foreach (marks, index, item) {
+        AUTO_FREE char *text = format_name(item, "text");
+
+        printf("%s  mark: %s\n", format_moment(json_get_number(item, "at")).text, text);
+    }
 }
 
 static const char *explain_gap(const char *cause)
@@ -124,10 +145,12 @@ void view_print(const struct method *method, const json_t *reply, const json_t *
         view->print(reply, params);
         return;
     }
-    print_headline(reply);
-    if (json_array_size(json_object_get(reply, view->list)))
-        printf("\n");
-    if (!view->list || json_array_size(json_object_get(reply, view->list)))
+    view_print_headline(reply);
+    if (!view->list || view->frames_itself) {
         view->print(reply, params);
+    } else if (json_array_size(json_object_get(reply, view->list))) {
+        printf("\n");
+        view->print(reply, params);
+    }
     print_notes(view, reply);
 }

@@ -6,17 +6,24 @@
 
 struct view {
     void (*print)(const json_t *reply, const json_t *params);
-    const char *list; /* the key of its rows; without one, it prints even when there is nothing */
+    const char *list; /* the key of its rows, or NULL */
     int usual_rows;
+    bool frames_itself; /* so it is asked to print even without rows, as one without a list is */
 
     /* Adds to the reply what only the client can find out, for JSON too. May be NULL. */
     void (*complete)(json_t *reply, const json_t *params);
 };
 
-extern const struct view view_status, view_ps, view_top, view_stacks, view_annotate, view_callers,
-    view_origins, view_waits, view_verify, view_symbols, view_burst;
+extern const struct view view_status, view_ps, view_top, view_stacks, view_annotate, view_timeline,
+    view_diff, view_why, view_export, view_pin, view_mark, view_callers, view_origins, view_waits,
+    view_verify, view_symbols, view_burst;
 
 const struct view *view_of(const struct method *method);
 
 /* For a query, puts the headline before the view, and the gaps and warnings after it. */
 void view_print(const struct method *method, const json_t *reply, const json_t *params);
+
+void view_print_headline(const json_t *reply);
+
+/* Lists a reply's restarts and marks. */
+void view_print_moments(const json_t *reply);

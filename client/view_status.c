@@ -125,6 +125,9 @@ static void print_status(const json_t *reply, const json_t *params)
             ? "no bucket is stored yet"
             : format_span(json_get_number(database, "since"), json_get_number(database, "until"))
                   .text);
+    if (json_object_get(database, "set_aside"))
+        print_line("set aside", "%s was found corrupt, and the history began anew",
+                   json_get_string(database, "set_aside"));
     print_line("http", "%s", json_get_string(reply, "listen"));
     json_array_foreach (json_object_get(reply, "unavailable"), index, missing)
         print_line("unavailable", "%s: %s", json_get_string(missing, "what"),

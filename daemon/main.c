@@ -122,7 +122,8 @@ static struct error *open_history(struct daemon *daemon)
     if (config->serve_only)
         return store_open_read_only(config->database ?: usual, store);
     return store_open(usual,
-                      (struct store_limits){config->retention_ms, (uint64_t)config->max_size_bytes},
+                      (struct store_limits){config->retention_ms, (uint64_t)config->max_size_bytes,
+                                            config->detail_retention_ms},
                       store);
 }
 

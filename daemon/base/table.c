@@ -83,13 +83,18 @@ uint32_t table_append(struct table *table, const void *record)
     return table->count - 1;
 }
 
+void table_drop_index(struct table *table)
+{
+    free(table->slots.at);
+    table->slots = (struct slots){0};
+}
+
 void table_sort(struct table *table, int (*compare)(const void *, const void *, void *),
                 void *context)
 {
     if (table->count > 1)
         qsort_r(table->records, table->count, table->record_bytes, compare, context);
-    free(table->slots.at);
-    table->slots = (struct slots){0};
+    table_drop_index(table);
 }
 
 size_t table_size_bytes(const struct table *table)

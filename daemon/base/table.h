@@ -41,6 +41,9 @@ void *table_find(struct table *table, const void *key);
 /* Adds a whole record without looking for its key. The index is built only if it is ever needed. */
 uint32_t table_append(struct table *table, const void *record);
 
+/* For when keys have been changed in place. */
+void table_drop_index(struct table *table);
+
 void table_sort(struct table *table, int (*compare)(const void *, const void *, void *),
                 void *context);
 

@@ -18,7 +18,7 @@ struct config {
     int64_t wait_frequency_hz;
     char *wait_capture;
     int64_t bucket_ms;
-    int64_t retention_ms;
+    int64_t retention_ms, detail_retention_ms;
     int64_t max_size_bytes;
     ARRAY(uint32_t) only_pids;
     path_list only_cgroups;

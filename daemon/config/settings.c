@@ -24,6 +24,8 @@ const struct setting settings[] = {
      "5m"},
     {"retention", SETTING_DURATION, AT(retention_ms), "DURATION", "30d", "how much history to keep",
      "1s", "3650d"},
+    {"detail-retention", SETTING_DURATION, AT(detail_retention_ms), "DURATION", "24h",
+     "how much of it to keep in fine buckets", "1s", "3650d"},
     {"max-size", SETTING_SIZE, AT(max_size_bytes), "SIZE", "1G", "the most the database may take",
      "8M", "64T"},
     {"only-pid", SETTING_PIDS, AT(only_pids), "PID", NULL,

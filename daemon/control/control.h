@@ -37,6 +37,6 @@ MUST_CHECK struct error *vitals_check(const struct control *control);
 typedef struct error *control_method(const struct control *control, const json_t *params,
                                      struct rights rights, json_t **reply);
 
-control_method control_status, control_burst, control_record;
+control_method control_status, control_burst, control_record, control_pin, control_mark;
 
 json_t *control_write_burst(const struct burst_info *info);

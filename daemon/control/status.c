@@ -85,6 +85,8 @@ static json_t *write_database(const struct control *control, const struct vitals
     error_destroy(error);
     json_set_count(database, "size_bytes", vitals->store.size_bytes);
     json_set_count(database, "max_size_bytes", (uint64_t)control->config->max_size_bytes);
+    if (vitals->store.set_aside[0])
+        json_object_set_new(database, "set_aside", json_text(vitals->store.set_aside));
     json_set_count(database, "queued_buckets", vitals->store.queued_buckets);
     json_object_set_new(database, "since",
                         span.until_ms ? json_integer(span.since_ms / MS_PER_S) : json_null());

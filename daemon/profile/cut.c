@@ -3,7 +3,8 @@
 /* The frame's address is the cause. */
 uint32_t cut_add_root(struct dictionary *dictionary, enum cut cut)
 {
-    AUTO_FREE char *name = memory_format("[cut: %s]", cuts[cut].name);
+    AUTO_FREE char *name = cut == CUT_FOLDED ? memory_copy_string(CUT_FOLDED_NAME)
+                                             : memory_format("[cut: %s]", cuts[cut].name);
     struct frame frame = {.address = cut, .name = dictionary_add_string(dictionary, name)};
 
     frame.code = dictionary_add_code(dictionary, CODE_CUT, "", "");

@@ -134,6 +134,13 @@ static inline uint32_t dictionary_add_stack(struct dictionary *dictionary, uint3
     return table_intern(&dictionary->stacks, &(struct stack){caller, frame});
 }
 
+/* Gives it a new id, whether or not it has one. */
+static inline uint32_t dictionary_repeat_stack(struct dictionary *dictionary, uint32_t caller,
+                                               uint32_t frame)
+{
+    return table_append(&dictionary->stacks, &(struct stack){caller, frame});
+}
+
 static inline uint32_t dictionary_add_labels(struct dictionary *dictionary,
                                              const struct labels *labels)
 {

@@ -113,25 +113,33 @@ static bool *find_stacks_through(const struct dictionary *dictionary, const char
     return through;
 }
 
-void filter_stacks(const struct selector *selector, const struct dictionary *dictionary,
-                   struct profile *profile, struct profile *hidden)
+bool *filter_find_stacks(const struct selector *selector, const struct dictionary *dictionary)
 {
     if (!selector->through && selector->mode == MODE_BOTH)
+        return NULL;
+
+    bool *is_shown = selector->through ? find_stacks_through(dictionary, selector->through)
+                                       : memory_alloc(dictionary->stacks.count, sizeof(bool));
+    for (uint32_t id = 0; id < dictionary->stacks.count; id++) {
+        enum mode mode =
+            dictionary_leaf_kind(dictionary, id) == CODE_KERNEL ? MODE_KERNEL : MODE_USER;
+
+        is_shown[id] = (is_shown[id] || !selector->through) &&
+                       (selector->mode == MODE_BOTH || selector->mode == mode);
+    }
+    return is_shown;
+}
+
+void filter_stacks(const bool *is_shown, struct profile *profile, struct profile *hidden)
+{
+    if (!is_shown)
         return;
 
-    AUTO_FREE bool *through =
-        selector->through ? find_stacks_through(dictionary, selector->through) : NULL;
-    struct profile all = *profile;
-
+    CLEANUP(profile_deinit) struct profile all = *profile;
     profile_init(profile);
     profile_each (row, &all) {
-        enum mode mode = dictionary_leaf_kind(dictionary, row->key.stack) == CODE_KERNEL
-                             ? MODE_KERNEL
-                             : MODE_USER;
-        bool shown = (selector->mode == MODE_BOTH || selector->mode == mode) &&
-                     (!through || through[row->key.stack]);
-
-        profile_add(shown ? profile : hidden, row->key.labels, row->key.stack, row->amount);
+        if (is_shown[row->key.stack] || hidden)
+            profile_add(is_shown[row->key.stack] ? profile : hidden, row->key.labels,
+                        row->key.stack, row->amount);
     }
-    profile_deinit(&all);
 }

@@ -40,7 +40,7 @@ static uint32_t merge_code(struct merge *merge, uint32_t id)
     return *known;
 }
 
-static uint32_t merge_frame(struct merge *merge, uint32_t id)
+uint32_t merge_frame(struct merge *merge, uint32_t id)
 {
     uint32_t *known = memo(&merge->frames, id);
 
@@ -66,7 +66,9 @@ uint32_t merge_stack(struct merge *merge, uint32_t stack)
     while (merge->path.count) {
         id = merge->path.at[--merge->path.count];
         uint32_t frame = merge_frame(merge, dictionary_stack(merge->from, id)->frame);
-        merged = merge->stacks.at[id] = dictionary_add_stack(merge->into, merged, frame);
+        merged = merge->stacks.at[id] = merge->repeats_stacks
+                                            ? dictionary_repeat_stack(merge->into, merged, frame)
+                                            : dictionary_add_stack(merge->into, merged, frame);
     }
     return merged;
 }
@@ -87,6 +89,16 @@ static uint32_t merge_task(struct merge *merge, uint32_t task)
     return merged;
 }
 
+void merge_label_values(struct merge *merge, struct labels *labels)
+{
+    for (enum label label = 0; label < LABEL_COUNT; label++) {
+        if (label_type_of(label) == LABEL_IS_STRING)
+            labels->of[label] = merge_string(merge, labels->of[label]);
+        else if (label_type_of(label) == LABEL_IS_TASK)
+            labels->of[label] = merge_task(merge, labels->of[label]);
+    }
+}
+
 uint32_t merge_labels(struct merge *merge, uint32_t id)
 {
     uint32_t *known = memo(&merge->labels, id);
@@ -94,12 +106,7 @@ uint32_t merge_labels(struct merge *merge, uint32_t id)
     if (id && !*known) {
         struct labels labels = *dictionary_labels(merge->from, id);
 
-        for (enum label label = 0; label < LABEL_COUNT; label++) {
-            if (label_type_of(label) == LABEL_IS_STRING)
-                labels.of[label] = merge_string(merge, labels.of[label]);
-            else if (label_type_of(label) == LABEL_IS_TASK)
-                labels.of[label] = merge_task(merge, labels.of[label]);
-        }
+        merge_label_values(merge, &labels);
         *known = dictionary_add_labels(merge->into, &labels);
     }
     return *known;

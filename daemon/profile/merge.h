@@ -11,6 +11,7 @@ typedef ARRAY(uint32_t) id_list;
 struct merge {
     const struct dictionary *from; /* may grow between calls */
     struct dictionary *into;
+    bool repeats_stacks; /* which is faster than looking for those that are there already */
     id_list strings, codes, frames, stacks, tasks,
         labels; /* new id by old id; 0 if not yet known */
     id_list path;
@@ -20,4 +21,8 @@ struct merge {
 
 void merge_deinit(struct merge *merge);
 uint32_t merge_labels(struct merge *merge, uint32_t id);
+uint32_t merge_frame(struct merge *merge, uint32_t id);
 uint32_t merge_stack(struct merge *merge, uint32_t stack);
+
+/* Rewrites labels that are in no dictionary yet. */
+void merge_label_values(struct merge *merge, struct labels *labels);

@@ -1,6 +1,7 @@
 #include "profile/pack.h"
 
 #include <stdio.h>
+#include <xxhash.h>
 
 #include "base/compress.h"
 
@@ -14,6 +15,11 @@ struct pack_mark pack_mark_of(const struct dictionary *dictionary)
         .tasks = dictionary->tasks.count,
         .labels = dictionary->labels.count,
     };
+}
+
+uint64_t pack_hash_identity(const char *identity)
+{
+    return XXH3_64bits(identity, strlen(identity));
 }
 
 struct packed_bucket *packed_bucket_create(void)
@@ -43,6 +49,7 @@ void packed_bucket_release(struct packed_bucket *packed)
     buffer_deinit(&packed->words);
     buffer_deinit(&packed->usage);
     array_deinit(&packed->tasks);
+    array_deinit(&packed->objects);
     free(packed);
 }
 
@@ -238,6 +245,9 @@ struct packed_bucket *pack_bucket(const struct bucket *bucket, const struct dict
     put_words(&plain, dictionary, mark);
     compress_pack(&plain, &packed->words);
     list_tasks(packed, dictionary, mark);
+    for (uint32_t id = mark.codes; id < dictionary->codes.count; id++)
+        array_push(&packed->objects, pack_hash_identity(dictionary_string(
+                                         dictionary, dictionary_code(dictionary, id)->identity)));
     pack_usage(&packed->usage, &bucket->usage);
     for (size_t kind = 0; kind < PROFILE_KIND_COUNT; kind++)
         pack_profile(&packed->profiles[kind], &bucket->profiles[kind]);

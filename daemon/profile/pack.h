@@ -46,6 +46,7 @@ struct packed_bucket {
     struct buffer words;
     struct buffer usage;
     ARRAY(struct packed_task) tasks;
+    ARRAY(uint64_t) objects; /* for writing only: the identities among its words, hashed */
     struct packed_profile profiles[PROFILE_KIND_COUNT];
 };
 
@@ -57,6 +58,8 @@ struct pack_mark {
 };
 
 struct pack_mark pack_mark_of(const struct dictionary *dictionary);
+
+uint64_t pack_hash_identity(const char *identity);
 
 struct packed_bucket *packed_bucket_create(void);
 struct packed_bucket *packed_bucket_share(struct packed_bucket *packed);

@@ -41,6 +41,24 @@ void profile_add(struct profile *profile, uint32_t labels, uint32_t stack, struc
     amount_add(&profile->total, amount);
 }
 
+void profile_restack(struct profile *profile, const uint32_t *stack_for, bool joins)
+{
+    CLEANUP(profile_deinit) struct profile old = {0};
+
+    for (uint32_t i = 0; i < profile->rows.count; i++) {
+        struct row *row = table_at(&profile->rows, i);
+
+        row->key.stack = stack_for[row->key.stack];
+    }
+    table_drop_index(&profile->rows);
+    if (!joins)
+        return;
+    old = *profile;
+    profile_init(profile);
+    profile_each (row, &old)
+        profile_add(profile, row->key.labels, row->key.stack, row->amount);
+}
+
 void usage_add(struct usage *sum, const struct usage *more)
 {
     for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)

@@ -43,6 +43,10 @@ void profile_init(struct profile *profile);
 void profile_deinit(struct profile *profile);
 void profile_add(struct profile *profile, uint32_t labels, uint32_t stack, struct amount amount);
 
+/* Gives each row the stack that its own now is. Rows that become alike are joined only on request.
+ */
+void profile_restack(struct profile *profile, const uint32_t *stack_for, bool joins);
+
 #define profile_each(row_, profile)                                                          \
     for (const struct row *row_ = (const struct row *)(profile)->rows.records;               \
          row_ && row_ < (const struct row *)(profile)->rows.records + (profile)->rows.count; \

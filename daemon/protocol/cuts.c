@@ -24,4 +24,5 @@ const struct cut_info cuts[CUT_COUNT] = {
     [CUT_NO_ACCESS] = {"no_access", "profd may not read the thread's stack"},
     [CUT_NO_REGISTERS] = {"no_registers",
                           "the unwind rules need a register that /proc does not show"},
+    [CUT_FOLDED] = {"folded", "a roll-up kept only the leaf of this rare stack"},
 };

@@ -18,8 +18,11 @@ enum cut {
     CUT_NOT_SAMPLED,
     CUT_NO_ACCESS,
     CUT_NO_REGISTERS,
+    CUT_FOLDED,
     CUT_COUNT,
 };
+
+#define CUT_FOLDED_NAME "[folded]"
 
 struct cut_info {
     const char *name; /* as JSON and metrics spell it */

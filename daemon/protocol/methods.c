@@ -24,6 +24,8 @@ static const struct param sample_selectors[] = {
     {"mode", PARAM_CHOICE, "user|kernel", "only time spent in this mode"},
     {"kind", PARAM_CHOICE, "cpu|wall|" KIND_EVENT_NAMES,
      "time on a CPU, all of every thread's time, or a burst's event"},
+    {"whole", PARAM_FLAG, NULL,
+     "read fine buckets for a long window too, so that no stack is folded"},
     {"fleet", PARAM_FLAG, NULL, "ask about every host of the fleet"},
     {"host", PARAM_TEXT, "NAME", "only this host", true},
     {0},
@@ -81,6 +83,50 @@ static const struct param waits_params[] = {
     {0},
 };
 
+static const struct param timeline_params[] = {
+    {"by", PARAM_CHOICE, "comm|pid|thread|user|cgroup|cause", "draw the largest of these too"},
+    {"step", PARAM_DURATION, "DURATION", "the length of a point (default: about 60 in all)"},
+    {0},
+};
+
+static const struct param diff_params[] = {
+    TOP_PARAMS,
+    {"base-since", PARAM_TIME, "TIME", "start of the base (default: as long before its end)"},
+    {"base-until", PARAM_TIME, "TIME", "end of the base (default: the window's start)"},
+    {"base-pid", PARAM_PID, "PID", "compare with this process, in the same window", true},
+    {"base-comm", PARAM_TEXT, "NAME", "or with processes of this name", true},
+    {"base-thread", PARAM_TEXT, "NAME", "or threads of this name", true},
+    {"base-user", PARAM_USER, "USER", "or this user's processes", true},
+    {"base-cgroup", PARAM_TEXT, "PATH", "or this cgroup", true},
+    {"base-unit", PARAM_TEXT, "UNIT", "or this unit", true},
+    {"base-container", PARAM_TEXT, "ID", "or this container", true},
+    {"base-host", PARAM_TEXT, "NAME", "or this host", true},
+    {0},
+};
+
+static const struct param export_params[] = {
+    {"format", PARAM_CHOICE, "db", "a database, for profd --serve-only"},
+    {"output", PARAM_TEXT, "FILE", "where profctl writes it (default: stdout)"},
+    {0},
+};
+
+static const struct param pin_params[] = {
+    {"since", PARAM_TIME, "SINCE", "start of the incident"},
+    {"until", PARAM_TIME, "UNTIL", "its end"},
+    {"name", PARAM_TEXT, "NAME", "what to call it"},
+    {"list", PARAM_FLAG, NULL, "list the pins, as without arguments"},
+    {"remove", PARAM_TEXT, "NAME", "let this one go"},
+    {0},
+};
+
+static const struct param mark_params[] = {
+    {"text", PARAM_TEXT, "TEXT", "what happened"},
+    {"at", PARAM_TIME, "TIME", "when (default: now)"},
+    {"list", PARAM_FLAG, NULL, "list the marks, as without arguments"},
+    {"remove", PARAM_COUNT, "ID", "take this one away"},
+    {0},
+};
+
 const struct method methods[METHOD_COUNT] = {
     {METHOD_STATUS, "status", "Is profd working, and at what cost?", "profctl status"},
     {METHOD_PS, "ps", "Who used the CPU, exited or not?",
@@ -98,6 +144,12 @@ const struct method methods[METHOD_COUNT] = {
      SELECTS_SAMPLES, annotate_params, 1},
     {METHOD_WAITS, "waits", "What were threads waiting for?",
      "profctl waits --unit postgresql --by cause,syscall,target", SELECTS_SAMPLES, waits_params},
+    {METHOD_TIMELINE, "timeline", "When?", "profctl timeline --since 1h --by comm", SELECTS_SAMPLES,
+     timeline_params},
+    {METHOD_DIFF, "diff", "What differs from the time before, or from other processes?",
+     "profctl diff --since 10m --base-since 'yesterday 14:00' --unit nginx", SELECTS_SAMPLES,
+     diff_params},
+    {METHOD_WHY, "why", "What changed, and when?", "profctl why --since 15m", SELECTS_SAMPLES},
     {METHOD_VERIFY, "verify", "Can I trust this profile?", "profctl verify --since 10m --pid 3162",
      SELECTS_SAMPLES},
     {METHOD_SYMBOLS, "symbols",
@@ -107,6 +159,15 @@ const struct method methods[METHOD_COUNT] = {
      "profctl burst --frequency 999 --for 30s --unit nginx", SELECTS_PROCESSES, burst_params},
     {METHOD_RECORD, "record", "Run a command under a burst, and show where its time went.",
      "profctl record -- make -j8", SELECTS_NOTHING, record_params},
+    {METHOD_EXPORT, "export", "Write a window to a file.",
+     "profctl export --since 'yesterday 14:00' --until 'yesterday 14:10' --format db --output "
+     "incident.db",
+     SELECTS_SAMPLES, export_params},
+    {METHOD_PIN, "pin", "Keep an incident at full detail, past every limit.",
+     "profctl pin 'yesterday 14:00' 'yesterday 14:10' checkout-outage", SELECTS_NOTHING, pin_params,
+     3},
+    {METHOD_MARK, "mark", "Note a moment, such as a deploy.", "profctl mark 'deployed 2.4.1'",
+     SELECTS_NOTHING, mark_params, 1},
 };
 
 const struct method *method_named(const char *name)

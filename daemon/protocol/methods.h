@@ -36,10 +36,16 @@ enum method_id {
     METHOD_ORIGINS,
     METHOD_ANNOTATE,
     METHOD_WAITS,
+    METHOD_TIMELINE,
+    METHOD_DIFF,
+    METHOD_WHY,
     METHOD_VERIFY,
     METHOD_SYMBOLS,
     METHOD_BURST,
     METHOD_RECORD,
+    METHOD_EXPORT,
+    METHOD_PIN,
+    METHOD_MARK,
     METHOD_COUNT
 };
 
@@ -56,7 +62,7 @@ struct method {
     const char *example;
     enum selectors selects;
     const struct param *params; /* its own, ending with an empty one; may be NULL */
-    unsigned arguments; /* how many of those, from the first, are needed, and typed without names */
+    unsigned arguments; /* how many of those, from the first, are typed without their names */
 };
 
 extern const struct method methods[METHOD_COUNT];

@@ -202,7 +202,8 @@ struct error *params_normalize(const struct method *method, const json_t *given,
         json_object_set(params, name, value);
     }
     for (const struct param *needed = method->params;
-         needed && needed < method->params + method->arguments; needed++) {
+         method->selects == SELECTS_SAMPLES && needed < method->params + method->arguments;
+         needed++) {
         if (!json_object_get(params, needed->name))
             return error_create(ERROR_INVALID, "%s needs its %s, as in: %s", method->name,
                                 needed->name, method->example);

@@ -13,35 +13,77 @@ static int64_t time_or(const json_t *params, const char *name, int64_t default_m
     return seconds ? llround(json_number_value(seconds) * MS_PER_S) : default_ms;
 }
 
+static const json_t *prefixed(const json_t *params, const char *prefix, const char *name)
+{
+    AUTO_FREE char *key = memory_format("%s%s", prefix, name);
+
+    return json_object_get(params, key);
+}
+
+static void choose_processes(struct selector *selector, const json_t *params, const char *prefix)
+{
+    selector->pids = prefixed(params, prefix, "pid");
+    selector->uids = prefixed(params, prefix, "user");
+    selector->comms = prefixed(params, prefix, "comm");
+    selector->threads = prefixed(params, prefix, "thread");
+    selector->cgroups = prefixed(params, prefix, "cgroup");
+    selector->units = prefixed(params, prefix, "unit");
+    selector->containers = prefixed(params, prefix, "container");
+    selector->hosts = prefixed(params, prefix, "host");
+}
+
+static bool chooses_processes(const struct selector *selector)
+{
+    return selector->pids || selector->uids || selector->comms || selector->threads ||
+           selector->cgroups || selector->units || selector->containers || selector->hosts;
+}
+
 struct selector selector_from_params(const json_t *params, int64_t now_ms)
 {
     const char *mode = json_get_string(params, "mode");
     int64_t until_ms = time_or(params, "until", now_ms);
     int64_t since_ms = time_or(params, "since", MAX(until_ms - DEFAULT_WINDOW_MS, 0));
-
-    return (struct selector){
+    struct selector selector = {
         .window = {MIN(since_ms, until_ms), until_ms},
         .kind = kind_named(json_get_string(params, "kind")),
         .fleet = json_get_bool(params, "fleet"),
-        .pids = json_object_get(params, "pid"),
-        .uids = json_object_get(params, "user"),
-        .comms = json_object_get(params, "comm"),
-        .threads = json_object_get(params, "thread"),
-        .cgroups = json_object_get(params, "cgroup"),
-        .units = json_object_get(params, "unit"),
-        .containers = json_object_get(params, "container"),
-        .hosts = json_object_get(params, "host"),
+        .whole = json_get_bool(params, "whole"),
         .children = json_get_bool(params, "children"),
         .through = json_string_value(json_object_get(params, "through")),
         .mode = strcmp(mode, "user") == 0     ? MODE_USER
                 : strcmp(mode, "kernel") == 0 ? MODE_KERNEL
                                               : MODE_BOTH,
     };
+
+    choose_processes(&selector, params, "");
+    return selector;
+}
+
+struct error *selector_for_base(const struct selector *selector, const json_t *params,
+                                struct span used, struct selector *base)
+{
+    int64_t length_ms = selector->window.until_ms - selector->window.since_ms;
+    bool has_since = json_object_get(params, "base-since");
+
+    *base = *selector;
+    choose_processes(base, params, "base-");
+    if (!chooses_processes(base))
+        *base = *selector;
+    else if (!has_since && !json_object_get(params, "base-until"))
+        return NULL;
+
+    int64_t since_ms = time_or(params, "base-since", 0), until_ms = used.since_ms;
+    /* A base that starts before the window stops short of it. */
+    if (has_since && (since_ms + length_ms < until_ms || since_ms >= until_ms))
+        until_ms = since_ms + length_ms;
+    until_ms = time_or(params, "base-until", until_ms);
+    base->window = (struct span){has_since ? since_ms : MAX(until_ms - length_ms, 0), until_ms};
+    if (has_since && since_ms >= until_ms)
+        return error_create(ERROR_INVALID, "--base-since must be earlier than --base-until");
+    return NULL;
 }
 
 bool selector_is_narrow(const struct selector *selector)
 {
-    return selector->pids || selector->uids || selector->comms || selector->threads ||
-           selector->cgroups || selector->units || selector->containers || selector->hosts ||
-           selector->through || selector->mode;
+    return chooses_processes(selector) || selector->through || selector->mode;
 }

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/clock.h"
+#include "base/error.h"
 #include "base/json.h"
 #include "protocol/kinds.h"
 
@@ -18,6 +19,7 @@ struct selector {
     struct span window;
     enum profile_kind kind;
     bool fleet;
+    bool whole; /* no folded stacks where there are whole ones, whatever that takes */
 
     /* Which processes. Each is an array of which one must match, or NULL for any. */
     const json_t *pids, *uids, *comms, *threads, *cgroups, *units, *containers, *hosts;
@@ -29,6 +31,11 @@ struct selector {
 };
 
 struct selector selector_from_params(const json_t *params, int64_t now_ms);
+
+/* What a selector is compared with: the `base-` parameters' processes in the same window, or else
+ * the same ones just before `used`, the window that its answer came to have. */
+MUST_CHECK struct error *selector_for_base(const struct selector *selector, const json_t *params,
+                                           struct span used, struct selector *base);
 
 /* Whether it leaves out any process or stack. */
 bool selector_is_narrow(const struct selector *selector);

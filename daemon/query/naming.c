@@ -81,12 +81,12 @@ static void expand_frame(struct naming *naming, struct frame frame)
     }
 }
 
-void naming_apply(struct dictionary *dictionary, struct profile *profile,
-                  const struct file_notes *files, enum detail detail)
+uint32_t *naming_apply(struct dictionary *dictionary, const struct file_notes *files,
+                       enum detail detail, bool joins)
 {
     AUTO_TABLE struct table frames = dictionary->frames;
     AUTO_TABLE struct table stacks = dictionary->stacks;
-    AUTO_FREE uint32_t *stack_for = memory_alloc(stacks.count, sizeof *stack_for);
+    uint32_t *stack_for = memory_alloc(stacks.count, sizeof *stack_for);
     struct naming naming = {dictionary, files, detail};
 
     dictionary->frames = TABLE_OF(struct frame);
@@ -104,16 +104,12 @@ void naming_apply(struct dictionary *dictionary, struct profile *profile,
 
         stack_for[id] = stack_for[old->caller];
         for (uint32_t i = naming.starts.at[old->frame]; i < naming.starts.at[old->frame + 1]; i++)
-            stack_for[id] = dictionary_add_stack(dictionary, stack_for[id], naming.frames.at[i]);
+            stack_for[id] = (joins ? dictionary_add_stack : dictionary_repeat_stack)(
+                dictionary, stack_for[id], naming.frames.at[i]);
     }
-
-    struct profile raw = *profile;
-    profile_init(profile);
-    profile_each (row, &raw)
-        profile_add(profile, row->key.labels, stack_for[row->key.stack], row->amount);
-    profile_deinit(&raw);
     array_deinit(&naming.readable);
     array_deinit(&naming.starts);
     array_deinit(&naming.frames);
     buffer_deinit(&naming.scratch);
+    return stack_for;
 }

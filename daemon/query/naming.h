@@ -7,5 +7,8 @@
 #include "profile/profile.h"
 #include "query/file_notes.h"
 
-void naming_apply(struct dictionary *dictionary, struct profile *profile,
-                  const struct file_notes *files, enum detail detail);
+/* Rewrites the dictionary's frames and stacks, and gives each old stack's new id. Unless it
+ * `joins`, stacks that read the same keep ids of their own, which is faster. The caller frees the
+ * array. */
+uint32_t *naming_apply(struct dictionary *dictionary, const struct file_notes *files,
+                       enum detail detail, bool joins);

@@ -1,127 +1,35 @@
 #include "query/query.h"
 
-#include <sys/param.h>
-
-#include "profile/merge.h"
 #include "query/naming.h"
-#include "store/reader.h"
+#include "query/reading.h"
 
-#define MAX_ANSWER_BYTES (256 * MIB)
+/* About ten minutes of a busy 16-CPU host, or a tenth of a second's work. */
+#define USUAL_BUDGET_BYTES (4 * MIB)
+#define COMPARISON_BUDGET_BYTES (16 * MIB)
 
-enum choice {
-    UNDECIDED,
-    TAKEN,
-    LEFT
-};
-
-/* The stored dictionary that is being read into the answer. */
-struct reading {
-    struct answer *answer;
-    int64_t dictionary_id;
-    struct dictionary dictionary;
-    bool is_broken;
-    struct merge merge;
-    ARRAY(uint8_t) choices; /* by labels */
-};
-
-static void reading_deinit(struct reading *reading)
+static void name_and_filter(struct answer *answer, struct needs needs)
 {
-    dictionary_deinit(&reading->dictionary);
-    merge_deinit(&reading->merge);
-    array_deinit(&reading->choices);
-}
+    AUTO_FREE uint32_t *stack_for =
+        naming_apply(&answer->dictionary, &answer->files, needs.detail, !needs.only_sums);
+    AUTO_FREE bool *is_shown = filter_find_stacks(answer->selector, &answer->dictionary);
 
-static void start_dictionary(struct reading *reading, int64_t id)
-{
-    reading_deinit(reading);
-    reading->dictionary_id = id;
-    reading->is_broken = false;
-    dictionary_init(&reading->dictionary);
-    reading->merge = MERGE_BETWEEN(&reading->dictionary, &reading->answer->dictionary);
-}
-
-static bool takes(struct reading *reading, uint32_t labels)
-{
-    const struct answer *answer = reading->answer;
-
-    array_extend(&reading->choices, reading->dictionary.labels.count);
-    if (reading->choices.at[labels] == UNDECIDED)
-        reading->choices.at[labels] =
-            filter_takes_labels(answer->selector, answer->rights, &reading->dictionary, labels)
-                ? TAKEN
-                : LEFT;
-    return reading->choices.at[labels] == TAKEN;
-}
-
-static void merge_rows(struct reading *reading, const struct profile *stored)
-{
-    profile_each (row, stored) {
-        if (takes(reading, row->key.labels)) {
-            uint32_t labels = merge_labels(&reading->merge, row->key.labels);
-
-            profile_add(&reading->answer->profile, labels,
-                        merge_stack(&reading->merge, row->key.stack), row->amount);
-        }
+    profile_restack(&answer->profile, stack_for, !needs.only_sums);
+    filter_stacks(is_shown, &answer->profile, &answer->hidden);
+    array_each (slice, &answer->slices) {
+        profile_restack(&slice->profile, stack_for, false);
+        filter_stacks(is_shown, &slice->profile, NULL);
     }
-}
-
-static void merge_usage(struct reading *reading, const struct packed_bucket *bucket)
-{
-    AUTO_TABLE struct table usage = TABLE_BY_KEY(struct usage_row);
-    struct answer *answer = reading->answer;
-
-    answer->longest_period_ns = MAX(answer->longest_period_ns, NS_PER_S / bucket->frequency_hz);
-    if (error_dismiss(unpack_usage(bucket, &reading->dictionary, &usage)))
-        return;
-    for (uint32_t i = 0; i < usage.count; i++) {
-        const struct usage_row *row = table_at(&usage, i);
-
-        if (takes(reading, row->key) && dictionary_pid(&reading->dictionary, row->key))
-            usage_add(&answer->usage, &row->usage);
-    }
-}
-
-static struct error *read_bucket(void *context, const struct packed_bucket *bucket, bool in_window)
-{
-    struct reading *reading = context;
-    struct answer *answer = reading->answer;
-    CLEANUP(profile_deinit) struct profile stored;
-
-    profile_init(&stored);
-    if (bucket->dictionary != reading->dictionary_id)
-        start_dictionary(reading, bucket->dictionary);
-    /* Without a bucket's words, the rest of its dictionary cannot be read either. */
-    reading->is_broken =
-        reading->is_broken || error_dismiss(unpack_words(bucket, &reading->dictionary));
-    answer->lacks_kind |= in_window && packed_bucket_lacks(bucket, answer->kind);
-    if (!in_window || packed_bucket_lacks(bucket, answer->kind))
-        return NULL;
-
-    if (reading->is_broken ||
-        error_dismiss(unpack_profile(bucket, answer->kind, &reading->dictionary, &stored))) {
-        answer->damaged_buckets++;
-        return NULL;
-    }
-    merge_rows(reading, &stored);
-    if (answer->kind == PROFILE_CPU)
-        merge_usage(reading, bucket);
-    coverage_add(&answer->coverage, bucket->span, bucket->run);
-    for (size_t counter = 0; counter < COUNTER_COUNT; counter++)
-        answer->counters[counter] += bucket->counters[counter];
-
-    if (dictionary_size_bytes(&answer->dictionary) + table_size_bytes(&answer->profile.rows) >
-        MAX_ANSWER_BYTES) {
-        return error_create(ERROR_LIMIT, "the answer would take over 256 MiB (ask about a shorter "
-                                         "window, or fewer processes)");
-    }
-    return NULL;
 }
 
 struct error *query_run(const struct sources *sources, const struct selector *selector,
-                        struct rights rights, enum detail detail, struct answer *answer)
+                        struct rights rights, struct needs needs, struct answer *answer)
 {
     CLEANUP(packed_buckets_deinit) packed_buckets recent = {0};
-    CLEANUP(reading_deinit) struct reading reading = {answer, .dictionary_id = -1};
+    struct plan_wishes wishes = {selector->window,
+                                 selector->whole  ? UINT64_MAX
+                                 : needs.compares ? COMPARISON_BUDGET_BYTES
+                                                  : USUAL_BUDGET_BYTES,
+                                 needs.step_ms};
 
     *answer = (struct answer){selector, rights, selector->kind};
     dictionary_init(&answer->dictionary);
@@ -133,22 +41,16 @@ struct error *query_run(const struct sources *sources, const struct selector *se
 
     if (sources->recorder)
         answer->lacks_present = !recorder_list_recent(sources->recorder, &recent);
-    TRY(store_read(sources->store, selector->window, answer->kind, &recent,
-                   (struct bucket_visitor){read_bucket, &reading}));
+    TRY(reading_run(sources->store, wishes, &recent, needs, answer));
     coverage_finish(&answer->coverage, selector->window, clock_wall_ms());
     if (!kind_is_time(answer->kind))
         answer->coverage.gaps.count = 0; /* nobody expects events outside a burst */
-    /* A pass charges the time since the one before, so wall time lags behind the buckets. */
-    answer->recorded_ns = answer->kind == PROFILE_WALL
-                              ? (int64_t)answer->counters[COUNTER_PASSES_NS]
-                              : answer->coverage.recorded_ms * NS_PER_MS;
     answer->selected = answer->profile.total;
 
-    if (selector->through && detail < DETAIL_LINES)
-        detail = DETAIL_LINES; /* it may be an inlined function */
-    TRY(file_notes_gather(&answer->files, sources, &answer->dictionary, detail));
-    naming_apply(&answer->dictionary, &answer->profile, &answer->files, detail);
-    filter_stacks(selector, &answer->dictionary, &answer->profile, &answer->hidden);
+    if (selector->through && needs.detail < DETAIL_LINES)
+        needs.detail = DETAIL_LINES; /* it may be an inlined function */
+    TRY(file_notes_gather(&answer->files, sources, &answer->dictionary, needs.detail));
+    name_and_filter(answer, needs);
     return NULL;
 }
 
@@ -157,6 +59,9 @@ void answer_deinit(struct answer *answer)
     dictionary_deinit(&answer->dictionary);
     profile_deinit(&answer->profile);
     profile_deinit(&answer->hidden);
+    array_each (slice, &answer->slices)
+        profile_deinit(&slice->profile);
+    array_deinit(&answer->slices);
     file_notes_deinit(&answer->files);
     coverage_deinit(&answer->coverage);
 }

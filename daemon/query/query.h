@@ -1,4 +1,5 @@
-/* From a selector to one merged profile, out of the database and the buckets still in memory. */
+/* From a selector to one merged profile, and perhaps a series of them, out of the database and the
+ * buckets still in memory. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,6 +14,26 @@
 #include "query/file_notes.h"
 #include "query/sources.h"
 
+/* What a report needs of a query. Less is faster. */
+struct needs {
+    enum detail detail;
+
+    /* It only adds rows up by frame or by name. The same stack may then come under several ids, and
+     * past the first thousand, processes are one. */
+    bool only_sums;
+
+    int64_t step_ms; /* unless 0, it wants a series, with a slice for each multiple of this */
+    bool compares;   /* so it would rather wait than get folded stacks */
+};
+
+/* What began within one step. A coarse bucket makes it longer than that. */
+struct slice {
+    struct span span;
+    int64_t recorded_ns;
+    struct profile profile;
+    uint64_t counters[COUNTER_COUNT];
+};
+
 struct answer {
     const struct selector *selector;
     struct rights rights;
@@ -20,20 +41,27 @@ struct answer {
 
     struct dictionary dictionary;
     struct profile profile;
-    struct profile hidden;  /* what `through` and `mode` left out */
-    struct amount selected; /* the two together */
-    struct usage usage;     /* the kernel's account of the same processes; for CPU time only */
-    int64_t longest_period_ns;
+    struct profile hidden;      /* what `through` and `mode` left out */
+    struct amount selected;     /* the two together */
+    struct usage usage;         /* the kernel's account of the same processes; for CPU time only */
+    ARRAY(struct slice) slices; /* in the order of time */
+    uint32_t pooled_processes;  /* how many the process TASK_POOLED stands for */
+
     uint64_t counters[COUNTER_COUNT];
     struct coverage coverage;
     struct file_notes files;
-    int64_t recorded_ns;      /* the time that the profile accounts for */
+    int64_t recorded_ns; /* the time that the profile accounts for */
+    int64_t longest_period_ns;
+    int64_t longest_bucket_ms;
     uint32_t damaged_buckets; /* they are left out, as gaps */
     bool lacks_kind;          /* profd ran in the window without recording this kind */
     bool lacks_present;       /* the recorder was too busy to add the open bucket */
 };
 
+/* A pid that no process has. */
+#define TASK_POOLED UINT32_MAX
+
 /* Deinit the answer even if this fails. It keeps pointing to the selector. */
 MUST_CHECK struct error *query_run(const struct sources *sources, const struct selector *selector,
-                                   struct rights rights, enum detail detail, struct answer *answer);
+                                   struct rights rights, struct needs needs, struct answer *answer);
 void answer_deinit(struct answer *answer);

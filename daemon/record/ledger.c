@@ -3,7 +3,6 @@
 #include <sys/param.h>
 
 /* A query reads a dictionary from its start, and expiry drops one whole, so they are kept short. */
-#define DICTIONARY_SPAN_MS (15 * MS_PER_MINUTE)
 #define DICTIONARY_PACKED_BYTES (2 * MIB)
 #define CLOCK_STEP_NS (250 * NS_PER_MS)
 
@@ -81,6 +80,16 @@ static struct packed_bucket *pack(struct ledger *ledger, int64_t until_ms)
     return packed;
 }
 
+static bool is_dictionary_done(const struct ledger *ledger, struct span last)
+{
+    struct store_limits limits = store_limits(ledger->options.store);
+    int64_t span_ms = MAX(MIN(limits_level_span_ms(0), limits_longest_span_ms(limits)), 1);
+
+    return ledger->packed_bytes >
+               MIN(DICTIONARY_PACKED_BYTES, limits_largest_piece_bytes(limits)) ||
+           last.since_ms / span_ms != last.until_ms / span_ms;
+}
+
 static void close_bucket(struct ledger *ledger, int64_t until_ms, int64_t next_since_ms,
                          bool end_dictionary)
 {
@@ -91,8 +100,7 @@ static void close_bucket(struct ledger *ledger, int64_t until_ms, int64_t next_s
 
     ledger->packed_bytes += packed_bucket_size_bytes(packed);
     end_dictionary |= !stored || /* later buckets would lack its words */
-                      ledger->packed_bytes > DICTIONARY_PACKED_BYTES ||
-                      packed->span.since_ms / DICTIONARY_SPAN_MS != until_ms / DICTIONARY_SPAN_MS;
+                      is_dictionary_done(ledger, packed->span);
     packed_bucket_release(packed);
 
     bucket_deinit(&ledger->bucket);

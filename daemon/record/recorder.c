@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/file.h"
+#include "base/mailbox.h"
 #include "base/thread.h"
 #include "process/procfs.h"
 #include "record/scribe.h"
@@ -16,7 +17,6 @@ struct call {
     struct error *(*use)(struct bursts *, void *context);
     void *context;
     struct error *error;
-    bool is_done;
 };
 
 struct recorder {
@@ -25,6 +25,7 @@ struct recorder {
     struct tally *tally;
     int doorbell_fd;
     pthread_t thread;
+    struct mailbox calls;
 
     /* The thread's own. */
     int proc_fd;
@@ -45,7 +46,6 @@ struct recorder {
     packed_buckets recent; /* the latest answer, while somebody waits */
     struct recorder_health health;
     int64_t drained_ns;
-    struct call *call; /* one that the thread has yet to take */
     burst_list listed_bursts;
 };
 
@@ -76,23 +76,30 @@ static void publish(struct recorder *recorder, uint64_t requests, int64_t now_ns
     }
 }
 
-static int64_t tend_bursts(struct recorder *recorder, int64_t drained_ns)
+static void publish_bursts(struct recorder *recorder)
 {
-    pthread_mutex_lock(&recorder->lock);
-    struct call *call = TAKE(recorder->call);
-    pthread_mutex_unlock(&recorder->lock);
-
-    struct error *error = call ? call->use(recorder->bursts, call->context) : NULL;
-    int64_t due_ns = bursts_tend(recorder->bursts, drained_ns);
     LOCK_SCOPE(&recorder->lock);
 
     recorder->listed_bursts.count = 0;
     bursts_list(recorder->bursts, &recorder->listed_bursts);
-    if (call) {
-        *call = (struct call){.error = error, .is_done = true};
-        pthread_cond_broadcast(&recorder->answered);
-    }
+}
+
+static int64_t tend_bursts(struct recorder *recorder, int64_t drained_ns)
+{
+    struct call *call = mailbox_take(&recorder->calls);
+
+    if (call)
+        call->error = call->use(recorder->bursts, call->context);
+
+    int64_t due_ns = bursts_tend(recorder->bursts, drained_ns);
+    publish_bursts(recorder);
+    mailbox_done(&recorder->calls);
     return due_ns;
+}
+
+static void ring_doorbell(void *self)
+{
+    eventfd_write(((struct recorder *)self)->doorbell_fd, 1);
 }
 
 static void sleep_until(struct recorder *recorder, int64_t deadline_ns)
@@ -305,6 +312,7 @@ struct error *recorder_start(const struct recorder_options *options, struct stor
         .store = store,
         .tally = tally_create(options->max_commands),
         .proc_fd = -1,
+        .calls = MAILBOX_FOR(ring_doorbell, recorder),
         .cgroups = cgroups_create(),
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .answered = PTHREAD_COND_INITIALIZER,
@@ -325,7 +333,7 @@ void recorder_stop(struct recorder *recorder)
     pthread_mutex_lock(&recorder->lock);
     recorder->stopping = true;
     pthread_mutex_unlock(&recorder->lock);
-    eventfd_write(recorder->doorbell_fd, 1);
+    ring_doorbell(recorder);
     pthread_join(recorder->thread, NULL);
     if (!recorder->passes || passes_stop(recorder->passes))
         destroy(recorder);
@@ -337,7 +345,7 @@ bool recorder_list_recent(struct recorder *recorder, packed_buckets *recent)
     LOCK_SCOPE(&recorder->lock);
     uint64_t request = ++recorder->requests;
 
-    eventfd_write(recorder->doorbell_fd, 1);
+    ring_doorbell(recorder);
     recorder->waiting++;
     while (recorder->answers < request &&
            clock_wait_until(&recorder->answered, &recorder->lock, deadline_ns))
@@ -357,27 +365,13 @@ struct error *recorder_use_bursts(struct recorder *recorder,
                                   struct error *(*use)(struct bursts *, void *context),
                                   void *context)
 {
-    int64_t deadline_ns = clock_monotonic_ns() + ANSWER_DEADLINE_NS;
     struct call call = {use, context};
-    LOCK_SCOPE(&recorder->lock);
 
     if (recorder->capture_problem)
         return error_create(ERROR_UNAVAILABLE, "profd is not sampling CPUs: %s",
                             recorder->capture_problem->message);
-    while (recorder->call && clock_wait_until(&recorder->answered, &recorder->lock, deadline_ns))
-        continue;
-    if (!recorder->call) {
-        recorder->call = &call;
-        eventfd_write(recorder->doorbell_fd, 1);
-        while (!call.is_done && clock_wait_until(&recorder->answered, &recorder->lock, deadline_ns))
-            continue;
-        if (recorder->call != &call) {
-            while (!call.is_done)
-                pthread_cond_wait(&recorder->answered, &recorder->lock);
-            return call.error;
-        }
-        recorder->call = NULL;
-    }
+    if (mailbox_send(&recorder->calls, &call, clock_monotonic_ns() + ANSWER_DEADLINE_NS))
+        return call.error;
     return error_create(ERROR_UNAVAILABLE, "profd is behind with its samples (try again)");
 }
 

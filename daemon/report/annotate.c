@@ -88,8 +88,8 @@ static struct error *run_annotate(const struct inquiry *inquiry, json_t **reply)
     CLEANUP(subject_function_deinit) struct subject_function subject = {0};
     CLEANUP(listing_deinit) struct listing listing = {0};
 
-    TRY(query_run(inquiry->sources, &inquiry->selector, inquiry->rights, DETAIL_ADDRESSES,
-                  &answer));
+    TRY(query_run(inquiry->sources, &inquiry->selector, inquiry->rights,
+                  (struct needs){DETAIL_ADDRESSES, .only_sums = true}, &answer));
     TRY(subject_function_find(&subject, inquiry->sources, &answer, wanted,
                               json_get_string(params, "object")));
     listing_init(&listing, &answer, &subject,

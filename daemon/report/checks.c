@@ -111,11 +111,13 @@ static void check_whole(const struct answer *answer, const struct summary *summa
 {
     const uint64_t *by_cut = summary->samples_by_cut;
     double samples = (double)answer->profile.total.samples;
-    double cut_share = 1 - (double)(by_cut[CUT_NONE] + by_cut[CUT_NOT_SAMPLED]) / (samples ?: 1);
+    double cut_share =
+        1 -
+        (double)(by_cut[CUT_NONE] + by_cut[CUT_NOT_SAMPLED] + by_cut[CUT_FOLDED]) / (samples ?: 1);
     enum cut main_cause = CUT_NONE + 1;
 
     for (enum cut cut = main_cause; cut < CUT_COUNT; cut++) {
-        if (cut != CUT_NOT_SAMPLED && by_cut[cut] > by_cut[main_cause])
+        if (cut != CUT_NOT_SAMPLED && cut != CUT_FOLDED && by_cut[cut] > by_cut[main_cause])
             main_cause = cut;
     }
     if (!samples)

@@ -34,6 +34,10 @@ static json_t *write_quality(const struct answer *answer, const struct summary *
     json_object_set_new(quality, "complete",
                         share(summary->samples_by_cut[CUT_NONE], total.samples));
     json_object_set_new(quality, "cut", cut_samples);
+    json_object_set_new(
+        quality, "folded",
+        json_real((double)summary->samples_by_cut[CUT_FOLDED] / (double)(total.samples ?: 1)));
+    json_set_seconds(quality, "bucket_seconds", (uint64_t)(answer->longest_bucket_ms * NS_PER_MS));
     json_object_set_new(quality, "shown", share(total.weight, answer->selected.weight));
     report_set_weight(quality, answer, "user_", total.weight - summary->in_kernel.weight);
     report_set_weight(quality, answer, "kernel_", summary->in_kernel.weight);

@@ -17,7 +17,8 @@ struct error *report_run(const struct report *report, const struct sources *sour
     selector.kind = report->kind ? kind_named(report->kind) : selector.kind;
     if (report->run)
         return report->run(&(struct inquiry){sources, params, selector, rights}, reply);
-    TRY(query_run(sources, &selector, rights, report->detail, &answer));
+    TRY(query_run(sources, &selector, rights, (struct needs){report->detail, report->only_sums},
+                  &answer));
     *reply = envelope_create(&answer);
     report->write(&answer, params, *reply);
     return NULL;

@@ -20,13 +20,15 @@ struct report {
     void (*write)(const struct answer *answer, const json_t *params, json_t *reply);
     enum detail detail;
     const char *kind; /* the only kind of time that it is about, or NULL */
+    bool only_sums;   /* as in its query's needs */
 
     /* In place of all that, for one that can fail or that makes its own queries. */
     struct error *(*run)(const struct inquiry *inquiry, json_t **reply);
 };
 
-extern const struct report report_ps, report_top, report_stacks, report_annotate, report_callers,
-    report_origins, report_verify, report_waits, report_symbols;
+extern const struct report report_ps, report_top, report_stacks, report_annotate, report_timeline,
+    report_diff, report_why, report_export, report_callers, report_origins, report_verify,
+    report_waits, report_symbols;
 
 MUST_CHECK struct error *report_run(const struct report *report, const struct sources *sources,
                                     const json_t *params, struct rights rights, json_t **reply);

@@ -43,7 +43,7 @@ struct summary summary_of(const struct answer *answer)
             summary.heaviest_labels = row->key.labels;
         }
     }
-    summary.processes = processes.count;
+    summary.processes = processes.count + answer->pooled_processes - (answer->pooled_processes > 0);
     add_processes(&summary, dictionary, &answer->profile);
     add_processes(&summary, dictionary, &answer->hidden);
     return summary;

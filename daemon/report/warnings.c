@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "protocol/units.h"
 #include "report/checks.h"
 
 static void vwarn(json_t *warnings, const char *code, const char *format, va_list arguments)
@@ -77,6 +78,28 @@ static void warn_of_no_samples(json_t *warnings, const struct answer *answer)
     warn(warnings, "no_samples", "no samples in that window: %s", why);
 }
 
+static void warn_of_rollups(json_t *warnings, const struct answer *answer,
+                            const struct summary *summary)
+{
+    struct span asked = answer->selector->window, used = answer->coverage.window;
+    int64_t asked_ms = asked.until_ms - asked.since_ms,
+            extra_ms = used.until_ms - used.since_ms - asked_ms;
+    uint64_t folded = summary->samples_by_cut[CUT_FOLDED];
+
+    if (folded)
+        warn(warnings, "folded_stacks",
+             "roll-ups keep only the leaf of %.2g%% of the samples, under [folded]: self times are "
+             "exact, and callers' totals too low%s",
+             100 * (double)folded / (double)answer->profile.total.samples,
+             answer->selector->whole ? "" : "; --whole reads what is left of the fine buckets");
+    if (extra_ms > asked_ms / 2 && extra_ms > 5 * MS_PER_MINUTE)
+        warn(warnings, "coarse_window",
+             "only roll-ups of up to %s are left of that time, so the window is wider than was "
+             "asked "
+             "for: profctl pin keeps an incident at full detail",
+             units_format_duration(answer->longest_bucket_ms).text);
+}
+
 static void warn_of_failed_checks(json_t *warnings, const struct answer *answer,
                                   const struct summary *summary)
 {
@@ -107,6 +130,7 @@ json_t *warnings_for(const struct answer *answer, const struct summary *summary)
     if (samples == 0)
         warn_of_no_samples(warnings, answer);
     warn_of_failed_checks(warnings, answer, summary);
+    warn_of_rollups(warnings, answer, summary);
     if (answer->damaged_buckets)
         warn(warnings, "damaged_history",
              "%" PRIu32 " buckets of that window are damaged, and show as gaps: check the disk",

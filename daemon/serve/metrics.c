@@ -93,7 +93,7 @@ static void write_functions(struct buffer *out, const struct control *control, s
     json_t *row;
 
     /* Scrapes come too often to start helpers for. */
-    const struct report top_by_name = {report_top.write, DETAIL_NAMES};
+    const struct report top_by_name = {report_top.write, DETAIL_NAMES, .only_sums = true};
 
     /* The daemon's health matters most when the history cannot be read. */
     if (error_dismiss(report_run(&top_by_name, &control->sources, params,

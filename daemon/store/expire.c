@@ -1,41 +1,101 @@
 #include "store/expire.h"
 
-/* The WAL, its index and the bucket to come count against the cap too. */
-#define RESERVED_BYTES ((int64_t)(2 * MIB))
+#define SPARE "SELECT * FROM unpinned WHERE id != (SELECT max(id) FROM dictionaries)"
 
-static bool is_too_large(struct sql *sql, const struct store_limits *limits)
+/* Age is the time recorded since, not the calendar's, so a clock that jumps expires nothing. */
+#define OLDER_THAN "recorded_ms <= (SELECT max(recorded_ms) FROM dictionaries) - ?"
+
+/* Its children take its place. */
+static void drop_dictionary(struct sql *sql, int64_t id)
 {
-    int64_t pages = sql_run(sql, "PRAGMA page_count") - sql_run(sql, "PRAGMA freelist_count");
-
-    return pages * sql_run(sql, "PRAGMA page_size") + RESERVED_BYTES >
-           (int64_t)limits->max_size_bytes;
-}
-
-/* Age is the time recorded since, not the calendar's, so a clock that jumps expires nothing. The
- * calendar can only say more, and is quicker to ask. */
-static bool is_too_old(struct sql *sql, const struct store_limits *limits, int64_t oldest)
-{
-    return sql_run(sql,
-                   "SELECT (SELECT until_ms FROM dictionaries ORDER BY id DESC LIMIT 1) - until_ms"
-                   " FROM dictionaries WHERE id = ?",
-                   SQL_INT(oldest)) >= limits->retention_ms &&
-           sql_run(sql, "SELECT sum(until_ms - since_ms) FROM dictionaries WHERE id > ?",
-                   SQL_INT(oldest)) >= limits->retention_ms;
-}
-
-bool expire_step(struct sql *sql, const struct store_limits *limits)
-{
-    int64_t oldest = sql_run(sql, "SELECT min(id) FROM dictionaries");
-
-    if (oldest == sql_run(sql, "SELECT max(id) FROM dictionaries") ||
-        !(is_too_large(sql, limits) || is_too_old(sql, limits, oldest)))
-        return false;
-
     sql_script(sql, "BEGIN IMMEDIATE");
-    sql_run(sql, "DELETE FROM dictionaries WHERE id = ?", SQL_INT(oldest));
-    sql_run(sql, "DELETE FROM runs WHERE id < (SELECT min(run) FROM dictionaries)");
-    sql_run(sql, "DELETE FROM objects WHERE used < (SELECT min(id) FROM dictionaries)");
-    sql_run(sql, "DELETE FROM code WHERE identity NOT IN (SELECT identity FROM objects)");
-    sql_script(sql, "COMMIT; PRAGMA incremental_vacuum");
-    return !sql->error;
+    sql_run(sql,
+            "UPDATE dictionaries SET thinned = 1"
+            " WHERE id = (SELECT parent FROM dictionaries WHERE id = ? AND thinned)",
+            SQL_INT(id));
+    sql_run(sql,
+            "UPDATE dictionaries SET parent = (SELECT coalesce(parent, 0) FROM dictionaries"
+            " WHERE id = ?1) WHERE parent = ?1",
+            SQL_INT(id));
+    sql_run(sql,
+            "DELETE FROM marks WHERE at_ms < (SELECT until_ms FROM dictionaries"
+            " WHERE id = ?1 AND NOT coalesce(parent, 0)) AND NOT EXISTS (SELECT 1 FROM dictionaries"
+            " WHERE id != ?1 AND since_ms <= at_ms AND at_ms < until_ms)",
+            SQL_INT(id));
+    sql_run(sql, "DELETE FROM dictionaries WHERE id = ?", SQL_INT(id));
+    sql_script(sql, "DELETE FROM runs WHERE id NOT IN (SELECT run FROM dictionaries);"
+                    "DELETE FROM objects WHERE used < (SELECT max(id) FROM dictionaries)"
+                    " AND hash NOT IN (SELECT object FROM mentions);"
+                    "COMMIT");
+}
+
+bool expire_by_age(struct sql *sql, struct store_limits limits)
+{
+    int64_t id = sql_run(sql, "SELECT id FROM (" SPARE ") WHERE " OLDER_THAN " LIMIT 1",
+                         SQL_INT(limits.retention_ms));
+
+    if (!id && limits.detail_retention_ms)
+        id = sql_run(sql,
+                     "SELECT id FROM (" SPARE ") WHERE level = 0 AND parent AND " OLDER_THAN
+                     " ORDER BY last_bucket LIMIT 1",
+                     SQL_INT(limits.detail_retention_ms));
+    if (id)
+        drop_dictionary(sql, id);
+    return id;
+}
+
+/* What competes for the space: the history itself, the finer copies that there are of it at each
+ * level, and kept code. Whichever is furthest over its weight gives up its oldest. */
+enum {
+    HISTORY = -1,
+    HISTORY_WEIGHT = 20,
+    FINE_WEIGHT = 12,
+    ROLLUP_WEIGHT = 3,
+    CODE_WEIGHT = 3,
+};
+
+static bool drop_something(struct sql *sql)
+{
+    int64_t most = sql_run(sql, "SELECT total(length(piece)) FROM code") / CODE_WEIGHT, chosen = 0;
+    sqlite3_stmt *row = sql_query(sql,
+                                  "SELECT iif(parent, level, ?) AS class, sum(bytes), id,"
+                                  " min(last_bucket) FROM (" SPARE ") GROUP BY class",
+                                  SQL_INT(HISTORY));
+
+    while (sql_next(sql, row)) {
+        int64_t class = sqlite3_column_int64(row, 0);
+        int64_t load = sqlite3_column_int64(row, 1) / (class == HISTORY ? HISTORY_WEIGHT
+                                                       : class == 0     ? FINE_WEIGHT
+                                                                        : ROLLUP_WEIGHT);
+
+        if (load >= most) {
+            most = load;
+            chosen = sqlite3_column_int64(row, 2);
+        }
+    }
+    if (chosen)
+        drop_dictionary(sql, chosen);
+    else if (most)
+        sql_script(sql, "DELETE FROM code WHERE rowid IN (SELECT code.rowid FROM code"
+                        " JOIN objects USING (identity) ORDER BY used, code.rowid LIMIT 64)");
+    return chosen || (most && sqlite3_changes(sql->handle));
+}
+
+bool expire_by_size(struct sql *sql, struct store_limits limits)
+{
+    /* The WAL and its index count too, and a roll-up passes through the WAL on its way in. */
+    int64_t reserved_bytes = (int64_t)(2 * MIB + 2 * limits_largest_piece_bytes(limits));
+    int64_t room =
+        ((int64_t)limits.max_size_bytes - reserved_bytes) / (sql_run(sql, "PRAGMA page_size") ?: 1);
+    int64_t pages = sql_run(sql, "PRAGMA page_count"),
+            spare = sql_run(sql, "PRAGMA freelist_count");
+
+    if (pages - spare > room && drop_something(sql))
+        return true;
+    /* Free pages are used again, so giving them back is worth its writes only when there are many.
+     */
+    if (!spare || (pages <= room && spare < pages / 4))
+        return false;
+    sql_script(sql, "PRAGMA incremental_vacuum(64)");
+    return sql_run(sql, "PRAGMA freelist_count") < spare;
 }

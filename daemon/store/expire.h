@@ -1,8 +1,12 @@
-/* Keeps the history within its age and size, by dropping the oldest dictionary whole. */
+/* Keeps the history within its limits, a small step at a time. What is pinned stays, and so does
+ * the dictionary that is being written. */
 #pragma once
 
-#include "store/sql.h"
-#include "store/store.h"
+#include <stdbool.h>
 
-/* Drops one at most, and never the newest. Returns whether it did. */
-bool expire_step(struct sql *sql, const struct store_limits *limits);
+#include "store/limits.h"
+#include "store/sql.h"
+
+/* Both return whether there was anything to do. */
+bool expire_by_age(struct sql *sql, struct store_limits limits);
+bool expire_by_size(struct sql *sql, struct store_limits limits);

@@ -1,14 +1,45 @@
 #include "store/insert.h"
 
-int64_t insert_run(struct sql *sql, const struct run *run)
+void insert_run(struct sql *sql, const struct run *run)
 {
-    return sql_run(
-        sql,
-        "INSERT INTO runs (started_ms, host, boot, version, capture, frequency_hz, cpus, wait_hz)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
-        SQL_INT(run->started_ms), SQL_STR(run->host), SQL_INT(run->boot), SQL_STR(PACKAGE_VERSION),
-        SQL_STR(run->capture), SQL_INT(run->frequency_hz), SQL_INT(run->cpus),
-        SQL_INT(run->wait_frequency_hz));
+    sql_run(sql, "INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", SQL_INT(run->id),
+            SQL_INT(run->started_ms), SQL_STR(run->host), SQL_INT(run->boot),
+            SQL_STR(run->version ?: PACKAGE_VERSION), SQL_STR(run->capture),
+            SQL_INT(run->frequency_hz), SQL_INT(run->wait_frequency_hz), SQL_INT(run->cpus));
+}
+
+static size_t stored_bytes(const struct packed_bucket *bucket)
+{
+    enum {
+        BUCKET_BYTES = 600, /* with its counters */
+        TASK_BYTES = 40,
+        TOTAL_BYTES = 28
+    };
+    size_t size_bytes =
+        BUCKET_BYTES + bucket->words.count + bucket->usage.count + bucket->tasks.count * TASK_BYTES;
+
+    for (enum profile_kind kind = 0; kind < PROFILE_KIND_COUNT; kind++)
+        size_bytes += bucket->profiles[kind].rows.count +
+                      (size_t)bucket->profiles[kind].totals.count * TOTAL_BYTES;
+    return size_bytes;
+}
+
+static void extend_dictionary(struct sql *sql, const struct packed_bucket *bucket)
+{
+    if (!sql_run(sql, "SELECT 1 FROM dictionaries WHERE id = ?", SQL_INT(bucket->dictionary)))
+        sql_run(sql,
+                "INSERT INTO dictionaries (id, run, since_ms, until_ms, last_bucket, recorded_ms, "
+                "bytes)"
+                " SELECT ?1, ?2, ?3, ?3, 0, coalesce(max(recorded_ms), 0), 0 FROM dictionaries",
+                SQL_INT(bucket->dictionary), SQL_INT(bucket->run), SQL_INT(bucket->span.since_ms));
+    sql_run(sql,
+            "UPDATE dictionaries SET until_ms = ?2, last_bucket = ?3, bytes = bytes + ?4,"
+            " recorded_ms = recorded_ms + ?2 - until_ms WHERE id = ?1",
+            SQL_INT(bucket->dictionary), SQL_INT(bucket->span.until_ms), SQL_INT(bucket->id),
+            SQL_INT(stored_bytes(bucket)));
+    array_each (object, &bucket->objects)
+        sql_run(sql, "INSERT OR IGNORE INTO mentions VALUES (?, ?)", SQL_INT(bucket->dictionary),
+                SQL_INT(*object));
 }
 
 static void insert_profile(struct sql *sql, const struct packed_bucket *bucket,
@@ -33,11 +64,7 @@ static void insert_profile(struct sql *sql, const struct packed_bucket *bucket,
 
 void insert_bucket(struct sql *sql, const struct packed_bucket *bucket)
 {
-    sql_run(sql,
-            "INSERT INTO dictionaries VALUES (?, ?, ?, ?)"
-            " ON CONFLICT (id) DO UPDATE SET until_ms = excluded.until_ms",
-            SQL_INT(bucket->dictionary), SQL_INT(bucket->run), SQL_INT(bucket->span.since_ms),
-            SQL_INT(bucket->span.until_ms));
+    extend_dictionary(sql, bucket);
     sql_run(sql, "INSERT INTO buckets VALUES (?, ?, ?, ?, ?, ?)", SQL_INT(bucket->id),
             SQL_INT(bucket->dictionary), SQL_INT(bucket->span.since_ms),
             SQL_INT(bucket->span.until_ms), SQL_BUF(&bucket->words), SQL_BUF(&bucket->usage));
@@ -66,9 +93,12 @@ void insert_notes(struct sql *sql, const char *identity, const char *path,
 {
     AUTO_FREE char *text = text_escape(path, TEXT_UTF8);
 
-    sql_run(sql,
-            "REPLACE INTO objects VALUES (?, ?, (SELECT coalesce(max(id), 0) + 1 FROM buckets), ?)",
-            SQL_STR(identity), SQL_STR(text), SQL_BUF(notes));
+    sql_run(
+        sql,
+        "INSERT INTO objects VALUES (?, ?, ?, (SELECT coalesce(max(id), 0) + 1 FROM buckets), ?)"
+        " ON CONFLICT DO UPDATE SET path = excluded.path, used = excluded.used, notes = "
+        "excluded.notes",
+        SQL_STR(identity), SQL_STR(text), SQL_INT(pack_hash_identity(identity)), SQL_BUF(notes));
     array_each (kept, code) {
         sql_run(sql, "REPLACE INTO code VALUES (?, ?, ?, ?, ?)", SQL_STR(identity),
                 SQL_INT(kept->start), SQL_INT(kept->size_bytes), SQL_INT(kept->sources),

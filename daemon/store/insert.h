@@ -5,7 +5,8 @@
 #include "store/sql.h"
 #include "store/store.h"
 
-int64_t insert_run(struct sql *sql, const struct run *run);
+/* Unless it is there already. */
+void insert_run(struct sql *sql, const struct run *run);
 void insert_bucket(struct sql *sql, const struct packed_bucket *bucket);
 void insert_notes(struct sql *sql, const char *identity, const char *path,
                   const struct buffer *notes, const kept_code_list *code);

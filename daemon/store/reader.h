@@ -4,19 +4,15 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "profile/pack.h"
+#include "store/plan.h"
+#include "store/select.h"
 #include "store/store.h"
-
-struct bucket_visitor {
-    /* Gets the buckets of one dictionary after another, each dictionary from its first. One that
-     * lies outside the window comes only for its words. */
-    struct error *(*visit)(void *context, const struct packed_bucket *bucket, bool in_window);
-    void *context;
-};
 
 /* Reads as of one instant. `recent` are the buckets that were not yet committed a moment ago. They
  * carry on where the database ends, and take the place of any that it has gained since. */
-MUST_CHECK struct error *store_read(struct store *store, struct span window, enum profile_kind kind,
-                                    const packed_buckets *recent, struct bucket_visitor visitor);
+MUST_CHECK struct error *store_read(struct store *store, struct plan_wishes wishes,
+                                    enum profile_kind kind, const packed_buckets *recent,
+                                    struct bucket_visitor visitor);
 
 /* From the start of the earliest bucket to the end of the latest; zeros if there are none. */
 MUST_CHECK struct error *store_read_span(struct store *store, struct span *span);

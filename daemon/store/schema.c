@@ -35,6 +35,17 @@ static int64_t read_version(struct sql *sql)
     return version;
 }
 
+static void migrate(struct sql *sql, int64_t version)
+{
+    for (; !sql->error && version < LATEST_VERSION; version++) {
+        AUTO_FREE char *script = memory_format(
+            "BEGIN; %s PRAGMA application_id = %d; PRAGMA user_version = %" PRId64 "; COMMIT;",
+            migrations[version], APPLICATION_ID, version + 1);
+
+        sql_script(sql, script);
+    }
+}
+
 void schema_open_for_writing(struct sql *sql, const char *path)
 {
     /* SQLite would make it readable by all. The WAL takes the database's mode. */
@@ -52,13 +63,19 @@ void schema_open_for_writing(struct sql *sql, const char *path)
                     "PRAGMA secure_delete = FAST;"
                     "PRAGMA cache_size = -256;"
                     "PRAGMA foreign_keys = ON;");
-    for (; !sql->error && version < LATEST_VERSION; version++) {
-        AUTO_FREE char *script = memory_format(
-            "BEGIN; %s PRAGMA application_id = %d; PRAGMA user_version = %" PRId64 "; COMMIT;",
-            migrations[version], APPLICATION_ID, version + 1);
+    migrate(sql, version);
+}
 
-        sql_script(sql, script);
-    }
+void schema_open_in_memory(struct sql *sql)
+{
+    sql_open(sql, ":memory:", SQLITE_OPEN_READWRITE);
+    sql_script(sql, "PRAGMA auto_vacuum = INCREMENTAL");
+    migrate(sql, 0);
+}
+
+bool schema_is_ready(struct sql *sql)
+{
+    return sql->handle && sql_run(sql, "PRAGMA user_version") == LATEST_VERSION;
 }
 
 void schema_open_for_reading(struct sql *sql, const char *path, bool live)

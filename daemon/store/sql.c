@@ -21,8 +21,7 @@ static void check(struct sql *sql, int result)
 
     const char *message = sql->handle ? sqlite3_errmsg(sql->handle) : sqlite3_errstr(result);
     if (primary == SQLITE_CORRUPT || primary == SQLITE_NOTADB)
-        sql_fail(sql,
-                 error_create(ERROR_CORRUPT, "%s (move it aside to start a new history)", message));
+        sql_fail(sql, error_create(ERROR_CORRUPT, "%s", message));
     else if (primary == SQLITE_CANTOPEN)
         sql_fail(sql,
                  error_create(
@@ -51,6 +50,13 @@ void sql_close(struct sql *sql)
     sqlite3_close(sql->handle);
     error_destroy(sql->error);
     *sql = (struct sql){0};
+}
+
+void sql_close_untouched(struct sql *sql)
+{
+    if (sql->handle)
+        sqlite3_db_config(sql->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    sql_close(sql);
 }
 
 struct error *sql_take_error(struct sql *sql)

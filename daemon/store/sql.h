@@ -42,6 +42,9 @@ struct sql_value {
 void sql_open(struct sql *sql, const char *name, int flags);
 void sql_close(struct sql *sql);
 
+/* Leaves the WAL as it is, instead of moving it into the database. */
+void sql_close_untouched(struct sql *sql);
+
 /* Hands over the connection's error, if it has one, and lets it go on. Any transaction is then
  * rolled back. */
 MUST_CHECK struct error *sql_take_error(struct sql *sql);

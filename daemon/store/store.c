@@ -5,13 +5,16 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/mailbox.h"
 #include "base/thread.h"
-#include "store/expire.h"
-#include "store/insert.h"
+#include "store/access.h"
 #include "store/schema.h"
+#include "store/writer.h"
 
 #define QUEUE_BUDGET_BYTES (8 * MIB)
 #define RETRY_INTERVAL_NS NS_PER_S
+#define CHANGE_DEADLINE_NS (10 * NS_PER_S)
+#define CHECK_INTERVAL_NS (60 * NS_PER_S)
 
 struct queued_notes {
     char *identity;
@@ -27,13 +30,19 @@ struct write {
     struct queued_notes *notes;
 };
 
+struct change {
+    struct error *(*run)(struct sql *, struct store_limits, void *context);
+    void *context;
+    struct error *error;
+};
+
 struct store {
     char *path;
     bool read_only;
-    struct store_limits limits;
-    struct sql sql;
+    struct writer writer;
     pthread_t thread;
     bool started;
+    struct mailbox changes;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -41,23 +50,34 @@ struct store {
     size_t queue_bytes;
     ARRAY(struct queued_notes *) notes;
     size_t notes_bytes;
-    bool closing;
+    bool is_called, is_idle, closing;
+    bool is_suspect; /* a reader has found it corrupt */
+    int64_t next_check_ns;
     struct error *problem;
+    char *set_aside;
 };
+
+static void call_writer(void *self)
+{
+    struct store *store = self;
+    LOCK_SCOPE(&store->lock);
+
+    store->is_called = true;
+    pthread_cond_broadcast(&store->changed);
+}
 
 static struct store *create(const char *path)
 {
     struct store *store = memory_new(struct store);
 
-    *store = (struct store){.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
-    store->path = memory_copy_string(path);
+    *store = (struct store){memory_copy_string(path), .changes = MAILBOX_FOR(call_writer, store),
+                            .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
     return store;
 }
 
-static struct error *finish_opening(struct store *store, struct sql *sql, struct store **opened)
+static struct error *finish_opening(struct store *store, struct error *error, struct store **opened)
 {
-    struct error *error = error_prefix(sql_take_error(sql), "cannot open %s", store->path);
-
+    error = error_prefix(error, "cannot open %s", store->path);
     if (error)
         error_destroy(store_close(store));
     else
@@ -69,9 +89,7 @@ struct error *store_open(const char *path, struct store_limits limits, struct st
 {
     struct store *store = create(path);
 
-    store->limits = limits;
-    schema_open_for_writing(&store->sql, path);
-    return finish_opening(store, &store->sql, opened);
+    return finish_opening(store, writer_init(&store->writer, store->path, limits), opened);
 }
 
 struct error *store_open_read_only(const char *path, struct store **opened)
@@ -83,8 +101,8 @@ struct error *store_open_read_only(const char *path, struct store **opened)
 
     struct store *store = create(path);
     store->read_only = true;
-    schema_open_for_reading(&sql, path, false);
-    return finish_opening(store, &sql, opened);
+    store_connect(store, &sql);
+    return finish_opening(store, sql_take_error(&sql), opened);
 }
 
 static void destroy_notes(struct queued_notes *notes)
@@ -96,23 +114,36 @@ static void destroy_notes(struct queued_notes *notes)
     free(notes);
 }
 
-/* Gives the next thing to write, which stays queued. Returns false when all is done. */
-static bool wait_for_write(struct store *store, struct write *write)
+static void note_set_aside(struct store *store)
+{
+    free(store->set_aside);
+    store->set_aside = store->writer.set_aside ? memory_copy_string(store->writer.set_aside) : NULL;
+}
+
+/* Gives the next thing to write, which stays queued, or nothing if there is other work. Returns
+ * false when all is done. */
+static bool wait_for_work(struct store *store, bool is_tidy, struct write *write)
 {
     int64_t retry_ns = clock_monotonic_ns() + RETRY_INTERVAL_NS;
     LOCK_SCOPE(&store->lock);
 
-    while (store->problem && !store->closing &&
+    note_set_aside(store);
+    while (store->problem && !store->closing && !store->is_called &&
            clock_wait_until(&store->changed, &store->lock, retry_ns))
         continue;
-    while (!store->queue.count && !store->notes.count && !store->closing)
+    while (is_tidy && !store->queue.count && !store->notes.count && !store->closing &&
+           !store->is_called) {
+        store->is_idle = true;
+        pthread_cond_broadcast(&store->changed);
         pthread_cond_wait(&store->changed, &store->lock);
+    }
+    store->is_idle = store->is_called = false;
     *write = (struct write){0};
     if (store->queue.count)
         write->bucket = store->queue.at[0];
     else if (store->notes.count)
         write->notes = store->notes.at[0];
-    return write->bucket || write->notes;
+    return write->bucket || write->notes || !store->closing;
 }
 
 /* Takes the error. Returns whether to go on. */
@@ -127,7 +158,7 @@ static bool settle(struct store *store, struct write write, struct error *error)
     error_destroy(store->problem);
     store->problem = error;
     if (error)
-        return !store->closing;
+        return !store->closing || (error->code == ERROR_CORRUPT && store->writer.databases == 1);
 
     if (write.bucket) {
         store->queue_bytes -= packed_bucket_size_bytes(write.bucket);
@@ -143,40 +174,61 @@ static bool settle(struct store *store, struct write write, struct error *error)
 
 static struct error *perform(struct store *store, struct write write)
 {
-    struct sql *sql = &store->sql;
+    const struct queued_notes *notes = write.notes;
 
-    sql_check_in_place(sql);
-    sql_script(sql, "BEGIN IMMEDIATE");
-    if (write.notes)
-        insert_notes(sql, write.notes->identity, write.notes->path, &write.notes->packed,
-                     &write.notes->code);
-    /* A commit that reported an error can have gone through. */
-    else if (!sql_run(sql, "SELECT 1 FROM buckets WHERE id = ?", SQL_INT(write.bucket->id)))
-        insert_bucket(sql, write.bucket);
-    sql_script(sql, "COMMIT");
-    return error_prefix(sql_take_error(sql), "cannot write to %s", store->path);
+    return notes ? writer_put_notes(&store->writer, notes->identity, notes->path, &notes->packed,
+                                    &notes->code)
+                 : writer_put_bucket(&store->writer, write.bucket);
 }
 
-static void expire(struct store *store)
+static void serve_changes(struct store *store)
 {
-    enum {
-        STEPS_PER_BUCKET = 8
-    };
+    struct writer *writer = &store->writer;
 
-    for (int step = 0; step < STEPS_PER_BUCKET && expire_step(&store->sql, &store->limits); step++)
-        continue;
-    /* Whatever went wrong will stop the next bucket too, and be reported then. */
-    error_destroy(sql_take_error(&store->sql));
+    for (struct change *change; (change = mailbox_take(&store->changes));
+         mailbox_done(&store->changes)) {
+        sql_script(&writer->sql, "BEGIN IMMEDIATE");
+
+        struct error *refusal = change->run(&writer->sql, writer->limits, change->context);
+        sql_script(&writer->sql, refusal ? "ROLLBACK" : "COMMIT");
+        change->error = writer_finish(writer) ?: TAKE(refusal);
+        error_destroy(refusal);
+        writer->may_have_work = true;
+    }
+}
+
+static bool is_check_due(struct store *store)
+{
+    int64_t now_ns = clock_monotonic_ns();
+    LOCK_SCOPE(&store->lock);
+    bool is_due = store->is_suspect && now_ns >= store->next_check_ns;
+
+    store->is_suspect = false;
+    if (is_due)
+        store->next_check_ns = now_ns + CHECK_INTERVAL_NS;
+    return is_due;
 }
 
 static void *writer_main(void *self)
 {
+    /* So that the limits hold even when the queue is never empty. */
+    enum {
+        TIDYING_PER_WRITE = 8
+    };
     struct store *store = self;
+    bool is_tidy = false;
 
-    for (struct write write;
-         wait_for_write(store, &write) && settle(store, write, perform(store, write));) {
-        if (write.bucket)
-            expire(store);
+    for (struct write write; wait_for_work(store, is_tidy, &write);) {
+        bool writes = write.bucket || write.notes;
+
+        if (writes && !settle(store, write, perform(store, write)))
+            break;
+        serve_changes(store);
+        if (is_check_due(store))
+            writer_check(&store->writer);
+        is_tidy = false;
+        for (int step = 0; !is_tidy && step < (writes ? TIDYING_PER_WRITE : 1); step++)
+            is_tidy = !writer_tidy(&store->writer);
     }
     return NULL;
 }
@@ -184,12 +236,60 @@ static void *writer_main(void *self)
 struct error *store_begin_run(struct store *store, const struct run *run, int64_t *run_id,
                               int64_t *bucket_id)
 {
-    *run_id = insert_run(&store->sql, run);
-    *bucket_id = sql_run(&store->sql, "SELECT max(id) FROM buckets") + 1;
-    TRY(error_prefix(sql_take_error(&store->sql), "cannot write to %s", store->path));
+    TRY(writer_begin_run(&store->writer, run, bucket_id));
+    *run_id = store->writer.run.id;
+    note_set_aside(store);
     store->thread = thread_start("profd-store", writer_main, store);
     store->started = true;
     return NULL;
+}
+
+struct error *store_change(struct store *store,
+                           struct error *(*run)(struct sql *, struct store_limits, void *context),
+                           void *context)
+{
+    struct change change = {run, context};
+
+    if (store->read_only)
+        return error_create(ERROR_UNAVAILABLE,
+                            "this profd changes nothing: it runs with --serve-only");
+    if (!mailbox_send(&store->changes, &change, clock_monotonic_ns() + CHANGE_DEADLINE_NS))
+        return error_create(ERROR_UNAVAILABLE,
+                            "the database is busy, or its disk hangs (try again)");
+    return change.error;
+}
+
+void store_connect(struct store *store, struct sql *sql)
+{
+    schema_open_for_reading(sql, store->path, !store->read_only);
+}
+
+struct error *store_disconnect(struct store *store, struct sql *sql)
+{
+    struct error *error = sql_take_error(sql);
+
+    sql_close(sql);
+    if (error && error->code == ERROR_CORRUPT) {
+        LOCK_SCOPE(&store->lock);
+
+        store->is_suspect = store->is_called = true;
+        pthread_cond_broadcast(&store->changed);
+    }
+    return error && error->code == ERROR_LIMIT ? error
+                                               : error_prefix(error, "cannot read %s", store->path);
+}
+
+unsigned store_generation(struct store *store)
+{
+    return store->writer.databases;
+}
+
+void store_wait_until_idle(struct store *store)
+{
+    LOCK_SCOPE(&store->lock);
+
+    while (!store->is_idle || store->queue.count || store->notes.count)
+        pthread_cond_wait(&store->changed, &store->lock);
 }
 
 struct error *store_close(struct store *store)
@@ -197,7 +297,7 @@ struct error *store_close(struct store *store)
     if (store->started) {
         pthread_mutex_lock(&store->lock);
         store->closing = true;
-        pthread_cond_signal(&store->changed);
+        pthread_cond_broadcast(&store->changed);
         pthread_mutex_unlock(&store->lock);
         pthread_join(store->thread, NULL);
     }
@@ -207,7 +307,8 @@ struct error *store_close(struct store *store)
     array_each (notes, &store->notes)
         destroy_notes(*notes);
     array_deinit(&store->notes);
-    sql_close(&store->sql);
+    writer_deinit(&store->writer);
+    free(store->set_aside);
     free(store->path);
     free(store);
     return error;
@@ -221,7 +322,7 @@ bool store_submit(struct store *store, struct packed_bucket *bucket)
         return false;
     store->queue_bytes += packed_bucket_size_bytes(bucket);
     array_push(&store->queue, packed_bucket_share(bucket));
-    pthread_cond_signal(&store->changed);
+    pthread_cond_broadcast(&store->changed);
     return true;
 }
 
@@ -253,7 +354,7 @@ void store_submit_notes(struct store *store, const char *identity, const char *p
         queued->size_bytes += kept->packed.count;
     store->notes_bytes += queued->size_bytes;
     array_push(&store->notes, queued);
-    pthread_cond_signal(&store->changed);
+    pthread_cond_broadcast(&store->changed);
 }
 
 bool store_find_queued_notes(struct store *store, const char *identity, struct buffer *notes)
@@ -305,6 +406,8 @@ struct store_health store_health(struct store *store)
     health.queued_buckets = store->queue.count;
     if (store->problem)
         snprintf(health.problem, sizeof health.problem, "%s", store->problem->message);
+    if (store->set_aside)
+        snprintf(health.set_aside, sizeof health.set_aside, "%s", store->set_aside);
     return health;
 }
 
@@ -313,7 +416,12 @@ const char *store_path(const struct store *store)
     return store->path;
 }
 
-bool store_is_read_only(const struct store *store)
+const struct run *store_run(const struct store *store)
 {
-    return store->read_only;
+    return &store->writer.run;
+}
+
+struct store_limits store_limits(const struct store *store)
+{
+    return store->writer.limits;
 }

@@ -8,15 +8,11 @@
 #include "base/error.h"
 #include "profile/pack.h"
 #include "store/kept_code.h"
+#include "store/limits.h"
 
 struct store;
 
-struct store_limits {
-    int64_t retention_ms;
-    uint64_t max_size_bytes;
-};
-
-/* One start of the daemon. */
+/* One start of the daemon. Its strings must outlast the store. */
 struct run {
     int64_t started_ms;
     const char *host;
@@ -25,6 +21,8 @@ struct run {
     unsigned frequency_hz;
     size_t cpus;
     unsigned wait_frequency_hz;
+    const char *version; /* NULL for this one */
+    int64_t id;          /* set by the store */
 };
 
 MUST_CHECK struct error *store_open(const char *path, struct store_limits limits,
@@ -56,12 +54,17 @@ bool store_find_queued_notes(struct store *store, const char *identity, struct b
 void store_list_queued_code(struct store *store, const char *identity, uint64_t start,
                             kept_code_list *list);
 
+/* Returns when everything is written, and the housekeeping is done or has failed. */
+void store_wait_until_idle(struct store *store);
+
 struct store_health {
     uint64_t size_bytes; /* with the WAL */
     size_t queued_buckets;
-    char problem[256]; /* empty while writes succeed */
+    char problem[256];   /* empty while writes succeed */
+    char set_aside[256]; /* where a corrupt database went; empty if none did */
 };
 
 struct store_health store_health(struct store *store);
 const char *store_path(const struct store *store);
-bool store_is_read_only(const struct store *store);
+const struct run *store_run(const struct store *store);
+struct store_limits store_limits(const struct store *store);

@@ -85,6 +85,38 @@ void notes_absorb(struct notes *notes, const struct notes *more)
     notes_sort(notes);
 }
 
+static uint32_t copy_string(struct notes *notes, const struct notes *from, uint32_t id)
+{
+    return notes_add_string(notes, notes_string(from, id));
+}
+
+void notes_excerpt(struct notes *notes, const struct notes *all, const address_list *addresses)
+{
+    for (enum fact fact = 0; fact < FACT_COUNT; fact++)
+        notes_set(notes, fact, notes_fact(all, fact));
+    array_each (address, addresses) {
+        const struct noted_function *function = notes_find_function(all, *address);
+        const struct noted_address *noted = notes_find_address(all, *address);
+
+        if (function)
+            array_push(&notes->functions,
+                       (struct noted_function){function->start, function->size_bytes,
+                                               copy_string(notes, all, function->name)});
+        if (noted)
+            array_push(&notes->addresses,
+                       (struct noted_address){*address, (uint32_t)notes->positions.count,
+                                              noted->position_count});
+        for (uint32_t i = 0; noted && i < noted->position_count; i++) {
+            struct noted_position position = all->positions.at[noted->first_position + i];
+
+            position.function = copy_string(notes, all, position.function);
+            position.file = copy_string(notes, all, position.file);
+            array_push(&notes->positions, position);
+        }
+    }
+    notes_sort(notes);
+}
+
 const struct noted_address *notes_find_address(const struct notes *notes, uint64_t address)
 {
     size_t rank = array_rank(&notes->addresses, address, address);

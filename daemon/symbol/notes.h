@@ -88,6 +88,9 @@ void notes_sort(struct notes *notes);
 /* Adds the functions and addresses of other notes, but not their facts. */
 void notes_absorb(struct notes *notes, const struct notes *more);
 
+/* Gives empty notes the facts of others, and what those say about some addresses. */
+void notes_excerpt(struct notes *notes, const struct notes *all, const address_list *addresses);
+
 const struct noted_address *notes_find_address(const struct notes *notes, uint64_t address);
 const struct noted_function *notes_find_function(const struct notes *notes, uint64_t address);
 

@@ -79,8 +79,8 @@ static struct error *read_buckets(uint64_t *buckets)
     struct sources sources = {0};
 
     TRY(store_open_read_only(PATH, &sources.store));
-    struct error *error =
-        query_run(&sources, &selector, (struct rights){.full = true}, DETAIL_RECORDED, &answer);
+    struct error *error = query_run(&sources, &selector, (struct rights){.full = true},
+                                    (struct needs){DETAIL_RECORDED}, &answer);
     assert_ok(store_close(sources.store));
     *buckets = answer.profile.total.samples;
     if (!error)

@@ -1,0 +1,84 @@
+#include <stdio.h>
+#include <string.h>
+
+#include "format.h"
+#include "grid.h"
+#include "view.h"
+
+static const char *const name_keys[][2] = {
+    {"function", "FUNCTION"}, {"object", "OBJECT"}, {"comm", "COMM"},
+    {"thread", "THREAD"},     {"cgroup", "CGROUP"},
+};
+
+static char *format_change(const json_t *rates)
+{
+    return memory_format("%+.2f%s",
+                         json_get_number(rates, "cores") - json_get_number(rates, "base_cores"),
+                         json_get_bool(rates, "significant") ? " *" : "  ");
+}
+
+static void put_rates(struct grid *grid, const json_t *rates)
+{
+    AUTO_FREE char *both = memory_format("%.2f -> %.2f", json_get_number(rates, "base_cores"),
+                                         json_get_number(rates, "cores"));
+    AUTO_FREE char *change = format_change(rates);
+
+    grid_put(grid, both);
+    grid_put(grid, change);
+}
+
+static void print_rows(const json_t *rows)
+{
+    const json_t *first = json_array_get(rows, 0);
+    struct grid grid = {0};
+    size_t index;
+    json_t *row;
+
+    grid_add_column(&grid, "SELF", COLUMN_NUMBER);
+    grid_add_column(&grid, "CHANGE  ", COLUMN_NUMBER);
+    grid_add_column(&grid, "TOTAL", COLUMN_NUMBER);
+    grid_add_column(&grid, "CHANGE  ", COLUMN_NUMBER);
+    for (size_t i = 0; i < COUNT_OF(name_keys); i++) {
+        if (json_object_get(first, name_keys[i][0]))
+            grid_add_column(&grid, name_keys[i][1], COLUMN_LONG_TEXT);
+    }
+    json_array_foreach (rows, index, row) {
+        AUTO_FREE char *place = format_place(row);
+
+        put_rates(&grid, json_object_get(row, "self"));
+        put_rates(&grid, json_object_get(row, "total"));
+        for (size_t i = 0; i < COUNT_OF(name_keys); i++) {
+            AUTO_FREE char *name =
+                memory_format("%s%s%s", json_get_string(row, name_keys[i][0]),
+                              i == 0 && *place ? " at " : "", i == 0 ? place : "");
+
+            if (json_object_get(first, name_keys[i][0]))
+                grid_put(&grid, name);
+        }
+    }
+    grid_finish(&grid);
+}
+
+static void print_diff(const json_t *reply, const json_t *params)
+{
+    const json_t *base = json_object_get(reply, "base"),
+                 *overall = json_object_get(reply, "overall");
+    AUTO_FREE char *change = format_change(overall);
+
+    if (json_get_number(json_object_get(base, "quality"), "recorded_seconds") == 0)
+        return;
+    printf("against: ");
+    view_print_headline(base);
+    printf("\nin all, %.2f -> %.2f %s%s  %s\n", json_get_number(overall, "base_cores"),
+           json_get_number(overall, "cores"), format_rate_unit(reply, false),
+           json_object_get(reply, "events") ? " a second" : "", change);
+    puts(json_get_bool(reply, "significant")
+             ? "* marks what is beyond sampling noise"
+             : "nothing significant changed: all of this is within sampling noise");
+    if (json_array_size(json_object_get(reply, "rows"))) {
+        printf("\n");
+        print_rows(json_object_get(reply, "rows"));
+    }
+}
+
+const struct view view_diff = {print_diff, "rows", 15, .frames_itself = true};

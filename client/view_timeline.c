@@ -1,0 +1,173 @@
+#include <langinfo.h>
+#include <locale.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "format.h"
+#include "protocol/units.h"
+#include "view.h"
+
+enum {
+    MAX_COLUMNS = 72,
+    CHART_ROWS = 4,
+    EIGHTHS = 8,
+    SCALE_COLUMNS = 7,
+    TOTAL = -1 /* in place of a group */
+};
+
+struct chart {
+    const json_t *points;
+    double since, column_seconds;
+    int columns;
+    const char *const *blocks;
+};
+
+static bool has_unicode(void)
+{
+    locale_t users = newlocale(LC_CTYPE_MASK, "", NULL);
+    bool is_utf8 = users && strcmp(nl_langinfo_l(CODESET, users), "UTF-8") == 0;
+
+    if (users)
+        freelocale(users);
+    return is_utf8;
+}
+
+/* The mean over a column, or NAN if nothing was recorded in it. */
+static double value_at(const struct chart *chart, const char *key, int group, int column)
+{
+    double since = chart->since + column * chart->column_seconds, sum = 0, seconds = 0;
+    size_t index;
+    json_t *point;
+
+    json_array_foreach (chart->points, index, point) {
+        const json_t *rates = group == TOTAL
+                                  ? point
+                                  : json_array_get(json_object_get(point, "groups"), (size_t)group);
+        double shared = fmin(json_get_number(point, "until"), since + chart->column_seconds) -
+                        fmax(json_get_number(point, "since"), since);
+
+        if (shared > 0 && json_is_number(json_object_get(rates, key))) {
+            sum += shared * json_get_number(rates, key);
+            seconds += shared;
+        }
+    }
+    return seconds > 0 ? sum / seconds : NAN;
+}
+
+struct levels {
+    double at[MAX_COLUMNS];
+    double peak, mean;
+    int known;
+};
+
+static struct levels read_levels(const struct chart *chart, const char *key, int group)
+{
+    struct levels levels = {0};
+
+    for (int column = 0; column < chart->columns; column++) {
+        double value = levels.at[column] = value_at(chart, key, group, column);
+
+        if (!isnan(value)) {
+            levels.peak = fmax(levels.peak, value);
+            levels.mean += (value - levels.mean) / ++levels.known;
+        }
+    }
+    return levels;
+}
+
+/* One of `rows`, counting from the bottom. Anything above nothing shows. */
+static void print_row(const struct chart *chart, const struct levels *levels, double top, int row,
+                      int rows)
+{
+    for (int column = 0; column < chart->columns; column++) {
+        double value = levels->at[column];
+        double height = value > 0 ? fmax(round(value / top * rows * EIGHTHS), 1) : 0;
+
+        fputs(isnan(value) ? (row ? " " : "?")
+                           : chart->blocks[(int)fmin(fmax(height - row * EIGHTHS, 0), EIGHTHS)],
+              stdout);
+    }
+}
+
+static void print_measure(const struct chart *chart, const json_t *reply, const char *key,
+                          const char *title)
+{
+    /* Noise must not fill a chart that has nothing else in it. */
+    const double least_top = 0.1;
+    const json_t *groups = json_object_get(reply, "groups");
+    struct levels total = read_levels(chart, key, TOTAL);
+    double top = fmax(total.peak, least_top);
+    int rows = json_array_size(groups) ? 2 : CHART_ROWS;
+
+    if (!total.known)
+        return;
+    printf("%s: mean %.2f, peak %.2f\n", title, total.mean, total.peak);
+    for (int row = rows - 1; row >= 0; row--) {
+        AUTO_FREE char *scale = memory_format("%.*f", top < 1000 ? 2 : 0, top);
+
+        printf("%*s|", SCALE_COLUMNS, row == rows - 1 ? scale : "");
+        print_row(chart, &total, top, row, rows);
+        printf("\n");
+    }
+    for (int group = 0; group < (int)json_array_size(groups); group++) {
+        struct levels levels = read_levels(chart, key, group);
+        AUTO_FREE char *name = text_escape(
+            json_string_value(json_array_get(groups, (size_t)group)) ?: "", TEXT_TERMINAL);
+
+        if (levels.peak < top / 100)
+            continue;
+        printf("%*.2f|", SCALE_COLUMNS, levels.peak);
+        print_row(chart, &levels, levels.peak, 0, 1);
+        printf(" %s\n", name);
+    }
+}
+
+static void place_sign(const struct chart *chart, char *axis, double at, char sign)
+{
+    axis[(int)fmax(fmin((at - chart->since) / chart->column_seconds, chart->columns - 1), 0)] =
+        sign;
+}
+
+static void print_axis(const struct chart *chart, const json_t *reply)
+{
+    struct figure start = format_moment(chart->since);
+    struct figure end = format_moment(chart->since + chart->columns * chart->column_seconds);
+    int room = chart->columns - (int)strlen(start.text) - 2;
+    char axis[MAX_COLUMNS + 1] = "";
+    size_t index;
+    json_t *item;
+
+    memset(axis, '-', (size_t)chart->columns);
+    json_array_foreach (json_object_get(reply, "restarts"), index, item)
+        place_sign(chart, axis, json_number_value(item), 'R');
+    json_array_foreach (json_object_get(reply, "marks"), index, item)
+        place_sign(chart, axis, json_get_number(item, "at"), 'M');
+    printf("%*s+%s\n%*s %s  %*s\n", SCALE_COLUMNS, "", axis, SCALE_COLUMNS, "", start.text,
+           room > 0 ? room : 0, end.text);
+    printf("%*s %s a column; ? is a gap, R a restart and M a mark\n", SCALE_COLUMNS, "",
+           units_format_duration(llround(chart->column_seconds * 1000)).text);
+}
+
+static void print_timeline(const json_t *reply, const json_t *params)
+{
+    static const char *const unicode[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    static const char *const ascii[] = {" ", "_", ".", ",", "-", "=", "o", "O", "#"};
+    const json_t *window = json_object_get(reply, "window");
+    double step = fmax(json_get_number(reply, "step_seconds"), 0.001);
+    double since = floor(json_get_number(window, "since") / step) * step;
+    double steps = fmax(ceil((json_get_number(window, "until") - since) / step), 1);
+    double steps_a_column = ceil(steps / MAX_COLUMNS);
+    struct chart chart = {json_object_get(reply, "points"), since, step * steps_a_column,
+                          (int)ceil(steps / steps_a_column), has_unicode() ? unicode : ascii};
+
+    print_measure(&chart, reply, "cores",
+                  json_object_get(reply, "events") ? "Events a second" : "CPU, in cores");
+    print_measure(&chart, reply, "waiting", "Threads that wait, and are not idle");
+    print_measure(&chart, reply, "runqueue", "Threads in the run queue");
+    print_axis(&chart, reply);
+    view_print_moments(reply);
+}
+
+const struct view view_timeline = {print_timeline, "points", 5};

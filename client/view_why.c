@@ -1,0 +1,99 @@
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "format.h"
+#include "view.h"
+
+enum {
+    INDENT = 2
+};
+
+static void print_indented(struct buffer *raw)
+{
+    AUTO_FREE char *text = text_escape(buffer_string(raw), TEXT_TERMINAL);
+
+    if (raw->count) {
+        printf("%*s", INDENT, "");
+        format_print_wrapped(text, INDENT);
+    }
+    raw->count = 0;
+}
+
+static void put_if_any(struct buffer *text, const char *before, const json_t *change,
+                       const char *key)
+{
+    const char *value = json_get_string(change, key);
+
+    if (*value && strcmp(value, json_get_string(change, "function")) != 0)
+        buffer_printf(text, "%s%s", before, value);
+}
+
+static void print_outside(const json_t *causes)
+{
+    AUTO_BUFFER struct buffer same = {0};
+    AUTO_BUFFER struct buffer changed = {0};
+    size_t index;
+    json_t *cause;
+
+    json_array_foreach (causes, index, cause) {
+        const char *name = json_get_string(cause, "cause");
+
+        if (json_get_bool(cause, "changed"))
+            buffer_printf(&changed, "%s%s %.2f -> %.2f",
+                          changed.count ? ", " : "changed too: ", name,
+                          json_get_number(cause, "base"), json_get_number(cause, "value"));
+        else
+            buffer_printf(&same, "%s%s", same.count ? ", " : "stayed the same: ", name);
+    }
+    print_indented(&changed);
+    print_indented(&same);
+}
+
+static void print_change(const json_t *change)
+{
+    const char *function = json_get_string(change, "function"),
+               *cause = json_get_string(change, "cause");
+    double before = json_get_number(change, "base_cores"), after = json_get_number(change, "cores");
+    bool is_cpu = strcmp(cause, "cpu") == 0;
+    AUTO_FREE char *comm = format_name(change, "comm");
+    AUTO_BUFFER struct buffer text = {0};
+
+    printf("\n%s  %s",
+           format_span(json_get_number(change, "since"), json_get_number(change, "until")).text,
+           comm);
+    if (json_object_get(change, "pid"))
+        printf("[%.0f]", json_get_number(change, "pid"));
+    printf("\n");
+
+    buffer_printf(&text, is_cpu ? "CPU" : "%s waits", cause);
+    buffer_printf(&text, "%s%s %s from %.2f to %.2f %s", *function ? " in " : "", function,
+                  after > before ? "rose" : "fell", before, after, is_cpu ? "cores" : "threads");
+    put_if_any(&text, ", under ", change, "under");
+    put_if_any(&text, ", mostly in ", change, "leaf");
+    put_if_any(&text, ", called by ", change, "caller");
+    put_if_any(&text, ", on ", change, "target");
+    print_indented(&text);
+    print_outside(json_object_get(change, "outside"));
+
+    AUTO_FREE char *next = format_name(change, "next");
+    printf("%*snext: %s\n", INDENT, "", next);
+}
+
+static void print_why(const json_t *reply, const json_t *params)
+{
+    const json_t *changes = json_object_get(reply, "changes");
+    size_t index;
+    json_t *change;
+
+    json_array_foreach (changes, index, change)
+        print_change(change);
+    if (json_array_size(changes) == 0 &&
+        json_get_number(json_object_get(reply, "quality"), "recorded_seconds") > 0) {
+        puts("\nnothing significant changed, in the window or since the time before it");
+        print_outside(json_object_get(reply, "outside"));
+    }
+    view_print_moments(reply);
+}
+
+const struct view view_why = {print_why, "changes", 5, .frames_itself = true};

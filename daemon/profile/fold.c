@@ -1,0 +1,158 @@
+#include "profile/fold.h"
+
+#include <math.h>
+
+#include "profile/cut.h"
+
+/* The rows of one process whose stacks differ only in their leaf. Alone, each address of a hot
+ * function would be too light to keep. */
+struct family {
+    struct family_key {
+        uint32_t task, caller;
+    } key;
+    uint64_t weight;
+    uint32_t rows;
+    float worth;
+};
+
+static struct family_key family_of(const struct dictionary *dictionary, const struct row *row)
+{
+    return (struct family_key){dictionary_labels(dictionary, row->key.labels)->of[LABEL_TASK],
+                               dictionary_stack(dictionary, row->key.stack)->caller};
+}
+
+static int worthiest_first(const void *left, const void *right, void *unused)
+{
+    const struct family *a = left, *b = right;
+
+    return COMPARE(b->worth, a->worth) ?: memcmp(&a->key, &b->key, sizeof a->key);
+}
+
+/* By weight alone a small process would keep nothing, and by share alone the many that were sampled
+ * once would take all the room. */
+static void rank_families(struct table *families, const struct dictionary *dictionary,
+                          const struct profile *profile, const uint8_t *cut_of)
+{
+    AUTO_FREE uint64_t *by_task = memory_alloc(dictionary->tasks.count, sizeof *by_task);
+
+    profile_each (row, profile) {
+        struct family_key key = family_of(dictionary, row);
+
+        by_task[key.task] += row->amount.weight;
+        if (cut_of[row->key.stack] != CUT_FOLDED) {
+            struct family *family = table_ensure(families, &key);
+
+            family->weight += row->amount.weight;
+            family->rows++;
+        }
+    }
+    for (uint32_t i = 0; i < families->count; i++) {
+        struct family *family = table_at(families, i);
+
+        family->worth =
+            (float)((double)family->weight / sqrt(sqrt((double)by_task[family->key.task] + 1)));
+    }
+    table_sort(families, worthiest_first, NULL);
+}
+
+/* Leaves only those that are kept whole. */
+static void choose_families(struct table *families, const struct dictionary *dictionary,
+                            size_t budget)
+{
+    AUTO_FREE bool *is_paid_for = memory_alloc(dictionary->stacks.count, sizeof(bool));
+    uint32_t kept = 0;
+
+    for (uint32_t i = 0; i < families->count && budget > 0; i++) {
+        const struct family *family = table_at(families, i);
+        size_t cost = family->rows;
+
+        for (uint32_t id = family->key.caller; id && !is_paid_for[id];
+             id = dictionary_stack(dictionary, id)->caller)
+            cost++;
+        /* The worthiest are kept even if they have very many leaves. */
+        budget -= cost < budget ? cost : budget;
+        for (uint32_t id = family->key.caller; id && !is_paid_for[id];
+             id = dictionary_stack(dictionary, id)->caller)
+            is_paid_for[id] = true;
+        kept++;
+    }
+    families->count = kept;
+}
+
+static int compare_weights(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)right, *(const uint64_t *)left);
+}
+
+/* The weight that the heaviest so many rows exceed; 0 if there are no more than that. */
+static uint64_t weight_at_rank(const struct profile *profile, size_t rank)
+{
+    AUTO_ARRAY ARRAY(uint64_t) weights = {0};
+
+    if (profile->rows.count <= rank)
+        return 0;
+    profile_each (row, profile)
+        array_push(&weights, row->amount.weight);
+    array_sort(&weights, compare_weights);
+    return weights.at[rank];
+}
+
+/* Threads, connections and single waits come and go without end. */
+static uint32_t blur_wait(struct merge *merge, uint32_t id)
+{
+    struct labels labels = *dictionary_labels(merge->from, id);
+    bool has_target = labels.of[LABEL_TARGET];
+
+    labels.of[LABEL_TID] = labels.of[LABEL_EPISODE] = labels.of[LABEL_TARGET] = 0;
+    merge_label_values(merge, &labels);
+    if (has_target)
+        labels.of[LABEL_TARGET] = dictionary_add_string(merge->into, CUT_FOLDED_NAME);
+    return dictionary_add_labels(merge->into, &labels);
+}
+
+static bool fold_profile(const struct profile *from, enum profile_kind kind, struct merge *merge,
+                         size_t budget, struct profile *into)
+{
+    const struct dictionary *dictionary = merge->from;
+    AUTO_FREE uint8_t *cut_of = cut_of_stacks(dictionary);
+    AUTO_TABLE struct table families = TABLE_BY_KEY(struct family);
+    uint64_t blurred_weight = kind == PROFILE_WALL ? weight_at_rank(from, budget / 2) : 0;
+    uint32_t root = 0;
+
+    rank_families(&families, dictionary, from, cut_of);
+    choose_families(&families, dictionary, budget);
+    profile_each (row, from) {
+        struct family_key key = family_of(dictionary, row);
+        uint32_t labels = blurred_weight && row->amount.weight <= blurred_weight
+                              ? blur_wait(merge, row->key.labels)
+                              : merge_labels(merge, row->key.labels);
+
+        if (!key.caller || table_find(&families, &key)) {
+            profile_add(into, labels, merge_stack(merge, row->key.stack), row->amount);
+        } else {
+            uint32_t leaf = merge_frame(merge, dictionary_stack(dictionary, row->key.stack)->frame);
+
+            root = root ?: cut_add_root(merge->into, CUT_FOLDED);
+            profile_add(into, labels, dictionary_add_stack(merge->into, root, leaf), row->amount);
+        }
+    }
+    return root || blurred_weight;
+}
+
+bool fold_bucket(const struct bucket *from, struct merge *merge, size_t budget, struct bucket *into)
+{
+    bool has_lost = false;
+
+    for (enum profile_kind kind = 0; kind < PROFILE_KIND_COUNT; kind++) {
+        if (from->profiles[kind].rows.count)
+            has_lost |=
+                fold_profile(&from->profiles[kind], kind, merge, budget, &into->profiles[kind]);
+    }
+    for (uint32_t i = 0; i < from->usage.count; i++) {
+        const struct usage_row *row = table_at(&from->usage, i);
+
+        bucket_add_usage(into, merge_labels(merge, row->key), &row->usage);
+    }
+    memcpy(into->counters, from->counters, sizeof into->counters);
+    return has_lost;
+}

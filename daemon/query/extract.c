@@ -1,0 +1,158 @@
+#include "query/extract.h"
+
+#include "profile/unpacker.h"
+#include "store/reader.h"
+#include "store/snapshot.h"
+
+enum {
+    MAX_MIB = 128
+};
+
+struct extraction {
+    struct snapshot *snapshot;
+    struct unpacker unpacker;
+    struct dictionary dictionary; /* the present one of the new database */
+    struct pack_mark mark;
+    struct dictionary frames; /* of all of them */
+};
+
+static void extraction_deinit(struct extraction *extraction)
+{
+    snapshot_destroy(extraction->snapshot);
+    unpacker_deinit(&extraction->unpacker);
+    dictionary_deinit(&extraction->dictionary);
+    dictionary_deinit(&extraction->frames);
+}
+
+static void end_dictionary(struct extraction *extraction)
+{
+    CLEANUP(merge_deinit)
+    struct merge merge = MERGE_BETWEEN(&extraction->dictionary, &extraction->frames);
+
+    for (uint32_t id = 1; id < extraction->dictionary.frames.count; id++)
+        merge_frame(&merge, id);
+    dictionary_deinit(&extraction->dictionary);
+    dictionary_init(&extraction->dictionary);
+    extraction->mark = pack_mark_of(&extraction->dictionary);
+}
+
+static struct error *check_size(struct snapshot *snapshot)
+{
+    if (snapshot_size_bytes(snapshot) <= MAX_MIB * MIB)
+        return NULL;
+    return error_create(
+        ERROR_LIMIT,
+        "that would be over %d MiB (export a shorter window, or fewer processes, or "
+        "copy the whole database)",
+        MAX_MIB);
+}
+
+/* A damaged bucket is left out, and so stays a gap. */
+static struct error *copy_bucket(void *self, const struct packed_bucket *packed, bool in_window)
+{
+    struct extraction *extraction = self;
+    CLEANUP(bucket_deinit) struct bucket bucket;
+
+    bucket_init(&bucket, packed->span);
+    if (unpacker_advance(&extraction->unpacker, packed))
+        end_dictionary(extraction);
+    if (!in_window || !unpacker_add_to(&extraction->unpacker, packed, &bucket))
+        return NULL;
+
+    struct packed_bucket *copy = pack_bucket(&bucket, &extraction->dictionary, extraction->mark);
+    extraction->mark = pack_mark_of(&extraction->dictionary);
+    copy->id = packed->id;
+    copy->run = packed->run;
+    copy->dictionary = packed->dictionary;
+    snapshot_add_bucket(extraction->snapshot, copy);
+    packed_bucket_release(copy);
+    return check_size(extraction->snapshot);
+}
+
+static struct error *copy_code(struct store_reader *reader, const char *identity,
+                               const address_list *addresses, kept_code_list *copied)
+{
+    CLEANUP(kept_code_list_deinit) kept_code_list kept = {0};
+
+    TRY(store_list_code(reader, identity, &kept));
+    array_each (address, addresses) {
+        struct kept_code *code = kept_code_find(&kept, *address);
+
+        if (code && !code->packed.count)
+            TRY(store_read_code(reader, identity, code->start, &code->packed));
+    }
+    array_each (code, &kept) {
+        if (code->packed.count)
+            array_push(copied, *code);
+        code->packed = (struct buffer){0};
+    }
+    return NULL;
+}
+
+/* A file's notes are everybody's, so only those of the frames that are here go along. */
+static struct error *copy_file(struct extraction *extraction, struct store_reader *reader,
+                               const struct notes *all, uint32_t id)
+{
+    const struct dictionary *frames = &extraction->frames;
+    const struct code *code = dictionary_code(frames, id);
+    const char *identity = dictionary_string(frames, code->identity);
+    CLEANUP(kept_code_list_deinit) kept_code_list kept = {0};
+    AUTO_ARRAY address_list addresses = {0};
+    AUTO_BUFFER struct buffer packed = {0};
+    AUTO_NOTES struct notes notes;
+
+    for (uint32_t i = 1; i < frames->frames.count; i++) {
+        const struct frame *frame = dictionary_frame(frames, i);
+
+        if (dictionary_code(frames, frame->code)->identity == code->identity)
+            array_push(&addresses, frame->address);
+    }
+    notes_init(&notes);
+    notes_excerpt(&notes, all, &addresses);
+    notes_pack(&notes, &packed);
+    if (code->kind != CODE_KERNEL || extraction->unpacker.rights.full)
+        TRY(copy_code(reader, identity, &addresses, &kept));
+    snapshot_add_file(extraction->snapshot, identity, dictionary_string(frames, code->path),
+                      &packed, &kept);
+    return check_size(extraction->snapshot);
+}
+
+static struct error *copy_files(struct extraction *extraction, const struct sources *sources)
+{
+    CLEANUP(file_notes_deinit) struct file_notes files = {0};
+    struct error *error = file_notes_gather(&files, sources, &extraction->frames, DETAIL_LINES);
+    struct store_reader *reader = store_reader_open(sources->store);
+
+    for (uint32_t id = 1; id < extraction->frames.codes.count && !error; id++) {
+        if (dictionary_code(&extraction->frames, id)->identity)
+            error = copy_file(extraction, reader, &files.by_code.at[id], id);
+    }
+    store_reader_close(reader);
+    return error;
+}
+
+struct error *extract_database(const struct sources *sources, const struct selector *selector,
+                               struct rights rights, struct buffer *file)
+{
+    CLEANUP(packed_buckets_deinit) packed_buckets recent = {0};
+    CLEANUP(mark_list_deinit) mark_list marks = {0};
+    CLEANUP(extraction_deinit)
+    struct extraction extraction = {snapshot_create(sources->store),
+                                    {&extraction.dictionary, selector, rights}};
+    struct plan_wishes finest = {selector->window, UINT64_MAX, .step_ms = 1};
+
+    dictionary_init(&extraction.dictionary);
+    dictionary_init(&extraction.frames);
+    if (sources->recorder)
+        recorder_list_recent(sources->recorder, &recent);
+    TRY(store_read(sources->store, finest, ALL_KINDS, &recent,
+                   (struct bucket_visitor){copy_bucket, &extraction}));
+    end_dictionary(&extraction);
+    TRY(copy_files(&extraction, sources));
+
+    if (rights.full)
+        TRY(marks_list(sources->store, selector->window, &marks));
+    array_each (mark, &marks)
+        snapshot_add_mark(extraction.snapshot, mark);
+    return snapshot_finish(extraction.snapshot, file);
+}

@@ -1,0 +1,9 @@
+/* Merges the chosen rows of a window's buckets into an answer, as they were recorded. */
+#pragma once
+
+#include "query/query.h"
+#include "store/reader.h"
+
+MUST_CHECK struct error *reading_run(struct store *store, struct plan_wishes wishes,
+                                     const packed_buckets *recent, struct needs needs,
+                                     struct answer *answer);

@@ -1,0 +1,210 @@
+/* What differs between two windows, or two selections? In cores: a share falls when something else
+ * rises. Functions match by name, so that they do across rebuilds. */
+#include <math.h>
+
+#include "profile/cut.h"
+#include "report/envelope.h"
+#include "report/groups.h"
+#include "report/rates.h"
+#include "report/report.h"
+#include "report/warnings.h"
+
+/* That any row of a comparison of unchanged work is marked. */
+#define FALSE_ALARM_PROBABILITY 0.03
+
+enum {
+    BASE,
+    NOW,
+    SIDES
+};
+enum {
+    SELF,
+    TOTAL,
+    MEASURES
+};
+
+struct side {
+    struct selector selector;
+    struct answer answer;
+    struct groups groups;
+    double folded_weight;
+};
+
+struct pair {
+    const struct group *groups[SIDES]; /* NULL where it has no samples */
+    double rates[MEASURES][SIDES];
+    bool differs[MEASURES];
+};
+
+struct comparison {
+    struct side sides[SIDES];
+    ARRAY(struct pair) pairs;
+    double threshold;
+    int measure;
+};
+
+static void comparison_deinit(struct comparison *comparison)
+{
+    for (int side = 0; side < SIDES; side++) {
+        groups_deinit(&comparison->sides[side].groups);
+        answer_deinit(&comparison->sides[side].answer);
+    }
+    array_deinit(&comparison->pairs);
+}
+
+static struct error *ask(const struct inquiry *inquiry, struct side *side)
+{
+    const struct answer *answer = &side->answer;
+
+    TRY(query_run(inquiry->sources, &side->selector, inquiry->rights,
+                  (struct needs){DETAIL_LINES, .only_sums = true, .compares = true},
+                  &side->answer));
+    groups_init(&side->groups, answer, json_get_string(inquiry->params, "by"), false);
+
+    AUTO_FREE uint8_t *cut_of = cut_of_stacks(&answer->dictionary);
+    profile_each (row, &answer->profile)
+        side->folded_weight +=
+            cut_of[row->key.stack] == CUT_FOLDED ? (double)row->amount.weight : 0;
+    return NULL;
+}
+
+static void pair_up(struct comparison *comparison)
+{
+    AUTO_BUFFER struct buffer identity = {0};
+    struct pool identities = {0};
+
+    for (int side = 0; side < SIDES; side++) {
+        const struct groups *groups = &comparison->sides[side].groups;
+
+        for (uint32_t i = 0; i < groups->table.count; i++, identity.count = 0) {
+            groups_put_identity(groups, table_at(&groups->table, i), &identity);
+
+            uint32_t id = pool_intern(&identities, identity.at, identity.count);
+            array_extend(&comparison->pairs, (size_t)id + 1);
+            comparison->pairs.at[id].groups[side] = table_at(&groups->table, i);
+        }
+    }
+    pool_clear(&identities);
+}
+
+/* Where stacks are folded, a function's total may be larger than it shows by all of them. */
+static bool compare(const struct comparison *comparison, const struct amount amounts[SIDES],
+                    bool may_be_folded, double rates[SIDES])
+{
+    struct tally_over_time seen[SIDES];
+
+    for (int side = 0; side < SIDES; side++) {
+        const struct answer *answer = &comparison->sides[side].answer;
+
+        seen[side] =
+            (struct tally_over_time){(double)amounts[side].weight, (double)answer->recorded_ns,
+                                     rates_grain(answer, amounts[side])};
+        rates[side] = answer->recorded_ns ? seen[side].weight / seen[side].time_ns : 0;
+    }
+
+    int lower = rates[NOW] < rates[BASE] ? NOW : BASE;
+    if (may_be_folded)
+        seen[lower].weight = fmin(seen[lower].weight + comparison->sides[lower].folded_weight,
+                                  rates[!lower] * seen[lower].time_ns);
+    return rates_surprise(seen[BASE], seen[NOW]) > comparison->threshold;
+}
+
+static void judge(const struct comparison *comparison, struct pair *pair)
+{
+    struct amount self[SIDES] = {0}, total[SIDES] = {0};
+
+    for (int side = 0; side < SIDES; side++) {
+        if (pair->groups[side]) {
+            self[side] = pair->groups[side]->self;
+            total[side] = pair->groups[side]->total;
+        }
+    }
+    pair->differs[SELF] = compare(comparison, self, false, pair->rates[SELF]);
+    pair->differs[TOTAL] = compare(comparison, total, true, pair->rates[TOTAL]);
+}
+
+static int most_changed_first(const void *left, const void *right, void *context)
+{
+    const struct pair *a = left, *b = right;
+    int m = ((const struct comparison *)context)->measure;
+
+    return COMPARE(b->differs[m], a->differs[m]) ?: COMPARE(b->differs[!m], a->differs[!m])
+           ?: COMPARE(fabs(b->rates[m][NOW] - b->rates[m][BASE]), fabs(a->rates[m][NOW] - a->rates[m][BASE]))
+           ?: COMPARE(fabs(b->rates[!m][NOW] - b->rates[!m][BASE]), fabs(a->rates[!m][NOW] - a->rates[!m][BASE]));
+}
+
+/* For an event, a "core" is one of them a second. */
+static json_t *write_rates(const struct comparison *comparison, const double rates[SIDES],
+                           bool differs)
+{
+    double unit = kind_is_time(comparison->sides[NOW].answer.kind) ? 1 : NS_PER_S;
+
+    return json_pack("{s:f, s:f, s:b}", "base_cores", rates[BASE] * unit, "cores",
+                     rates[NOW] * unit, "significant", differs);
+}
+
+static json_t *write_row(const struct comparison *comparison, const struct pair *pair)
+{
+    int side = pair->groups[NOW] ? NOW : BASE, chosen = comparison->measure;
+    json_t *row = groups_write_key(&comparison->sides[side].groups, pair->groups[side]);
+
+    json_object_update_new(row,
+                           write_rates(comparison, pair->rates[chosen], pair->differs[chosen]));
+    json_object_set_new(row, "self",
+                        write_rates(comparison, pair->rates[SELF], pair->differs[SELF]));
+    json_object_set_new(row, "total",
+                        write_rates(comparison, pair->rates[TOTAL], pair->differs[TOTAL]));
+    return row;
+}
+
+static void write_comparison(struct comparison *comparison, const json_t *params, json_t *reply)
+{
+    struct amount all[SIDES] = {comparison->sides[BASE].answer.profile.total,
+                                comparison->sides[NOW].answer.profile.total};
+    double rates[SIDES];
+    bool overall_differs = compare(comparison, all, false, rates), differs = overall_differs;
+
+    array_each (pair, &comparison->pairs) {
+        judge(comparison, pair);
+        differs |= pair->differs[SELF] || pair->differs[TOTAL];
+    }
+    if (comparison->pairs.count)
+        qsort_r(comparison->pairs.at, comparison->pairs.count, sizeof(struct pair),
+                most_changed_first, comparison);
+
+    uint32_t count = (uint32_t)comparison->pairs.count;
+    json_t *rows = report_add_list(reply, "rows", params, &count);
+    for (uint32_t i = 0; i < count; i++)
+        json_array_append_new(rows, write_row(comparison, &comparison->pairs.at[i]));
+    json_object_set_new(reply, "overall", write_rates(comparison, rates, overall_differs));
+    json_object_set_new(reply, "significant", json_boolean(differs));
+}
+
+static struct error *run_diff(const struct inquiry *inquiry, json_t **reply)
+{
+    CLEANUP(comparison_deinit)
+    struct comparison comparison = {
+        .sides[NOW].selector = inquiry->selector,
+        .measure = strcmp(json_get_string(inquiry->params, "sort"), "total") == 0 ? TOTAL : SELF};
+    struct side *base = &comparison.sides[BASE], *now = &comparison.sides[NOW];
+
+    TRY(ask(inquiry, now));
+    TRY(selector_for_base(&inquiry->selector, inquiry->params, now->answer.coverage.window,
+                          &base->selector));
+    TRY(ask(inquiry, base));
+    pair_up(&comparison);
+    comparison.threshold =
+        rates_threshold(MEASURES * (double)comparison.pairs.count + 1, FALSE_ALARM_PROBABILITY);
+
+    *reply = envelope_create(&now->answer);
+    json_object_set_new(*reply, "base", envelope_create(&base->answer));
+    write_comparison(&comparison, inquiry->params, *reply);
+    if (!base->answer.recorded_ns)
+        warnings_add(
+            *reply, "no_base",
+            "nothing was recorded in the base window, so there is nothing to compare with: "
+            "choose a shorter --since, or another --base-since");
+    return NULL;
+}
+
+const struct report report_diff = {.run = run_diff};

@@ -1,0 +1,19 @@
+/* Whether two sampled rates differ by more than chance. */
+#pragma once
+
+#include "query/query.h"
+
+/* Some weight, seen over some time, by samples that each weigh about `grain`. */
+struct tally_over_time {
+    double weight, time_ns, grain;
+};
+
+/* What a sample of some part of an answer weighs. Where they differ, the heavy ones count most. */
+double rates_grain(const struct answer *answer, struct amount part);
+
+/* The likelihood-ratio statistic for two Poisson counts, with half a count allowed for. */
+double rates_surprise(struct tally_over_time a, struct tally_over_time b);
+
+/* The surprise that the greatest of so many unchanged rates passes with that probability at most.
+ */
+double rates_threshold(double tests, double probability);

@@ -1,0 +1,260 @@
+/* When? CPU time, waits and run-queue delay, step by step, in total and by a label. */
+#include <math.h>
+#include <sys/param.h>
+
+#include "protocol/causes.h"
+#include "report/envelope.h"
+#include "report/marks.h"
+#include "report/series.h"
+
+enum {
+    USUAL_STEPS = 60,
+    MAX_STEPS = 2000,
+    MAX_GROUPS = 100
+};
+
+enum {
+    CPU,
+    WAITS,
+    RUNQUEUE,
+    MEASURES
+};
+
+static const char *const measure_keys[MEASURES] = {"cores", "waiting", "runqueue"};
+
+struct point {
+    int64_t key; /* the number of its step */
+    struct span span;
+    int64_t recorded_ns[MEASURES];
+    uint64_t samples, weights[MEASURES];
+};
+
+struct group_total {
+    uint32_t name;
+    uint64_t weights[MEASURES];
+    double prominence;
+};
+
+struct cell {
+    struct cell_key {
+        uint32_t point, name;
+    } key;
+    uint64_t weights[MEASURES];
+};
+
+struct timeline {
+    const char *by;
+    int64_t step_ms;
+    double units[MEASURES];
+    struct table points, cells;
+    struct pool names;
+    ARRAY(struct group_total) groups; /* by name */
+};
+
+static void timeline_deinit(struct timeline *timeline)
+{
+    table_clear(&timeline->points);
+    table_clear(&timeline->cells);
+    pool_clear(&timeline->names);
+    array_deinit(&timeline->groups);
+}
+
+static uint32_t name_of(struct timeline *timeline, const struct dictionary *dictionary, uint32_t id)
+{
+    const uint32_t *label = dictionary_labels(dictionary, id)->of;
+    const char *by = timeline->by, *comm = dictionary_string(dictionary, label[LABEL_COMM]);
+    AUTO_FREE char *made = strcmp(by, "pid") == 0
+                               ? memory_format("%s[%u]", comm, dictionary_pid(dictionary, id))
+                           : strcmp(by, "user") == 0 ? memory_format("%u", label[LABEL_UID])
+                                                     : NULL;
+    const char *name =
+        strcmp(by, "cause") == 0    ? cause_name(label[LABEL_CAUSE])
+        : strcmp(by, "thread") == 0 ? dictionary_string(dictionary, label[LABEL_THREAD])
+        : strcmp(by, "cgroup") == 0 ? dictionary_string(dictionary, label[LABEL_CGROUP])
+                                    : comm;
+
+    return pool_intern_string(&timeline->names, made ?: name);
+}
+
+/* MEASURES for wall time that is neither a wait nor a delay. */
+static int measure_of(const struct answer *answer, uint32_t labels)
+{
+    enum cause cause = dictionary_labels(&answer->dictionary, labels)->of[LABEL_CAUSE];
+
+    if (answer->kind != PROFILE_WALL)
+        return CPU;
+    if (cause == CAUSE_RUNQUEUE)
+        return RUNQUEUE;
+    return cause == CAUSE_CPU || cause == CAUSE_IDLE ? MEASURES : WAITS;
+}
+
+static void add_to_group(struct timeline *timeline, struct cell_key key, int measure,
+                         uint64_t weight)
+{
+    ((struct cell *)table_ensure(&timeline->cells, &key))->weights[measure] += weight;
+    array_extend(&timeline->groups, (size_t)key.name + 1);
+    timeline->groups.at[key.name].name = key.name;
+    timeline->groups.at[key.name].weights[measure] += weight;
+}
+
+static void add_answer(struct timeline *timeline, const struct answer *answer)
+{
+    AUTO_FREE uint32_t *name_after =
+        memory_alloc(answer->dictionary.labels.count, sizeof(uint32_t));
+
+    array_each (slice, &answer->slices) {
+        uint32_t id =
+            table_intern(&timeline->points, &(int64_t){slice->span.since_ms / timeline->step_ms});
+        struct point *point = table_at(&timeline->points, id);
+
+        point->span = (struct span){MIN(point->span.since_ms ?: INT64_MAX, slice->span.since_ms),
+                                    MAX(point->span.until_ms, slice->span.until_ms)};
+        if (answer->kind == PROFILE_WALL)
+            point->recorded_ns[WAITS] = point->recorded_ns[RUNQUEUE] = slice->recorded_ns;
+        else
+            point->recorded_ns[CPU] = slice->recorded_ns;
+
+        profile_each (row, &slice->profile) {
+            int measure = measure_of(answer, row->key.labels);
+            uint32_t *name = &name_after[row->key.labels]; /* its id + 1 */
+
+            if (measure == MEASURES)
+                continue;
+            point->weights[measure] += row->amount.weight;
+            point->samples += measure == CPU ? row->amount.samples : 0;
+            if (!*timeline->by)
+                continue;
+            *name = *name ?: name_of(timeline, &answer->dictionary, row->key.labels) + 1;
+            add_to_group(timeline, (struct cell_key){id, *name - 1}, measure, row->amount.weight);
+        }
+    }
+}
+
+static int most_prominent_first(const void *left, const void *right)
+{
+    const struct group_total *a = left, *b = right;
+
+    return COMPARE(b->prominence, a->prominence) ?: COMPARE(a->name, b->name);
+}
+
+/* By the sum of their shares of each measure. Gives `places` by name, and returns the names shown.
+ */
+static json_t *place_groups(struct timeline *timeline, const json_t *params, uint32_t *places)
+{
+    uint32_t shown = MIN(report_limit(params, (uint32_t)timeline->groups.count), MAX_GROUPS);
+    json_t *names = json_array();
+
+    for (int measure = 0; measure < MEASURES; measure++) {
+        double all = 1;
+
+        array_each (group, &timeline->groups)
+            all += (double)group->weights[measure];
+        array_each (group, &timeline->groups)
+            group->prominence += (double)group->weights[measure] / all;
+    }
+    array_sort(&timeline->groups, most_prominent_first);
+    for (uint32_t i = 0; i < timeline->groups.count; i++) {
+        uint32_t name = timeline->groups.at[i].name;
+
+        places[name] = MIN(i, shown);
+        if (i <= shown)
+            json_array_append_new(
+                names, json_string(i < shown ? pool_at(&timeline->names, name) : "[other]"));
+    }
+    return names;
+}
+
+static json_t *write_rates(const struct timeline *timeline, const struct point *point,
+                           const uint64_t *weights)
+{
+    json_t *rates = json_object();
+
+    for (int measure = 0; measure < MEASURES; measure++) {
+        double time_ns = (double)point->recorded_ns[measure];
+
+        json_object_set_new(
+            rates, measure_keys[measure],
+            time_ns > 0 ? json_real((double)weights[measure] * timeline->units[measure] / time_ns)
+                        : json_null());
+    }
+    return rates;
+}
+
+static int compare_times(const void *left, const void *right, void *points)
+{
+    return COMPARE(((const struct point *)table_at(points, *(const uint32_t *)left))->key,
+                   ((const struct point *)table_at(points, *(const uint32_t *)right))->key);
+}
+
+static void write_points(struct timeline *timeline, const struct answer *cpu, const json_t *params,
+                         json_t *reply)
+{
+    AUTO_FREE uint32_t *places = memory_alloc(timeline->groups.count, sizeof *places);
+    json_t *names = place_groups(timeline, params, places), *points = json_array();
+    size_t width = json_array_size(names), count = timeline->points.count;
+    AUTO_FREE uint64_t *sums = memory_alloc(count * width * MEASURES, sizeof *sums);
+    AUTO_FREE uint32_t *order = memory_alloc(count, sizeof *order);
+
+    for (uint32_t i = 0; i < timeline->cells.count; i++) {
+        const struct cell *cell = table_at(&timeline->cells, i);
+
+        for (size_t measure = 0; measure < MEASURES; measure++)
+            sums[(cell->key.point * width + places[cell->key.name]) * MEASURES + measure] +=
+                cell->weights[measure];
+    }
+    for (uint32_t i = 0; i < count; i++)
+        order[i] = i;
+    qsort_r(order, count, sizeof *order, compare_times, &timeline->points);
+
+    for (uint32_t i = 0; i < count; i++) {
+        const struct point *point = table_at(&timeline->points, order[i]);
+        json_t *out = json_pack("{s:f, s:f, s:I}", "since", (double)point->span.since_ms / MS_PER_S,
+                                "until", (double)point->span.until_ms / MS_PER_S, "samples",
+                                (json_int_t)point->samples);
+        json_t *groups = json_array();
+
+        report_set_weight(out, cpu, "", point->weights[CPU]);
+        json_set_seconds(out, "recorded_seconds",
+                         (uint64_t)(point->recorded_ns[CPU] ?: point->recorded_ns[WAITS]));
+        json_object_update_new(out, write_rates(timeline, point, point->weights));
+        for (size_t place = 0; place < width; place++)
+            json_array_append_new(
+                groups, write_rates(timeline, point, &sums[(order[i] * width + place) * MEASURES]));
+        json_object_set_new(out, "groups", groups);
+        json_array_append_new(points, out);
+    }
+    json_object_set_new(reply, "groups", names);
+    json_object_set_new(reply, "points", points);
+}
+
+static struct error *run_timeline(const struct inquiry *inquiry, json_t **reply)
+{
+    struct span window = inquiry->selector.window;
+    int64_t step_ms = llround(json_get_number(inquiry->params, "step") * MS_PER_S);
+    CLEANUP(timeline_deinit)
+    struct timeline timeline = {json_get_string(inquiry->params, "by"),
+                                step_ms ?: series_step_ms(window, USUAL_STEPS),
+                                {kind_is_time(inquiry->selector.kind) ? 1 : NS_PER_S, 1, 1},
+                                TABLE_BY_KEY(struct point),
+                                TABLE_BY_KEY(struct cell)};
+    struct needs needs = {DETAIL_RECORDED, strcmp(timeline.by, "pid") != 0, timeline.step_ms};
+    CLEANUP(series_deinit) struct series series = {0};
+
+    if ((window.until_ms - window.since_ms) / timeline.step_ms > MAX_STEPS)
+        return error_create(ERROR_LIMIT, "a timeline may have %d steps at most (raise --step)",
+                            MAX_STEPS);
+    TRY(series_query(&series, inquiry, window, needs));
+    add_answer(&timeline, &series.cpu);
+    add_answer(&timeline, &series.wall);
+
+    const struct answer *answer = series_main(&series, inquiry);
+    AUTO_JSON json_t *object = envelope_create(answer);
+    json_set_seconds(object, "step_seconds", (uint64_t)(timeline.step_ms * NS_PER_MS));
+    write_points(&timeline, &series.cpu, inquiry->params, object);
+    marks_write_restarts(&answer->coverage, object);
+    TRY(marks_write(inquiry->sources->store, inquiry->rights, answer->coverage.window, object));
+    *reply = TAKE(object);
+    return NULL;
+}
+
+const struct report report_timeline = {.run = run_timeline};

@@ -1,0 +1,19 @@
+/* How the store's other files get at the database. */
+#pragma once
+
+#include "store/sql.h"
+#include "store/store.h"
+
+/* A read-only connection of the calling thread's own. Disconnecting gives its error. */
+void store_connect(struct store *store, struct sql *sql);
+MUST_CHECK struct error *store_disconnect(struct store *store, struct sql *sql);
+
+/* Rises when the file is exchanged for another, which a connection would not notice. */
+unsigned store_generation(struct store *store);
+
+/* Has the writing thread run `change` in a transaction, which an error undoes, and waits for that.
+ */
+MUST_CHECK struct error *store_change(struct store *store,
+                                      struct error *(*change)(struct sql *, struct store_limits,
+                                                              void *context),
+                                      void *context);

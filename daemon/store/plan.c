@@ -1,0 +1,96 @@
+#include "store/plan.h"
+
+#include "base/table.h"
+#include "store/limits.h"
+
+struct node {
+    int64_t key; /* the dictionary */
+    int64_t parent;
+    struct span span;
+    unsigned level;
+    uint64_t bytes;
+    bool is_folded, is_too_new;
+    int64_t children_ms; /* how much of the window they cover */
+};
+
+static int64_t overlap_ms(struct span a, struct span b)
+{
+    return MIN(a.until_ms, b.until_ms) - MAX(a.since_ms, b.since_ms);
+}
+
+static void load_nodes(struct sql *sql, struct span window, int64_t before_id, struct table *nodes)
+{
+    sqlite3_stmt *row =
+        sql_query(sql,
+                  "SELECT id, parent, since_ms, until_ms, level, bytes, folded, last_bucket"
+                  " FROM dictionaries WHERE since_ms < ? AND until_ms > ? AND id < ?"
+                  " ORDER BY last_bucket, level",
+                  SQL_INT(window.until_ms), SQL_INT(window.since_ms), SQL_INT(before_id));
+
+    while (sql_next(sql, row)) {
+        struct node node = {
+            sqlite3_column_int64(row, 0),
+            sqlite3_column_int64(row, 1),
+            {sqlite3_column_int64(row, 2), sqlite3_column_int64(row, 3)},
+            (unsigned)sqlite3_column_int64(row, 4),
+            (uint64_t)sqlite3_column_int64(row, 5),
+            sqlite3_column_int64(row, 6),
+        };
+
+        node.is_too_new = node.level > 0 && sqlite3_column_int64(row, 7) >= before_id;
+        table_append(nodes, &node);
+    }
+    for (uint32_t i = 0; i < nodes->count; i++) {
+        const struct node *child = table_at(nodes, i);
+        struct node *parent = table_find(nodes, &child->parent);
+
+        if (parent)
+            parent->children_ms += overlap_ms(child->span, window);
+    }
+}
+
+static bool is_usable(const struct node *node, struct plan_wishes wishes, unsigned max_level)
+{
+    struct span span = node->span;
+
+    if (node->is_too_new)
+        return false;
+    if (node->level == 0 || node->children_ms < overlap_ms(span, wishes.window))
+        return true;
+    return wishes.window.since_ms <= span.since_ms && span.until_ms <= wishes.window.until_ms &&
+           (!wishes.step_ms ||
+            span.since_ms / wishes.step_ms == (span.until_ms - 1) / wishes.step_ms) &&
+           (node->level <= max_level || !node->is_folded);
+}
+
+static uint64_t choose(struct table *nodes, struct plan_wishes wishes, unsigned max_level,
+                       plan *chosen)
+{
+    uint64_t bytes = 0;
+
+    chosen->count = 0;
+    for (uint32_t i = 0; i < nodes->count; i++) {
+        const struct node *node = table_at(nodes, i), *above = node;
+        bool is_covered = false;
+
+        for (int hops = 0; hops < LEVEL_COUNT && (above = table_find(nodes, &above->parent));
+             hops++)
+            is_covered |= is_usable(above, wishes, max_level);
+        if (!is_covered && is_usable(node, wishes, max_level)) {
+            array_push(chosen, (struct planned){node->key, node->level, node->bytes});
+            bytes += node->bytes;
+        }
+    }
+    return bytes;
+}
+
+void plan_make(struct sql *sql, struct plan_wishes wishes, int64_t before_id, plan *chosen)
+{
+    AUTO_TABLE struct table nodes = TABLE_BY_KEY(struct node);
+
+    load_nodes(sql, wishes.window, before_id, &nodes);
+    for (unsigned max_level = 0; max_level < LEVEL_COUNT; max_level++) {
+        if (choose(&nodes, wishes, max_level, chosen) <= wishes.budget_bytes)
+            return;
+    }
+}

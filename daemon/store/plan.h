@@ -1,0 +1,26 @@
+/* Chooses the dictionaries that answer for a window. Each roll-up is the parent of those that it
+ * was made from, so a choice that never has both a parent and its child counts everything once. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "store/sql.h"
+
+struct plan_wishes {
+    struct span window;
+    uint64_t budget_bytes; /* beyond this, roll-ups that lack detail take their children's place */
+    int64_t step_ms;       /* unless 0, none may straddle a multiple of it if that can be helped */
+};
+
+struct planned {
+    int64_t id;
+    unsigned level;
+    uint64_t bytes;
+};
+
+typedef ARRAY(struct planned) plan;
+
+/* In the order in which they were recorded. No roll-up has a bucket from `before_id` on. */
+void plan_make(struct sql *sql, struct plan_wishes wishes, int64_t before_id, plan *chosen);

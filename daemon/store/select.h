@@ -1,0 +1,27 @@
+/* Reads the buckets of one dictionary from the tables. */
+#pragma once
+
+#include "profile/pack.h"
+#include "store/sql.h"
+
+/* In place of a kind. */
+#define ALL_KINDS PROFILE_KIND_COUNT
+
+struct bucket_visitor {
+    /* Gets the buckets of one dictionary after another, each dictionary from its first. One that
+     * lies outside the window comes only for its words. */
+    struct error *(*visit)(void *context, const struct packed_bucket *bucket, bool in_window);
+    void *context;
+};
+
+struct selection {
+    struct span window;
+    enum profile_kind kind;
+    int64_t before_id; /* buckets from this one on are left out */
+    struct bucket_visitor visitor;
+};
+
+/* A visitor's error becomes the connection's. */
+void select_dictionary(struct sql *sql, const struct selection *selection, int64_t dictionary);
+void select_visit(struct sql *sql, const struct selection *selection,
+                  const struct packed_bucket *bucket);

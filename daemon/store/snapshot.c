@@ -1,0 +1,94 @@
+#include "store/snapshot.h"
+
+#include "store/access.h"
+#include "store/insert.h"
+#include "store/schema.h"
+
+struct snapshot {
+    struct store *source;
+    struct sql sql;
+    int64_t run; /* the last one that was copied */
+};
+
+struct snapshot *snapshot_create(struct store *source)
+{
+    struct snapshot *snapshot = memory_new(struct snapshot);
+
+    snapshot->source = source;
+    schema_open_in_memory(&snapshot->sql);
+    sql_script(&snapshot->sql, "BEGIN");
+    return snapshot;
+}
+
+void snapshot_destroy(struct snapshot *snapshot)
+{
+    sql_close(&snapshot->sql);
+    free(snapshot);
+}
+
+/* The present run has no row until its first bucket is stored. */
+static void copy_run(struct snapshot *snapshot, int64_t id)
+{
+    const struct run *present = store_run(snapshot->source);
+    struct sql source;
+
+    if (id == present->id) {
+        insert_run(&snapshot->sql, present);
+        return;
+    }
+    store_connect(snapshot->source, &source);
+
+    sqlite3_stmt *row = sql_query(&source,
+                                  "SELECT started_ms, host, boot, capture, frequency_hz, cpus,"
+                                  " wait_hz, version FROM runs WHERE id = ?",
+                                  SQL_INT(id));
+    while (sql_next(&source, row))
+        insert_run(&snapshot->sql,
+                   &(struct run){
+                       sqlite3_column_int64(row, 0), sql_column_text(row, 1),
+                       (uint64_t)sqlite3_column_int64(row, 2), sql_column_text(row, 3),
+                       (unsigned)sqlite3_column_int64(row, 4), (size_t)sqlite3_column_int64(row, 5),
+                       (unsigned)sqlite3_column_int64(row, 6), sql_column_text(row, 7), id});
+    sql_fail(&snapshot->sql, store_disconnect(snapshot->source, &source));
+}
+
+void snapshot_add_bucket(struct snapshot *snapshot, const struct packed_bucket *bucket)
+{
+    if (bucket->run != snapshot->run)
+        copy_run(snapshot, snapshot->run = bucket->run);
+    insert_bucket(&snapshot->sql, bucket);
+}
+
+void snapshot_add_file(struct snapshot *snapshot, const char *identity, const char *path,
+                       const struct buffer *notes, const kept_code_list *code)
+{
+    insert_notes(&snapshot->sql, identity, path, notes, code);
+}
+
+void snapshot_add_mark(struct snapshot *snapshot, const struct mark *mark)
+{
+    sql_run(&snapshot->sql, "INSERT INTO marks VALUES (?, ?, ?)", SQL_INT(mark->id),
+            SQL_INT(mark->at_ms), SQL_STR(mark->text));
+}
+
+uint64_t snapshot_size_bytes(struct snapshot *snapshot)
+{
+    return (uint64_t)(sql_run(&snapshot->sql, "PRAGMA page_count") *
+                      sql_run(&snapshot->sql, "PRAGMA page_size"));
+}
+
+struct error *snapshot_finish(struct snapshot *snapshot, struct buffer *file)
+{
+    sqlite3_int64 size_bytes = 0;
+
+    sql_script(&snapshot->sql, "UPDATE dictionaries SET level = 1, parent = 0, last_bucket = 0"
+                               " WHERE id < 0; COMMIT");
+    TRY(error_prefix(sql_take_error(&snapshot->sql), "cannot build the database"));
+
+    unsigned char *bytes = sqlite3_serialize(snapshot->sql.handle, "main", &size_bytes, 0);
+    if (!bytes)
+        return error_create(ERROR_LIMIT, "there is no memory for the database (export less)");
+    buffer_put(file, bytes, (size_t)size_bytes);
+    sqlite3_free(bytes);
+    return NULL;
+}
