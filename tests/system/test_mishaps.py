@@ -8,7 +8,6 @@ import subprocess
 import sys
 import threading
 import time
-from pathlib import Path
 
 from harness.basics import SOURCE_DIR, require, require_root, run, wait_for
 from harness.daemon import http_get
@@ -16,7 +15,7 @@ from harness.figures import warning_codes
 from harness.lab import FOREVER
 
 
-def serve_by_fuse(lab, contents):
+def serve_by_fuse(lab, contents, *options):
     """Returns the server, the words that run a command where it is mounted, and its file."""
     require_root()
     require(os.path.exists("/dev/fuse"), "there is no FUSE")
@@ -24,25 +23,18 @@ def serve_by_fuse(lab, contents):
     mount.mkdir()
     server = lab.start_outside(
         "unshare", "--mount", sys.executable, SOURCE_DIR / "tests/system/harness/one_file_fuse.py",
-        contents, mount, stdout=subprocess.PIPE)
+        contents, mount, *options, stdout=subprocess.PIPE)
     assert server.stdout.readline() == b"mounted\n"
     return server, ["nsenter", "--mount", "--target", server.pid], mount / "program"
 
 
 def test_a_process_that_hangs_in_execve_does_not_hold_up_the_start(lab):
-    server, enter, file = serve_by_fuse(lab, lab.build("spin"))
-    script = ("import os, sys; file = open(sys.argv[1]); print(flush=True); input();"
-              "os.execlp('true', 'true')")
-    victim = lab.start_outside(*enter, sys.executable, "-c", script, file,
-                               stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-    victim.stdout.readline()
-    server.send_signal(signal.SIGSTOP)
+    server, enter, file = serve_by_fuse(lab, lab.build("spin"), "stall")
+    script = "import os, sys; file = open(sys.argv[1]); os.execlp('true', 'true')"
+    victim = lab.start_outside(*enter, sys.executable, "-c", script, file)
     try:
-        victim.stdin.write(b"\n")
-        victim.stdin.flush()
-        # Most of its files in /proc hang with it. This one changes at the old program's end.
-        wait_for(lambda: b"import" not in Path(f"/proc/{victim.pid}/cmdline").read_bytes(),
-                 "its exec")
+        # Only execve closes the file. On some kernels, most of /proc/PID hangs with it.
+        wait_for(lambda: os.waitid(os.P_PID, server.pid, os.WSTOPPED | os.WNOHANG), "its exec")
         daemon = lab.start_daemon()
         assert daemon.samples("--pid", lab.run(lab.build("spin"), 0.1).pid) > 0
         assert victim.poll() is None

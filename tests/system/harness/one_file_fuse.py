@@ -1,9 +1,11 @@
-"""A FUSE server with one file, "program". Usage: one_file_fuse.py CONTENTS MOUNT_POINT
+"""A FUSE server with one file, "program". Usage: one_file_fuse.py CONTENTS MOUNT_POINT [stall]
 
-It speaks the kernel's protocol itself, so that a test can stall the mount by stopping it."""
+It speaks the kernel's protocol itself, so that a test can stall the mount by stopping it. With
+"stall", it stops by itself when the file is closed."""
 import ctypes
 import errno
 import os
+import signal
 import struct
 import sys
 from pathlib import Path
@@ -48,6 +50,8 @@ def main():
         _, opcode, unique, node = struct.unpack_from("<IIQQ", request)
         if opcode in (FORGET, BATCH_FORGET, INTERRUPT):
             continue
+        if opcode == FLUSH and "stall" in sys.argv[3:]:
+            signal.raise_signal(signal.SIGSTOP)
         reply = answer(opcode, node, request[40:], contents)
         error, data = (reply, b"") if isinstance(reply, int) else (0, reply)
         try:
