@@ -27,8 +27,8 @@ static bool is_wrapper(const char *name, const char *syscall)
 static bool is_systems(const struct dictionary *dictionary, const struct frame *frame)
 {
     static const char *const libraries[] = {
-        "libc.so", "libc-",   "libpthread", "ld-",      "libstdc++",
-        "libc++.", "libstd-", "[vdso]",     "libgcc_s", NULL,
+        "libc.so", "libc-",   "libpthread", "ld-", "libstdc++",
+        "libc++.", "libstd-", "libgcc_s",   NULL,
     };
     static const char *const folders[] = {"/usr/include/", "/rustc/", NULL};
 
@@ -36,14 +36,33 @@ static bool is_systems(const struct dictionary *dictionary, const struct frame *
            starts_with_any(dictionary_string(dictionary, frame->file), folders);
 }
 
+/* A static program holds its libc, which shows only by having no lines where its callers have. */
+static bool is_linked_in(const struct dictionary *dictionary, uint32_t stack)
+{
+    const struct frame *frame = dictionary_leaf(dictionary, stack);
+    bool callers_have_lines = false;
+
+    if (frame->file)
+        return false;
+    for (; dictionary_leaf_kind(dictionary, stack) == CODE_USER && stack;
+         stack = dictionary_stack(dictionary, stack)->caller) {
+        if (dictionary_leaf(dictionary, stack)->code != frame->code)
+            return false;
+        callers_have_lines |= dictionary_leaf(dictionary, stack)->file != 0;
+    }
+    return callers_have_lines;
+}
+
 uint32_t own_code_of(const struct dictionary *dictionary, uint32_t stack, const char *syscall)
 {
     for (bool past_library = false; stack; stack = dictionary_stack(dictionary, stack)->caller) {
         const struct frame *frame = dictionary_leaf(dictionary, stack);
 
-        if (dictionary_leaf_kind(dictionary, stack) != CODE_USER)
+        /* The vdso is not enough to say that the wrapper has been passed. */
+        if (dictionary_leaf_kind(dictionary, stack) != CODE_USER ||
+            strcmp(report_object_name(dictionary, frame->code), "[vdso]") == 0)
             continue;
-        if (is_systems(dictionary, frame))
+        if (is_systems(dictionary, frame) || is_linked_in(dictionary, stack))
             past_library = true;
         else if (past_library || !is_wrapper(dictionary_string(dictionary, frame->name), syscall))
             break;

@@ -21,6 +21,8 @@ enum way_in arch_way_in(const char *function, struct buffer *name)
         {"asm_exc_", WAY_EXCEPTION, true},
         {"exc_", WAY_EXCEPTION, true},
         {"__x64_sys_", WAY_SYSCALL, true},
+        {"__se_sys_", WAY_SYSCALL, true},
+        {"__do_sys_", WAY_SYSCALL, true},
         {"__ia32_sys_", WAY_SYSCALL, true},
         {"__ia32_compat_sys_", WAY_SYSCALL, true},
         {"entry_SYS", WAY_SYSCALL},
