@@ -26,6 +26,7 @@ struct trees {
     struct table callers, callees; /* the root is the first of each */
     struct pool objects;
     struct amount self;
+    uint64_t heaviest; /* of the stacks so far */
 };
 
 static void add_path(struct trees *trees, struct table *tree, const uint32_t *frames, size_t count,
@@ -35,8 +36,11 @@ static void add_path(struct trees *trees, struct table *tree, const uint32_t *fr
     struct node *node = table_at(tree, 0);
 
     amount_add(&node->amount, amount);
-    if (!node->frame)
+    /* Several programs may have a function of that name. */
+    if (amount.weight >= trees->heaviest) {
         node->frame = *frames;
+        trees->heaviest = amount.weight;
+    }
     for (size_t i = 1; i < count && node->depth < MAX_TREE_DEPTH; i++) {
         uint32_t frame_id = frames[(ptrdiff_t)i * step], depth = node->depth + 1;
         const struct frame *frame = dictionary_frame(dictionary, frame_id);
