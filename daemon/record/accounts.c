@@ -18,21 +18,23 @@ void accounts_deinit(struct accounts *accounts)
     map_deinit(&accounts->by_thread);
 }
 
-/* A pass's reading can come after a later one, so counters that seem to fall are left alone. */
+/* A pass's reading can come after a later one, so counters that seem to fall are left alone.
+ * The run time need not rise with the others: it stands still while stolen time is taken off it. */
 static void charge_rise(struct accounts *accounts, struct account *account,
                         const struct thread_usage *now)
 {
     struct usage rise = {0};
+    bool has_risen = false;
 
-    if (now->since_birth[MEASURE_RUN_NS] <= account->last.since_birth[MEASURE_RUN_NS])
-        return;
     for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
         if (now->since_birth[measure] > account->last.since_birth[measure]) {
             rise.of[measure] = now->since_birth[measure] - account->last.since_birth[measure];
             account->last.since_birth[measure] = now->since_birth[measure];
+            has_risen = true;
         }
     }
-    bucket_add_usage(&accounts->ledger->bucket, account->labels, &rise);
+    if (has_risen)
+        bucket_add_usage(&accounts->ledger->bucket, account->labels, &rise);
 }
 
 /* Of a thread that has a past elsewhere, only what was sampled is known to be recent. */
