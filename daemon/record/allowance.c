@@ -21,16 +21,19 @@ static int64_t owed_ns(const struct allowances *allowances, uint32_t uid, int64_
 {
     array_each (debt, &allowances->debts) {
         if (debt->uid == uid)
-            return MAX(debt->paid_ns - now_ns, 0) / WAIT_PER_USE;
+            return MAX(debt->whole_ns - now_ns, 0) / WAIT_PER_USE;
     }
     return 0;
 }
 
 struct error *allowances_check(const struct allowances *allowances, struct rights rights,
-                               unsigned frequency_hz, int64_t now_ns, int64_t *duration_ns)
+                               unsigned frequency_hz, int64_t now_ns, int64_t paid_ns,
+                               int64_t *duration_ns)
 {
     int64_t left_ns =
-        rights.full ? LONGEST_NS : ALLOWANCE_NS - owed_ns(allowances, rights.uid, now_ns);
+        rights.full
+            ? LONGEST_NS
+            : MIN(ALLOWANCE_NS - owed_ns(allowances, rights.uid, now_ns) + paid_ns, ALLOWANCE_NS);
 
     *duration_ns = *duration_ns ?: MAX(left_ns, NS_PER_S);
     if (!rights.full && frequency_hz > ORDINARY_MAX_HZ)
@@ -56,7 +59,7 @@ void allowances_spend(struct allowances *allowances, struct rights rights, int64
 
     int64_t debt_ns = owed_ns(allowances, rights.uid, now_ns) + duration_ns;
     for (size_t i = allowances->debts.count; i-- > 0;) {
-        if (allowances->debts.at[i].uid == rights.uid || allowances->debts.at[i].paid_ns <= now_ns)
+        if (allowances->debts.at[i].uid == rights.uid || allowances->debts.at[i].whole_ns <= now_ns)
             array_remove(&allowances->debts, i);
     }
     array_push(&allowances->debts, (struct debt){rights.uid, now_ns + debt_ns * WAIT_PER_USE});

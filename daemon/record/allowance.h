@@ -11,15 +11,15 @@
 struct allowances {
     ARRAY(struct debt {
         uint32_t uid;
-        int64_t paid_ns; /* when the allowance will be whole again */
+        int64_t whole_ns; /* when the allowance will be whole again */
     }) debts;
 };
 
 void allowances_deinit(struct allowances *allowances);
 
-/* A duration of 0 becomes the longest that is allowed. */
+/* A duration of 0 becomes the longest that is allowed. The next `paid_ns` are spent already. */
 MUST_CHECK struct error *allowances_check(const struct allowances *allowances, struct rights rights,
-                                          unsigned frequency_hz, int64_t now_ns,
+                                          unsigned frequency_hz, int64_t now_ns, int64_t paid_ns,
                                           int64_t *duration_ns);
 
 /* A negative duration is given back. */

@@ -101,16 +101,30 @@ static struct error *check_room(const struct bursts *bursts, struct rights right
     return NULL;
 }
 
+/* How long a user's bursts still run. Those that overlap share their interrupts, and so their cost:
+ * one `record` takes the whole allowance until it ends, and must not keep out the next. */
+static int64_t booked_ns(const struct bursts *bursts, uint32_t uid, int64_t now_ns)
+{
+    int64_t until_ns = now_ns;
+
+    array_each (burst, &bursts->list) {
+        if (burst->rights.uid == uid && !burst->rights.full)
+            until_ns = MAX(until_ns, burst->until_ns);
+    }
+    return until_ns - now_ns;
+}
+
 struct error *bursts_begin(struct bursts *bursts, const struct burst_request *request,
                            struct burst_info *info)
 {
     struct capture *capture = bursts->capture;
     struct burst burst = {.source = source_for(bursts, request), .rights = request->rights};
-    int64_t duration_ns = request->duration_ns;
+    int64_t duration_ns = request->duration_ns, asked_ns = capture->ops->now(capture).monotonic_ns;
+    int64_t paid_ns = booked_ns(bursts, request->rights.uid, asked_ns);
 
     TRY(check_room(bursts, request->rights));
-    TRY(allowances_check(&bursts->allowances, request->rights, request->frequency_hz,
-                         capture->ops->now(capture).monotonic_ns, &duration_ns));
+    TRY(allowances_check(&bursts->allowances, request->rights, request->frequency_hz, asked_ns,
+                         paid_ns, &duration_ns));
     TRY(error_prefix(set_rate(bursts, burst.source, request->frequency_hz), "cannot sample %s",
                      kind_name(request->kind)));
 
@@ -127,7 +141,8 @@ struct error *bursts_begin(struct bursts *bursts, const struct burst_request *re
         burst.source == SOURCE_CLOCK ? bursts->usual_frequency_hz : request->frequency_hz,
         {since_ms, since_ms + duration_ns / NS_PER_MS}};
     array_push(&bursts->list, burst);
-    allowances_spend(&bursts->allowances, request->rights, duration_ns, now.monotonic_ns);
+    allowances_spend(&bursts->allowances, request->rights, MAX(duration_ns - paid_ns, 0),
+                     now.monotonic_ns);
     return NULL;
 }
 
@@ -148,8 +163,11 @@ struct error *bursts_end(struct bursts *bursts, uint32_t id, struct rights right
 
         if (burst->info.id != id || !(rights.full || burst->rights.uid == rights.uid))
             continue;
-        allowances_spend(&bursts->allowances, burst->rights, -unused_ns, now_ns);
+
+        int64_t paid_ns = booked_ns(bursts, burst->rights.uid, now_ns);
         burst->until_ns -= unused_ns;
+        allowances_spend(&bursts->allowances, burst->rights,
+                         booked_ns(bursts, burst->rights.uid, now_ns) - paid_ns, now_ns);
         burst->info.span.until_ms -= unused_ns / NS_PER_MS;
         *info = burst->info;
         finish(bursts, burst);
