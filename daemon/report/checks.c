@@ -10,6 +10,7 @@ enum {
     ENOUGH_SAMPLES = 100
 };
 
+#define NOTABLE_MARGIN 0.1
 #define NOTABLE_CUT_SHARE 0.05
 #define NOTABLE_UNNAMED_SHARE 0.2
 #define MOST 0.5
@@ -31,18 +32,26 @@ static void check_samples(const struct answer *answer, const struct summary *sum
 {
     struct amount total = answer->profile.total;
     double worth = share_effective_samples(total), count = (double)total.samples;
+    double margin = share_margin_of_half(worth);
 
     if (!total.samples)
         finding_set(finding, VERDICT_UNKNOWN, 0, "there are no samples");
-    else if (answer->kind == PROFILE_WALL || total.samples >= ENOUGH_SAMPLES)
+    else if (!kind_is_time(answer->kind) && total.weight == total.samples)
+        finding_set(finding, VERDICT_OK, count, "every event was taken");
+    else if (answer->kind == PROFILE_WALL ||
+             (total.samples >= ENOUGH_SAMPLES && margin <= NOTABLE_MARGIN))
         finding_set(finding, VERDICT_OK, count,
-                    "%.0f samples put a share of one half within %.1f points", count,
-                    100 * share_margin_of_half(worth));
+                    "%.0f samples put a share of one half within %.1f points", count, 100 * margin);
+    else if (total.samples >= ENOUGH_SAMPLES)
+        finding_set(finding, VERDICT_WARN, count,
+                    "the %.0f samples differ so much in weight that they are worth %.0f, too few "
+                    "to rank by: try a longer burst, or a higher --frequency",
+                    count, worth);
     else
         finding_set(
             finding, VERDICT_WARN, count,
-            "only %.0f samples, too few to rank by: try an earlier --since, or profctl burst",
-            count);
+            "only %.0f sample%s, too few to rank by: try an earlier --since, or profctl burst",
+            count, total.samples == 1 ? "" : "s");
 }
 
 static void check_shown(const struct answer *answer, const struct summary *summary,

@@ -46,6 +46,17 @@ static bool turns_interrupts_on(const char *function)
                          function);
 }
 
+/* Waking another CPU hands control to the hypervisor, which may keep it. The samples have that
+ * time, and the accounting does not. */
+static bool is_mostly_stolen(const struct answer *answer, const struct summary *summary,
+                             struct amount suspect)
+{
+    uint64_t run_ns = answer->usage.of[MEASURE_RUN_NS], half_ns = suspect.weight / 2;
+
+    return run_ns && answer->counters[COUNTER_STEAL_NS] > half_ns &&
+           summary->of_processes.weight > run_ns + half_ns;
+}
+
 void check_skid(const struct answer *answer, const struct summary *summary, struct finding *finding)
 {
     const struct dictionary *dictionary = &answer->dictionary;
@@ -71,7 +82,9 @@ void check_skid(const struct answer *answer, const struct summary *summary, stru
             "No sample can be taken while they are off, so that is the cost of what came "
             "before (%s): see profctl origins --through %s",
             100 * share, leader,
-            text_starts_with(leader, "finish_")
+            is_mostly_stolen(answer, summary, suspects.amount)
+                ? "here, mostly time that a hypervisor took"
+            : text_starts_with(leader, "finish_")
                 ? "the context switch, with any profiler's work at it"
                 : "the work under the lock",
             leader);
