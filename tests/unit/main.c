@@ -3,10 +3,10 @@
 
 /* clang-format off */
 #define GROUPS(X) \
-    X(cfi) X(cgroup_path) X(config) X(containers) X(demangle) X(errand) X(expiry) \
-    X(expression) X(kernel_names) X(object) X(pack) X(params) X(perf_record) X(processes) \
-    X(procfs) X(space) X(store) X(tally) X(text) X(units) X(waits) X(when) \
-    X(windows) X(x86_64)
+    X(bursts) X(cfi) X(cgroup_path) X(checks) X(config) X(containers) X(demangle) X(errand) \
+    X(expiry) X(expression) X(kernel_names) X(object) X(origins) X(pack) X(params) \
+    X(perf_record) X(processes) X(procfs) X(shares) X(space) X(store) X(tally) X(text) \
+    X(units) X(waits) X(when) X(windows) X(x86_64)
 /* clang-format on */
 
 #define DECLARE(name) int name##_tests(void);

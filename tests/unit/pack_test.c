@@ -174,5 +174,31 @@ static void damage_under_the_compression_gives_no_wild_id(void **state)
     assert_true(read_damaged(damage_before_compression, 9).refused > 0);
 }
 
-GROUP(pack, TEST(a_run_of_buckets_round_trips), TEST(damaged_bytes_are_never_believed),
-      TEST(damage_under_the_compression_gives_no_wild_id))
+static void accounting_round_trips(void **state)
+{
+    CLEANUP(dictionary_deinit) struct dictionary dictionary;
+    AUTO_TABLE struct table read = TABLE_BY_KEY(struct usage_row);
+    uint64_t seed = 10;
+
+    dictionary_init(&dictionary);
+    CLEANUP(pair_deinit) struct pair pair = random_pair(&dictionary, 50, &seed);
+    for (int i = 0; i < 100; i++) {
+        struct usage usage;
+        for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
+            usage.of[measure] = random_next(&seed) >> (8 + 8 * measure);
+        bucket_add_usage(&pair.bucket, 1 + random_below(&seed, dictionary.labels.count - 1),
+                         &usage);
+    }
+    packed_bucket_release(pair.packed);
+    pair.packed = pack_bucket(&pair.bucket, &dictionary, pack_mark_of(&dictionary));
+
+    assert_ok(unpack_usage(pair.packed, &dictionary, &read));
+    assert_true(same_keys(&read, &pair.bucket.usage));
+    for (uint32_t i = 0; i < read.count; i++) {
+        const struct usage_row *got = table_at(&read, i), *put = table_at(&pair.bucket.usage, i);
+        assert_memory_equal(&got->usage, &put->usage, sizeof got->usage);
+    }
+}
+
+GROUP(pack, TEST(a_run_of_buckets_round_trips), TEST(accounting_round_trips),
+      TEST(damaged_bytes_are_never_believed), TEST(damage_under_the_compression_gives_no_wild_id))

@@ -79,6 +79,28 @@ static void bad_parameters_are_named(void **state)
     }
 }
 
+static void a_bursts_length_is_text_or_seconds_above_zero(void **state)
+{
+    static const struct {
+        const char *given;
+        double seconds; /* 0 if it is refused */
+    } cases[] = {{"{'for': '1m30s'}", 90}, {"{'for': 0.25}", 0.25}, {"{'for': 0}"},
+                 {"{'for': -1}"},          {"{'for': 1e300}"},      {"{'for': true}"}};
+
+    each_case (c, cases) {
+        AUTO_JSON json_t *given = load(c->given);
+        AUTO_JSON json_t *normal = NULL;
+        struct error *error = params_normalize(method_named("burst"), given, NOW_MS, "--", &normal);
+
+        if (c->seconds) {
+            assert_ok(error);
+            assert_true(json_get_number(normal, "for") == c->seconds);
+        } else {
+            assert_error(error, ERROR_INVALID, "--for");
+        }
+    }
+}
+
 static void lists_have_a_limit(void **state)
 {
     AUTO_BUFFER struct buffer text = {0};
@@ -100,4 +122,5 @@ static void the_default_window_is_five_minutes(void **state)
 }
 
 GROUP(params, TEST(good_parameters_take_one_form), TEST(bad_parameters_are_named),
-      TEST(lists_have_a_limit), TEST(the_default_window_is_five_minutes))
+      TEST(a_bursts_length_is_text_or_seconds_above_zero), TEST(lists_have_a_limit),
+      TEST(the_default_window_is_five_minutes))

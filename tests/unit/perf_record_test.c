@@ -66,6 +66,7 @@ static void each_kind_is_decoded(void **state)
     PUT(&ring, PERF_RECORD_KSYMBOL, 0,
         (struct ksymbol_body){0xffff0000, 64, 1, PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER, "bpf_prog"});
     PUT(&ring, PERF_RECORD_LOST, 0, (uint64_t[]){1, 42});
+    PUT(&ring, PERF_RECORD_THROTTLE, 0, (uint64_t[]){1234, 1, 1});
     struct cursor records = cursor_over(ring.at, ring.count);
 
     struct event fork = take(&records, EVENT_FORK);
@@ -81,6 +82,8 @@ static void each_kind_is_decoded(void **state)
     assert_string_equal(symbol.name, "bpf_prog");
     struct loss_event loss = take(&records, EVENT_LOSS).loss;
     assert_true(loss.what == LOSS_MAPPINGS && loss.count == 42);
+    loss = take(&records, EVENT_LOSS).loss;
+    assert_true(loss.what == LOSS_THROTTLING && loss.count == 1);
     assert_int_equal(records.left, 0);
 }
 

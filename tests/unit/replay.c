@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/thread.h"
+#include "control/control.h"
 #include "protocol/params.h"
 #include "record/recorder.h"
 
@@ -14,6 +15,7 @@ struct replay {
     struct capture_time shown_time;
     ARRAY(struct event) events;
     size_t shown, delivered;
+    unsigned rates_hz[SOURCE_COUNT];
 };
 
 static struct error *start(struct capture *capture)
@@ -53,7 +55,25 @@ static struct error *create_census(struct capture *capture, int proc_fd, struct 
     return NULL;
 }
 
+static struct error *set_rate(struct capture *capture, enum sample_source source,
+                              unsigned frequency_hz)
+{
+    struct replay *replay = (struct replay *)capture;
+    LOCK_SCOPE(&replay->lock);
+    if (source >= SOURCE_CYCLES && source <= SOURCE_CACHE_MISSES)
+        return error_create(ERROR_UNAVAILABLE, "no such counter");
+    replay->rates_hz[source] = frequency_hz;
+    return NULL;
+}
+
+static void mute(struct capture *capture, enum sample_source source,
+                 const struct sample_event *thread, bool muted)
+{
+}
+
 static const struct capture_ops replay_ops = {
+    .set_rate = set_rate,
+    .mute = mute,
     .create_census = create_census,
     .start = start,
     .now = now,
@@ -165,6 +185,28 @@ void replay_kernel_sample(struct replay *replay, uint32_t pid, struct sample_eve
     replay_emit(replay, (struct event){.type = EVENT_SAMPLE, .pid = pid, .sample = sample});
 }
 
+struct error *replay_burst(struct replay *replay, const char *params, const struct rights *rights)
+{
+    AUTO_JSON json_t *given = json_loads(params, 0, NULL);
+    AUTO_JSON json_t *normal = NULL;
+    AUTO_JSON json_t *reply = NULL;
+
+    assert_non_null(given);
+    assert_ok(params_normalize(method_named("burst"), given, clock_wall_ms(), "", &normal));
+    replay_drain(replay);
+    return control_burst(&(struct control){.sources = replay->sources}, normal,
+                         rights ? *rights : (struct rights){.full = true}, &reply);
+}
+
+unsigned replay_rate_hz(struct replay *replay, enum sample_source source)
+{
+    /* The recorder tends its bursts after it has answered a drain. */
+    replay_drain(replay);
+    replay_drain(replay);
+    LOCK_SCOPE(&replay->lock);
+    return replay->rates_hz[source];
+}
+
 static json_t *moment(int64_t time_ms)
 {
     return json_real((double)(REPLAY_EPOCH_MS + time_ms) / MS_PER_S);
@@ -180,7 +222,9 @@ json_t *replay_ask(struct replay *replay, struct question question)
     assert_non_null(given);
     json_object_set_new(given, "since", moment(question.since_ms));
     json_object_set_new(given, "until", moment(question.until_ms));
-    assert_ok(params_normalize(method_named("stacks"), given, clock_wall_ms(), "", &params));
+    assert_ok(
+        params_normalize(method_named(question.report == &report_callers ? "callers" : "stacks"),
+                         given, clock_wall_ms(), "", &params));
     if (!replay)
         assert_ok(store_open_read_only(REPLAY_DATABASE, &sources.store));
     assert_ok(report_run(question.report ?: &report_stacks, replay ? &replay->sources : &sources,
@@ -230,12 +274,17 @@ void assert_stacks(struct replay *replay, struct question question, const char *
     assert_string_equal(buffer_string(&text), wanted);
 }
 
-bool reply_warns(const json_t *reply, const char *code)
+const char *reply_warning(const json_t *reply, const char *code)
 {
     const json_t *warnings = json_object_get(reply, "warnings");
     for (size_t i = 0; i < json_array_size(warnings); i++) {
         if (strcmp(json_get_string(json_array_get(warnings, i), "code"), code) == 0)
-            return true;
+            return json_get_string(json_array_get(warnings, i), "message");
     }
-    return false;
+    return NULL;
+}
+
+bool reply_warns(const json_t *reply, const char *code)
+{
+    return reply_warning(reply, code) != NULL;
 }

@@ -42,6 +42,13 @@ void replay_emit(struct replay *replay, struct event event);
 /* A sample of a kernel thread. Its weight is a millisecond unless given. */
 void replay_kernel_sample(struct replay *replay, uint32_t pid, struct sample_event sample);
 
+/* Asks as `profctl burst` does. `params` is a JSON object, and `rights` are full unless given. */
+MUST_CHECK struct error *replay_burst(struct replay *replay, const char *params,
+                                      const struct rights *rights);
+
+/* The rate at which a burst's source runs. Those that need hardware counters are refused. */
+unsigned replay_rate_hz(struct replay *replay, enum sample_source source);
+
 struct question {
     int64_t since_ms, until_ms;
     const struct report *report; /* stacks unless given */
@@ -56,4 +63,6 @@ uint64_t replay_count(struct replay *replay, struct question question);
 /* `wanted` has a line "comm;root;...;leaf samples" for each row, in the order of strcmp. */
 void assert_stacks(struct replay *replay, struct question question, const char *wanted);
 
+/* The message of that warning, or NULL. */
+const char *reply_warning(const json_t *reply, const char *code);
 bool reply_warns(const json_t *reply, const char *code);
