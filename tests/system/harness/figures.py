@@ -3,6 +3,7 @@ import math
 import os
 from pathlib import Path
 
+from .basics import wait_for
 from .lab import FREQUENCY_HZ
 
 SIGMAS = 5
@@ -32,6 +33,10 @@ def warning_codes(answer):
     return {warning["code"] for warning in answer["warnings"]}
 
 
+def warning(answer, code):
+    return {warning["code"]: warning["message"] for warning in answer["warnings"]}[code]
+
+
 def is_near_share(part, whole, expected):
     """Whether `part` of `whole` samples is within the binomial bound of that share."""
     assert whole >= MIN_SAMPLES, "too few samples to judge by"
@@ -52,3 +57,11 @@ def assert_seconds(sampled, used, stolen):
     assert used * FREQUENCY_HZ >= MIN_SAMPLES, "too few samples to judge by"
     margin = SIGMAS * math.sqrt(used / FREQUENCY_HZ)
     assert used - margin <= sampled <= used + stolen + margin
+
+
+def assert_no_warning(daemon, *selectors):
+    def answer_with_names():
+        answer = daemon.ask("top", *selectors)
+        return "symbols_pending" not in warning_codes(answer) and answer
+
+    assert wait_for(answer_with_names, "names")["warnings"] == []

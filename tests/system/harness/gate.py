@@ -35,7 +35,7 @@ class Gate:
         return self._ask("start", command)
 
     def reap(self, pid):
-        """Returns the exit status and CPU seconds of a command that has ended, or else None."""
+        """Returns the exit status and rusage of a command that has ended, or else None."""
         return self._ask("reap", pid)
 
     def close(self):
@@ -59,7 +59,7 @@ def serve(channel):
         if not ended:
             return None
         running.remove(pid)
-        return os.waitstatus_to_exitcode(status), usage.ru_utime + usage.ru_stime
+        return os.waitstatus_to_exitcode(status), usage
 
     actions = {"pid": os.getpid, "start": start, "reap": reap}
     Path("/proc/self/comm").write_text("gate")

@@ -27,15 +27,16 @@ def scratch_folder():
 
 
 class Job:
-    """A command that the gate started. `cpu_seconds` is its rusage, once it has ended."""
+    """A command that the gate started. Once it has ended, `usage` is its rusage."""
 
     def __init__(self, gate, command):
         self._gate = gate
         self.pid = gate.start(words(command))
-        self.cpu_seconds = None
+        self.usage = self.cpu_seconds = None
 
     def wait(self, status=0):
-        ended_with, self.cpu_seconds = wait_for(lambda: self._gate.reap(self.pid), "a workload")
+        ended_with, self.usage = wait_for(lambda: self._gate.reap(self.pid), "a workload")
+        self.cpu_seconds = self.usage.ru_utime + self.usage.ru_stime
         assert ended_with == status
         return self
 
