@@ -57,7 +57,7 @@ def test_it_covers_the_command_and_its_children_and_nothing_else(stage):
 
 @pytest.mark.parametrize("options", [[], ["--event", "page-faults"]], ids=str)
 def test_the_printed_selector_finds_it_again(stage, options):
-    done = record(stage, *options, "--", stage.lab.build("counted"), 10000, 0)
+    done = record(stage, *options, "--sort", "total", "--", stage.lab.build("counted"), 10000, 0)
     question = done.stderr.split("To ask again: profctl ")[1].split()
 
     samples = int(re.search(r"([\d,]+) samples", done.stdout)[1].replace(",", ""))
