@@ -165,6 +165,15 @@ static int compare_rows(const void *left, const void *right)
     return COMPARE(a->key.stack, b->key.stack) ?: COMPARE(a->key.labels, b->key.labels);
 }
 
+/* How far the variance is above that of equal weights, in eighths. Nearly always 0. */
+static uint64_t unevenness(struct amount amount)
+{
+    double ratio = amount.variance * (double)amount.samples / (double)(amount.weight ?: 1) /
+                   (double)(amount.weight ?: 1);
+
+    return ratio > 1 ? (uint64_t)(8 * (ratio - 1) + 0.5) : 0;
+}
+
 static void put_rows(struct buffer *out, const struct profile *profile)
 {
     uint32_t count = profile->rows.count;
@@ -184,6 +193,8 @@ static void put_rows(struct buffer *out, const struct profile *profile)
         buffer_put_uleb(out, rows[i].amount.samples);
     for (uint32_t i = 0; i < count; i++)
         buffer_put_uleb(out, rows[i].amount.weight);
+    for (uint32_t i = 0; i < count; i++)
+        buffer_put_uleb(out, unevenness(rows[i].amount));
 }
 
 static void pack_profile(struct packed_profile *packed, const struct profile *profile)

@@ -14,8 +14,8 @@
 struct amount {
     uint64_t samples;
     uint64_t weight;
-    /* How uncertain the weight is: the sum of the samples' squared weights. It is not stored, and
-     * is estimated as each row is read back. */
+    /* How uncertain the weight is: the sum of the samples' squared weights. It is stored roughly,
+     * and is read back as at least that of equal weights. */
     double variance;
 };
 

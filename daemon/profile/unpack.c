@@ -144,12 +144,13 @@ struct error *unpack_profile(const struct packed_bucket *packed, enum profile_ki
         rows[i].key.labels = take_step(&in, &labels, dictionary->labels.count);
     for (uint32_t i = 0; i < count; i++)
         rows[i].amount.samples = cursor_uleb(&in);
+    for (uint32_t i = 0; i < count; i++)
+        rows[i].amount.weight = cursor_uleb(&in);
     for (uint32_t i = 0; i < count; i++) {
         struct amount *amount = &rows[i].amount;
 
-        amount->weight = cursor_uleb(&in);
-        amount->variance =
-            (double)amount->weight * (double)amount->weight / (double)(amount->samples ?: 1);
+        amount->variance = (1 + (double)cursor_uleb(&in) / 8) * (double)amount->weight *
+                           (double)amount->weight / (double)(amount->samples ?: 1);
         amount_add(&profile->total, *amount);
     }
 

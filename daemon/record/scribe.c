@@ -123,7 +123,7 @@ static void enter_sample(struct scribe *scribe, const struct event *event)
         return;
     clerk_add_stack(&scribe->clerk, event, sample, &entry);
     profile_add(&ledger->bucket.profiles[kind], with_syscall(scribe, entry.labels, sample),
-                entry.stack, (struct amount){1, weight});
+                entry.stack, (struct amount){1, weight, (double)weight * (double)weight});
     if (kind == PROFILE_CPU)
         note_cpu_time(scribe, event, weight, entry);
 }

@@ -51,6 +51,22 @@ static void each_moment_counts_once_whatever_covers_it(void **state)
     replay_stop(replay);
 }
 
+/* The two weights meet in one row of one bucket. Together they are worth 124 samples. */
+static void intervals_allow_for_the_heavy_samples_around_a_burst(void **state)
+{
+    struct replay *replay = replay_start((struct replay_options){0});
+
+    run_both(replay, 4000);
+    assert_ok(replay_burst(replay, "{\"pid\": 7, \"for\": 1}", NULL));
+    run_both(replay, 999);
+    replay_stop(replay);
+
+    AUTO_JSON json_t *reply = replay_ask(NULL, (struct question){0, 5000, NULL, "{\"pid\": 7}"});
+    const json_t *stack = json_array_get(json_object_get(reply, "stacks"), 0);
+    double low = json_number_value(json_array_get(json_object_get(stack, "interval"), 0));
+    assert_float_equal(low, 0.97F, 0.001F);
+}
+
 static void the_rate_is_that_of_the_most_eager(void **state)
 {
     struct replay *replay = replay_start((struct replay_options){0});
@@ -138,6 +154,7 @@ static void ordinary_users_cannot_crowd_out_root(void **state)
 }
 
 GROUP(bursts, TEST(each_moment_counts_once_whatever_covers_it),
+      TEST(intervals_allow_for_the_heavy_samples_around_a_burst),
       TEST(the_rate_is_that_of_the_most_eager),
       TEST(events_count_only_within_their_burst_and_never_as_time),
       TEST(an_allowance_runs_out_and_comes_back),
