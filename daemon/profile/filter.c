@@ -87,7 +87,15 @@ bool filter_is_function(const char *name, const char *wanted)
     const char *rest = name + strlen(wanted);
     for (int depth = 0; *rest && (depth > 0 || *rest == '<'); rest++)
         depth += (*rest == '<') - (*rest == '>');
-    return *rest == '\0' || (*rest == '(' && !strstr(rest, ")::"));
+    if (*rest != '(')
+        return *rest == '\0';
+
+    /* What follows the parameters may be a lambda within the function. One among them is not. */
+    int depth = 0;
+    do
+        depth += (*rest == '(') - (*rest == ')');
+    while (*++rest && depth > 0);
+    return !strstr(rest, "::");
 }
 
 bool *filter_find_frames(const struct dictionary *dictionary, const char *function)

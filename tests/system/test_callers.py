@@ -93,6 +93,7 @@ def test_a_name_in_two_programs_is_shown_as_that_of_the_heavier(shared_lab, daem
 def test_cxx_names_may_be_given_without_their_parameters(shared_lab, daemon):
     job = shared_lab.run(build_cxx("mangled", shared_lab.folder), 0.15)
     for name, caller in [("promoted", "_Z999garbled"), ("promoted(long)", "_Z999garbled"),
+                         ("shop::apply", "promoted(long)"),
                          ("shop::Shelf<char, 3>::dust",
                           "shop::Shelf<char, 3>::operator()(long) const")]:
         assert list(children(daemon.ask("callers", name, "--pid", job.pid)["callers"])) == [caller]
