@@ -14,20 +14,32 @@ CREATE TABLE runs (
     cpus         INTEGER NOT NULL
 );
 
--- Consecutive buckets share a dictionary of names and stacks, and expire with it. A roll-up is a
--- dictionary with one bucket, and both have the same negative id.
+-- Consecutive buckets share a dictionary of names and stacks, and expire with it. A roll-up or a
+-- crowd is a dictionary with one bucket, and both have the same negative id.
 CREATE TABLE dictionaries (
-    id          INTEGER PRIMARY KEY,
-    run         INTEGER NOT NULL REFERENCES runs,
-    since_ms    INTEGER NOT NULL,
-    until_ms    INTEGER NOT NULL,
-    last_bucket INTEGER NOT NULL, -- the last fine bucket that is in it
-    recorded_ms INTEGER NOT NULL, -- all the time that had been recorded by its end
-    bytes       INTEGER NOT NULL, -- roughly, with its buckets
-    level       INTEGER NOT NULL DEFAULT 0, -- 0 for fine buckets
-    parent      INTEGER,                    -- the roll-up that has it too; 0 if none ever will
-    folded      INTEGER NOT NULL DEFAULT 0, -- it lacks stacks that its children have, or had
-    thinned     INTEGER NOT NULL DEFAULT 1  -- its children, if any, no longer add up to it
+    id           INTEGER PRIMARY KEY,
+    run          INTEGER NOT NULL REFERENCES runs,
+    since_ms     INTEGER NOT NULL,
+    until_ms     INTEGER NOT NULL,
+    booted_ms    INTEGER NOT NULL, -- what the starts of its processes count from
+    first_bucket INTEGER NOT NULL, -- these two are the fine buckets that are in it
+    last_bucket  INTEGER NOT NULL,
+    recorded_ms  INTEGER NOT NULL, -- all the time that had been recorded by its end
+    bytes        INTEGER NOT NULL, -- roughly, with its buckets
+    crowd_bytes  INTEGER NOT NULL DEFAULT 0, -- of its crowds
+    level        INTEGER NOT NULL DEFAULT 0, -- 0 for fine buckets, -1 for a crowd
+    parent       INTEGER,                    -- the roll-up that has it too; 0 if none ever will
+    folded       INTEGER NOT NULL DEFAULT 0, -- it lacks stacks that its children have, or had
+    thinned      INTEGER NOT NULL DEFAULT 1  -- its children, if any, no longer add up to it
+);
+
+-- The short processes of some minutes. Roll-ups have only their sums, and share the crowd.
+CREATE TABLE crowds (
+    last_bucket    INTEGER PRIMARY KEY, -- it belongs to each roll-up that has this fine bucket
+    dictionary     INTEGER NOT NULL UNIQUE REFERENCES dictionaries ON DELETE CASCADE,
+    cpu_processes  INTEGER NOT NULL,
+    wall_processes INTEGER NOT NULL,
+    pids           BLOB    NOT NULL -- packed: its own, and their ancestors'
 );
 
 -- The objects that each dictionary refers to, by their hash.
@@ -57,35 +69,25 @@ CREATE TABLE profiles (
     PRIMARY KEY (bucket, kind)
 );
 
--- Only counters that are not zero have a row.
+-- daemon/profile/profile.c says what each one counts.
 CREATE TABLE counters (
-    bucket INTEGER NOT NULL REFERENCES buckets ON DELETE CASCADE,
-    name   TEXT    NOT NULL,
-    value  INTEGER NOT NULL,
-    PRIMARY KEY (bucket, name)
-) WITHOUT ROWID;
+    bucket INTEGER PRIMARY KEY REFERENCES buckets ON DELETE CASCADE,
+    ring_full INTEGER, store_full INTEGER, mapping_events INTEGER, throttled INTEGER,
+    passes_ns INTEGER, runqueue_ns INTEGER, steal_ns INTEGER, throttled_ns INTEGER,
+    pressure_known_ns INTEGER, cpu_pressure_ns INTEGER, io_pressure_ns INTEGER,
+    memory_pressure_ns INTEGER, user_ns INTEGER, system_ns INTEGER, interrupt_ns INTEGER,
+    context_switches INTEGER, page_faults INTEGER, major_faults INTEGER
+);
 
--- One program run by one process. A row with no comm was not sampled itself: it is an ancestor.
-CREATE TABLE processes (
-    dictionary INTEGER NOT NULL REFERENCES dictionaries ON DELETE CASCADE,
-    id         INTEGER NOT NULL,
-    parent     INTEGER NOT NULL, -- an id in the same dictionary, or 0
-    pid        INTEGER NOT NULL,
-    start_ns   INTEGER NOT NULL, -- since boot
-    exec_count INTEGER NOT NULL,
-    comm       TEXT,
-    PRIMARY KEY (dictionary, id)
-) WITHOUT ROWID;
-
--- Of CPU time only: of wall time, every process would have a row in every bucket.
+-- Each process's CPU time. profd itself reads the packed columns instead.
 CREATE TABLE totals (
-    bucket        INTEGER NOT NULL REFERENCES buckets ON DELETE CASCADE,
-    kind          TEXT    NOT NULL,
-    process       INTEGER NOT NULL, -- an id in the bucket's dictionary
-    samples       INTEGER NOT NULL,
-    weight        INTEGER NOT NULL,
-    kernel_weight INTEGER NOT NULL,
-    PRIMARY KEY (bucket, kind, process)
+    bucket    INTEGER NOT NULL REFERENCES buckets ON DELETE CASCADE,
+    pid       INTEGER NOT NULL,
+    comm      TEXT    NOT NULL,
+    samples   INTEGER NOT NULL,
+    cpu_ns    INTEGER NOT NULL,
+    kernel_ns INTEGER NOT NULL,
+    PRIMARY KEY (bucket, pid, comm)
 ) WITHOUT ROWID;
 
 -- What debug info says about the sampled addresses of each ELF file.
@@ -120,10 +122,9 @@ CREATE TABLE pins (
     level    INTEGER NOT NULL
 );
 
-CREATE VIEW unpinned AS
-SELECT * FROM dictionaries d
-WHERE NOT EXISTS (SELECT 1 FROM pins p
-                  WHERE d.level <= p.level AND d.since_ms < p.until_ms AND d.until_ms > p.since_ms);
+CREATE VIEW pinned AS
+SELECT p.name, d.* FROM pins p JOIN dictionaries d
+ON d.level BETWEEN 0 AND p.level AND d.since_ms < p.until_ms AND d.until_ms > p.since_ms;
 
 CREATE TABLE marks (
     id    INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -133,18 +134,20 @@ CREATE TABLE marks (
 
 -- The buckets that have everything once, as finely as it is still kept.
 CREATE VIEW finest_buckets AS
-WITH RECURSIVE reached (id, thinned) AS (
-    SELECT id, thinned FROM dictionaries WHERE NOT coalesce(parent, 0)
+WITH RECURSIVE reached AS (
+    SELECT * FROM dictionaries WHERE level >= 0 AND NOT coalesce(parent, 0)
     UNION ALL
-    SELECT d.id, d.thinned FROM dictionaries d JOIN reached r ON d.parent = r.id AND NOT r.thinned
+    SELECT d.* FROM dictionaries d JOIN reached r ON d.parent = r.id AND NOT r.thinned
 )
-SELECT b.id, b.dictionary, b.since_ms, b.until_ms
-FROM reached r JOIN buckets b ON b.dictionary = r.id WHERE r.thinned;
+SELECT id, since_ms, until_ms FROM buckets WHERE dictionary IN (
+    SELECT id FROM reached WHERE thinned
+    UNION ALL
+    SELECT c.dictionary FROM reached r JOIN crowds c
+    ON c.last_bucket BETWEEN r.first_bucket AND r.last_bucket WHERE r.thinned AND r.level > 0
+);
 
 -- For people with nothing but sqlite3.
 CREATE VIEW cpu_by_process AS
 SELECT datetime(b.since_ms / 1000, 'unixepoch') AS since_utc, b.since_ms, b.until_ms,
-       p.pid, p.comm, t.samples, t.weight / 1e9 AS seconds, t.kernel_weight / 1e9 AS kernel_seconds
-FROM finest_buckets b
-JOIN totals t ON t.bucket = b.id AND t.kind = 'cpu'
-JOIN processes p ON p.dictionary = b.dictionary AND p.id = t.process;
+       t.pid, t.comm, t.samples, t.cpu_ns / 1e9 AS seconds, t.kernel_ns / 1e9 AS kernel_seconds
+FROM finest_buckets b JOIN totals t ON t.bucket = b.id;

@@ -1,6 +1,6 @@
 #include "base/table.h"
 
-#include <string.h>
+#include <sys/param.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -45,16 +45,17 @@ static bool search(struct table *table, const void *key, struct probe *probe, ui
         return search_sized(table, key, 8, probe, id);
     if (table->key_bytes == 16)
         return search_sized(table, key, 16, probe, id);
+    if (table->key_bytes == 32)
+        return search_sized(table, key, 32, probe, id);
     return search_sized(table, key, table->key_bytes, probe, id);
 }
 
-static void *add_record(struct table *table)
+void table_reserve(struct table *table, uint32_t more)
 {
-    if (table->count == table->capacity) {
-        table->capacity += table->capacity / 2 + 16;
-        table->records = memory_resize(table->records, table->capacity, table->record_bytes);
-    }
-    return table_at(table, table->count++);
+    if (more < table->capacity - table->count)
+        return;
+    table->capacity = MAX(table->count + more, table->capacity + table->capacity / 2) + 16;
+    table->records = memory_resize(table->records, table->capacity, table->record_bytes);
 }
 
 uint32_t table_intern(struct table *table, const void *key)
@@ -64,7 +65,7 @@ uint32_t table_intern(struct table *table, const void *key)
 
     if (search(table, key, &probe, &id))
         return id;
-    memcpy(memset(add_record(table), 0, table->record_bytes), key, table->key_bytes);
+    memcpy(memset(table_extend(table, 1), 0, table->record_bytes), key, table->key_bytes);
     slots_add(&table->slots, probe);
     return table->count - 1;
 }
@@ -75,12 +76,6 @@ void *table_find(struct table *table, const void *key)
     uint32_t id;
 
     return search(table, key, &probe, &id) ? table_at(table, id) : NULL;
-}
-
-uint32_t table_append(struct table *table, const void *record)
-{
-    memcpy(add_record(table), record, table->record_bytes);
-    return table->count - 1;
 }
 
 void table_drop_index(struct table *table)

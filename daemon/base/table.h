@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "base/slots.h"
 
@@ -38,8 +39,8 @@ uint32_t table_intern(struct table *table, const void *key);
 /* Returns the record with this key, or NULL. */
 void *table_find(struct table *table, const void *key);
 
-/* Adds a whole record without looking for its key. The index is built only if it is ever needed. */
-uint32_t table_append(struct table *table, const void *record);
+/* Makes room for so many more records. */
+void table_reserve(struct table *table, uint32_t more);
 
 /* For when keys have been changed in place. */
 void table_drop_index(struct table *table);
@@ -54,6 +55,24 @@ static inline void *table_at(const struct table *table, uint32_t id)
     assert(id < table->count);
     return table->records + (size_t)id * table->record_bytes;
 }
+
+/* Adds records for the caller to fill in. The index is built only if it is ever needed. */
+static inline void *table_extend(struct table *table, uint32_t more)
+{
+    if (more >= table->capacity - table->count)
+        table_reserve(table, more);
+    table->count += more;
+    return table->records + (size_t)(table->count - more) * table->record_bytes;
+}
+
+/* Adds a whole record without looking for its key. */
+#define table_append(table, ...)                                          \
+    ({                                                                    \
+        typeof(*(__VA_ARGS__)) record_ = *(__VA_ARGS__);                  \
+        assert(sizeof record_ == (table)->record_bytes);                  \
+        memcpy(table_extend(table, 1), &record_, sizeof record_);         \
+        (table)->count - 1;                                               \
+    })
 
 /* Like table_intern, but returns the record. */
 static inline void *table_ensure(struct table *table, const void *key)

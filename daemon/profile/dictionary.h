@@ -63,6 +63,9 @@ struct task {
     uint32_t parent; /* always a smaller id */
 };
 
+/* The pid of a task that stands for many short processes. */
+#define TASK_POOLED UINT32_MAX
+
 enum label {
     LABEL_TASK = 0,
     LABEL_COMM = 1,

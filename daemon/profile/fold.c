@@ -13,6 +13,7 @@ struct family {
     uint64_t weight;
     uint32_t rows;
     float worth;
+    bool is_kept;
 };
 
 static struct family_key family_of(const struct dictionary *dictionary, const struct row *row)
@@ -55,28 +56,38 @@ static void rank_families(struct table *families, const struct dictionary *dicti
     table_sort(families, worthiest_first, NULL);
 }
 
-/* Leaves only those that are kept whole. */
+/* Returns how many frames and rows that adds. */
+static size_t keep_family(struct family *family, const struct dictionary *dictionary,
+                          bool *is_paid_for)
+{
+    size_t cost = family->is_kept ? 0 : family->rows;
+
+    family->is_kept = true;
+    for (uint32_t id = family->key.caller; id && !is_paid_for[id];
+         id = dictionary_stack(dictionary, id)->caller) {
+        is_paid_for[id] = true;
+        cost++;
+    }
+    return cost;
+}
+
+/* Up to half of the budget goes to giving each process its heaviest. */
 static void choose_families(struct table *families, const struct dictionary *dictionary,
                             size_t budget)
 {
     AUTO_FREE bool *is_paid_for = memory_alloc(dictionary->stacks.count, sizeof(bool));
-    uint32_t kept = 0;
+    AUTO_FREE bool *is_served = memory_alloc(dictionary->tasks.count, sizeof(bool));
+    size_t spent = 0;
 
-    for (uint32_t i = 0; i < families->count && budget > 0; i++) {
-        const struct family *family = table_at(families, i);
-        size_t cost = family->rows;
+    for (uint32_t i = 0; i < families->count && spent < budget / 2; i++) {
+        struct family *family = table_at(families, i);
 
-        for (uint32_t id = family->key.caller; id && !is_paid_for[id];
-             id = dictionary_stack(dictionary, id)->caller)
-            cost++;
-        /* The worthiest are kept even if they have very many leaves. */
-        budget -= cost < budget ? cost : budget;
-        for (uint32_t id = family->key.caller; id && !is_paid_for[id];
-             id = dictionary_stack(dictionary, id)->caller)
-            is_paid_for[id] = true;
-        kept++;
+        if (!is_served[family->key.task])
+            spent += keep_family(family, dictionary, is_paid_for);
+        is_served[family->key.task] = true;
     }
-    families->count = kept;
+    for (uint32_t i = 0; i < families->count && spent < budget; i++)
+        spent += keep_family(table_at(families, i), dictionary, is_paid_for);
 }
 
 static int compare_weights(const void *left, const void *right)
@@ -123,11 +134,12 @@ static bool fold_profile(const struct profile *from, enum profile_kind kind, str
     choose_families(&families, dictionary, budget);
     profile_each (row, from) {
         struct family_key key = family_of(dictionary, row);
+        const struct family *family = table_find(&families, &key);
         uint32_t labels = blurred_weight && row->amount.weight <= blurred_weight
                               ? blur_wait(merge, row->key.labels)
                               : merge_labels(merge, row->key.labels);
 
-        if (!key.caller || table_find(&families, &key)) {
+        if (!key.caller || (family && family->is_kept)) {
             profile_add(into, labels, merge_stack(merge, row->key.stack), row->amount);
         } else {
             uint32_t leaf = merge_frame(merge, dictionary_stack(dictionary, row->key.stack)->frame);

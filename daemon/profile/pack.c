@@ -17,6 +17,11 @@ struct pack_mark pack_mark_of(const struct dictionary *dictionary)
     };
 }
 
+uint64_t pack_mark_sum(struct pack_mark mark)
+{
+    return (uint64_t)mark.strings + mark.codes + mark.frames + mark.stacks + mark.tasks + mark.labels;
+}
+
 uint64_t pack_hash_identity(const char *identity)
 {
     return XXH3_64bits(identity, strlen(identity));
@@ -27,8 +32,6 @@ struct packed_bucket *packed_bucket_create(void)
     struct packed_bucket *packed = memory_new(struct packed_bucket);
 
     packed->references = 1;
-    for (size_t kind = 0; kind < PROFILE_KIND_COUNT; kind++)
-        packed->profiles[kind].totals = TABLE_BY_KEY(struct task_total);
     return packed;
 }
 
@@ -42,13 +45,11 @@ void packed_bucket_release(struct packed_bucket *packed)
 {
     if (--packed->references > 0)
         return;
-    for (size_t kind = 0; kind < PROFILE_KIND_COUNT; kind++) {
+    for (size_t kind = 0; kind < PROFILE_KIND_COUNT; kind++)
         buffer_deinit(&packed->profiles[kind].rows);
-        table_clear(&packed->profiles[kind].totals);
-    }
     buffer_deinit(&packed->words);
     buffer_deinit(&packed->usage);
-    array_deinit(&packed->tasks);
+    array_deinit(&packed->totals);
     array_deinit(&packed->objects);
     free(packed);
 }
@@ -63,12 +64,25 @@ void packed_buckets_deinit(packed_buckets *list)
 size_t packed_bucket_size_bytes(const struct packed_bucket *packed)
 {
     size_t size_bytes = sizeof *packed + packed->words.capacity + packed->usage.capacity +
-                        array_size_bytes(&packed->tasks);
+                        array_size_bytes(&packed->totals);
 
-    for (size_t kind = 0; kind < PROFILE_KIND_COUNT; kind++) {
+    for (size_t kind = 0; kind < PROFILE_KIND_COUNT; kind++)
         size_bytes += packed->profiles[kind].rows.capacity;
-        size_bytes += table_size_bytes(&packed->profiles[kind].totals);
-    }
+    return size_bytes;
+}
+
+size_t packed_bucket_stored_bytes(const struct packed_bucket *packed)
+{
+    enum {
+        BUCKET_BYTES = 400,
+        TOTAL_BYTES = 32,
+        MENTION_BYTES = 20
+    };
+    size_t size_bytes = BUCKET_BYTES + packed->words.count + packed->usage.count +
+                        packed->totals.count * TOTAL_BYTES + packed->objects.count * MENTION_BYTES;
+
+    for (size_t kind = 0; kind < PROFILE_KIND_COUNT; kind++)
+        size_bytes += packed->profiles[kind].rows.count;
     return size_bytes;
 }
 
@@ -115,6 +129,38 @@ static void put_stacks(struct buffer *out, const struct dictionary *dictionary, 
     }
 }
 
+static void put_tasks(struct buffer *out, const struct dictionary *dictionary, uint32_t first)
+{
+    buffer_put_uleb(out, dictionary->tasks.count - first);
+    for (uint32_t id = first; id < dictionary->tasks.count; id++) {
+        const struct task *task = dictionary_task(dictionary, id), *before = task - 1;
+
+        buffer_put_uleb(out, id - 1 - task->parent);
+        buffer_put_uleb(out, task->key.exec_count);
+        buffer_put_sleb(out, (int64_t)(task->key.boot - before->key.boot));
+        buffer_put_sleb(out, (int64_t)task->key.pid - before->key.pid);
+        buffer_put_sleb(out, (int64_t)(task->key.start_ns - before->key.start_ns));
+    }
+}
+
+/* Most differ from the one before in a value or two. */
+static void put_labels(struct buffer *out, const struct dictionary *dictionary, uint32_t first)
+{
+    buffer_put_uleb(out, dictionary->labels.count - first);
+    for (uint32_t id = first; id < dictionary->labels.count; id++) {
+        const struct labels *labels = dictionary_labels(dictionary, id), *before = labels - 1;
+        uint64_t changed = 0;
+
+        for (enum label label = 0; label < LABEL_COUNT; label++)
+            changed |= (uint64_t)(labels->of[label] != before->of[label]) << label;
+        buffer_put_uleb(out, changed);
+        for (enum label label = 0; label < LABEL_COUNT; label++) {
+            if (changed >> label & 1)
+                buffer_put_uleb(out, labels->of[label]);
+        }
+    }
+}
+
 static void put_words(struct buffer *out, const struct dictionary *dictionary,
                       struct pack_mark mark)
 {
@@ -123,6 +169,7 @@ static void put_words(struct buffer *out, const struct dictionary *dictionary,
     if (memcmp(&mark, &end, sizeof mark) == 0)
         return;
 
+    buffer_put_uleb(out, pack_mark_sum(mark));
     buffer_put_uleb(out, end.strings - mark.strings);
     for (uint32_t id = mark.strings; id < end.strings; id++)
         buffer_put_string(out, dictionary_string(dictionary, id));
@@ -138,32 +185,8 @@ static void put_words(struct buffer *out, const struct dictionary *dictionary,
 
     put_frames(out, dictionary, mark.frames);
     put_stacks(out, dictionary, mark.stacks);
-
-    buffer_put_uleb(out, end.labels - mark.labels);
-    buffer_put_uleb(out, LABEL_COUNT);
-    for (uint32_t id = mark.labels; id < end.labels; id++) {
-        for (size_t label = 0; label < LABEL_COUNT; label++)
-            buffer_put_uleb(out, dictionary_labels(dictionary, id)->of[label]);
-    }
-}
-
-static void list_tasks(struct packed_bucket *packed, const struct dictionary *dictionary,
-                       struct pack_mark mark)
-{
-    for (uint32_t id = mark.tasks; id < dictionary->tasks.count; id++)
-        array_push(&packed->tasks, (struct packed_task){id, *dictionary_task(dictionary, id), ""});
-
-    for (uint32_t id = mark.labels; id < dictionary->labels.count; id++) {
-        const struct labels *labels = dictionary_labels(dictionary, id);
-
-        if (labels->of[LABEL_TASK] < mark.tasks)
-            continue;
-        struct packed_task *task = &packed->tasks.at[labels->of[LABEL_TASK] - mark.tasks];
-        if (!task->comm[0]) {
-            snprintf(task->comm, sizeof task->comm, "%s",
-                     dictionary_string(dictionary, labels->of[LABEL_COMM]));
-        }
-    }
+    put_tasks(out, dictionary, mark.tasks);
+    put_labels(out, dictionary, mark.labels);
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -232,17 +255,40 @@ static void pack_usage(struct buffer *packed, const struct table *usage)
     compress_pack(&out, packed);
 }
 
-static void total_by_task(struct packed_profile *packed, const struct profile *profile,
-                          const struct dictionary *dictionary)
+static int compare_totals(const void *left, const void *right)
 {
-    profile_each (row, profile) {
-        uint32_t task = dictionary_labels(dictionary, row->key.labels)->of[LABEL_TASK];
-        struct task_total *total = table_ensure(&packed->totals, &task);
+    const struct process_total *a = left, *b = right;
 
-        amount_add(&total->amount, row->amount);
+    return COMPARE(a->pid, b->pid) ?: strcmp(a->comm, b->comm);
+}
+
+/* Pooled processes have theirs in their crowd. */
+static void list_totals(struct packed_bucket *packed, const struct profile *profile,
+                        const struct dictionary *dictionary)
+{
+    AUTO_TABLE struct table seen = TABLE_OF(uint64_t);
+
+    profile_each (row, profile) {
+        uint32_t pid = dictionary_pid(dictionary, row->key.labels);
+        uint32_t comm = dictionary_labels(dictionary, row->key.labels)->of[LABEL_COMM];
+
+        if (pid == TASK_POOLED)
+            continue;
+
+        uint32_t rank = table_intern(&seen, &(uint64_t){(uint64_t)pid << 32 | comm});
+        array_extend(&packed->totals, (size_t)rank + 1);
+
+        struct process_total *total = &packed->totals.at[rank];
+        if (!total->comm[0])
+            snprintf(total->comm, sizeof total->comm, "%s", dictionary_string(dictionary, comm));
+        total->pid = pid;
+        total->samples += row->amount.samples;
+        total->cpu_ns += row->amount.weight;
         if (dictionary_leaf_kind(dictionary, row->key.stack) == CODE_KERNEL)
-            total->kernel_weight += row->amount.weight;
+            total->kernel_ns += row->amount.weight;
     }
+    /* Rows that come in order fill the database's pages. */
+    array_sort(&packed->totals, compare_totals);
 }
 
 struct packed_bucket *pack_bucket(const struct bucket *bucket, const struct dictionary *dictionary,
@@ -255,13 +301,12 @@ struct packed_bucket *pack_bucket(const struct bucket *bucket, const struct dict
     memcpy(packed->counters, bucket->counters, sizeof packed->counters);
     put_words(&plain, dictionary, mark);
     compress_pack(&plain, &packed->words);
-    list_tasks(packed, dictionary, mark);
     for (uint32_t id = mark.codes; id < dictionary->codes.count; id++)
         array_push(&packed->objects, pack_hash_identity(dictionary_string(
                                          dictionary, dictionary_code(dictionary, id)->identity)));
     pack_usage(&packed->usage, &bucket->usage);
     for (size_t kind = 0; kind < PROFILE_KIND_COUNT; kind++)
         pack_profile(&packed->profiles[kind], &bucket->profiles[kind]);
-    total_by_task(&packed->profiles[PROFILE_CPU], &bucket->profiles[PROFILE_CPU], dictionary);
+    list_totals(packed, &bucket->profiles[PROFILE_CPU], dictionary);
     return packed;
 }

@@ -15,23 +15,16 @@
 #include "profile/dictionary.h"
 #include "profile/profile.h"
 
-/* Tasks and their totals are not packed, so that plain SQL can read them. */
-struct packed_task {
-    uint32_t id;
-    struct task task;
-    char comm[TEXT_ESCAPED_SIZE(15)]; /* as first sampled; empty for a mere ancestor */
-};
-
-struct task_total {
-    uint32_t key; /* the task */
-    struct amount amount;
-    uint64_t kernel_weight;
+/* These are not packed, so that plain SQL can read them. */
+struct process_total {
+    uint32_t pid;
+    char comm[TEXT_ESCAPED_SIZE(15)];
+    uint64_t samples, cpu_ns, kernel_ns;
 };
 
 struct packed_profile {
     struct amount total;
     struct buffer rows;
-    struct table totals; /* for writing only, and of CPU time only */
 };
 
 /* Never changes once it is shared. */
@@ -40,14 +33,18 @@ struct packed_bucket {
     int64_t id;
     int64_t run;
     int64_t dictionary; /* the id of the dictionary's first bucket */
+    bool is_crowd;      /* it has no time of its own, and adds to the roll-up before it */
     struct span span;
     unsigned frequency_hz, wait_frequency_hz; /* its run's; 0 if it did not sample that */
     uint64_t counters[COUNTER_COUNT];
     struct buffer words;
     struct buffer usage;
-    ARRAY(struct packed_task) tasks;
-    ARRAY(uint64_t) objects; /* for writing only: the identities among its words, hashed */
     struct packed_profile profiles[PROFILE_KIND_COUNT];
+
+    /* For writing only. */
+    int64_t booted_ms;
+    ARRAY(struct process_total) totals;
+    ARRAY(uint64_t) objects; /* the identities among its words, hashed */
 };
 
 typedef ARRAY(struct packed_bucket *) packed_buckets;
@@ -59,13 +56,19 @@ struct pack_mark {
 
 struct pack_mark pack_mark_of(const struct dictionary *dictionary);
 
+/* Tells words that were meant for another state of the dictionary. */
+uint64_t pack_mark_sum(struct pack_mark mark);
+
 uint64_t pack_hash_identity(const char *identity);
 
 struct packed_bucket *packed_bucket_create(void);
 struct packed_bucket *packed_bucket_share(struct packed_bucket *packed);
 void packed_bucket_release(struct packed_bucket *packed);
 void packed_buckets_deinit(packed_buckets *list);
+
+/* In memory, and roughly in the database. */
 size_t packed_bucket_size_bytes(const struct packed_bucket *packed);
+size_t packed_bucket_stored_bytes(const struct packed_bucket *packed);
 
 /* Whether nobody was sampling that kind, which is not the same as there being nothing to sample. */
 bool packed_bucket_lacks(const struct packed_bucket *packed, enum profile_kind kind);

@@ -46,35 +46,43 @@ static void take_codes(struct cursor *in, struct dictionary *dictionary)
 
 static void take_frames(struct cursor *in, struct dictionary *dictionary)
 {
-    uint32_t strings = pool_count(&dictionary->strings);
-    uint32_t name = 0;
+    uint32_t strings = pool_count(&dictionary->strings), count = cursor_count(in);
+    struct frame *frame = table_extend(&dictionary->frames, count);
 
-    for (uint32_t count = cursor_count(in); count > 0; count--) {
-        struct frame frame;
-
-        frame.code = cursor_index(in, dictionary->codes.count);
-        frame.address = cursor_uleb(in);
-        frame.name = take_step(in, &name, strings);
-        frame.file = cursor_index(in, strings);
-        frame.line = cursor_index(in, UINT32_MAX);
-        frame.flags = cursor_index(in, UINT32_MAX);
-        frame.offset = cursor_index(in, UINT32_MAX);
-        table_append(&dictionary->frames, &frame);
+    for (uint32_t name = 0; count > 0; count--, frame++) {
+        frame->code = cursor_index(in, dictionary->codes.count);
+        frame->address = cursor_uleb(in);
+        frame->name = take_step(in, &name, strings);
+        frame->file = cursor_index(in, strings);
+        frame->line = cursor_index(in, UINT32_MAX);
+        frame->flags = cursor_index(in, UINT32_MAX);
+        frame->offset = cursor_index(in, UINT32_MAX);
     }
 }
 
 static void take_stacks(struct cursor *in, struct dictionary *dictionary)
 {
-    uint32_t first = dictionary->stacks.count;
-    uint32_t end = first + cursor_count(in);
-    uint32_t frame = 0;
+    uint32_t first = dictionary->stacks.count, count = cursor_count(in);
+    struct stack *stacks = table_extend(&dictionary->stacks, count);
 
-    for (uint32_t id = first; id < end; id++)
-        table_append(&dictionary->stacks, &(struct stack){.caller = id - 1 - cursor_index(in, id)});
-    for (uint32_t id = first; id < end; id++) {
-        struct stack *stack = table_at(&dictionary->stacks, id);
+    for (uint32_t i = 0; i < count; i++)
+        stacks[i].caller = first + i - 1 - cursor_index(in, first + i);
+    for (uint32_t i = 0, frame = 0; i < count; i++)
+        stacks[i].frame = take_step(in, &frame, dictionary->frames.count);
+}
 
-        stack->frame = take_step(in, &frame, dictionary->frames.count);
+static void take_tasks(struct cursor *in, struct dictionary *dictionary)
+{
+    for (uint32_t count = cursor_count(in); count > 0; count--) {
+        uint32_t before = dictionary->tasks.count - 1;
+        struct task task = *dictionary_task(dictionary, before);
+
+        task.parent = before - cursor_index(in, dictionary->tasks.count);
+        task.key.exec_count = cursor_index(in, UINT64_MAX);
+        task.key.boot += (uint64_t)cursor_sleb(in);
+        task.key.pid += (uint32_t)cursor_sleb(in);
+        task.key.start_ns += (uint64_t)cursor_sleb(in);
+        table_append(&dictionary->tasks, &task);
     }
 }
 
@@ -85,14 +93,16 @@ static void take_labels(struct cursor *in, struct dictionary *dictionary)
         [LABEL_IS_STRING] = pool_count(&dictionary->strings),
         [LABEL_IS_TASK] = dictionary->tasks.count,
     };
-    uint32_t count = cursor_count(in);
-    uint32_t stored = cursor_index(in, LABEL_COUNT + 1); /* older buckets may have fewer */
 
-    for (; count > 0; count--) {
-        struct labels labels = {0};
+    for (uint32_t count = cursor_count(in); count > 0; count--) {
+        struct labels labels = *dictionary_labels(dictionary, dictionary->labels.count - 1);
 
-        for (enum label label = 0; label < stored; label++)
+        for (uint32_t changed = cursor_index(in, 1 << LABEL_COUNT); changed;
+             changed &= changed - 1) {
+            enum label label = (enum label)__builtin_ctz(changed);
+
             labels.of[label] = cursor_index(in, limits[label_type_of(label)]);
+        }
         table_append(&dictionary->labels, &labels);
     }
 }
@@ -101,24 +111,19 @@ struct error *unpack_words(const struct packed_bucket *packed, struct dictionary
 {
     AUTO_BUFFER struct buffer plain = {0};
 
-    /* The store hands over all of a dictionary's tasks at once, so some may be known already. */
-    array_each (task, &packed->tasks) {
-        if (task->id > dictionary->tasks.count || task->task.parent >= task->id)
-            return damaged(packed);
-        if (task->id == dictionary->tasks.count)
-            table_append(&dictionary->tasks, &task->task);
-    }
-
     if (!compress_unpack(&packed->words, &plain))
         return damaged(packed);
     if (plain.count == 0)
         return NULL;
 
     struct cursor in = cursor_over(plain.at, plain.count);
+    if (cursor_uleb(&in) != pack_mark_sum(pack_mark_of(dictionary)))
+        return damaged(packed);
     take_strings(&in, dictionary);
     take_codes(&in, dictionary);
     take_frames(&in, dictionary);
     take_stacks(&in, dictionary);
+    take_tasks(&in, dictionary);
     take_labels(&in, dictionary);
     return in.failed || in.left ? damaged(packed) : NULL;
 }
@@ -135,12 +140,9 @@ struct error *unpack_profile(const struct packed_bucket *packed, enum profile_ki
 
     struct cursor in = cursor_over(plain.at, plain.count);
     uint32_t count = plain.count ? cursor_count(&in) : 0;
-    for (uint32_t i = 0, stack = 0; i < count; i++) {
-        stack += cursor_index(&in, dictionary->stacks.count - stack);
-        table_append(&profile->rows, &(struct row){.key.stack = stack});
-    }
-
-    struct row *rows = (struct row *)profile->rows.records;
+    struct row *rows = table_extend(&profile->rows, count);
+    for (uint32_t i = 0, stack = 0; i < count; i++)
+        rows[i].key.stack = stack += cursor_index(&in, dictionary->stacks.count - stack);
     for (uint32_t i = 0, labels = 0; i < count; i++)
         rows[i].key.labels = take_step(&in, &labels, dictionary->labels.count);
     for (uint32_t i = 0; i < count; i++)

@@ -31,15 +31,22 @@ bool unpacker_advance(struct unpacker *unpacker, const struct packed_bucket *pac
     return is_new;
 }
 
+bool unpacker_selects(const struct unpacker *unpacker, uint32_t labels)
+{
+    return !unpacker->selector ||
+           filter_takes_labels(unpacker->selector, unpacker->rights, &unpacker->dictionary, labels);
+}
+
 bool unpacker_takes(struct unpacker *unpacker, uint32_t labels)
 {
     uint8_t *choice = &unpacker->choices.at[labels];
 
-    if (*choice == UNDECIDED)
-        *choice = !unpacker->selector || filter_takes_labels(unpacker->selector, unpacker->rights,
-                                                             &unpacker->dictionary, labels)
-                      ? TAKEN
-                      : LEFT;
+    if (*choice == UNDECIDED) {
+        bool is_pool = dictionary_pid(&unpacker->dictionary, labels) == TASK_POOLED;
+
+        *choice = (unpacker->takes_pools || !is_pool) && unpacker_selects(unpacker, labels) ? TAKEN
+                                                                                            : LEFT;
+    }
     return *choice == TAKEN;
 }
 

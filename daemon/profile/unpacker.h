@@ -12,6 +12,7 @@ struct unpacker {
     struct dictionary *into;
     const struct selector *selector; /* NULL to take everything */
     struct rights rights;
+    bool takes_pools; /* in place of the crowds */
 
     int64_t dictionary_id;
     struct dictionary dictionary;
@@ -27,6 +28,9 @@ void unpacker_deinit(struct unpacker *unpacker);
 bool unpacker_advance(struct unpacker *unpacker, const struct packed_bucket *packed);
 
 /* Whether the selector and the rights let the labels through. */
+bool unpacker_selects(const struct unpacker *unpacker, uint32_t labels);
+
+/* The same, but it remembers, and leaves pools out unless it takes those. */
 bool unpacker_takes(struct unpacker *unpacker, uint32_t labels);
 
 /* Fills an empty profile, in the unpacker's own words and with every row. False if it is damaged.

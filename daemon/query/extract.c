@@ -14,12 +14,17 @@ struct extraction {
     struct dictionary dictionary; /* the present one of the new database */
     struct pack_mark mark;
     struct dictionary frames; /* of all of them */
+
+    /* The copy of the last bucket, which its crowds may yet join. It has no id if there is none. */
+    struct bucket bucket;
+    int64_t id, run, dictionary_id;
 };
 
 static void extraction_deinit(struct extraction *extraction)
 {
     snapshot_destroy(extraction->snapshot);
     unpacker_deinit(&extraction->unpacker);
+    bucket_deinit(&extraction->bucket);
     dictionary_deinit(&extraction->dictionary);
     dictionary_deinit(&extraction->frames);
 }
@@ -36,37 +41,59 @@ static void end_dictionary(struct extraction *extraction)
     extraction->mark = pack_mark_of(&extraction->dictionary);
 }
 
-static struct error *check_size(struct snapshot *snapshot)
+static struct error *check_size(struct extraction *extraction)
 {
-    if (snapshot_size_bytes(snapshot) <= MAX_MIB * MIB)
+    if (snapshot_size_bytes(extraction->snapshot) + bucket_size_bytes(&extraction->bucket) +
+            dictionary_size_bytes(&extraction->dictionary) <= MAX_MIB * MIB)
         return NULL;
-    return error_create(
-        ERROR_LIMIT,
-        "that would be over %d MiB (export a shorter window, or fewer processes, or "
-        "copy the whole database)",
-        MAX_MIB);
+    return error_create(ERROR_LIMIT,
+                        "that would take over %d MiB (export a shorter window, or fewer processes,"
+                        " or copy the whole database)",
+                        MAX_MIB);
+}
+
+static void end_bucket(struct extraction *extraction)
+{
+    if (extraction->id) {
+        struct packed_bucket *copy =
+            pack_bucket(&extraction->bucket, &extraction->dictionary, extraction->mark);
+
+        extraction->mark = pack_mark_of(&extraction->dictionary);
+        copy->id = extraction->id;
+        copy->run = extraction->run;
+        copy->dictionary = extraction->dictionary_id;
+        snapshot_add_bucket(extraction->snapshot, copy);
+        packed_bucket_release(copy);
+    }
+    bucket_deinit(&extraction->bucket);
+    extraction->id = 0;
 }
 
 /* A damaged bucket is left out, and so stays a gap. */
 static struct error *copy_bucket(void *self, const struct packed_bucket *packed, bool in_window)
 {
     struct extraction *extraction = self;
-    CLEANUP(bucket_deinit) struct bucket bucket;
 
-    bucket_init(&bucket, packed->span);
-    if (unpacker_advance(&extraction->unpacker, packed))
-        end_dictionary(extraction);
-    if (!in_window || !unpacker_add_to(&extraction->unpacker, packed, &bucket))
-        return NULL;
+    if (!packed->is_crowd) {
+        end_bucket(extraction);
+        if (packed->dictionary != extraction->dictionary_id)
+            end_dictionary(extraction);
+        bucket_init(&extraction->bucket, packed->span);
+        extraction->id = packed->id;
+        extraction->run = packed->run;
+        extraction->dictionary_id = packed->dictionary;
+    }
+    unpacker_advance(&extraction->unpacker, packed);
+    if (!in_window || !unpacker_add_to(&extraction->unpacker, packed, &extraction->bucket))
+        extraction->id = 0;
+    return check_size(extraction);
+}
 
-    struct packed_bucket *copy = pack_bucket(&bucket, &extraction->dictionary, extraction->mark);
-    extraction->mark = pack_mark_of(&extraction->dictionary);
-    copy->id = packed->id;
-    copy->run = packed->run;
-    copy->dictionary = packed->dictionary;
-    snapshot_add_bucket(extraction->snapshot, copy);
-    packed_bucket_release(copy);
-    return check_size(extraction->snapshot);
+static bool wants_crowd(void *self, const struct roster *roster)
+{
+    const struct selector *selector = ((struct extraction *)self)->unpacker.selector;
+
+    return !selector->pids || roster_has(roster, selector);
 }
 
 static struct error *copy_code(struct store_reader *reader, const char *identity,
@@ -114,7 +141,7 @@ static struct error *copy_file(struct extraction *extraction, struct store_reade
         TRY(copy_code(reader, identity, &addresses, &kept));
     snapshot_add_file(extraction->snapshot, identity, dictionary_string(frames, code->path),
                       &packed, &kept);
-    return check_size(extraction->snapshot);
+    return check_size(extraction);
 }
 
 static struct error *copy_files(struct extraction *extraction, const struct sources *sources)
@@ -146,7 +173,8 @@ struct error *extract_database(const struct sources *sources, const struct selec
     if (sources->recorder)
         recorder_list_recent(sources->recorder, &recent);
     TRY(store_read(sources->store, finest, ALL_KINDS, &recent,
-                   (struct bucket_visitor){copy_bucket, &extraction}));
+                   (struct bucket_visitor){copy_bucket, &extraction, wants_crowd}));
+    end_bucket(&extraction);
     end_dictionary(&extraction);
     TRY(copy_files(&extraction, sources));
 

@@ -58,9 +58,6 @@ struct answer {
     bool lacks_present;       /* the recorder was too busy to add the open bucket */
 };
 
-/* A pid that no process has. */
-#define TASK_POOLED UINT32_MAX
-
 /* Deinit the answer even if this fails. It keeps pointing to the selector. */
 MUST_CHECK struct error *query_run(const struct sources *sources, const struct selector *selector,
                                    struct rights rights, struct needs needs, struct answer *answer);

@@ -16,6 +16,10 @@ struct reading {
     id_list labels_for; /* the answer's by the unpacker's; 0 if not yet known */
     struct table processes;
     size_t slices_bytes;
+
+    /* Of the last bucket that was no crowd. */
+    struct span span;
+    bool is_counted, has_wanted_pool;
 };
 
 static void reading_deinit(struct reading *reading)
@@ -32,7 +36,7 @@ static bool is_pooled(struct reading *reading, uint32_t task)
     struct task_key key = dictionary_task(&reading->unpacker.dictionary, task)->key;
     uint64_t process = key.boot ^ key.start_ns ^ (uint64_t)key.pid << 42;
 
-    return reading->needs.only_sums && key.pid && !selector->through &&
+    return reading->needs.only_sums && key.pid && key.pid != TASK_POOLED && !selector->through &&
            selector->mode == MODE_BOTH &&
            table_intern(&reading->processes, &process) >= PROCESSES_KEPT_APART;
 }
@@ -44,7 +48,7 @@ static uint32_t carry_labels(struct reading *reading, uint32_t id)
 
     if (!is_pooled(reading, labels.of[LABEL_TASK]))
         return merge_labels(&reading->unpacker.merge, id);
-    labels.of[LABEL_TASK] = labels.of[LABEL_TID] = labels.of[LABEL_EPISODE] = 0;
+    crowd_pool_labels(&labels, 0);
     merge_label_values(&reading->unpacker.merge, &labels);
     labels.of[LABEL_TASK] = dictionary_add_task(into, (struct task){.key.pid = TASK_POOLED});
     return dictionary_add_labels(into, &labels);
@@ -130,11 +134,36 @@ static void note_bucket(struct answer *answer, const struct packed_bucket *bucke
         slice->recorded_ns += recorded_ns;
 }
 
+static bool has_wanted_pool(const struct unpacker *unpacker)
+{
+    for (uint32_t id = 1; id < unpacker->dictionary.labels.count; id++) {
+        if (dictionary_pid(&unpacker->dictionary, id) == TASK_POOLED && unpacker_selects(unpacker, id))
+            return true;
+    }
+    return false;
+}
+
+static bool wants_crowd(void *context, const struct roster *roster)
+{
+    struct reading *reading = context;
+    struct answer *answer = reading->answer;
+
+    if (!reading->is_counted)
+        return false;
+    if (reading->unpacker.takes_pools) {
+        answer->pooled_processes +=
+            answer->kind == PROFILE_CPU ? roster->cpu_processes : roster->wall_processes;
+        return false;
+    }
+    return answer->selector->pids ? roster_has(roster, answer->selector) : reading->has_wanted_pool;
+}
+
 static struct error *read_bucket(void *context, const struct packed_bucket *bucket, bool in_window)
 {
     struct reading *reading = context;
     struct answer *answer = reading->answer;
     CLEANUP(profile_deinit) struct profile stored;
+    bool is_lacking = packed_bucket_lacks(bucket, answer->kind);
 
     profile_init(&stored);
     if (unpacker_advance(&reading->unpacker, bucket)) {
@@ -142,19 +171,25 @@ static struct error *read_bucket(void *context, const struct packed_bucket *buck
         /* Fine stacks seldom come again. Those of roll-ups are the ones that do. */
         reading->unpacker.merge.repeats_stacks = reading->needs.only_sums && bucket->id > 0;
     }
-    answer->lacks_kind |= in_window && packed_bucket_lacks(bucket, answer->kind);
-    if (!in_window || packed_bucket_lacks(bucket, answer->kind))
-        return NULL;
-    if (!unpacker_read_profile(&reading->unpacker, bucket, answer->kind, &stored)) {
-        answer->damaged_buckets++;
-        return NULL;
-    }
 
-    struct slice *slice = reading->needs.step_ms ? slice_for(reading, bucket->span) : NULL;
+    bool is_read = in_window && !is_lacking &&
+                   unpacker_read_profile(&reading->unpacker, bucket, answer->kind, &stored);
+    answer->damaged_buckets += in_window && !is_lacking && !is_read;
+    if (!bucket->is_crowd) {
+        answer->lacks_kind |= in_window && is_lacking;
+        reading->span = bucket->span;
+        reading->is_counted = is_read;
+        reading->has_wanted_pool = is_read && bucket->id < 0 && has_wanted_pool(&reading->unpacker);
+    }
+    if (!is_read)
+        return NULL;
+
+    struct slice *slice = reading->needs.step_ms ? slice_for(reading, reading->span) : NULL;
     merge_rows(reading, &stored, slice);
     if (answer->kind == PROFILE_CPU)
         merge_usage(reading, bucket);
-    note_bucket(answer, bucket, slice);
+    if (!bucket->is_crowd)
+        note_bucket(answer, bucket, slice);
 
     if (dictionary_size_bytes(&answer->dictionary) + table_size_bytes(&answer->profile.rows) +
             reading->slices_bytes <=
@@ -169,15 +204,18 @@ static struct error *read_bucket(void *context, const struct packed_bucket *buck
 struct error *reading_run(struct store *store, struct plan_wishes wishes,
                           const packed_buckets *recent, struct needs needs, struct answer *answer)
 {
+    /* Only a crowd as a whole says how many processes its pools stand for. */
+    bool takes_pools = needs.only_sums && kind_is_time(answer->kind) && answer->rights.full &&
+                       !selector_is_narrow(answer->selector);
     CLEANUP(reading_deinit)
     struct reading reading = {answer,
                               needs,
-                              {&answer->dictionary, answer->selector, answer->rights},
+                              {&answer->dictionary, answer->selector, answer->rights, takes_pools},
                               .processes = TABLE_OF(uint64_t)};
 
     TRY(store_read(store, wishes, answer->kind, recent,
-                   (struct bucket_visitor){read_bucket, &reading}));
+                   (struct bucket_visitor){read_bucket, &reading, wants_crowd}));
     if (reading.processes.count > PROCESSES_KEPT_APART)
-        answer->pooled_processes = reading.processes.count - PROCESSES_KEPT_APART;
+        answer->pooled_processes += reading.processes.count - PROCESSES_KEPT_APART;
     return NULL;
 }

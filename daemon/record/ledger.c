@@ -75,6 +75,7 @@ static struct packed_bucket *pack(struct ledger *ledger, int64_t until_ms)
     packed->run = ledger->options.run;
     packed->dictionary = ledger->dictionary_id;
     packed->span.until_ms = until_ms;
+    packed->booted_ms = wall_ms(ledger, 0);
     packed->frequency_hz = ledger->options.frequency_hz;
     packed->wait_frequency_hz = ledger->options.wait_frequency_hz;
     return packed;
@@ -98,7 +99,7 @@ static void close_bucket(struct ledger *ledger, int64_t until_ms, int64_t next_s
     uint64_t samples = packed->profiles[PROFILE_CPU].total.samples;
     uint64_t lost_before = packed->counters[COUNTER_LOST_STORE];
 
-    ledger->packed_bytes += packed_bucket_size_bytes(packed);
+    ledger->packed_bytes += packed_bucket_stored_bytes(packed);
     end_dictionary |= !stored || /* later buckets would lack its words */
                       is_dictionary_done(ledger, packed->span);
     packed_bucket_release(packed);
@@ -148,8 +149,8 @@ void ledger_follow_clock(struct ledger *ledger, struct capture_time now)
         return;
 
     int64_t end_ms = early_end_ms(ledger, now.monotonic_ns);
+    close_bucket(ledger, end_ms, (now.monotonic_ns + now.wall_offset_ns) / NS_PER_MS, true);
     ledger->wall_offset_ns = now.wall_offset_ns;
-    close_bucket(ledger, end_ms, wall_ms(ledger, now.monotonic_ns), true);
 }
 
 void ledger_count(struct ledger *ledger, enum counter counter, uint64_t count)

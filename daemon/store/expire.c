@@ -1,27 +1,46 @@
 #include "store/expire.h"
 
-#define SPARE "SELECT * FROM unpinned WHERE id != (SELECT max(id) FROM dictionaries)"
+#define SPARE \
+    "SELECT * FROM dictionaries WHERE level >= 0 AND id NOT IN (SELECT id FROM pinned)" \
+    " AND id != (SELECT max(id) FROM dictionaries)"
 
 /* Age is the time recorded since, not the calendar's, so a clock that jumps expires nothing. */
 #define OLDER_THAN "recorded_ms <= (SELECT max(recorded_ms) FROM dictionaries) - ?"
+
+/* For a dictionary that no roll-up has: what else there is of its time goes with it. Marks in a gap
+ * go when nothing is left from before them. */
+static void drop_belongings(struct sql *sql, int64_t id)
+{
+    sql_run(sql,
+            "DELETE FROM dictionaries WHERE id IN (SELECT c.dictionary FROM dictionaries d"
+            " JOIN crowds c ON c.last_bucket BETWEEN d.first_bucket AND d.last_bucket"
+            " WHERE d.id = ?1 AND NOT EXISTS (SELECT 1 FROM dictionaries WHERE id != ?1"
+            " AND level > 0 AND c.last_bucket BETWEEN first_bucket AND last_bucket))",
+            SQL_INT(id));
+    sql_run(sql,
+            "DELETE FROM marks WHERE at_ms < (SELECT until_ms FROM dictionaries WHERE id = ?1)"
+            " AND (at_ms >= (SELECT since_ms FROM dictionaries WHERE id = ?1)"
+            " OR at_ms < (SELECT min(since_ms) FROM dictionaries"
+            " WHERE id != ?1 AND level >= 0 AND id NOT IN (SELECT id FROM pinned)))"
+            " AND NOT EXISTS (SELECT 1 FROM dictionaries"
+            " WHERE id != ?1 AND level >= 0 AND at_ms BETWEEN since_ms AND until_ms - 1)"
+            " AND NOT EXISTS (SELECT 1 FROM pins WHERE at_ms BETWEEN since_ms AND until_ms)",
+            SQL_INT(id));
+}
 
 /* Its children take its place. */
 static void drop_dictionary(struct sql *sql, int64_t id)
 {
     sql_script(sql, "BEGIN IMMEDIATE");
+
+    int64_t parent = sql_run(sql, "SELECT parent FROM dictionaries WHERE id = ?", SQL_INT(id));
+    if (!parent)
+        drop_belongings(sql, id);
     sql_run(sql,
             "UPDATE dictionaries SET thinned = 1"
-            " WHERE id = (SELECT parent FROM dictionaries WHERE id = ? AND thinned)",
-            SQL_INT(id));
-    sql_run(sql,
-            "UPDATE dictionaries SET parent = (SELECT coalesce(parent, 0) FROM dictionaries"
-            " WHERE id = ?1) WHERE parent = ?1",
-            SQL_INT(id));
-    sql_run(sql,
-            "DELETE FROM marks WHERE at_ms < (SELECT until_ms FROM dictionaries"
-            " WHERE id = ?1 AND NOT coalesce(parent, 0)) AND NOT EXISTS (SELECT 1 FROM dictionaries"
-            " WHERE id != ?1 AND since_ms <= at_ms AND at_ms < until_ms)",
-            SQL_INT(id));
+            " WHERE id = ? AND (SELECT thinned FROM dictionaries WHERE id = ?)",
+            SQL_INT(parent), SQL_INT(id));
+    sql_run(sql, "UPDATE dictionaries SET parent = ? WHERE parent = ?", SQL_INT(parent), SQL_INT(id));
     sql_run(sql, "DELETE FROM dictionaries WHERE id = ?", SQL_INT(id));
     sql_script(sql, "DELETE FROM runs WHERE id NOT IN (SELECT run FROM dictionaries);"
                     "DELETE FROM objects WHERE used < (SELECT max(id) FROM dictionaries)"
@@ -29,9 +48,18 @@ static void drop_dictionary(struct sql *sql, int64_t id)
                     "COMMIT");
 }
 
+/* That of pinned files goes last. */
+static bool drop_some_code(struct sql *sql)
+{
+    return sql_run(sql, "DELETE FROM code WHERE rowid IN (SELECT code.rowid FROM code"
+                        " JOIN objects USING (identity) ORDER BY hash IN (SELECT object FROM mentions"
+                        " WHERE dictionary IN (SELECT id FROM pinned)), used, code.rowid LIMIT 64)"
+                        " RETURNING 1");
+}
+
 bool expire_by_age(struct sql *sql, struct store_limits limits)
 {
-    int64_t id = sql_run(sql, "SELECT id FROM (" SPARE ") WHERE " OLDER_THAN " LIMIT 1",
+    int64_t id = sql_run(sql, "SELECT id FROM (" SPARE ") WHERE " OLDER_THAN " ORDER BY last_bucket, level LIMIT 1",
                          SQL_INT(limits.retention_ms));
 
     if (!id && limits.detail_retention_ms)
@@ -58,7 +86,8 @@ static bool drop_something(struct sql *sql)
 {
     int64_t most = sql_run(sql, "SELECT total(length(piece)) FROM code") / CODE_WEIGHT, chosen = 0;
     sqlite3_stmt *row = sql_query(sql,
-                                  "SELECT iif(parent, level, ?) AS class, sum(bytes), id,"
+                                  "SELECT iif(parent, level, ?) AS class,"
+                                  " sum(bytes + iif(parent, 0, crowd_bytes)), id,"
                                   " min(last_bucket) FROM (" SPARE ") GROUP BY class",
                                   SQL_INT(HISTORY));
 
@@ -75,10 +104,7 @@ static bool drop_something(struct sql *sql)
     }
     if (chosen)
         drop_dictionary(sql, chosen);
-    else if (most)
-        sql_script(sql, "DELETE FROM code WHERE rowid IN (SELECT code.rowid FROM code"
-                        " JOIN objects USING (identity) ORDER BY used, code.rowid LIMIT 64)");
-    return chosen || (most && sqlite3_changes(sql->handle));
+    return chosen || drop_some_code(sql);
 }
 
 bool expire_by_size(struct sql *sql, struct store_limits limits)

@@ -8,35 +8,21 @@ void insert_run(struct sql *sql, const struct run *run)
             SQL_INT(run->frequency_hz), SQL_INT(run->wait_frequency_hz), SQL_INT(run->cpus));
 }
 
-static size_t stored_bytes(const struct packed_bucket *bucket)
-{
-    enum {
-        BUCKET_BYTES = 600, /* with its counters */
-        TASK_BYTES = 40,
-        TOTAL_BYTES = 28
-    };
-    size_t size_bytes =
-        BUCKET_BYTES + bucket->words.count + bucket->usage.count + bucket->tasks.count * TASK_BYTES;
-
-    for (enum profile_kind kind = 0; kind < PROFILE_KIND_COUNT; kind++)
-        size_bytes += bucket->profiles[kind].rows.count +
-                      (size_t)bucket->profiles[kind].totals.count * TOTAL_BYTES;
-    return size_bytes;
-}
-
 static void extend_dictionary(struct sql *sql, const struct packed_bucket *bucket)
 {
     if (!sql_run(sql, "SELECT 1 FROM dictionaries WHERE id = ?", SQL_INT(bucket->dictionary)))
         sql_run(sql,
-                "INSERT INTO dictionaries (id, run, since_ms, until_ms, last_bucket, recorded_ms, "
-                "bytes)"
-                " SELECT ?1, ?2, ?3, ?3, 0, coalesce(max(recorded_ms), 0), 0 FROM dictionaries",
-                SQL_INT(bucket->dictionary), SQL_INT(bucket->run), SQL_INT(bucket->span.since_ms));
+                "INSERT INTO dictionaries (id, run, since_ms, until_ms, booted_ms, first_bucket,"
+                " last_bucket, recorded_ms, bytes)"
+                " SELECT ?1, ?2, ?3, ?3, ?4, ?1, 0, coalesce(max(recorded_ms), 0), 0"
+                " FROM dictionaries",
+                SQL_INT(bucket->dictionary), SQL_INT(bucket->run), SQL_INT(bucket->span.since_ms),
+                SQL_INT(bucket->booted_ms));
     sql_run(sql,
             "UPDATE dictionaries SET until_ms = ?2, last_bucket = ?3, bytes = bytes + ?4,"
             " recorded_ms = recorded_ms + ?2 - until_ms WHERE id = ?1",
             SQL_INT(bucket->dictionary), SQL_INT(bucket->span.until_ms), SQL_INT(bucket->id),
-            SQL_INT(stored_bytes(bucket)));
+            SQL_INT(packed_bucket_stored_bytes(bucket)));
     array_each (object, &bucket->objects)
         sql_run(sql, "INSERT OR IGNORE INTO mentions VALUES (?, ?)", SQL_INT(bucket->dictionary),
                 SQL_INT(*object));
@@ -46,20 +32,35 @@ static void insert_profile(struct sql *sql, const struct packed_bucket *bucket,
                            enum profile_kind kind)
 {
     const struct packed_profile *profile = &bucket->profiles[kind];
-    const char *name = kind_name(kind);
 
-    if (profile->rows.count == 0)
-        return;
-    sql_run(sql, "INSERT INTO profiles VALUES (?, ?, ?, ?, ?, ?)", SQL_INT(bucket->id),
-            SQL_STR(name), SQL_STR(kind_unit(kind)), SQL_INT(profile->total.samples),
-            SQL_INT(profile->total.weight), SQL_BUF(&profile->rows));
-    for (uint32_t i = 0; i < profile->totals.count; i++) {
-        const struct task_total *total = table_at(&profile->totals, i);
+    if (profile->rows.count)
+        sql_run(sql, "INSERT INTO profiles VALUES (?, ?, ?, ?, ?, ?)", SQL_INT(bucket->id),
+                SQL_STR(kind_name(kind)), SQL_STR(kind_unit(kind)), SQL_INT(profile->total.samples),
+                SQL_INT(profile->total.weight), SQL_BUF(&profile->rows));
+}
 
-        sql_run(sql, "INSERT INTO totals VALUES (?, ?, ?, ?, ?, ?)", SQL_INT(bucket->id),
-                SQL_STR(name), SQL_INT(total->key), SQL_INT(total->amount.samples),
-                SQL_INT(total->amount.weight), SQL_INT(total->kernel_weight));
-    }
+static void insert_counters(struct sql *sql, const struct packed_bucket *bucket)
+{
+    static_assert(COUNTER_COUNT == 18, "each counter has a column, in the same order");
+    struct sql_value values[1 + COUNTER_COUNT + 1] = {SQL_INT(bucket->id)};
+
+    for (size_t counter = 0; counter < COUNTER_COUNT; counter++)
+        values[1 + counter] = SQL_INT(bucket->counters[counter]);
+    sql_finish(sql, sql_bind(sql,
+                             "INSERT INTO counters"
+                             " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                             values));
+}
+
+/* Names that were cut to fit can be alike. */
+static void insert_totals(struct sql *sql, const struct packed_bucket *bucket)
+{
+    array_each (total, &bucket->totals)
+        sql_run(sql,
+                "INSERT INTO totals VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
+                " SET samples = samples + ?4, cpu_ns = cpu_ns + ?5, kernel_ns = kernel_ns + ?6",
+                SQL_INT(bucket->id), SQL_INT(total->pid), SQL_STR(total->comm),
+                SQL_INT(total->samples), SQL_INT(total->cpu_ns), SQL_INT(total->kernel_ns));
 }
 
 void insert_bucket(struct sql *sql, const struct packed_bucket *bucket)
@@ -68,23 +69,10 @@ void insert_bucket(struct sql *sql, const struct packed_bucket *bucket)
     sql_run(sql, "INSERT INTO buckets VALUES (?, ?, ?, ?, ?, ?)", SQL_INT(bucket->id),
             SQL_INT(bucket->dictionary), SQL_INT(bucket->span.since_ms),
             SQL_INT(bucket->span.until_ms), SQL_BUF(&bucket->words), SQL_BUF(&bucket->usage));
-
-    array_each (entry, &bucket->tasks) {
-        const struct task *task = &entry->task;
-
-        sql_run(sql, "INSERT INTO processes VALUES (?, ?, ?, ?, ?, ?, ?)",
-                SQL_INT(bucket->dictionary), SQL_INT(entry->id), SQL_INT(task->parent),
-                SQL_INT(task->key.pid), SQL_INT(task->key.start_ns), SQL_INT(task->key.exec_count),
-                SQL_STR(entry->comm[0] ? entry->comm : NULL));
-    }
     for (enum profile_kind kind = 0; kind < PROFILE_KIND_COUNT; kind++)
         insert_profile(sql, bucket, kind);
-    for (size_t counter = 0; counter < COUNTER_COUNT; counter++) {
-        if (bucket->counters[counter]) {
-            sql_run(sql, "INSERT INTO counters VALUES (?, ?, ?)", SQL_INT(bucket->id),
-                    SQL_STR(counters[counter].name), SQL_INT(bucket->counters[counter]));
-        }
-    }
+    insert_counters(sql, bucket);
+    insert_totals(sql, bucket);
 }
 
 /* The open bucket, which may be the first of a new dictionary, gets the next id. */

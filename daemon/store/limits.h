@@ -14,6 +14,7 @@ struct store_limits {
 };
 
 enum {
+    LEVEL_CROWD = -1,
     LEVEL_COUNT = 5
 };
 

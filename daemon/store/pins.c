@@ -11,6 +11,9 @@ enum {
     MAX_MARKS = 10000
 };
 
+/* A crowd counts with the coarsest roll-up that keeps it. */
+#define PINNED_BYTES "bytes + iif(parent IN (SELECT id FROM pinned), 0, crowd_bytes)"
+
 void pin_list_deinit(pin_list *list)
 {
     array_each (pin, list)
@@ -55,8 +58,8 @@ static struct error *add_pin(struct sql *sql, struct store_limits limits, void *
     sql_run(sql, "INSERT INTO pins VALUES (?, ?, ?, ?)", SQL_STR(pin->name),
             SQL_INT(pin->span.since_ms), SQL_INT(pin->span.until_ms), SQL_INT(level));
 
-    int64_t bytes = sql_run(sql, "SELECT (SELECT total(bytes) FROM dictionaries) - "
-                                 "(SELECT total(bytes) FROM unpinned)");
+    int64_t bytes = sql_run(sql, "SELECT total(" PINNED_BYTES ") FROM dictionaries"
+                                 " WHERE id IN (SELECT id FROM pinned)");
     if (bytes <= (int64_t)limits.max_size_bytes / 2)
         return NULL;
     return error_create(
@@ -91,9 +94,8 @@ struct error *pins_list(struct store *store, pin_list *list)
     store_connect(store, &sql);
 
     sqlite3_stmt *row =
-        sql_query(&sql, "SELECT name, since_ms, until_ms, level, (SELECT total(bytes)"
-                        " FROM dictionaries d WHERE d.level <= p.level AND d.since_ms < p.until_ms"
-                        " AND d.until_ms > p.since_ms) FROM pins p ORDER BY since_ms, name");
+        sql_query(&sql, "SELECT name, since_ms, until_ms, level, (SELECT total(" PINNED_BYTES ")"
+                        " FROM pinned WHERE name = p.name) FROM pins p ORDER BY since_ms, name");
     while (sql_next(&sql, row))
         array_push(list, (struct pin){memory_copy_string(sql_column_text(row, 0)),
                                       {sqlite3_column_int64(row, 1), sqlite3_column_int64(row, 2)},

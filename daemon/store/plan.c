@@ -24,7 +24,7 @@ static void load_nodes(struct sql *sql, struct span window, int64_t before_id, s
         sql_query(sql,
                   "SELECT id, parent, since_ms, until_ms, level, bytes, folded, last_bucket"
                   " FROM dictionaries WHERE since_ms < ? AND until_ms > ? AND id < ?"
-                  " ORDER BY last_bucket, level",
+                  " AND level >= 0 ORDER BY last_bucket, level",
                   SQL_INT(window.until_ms), SQL_INT(window.since_ms), SQL_INT(before_id));
 
     while (sql_next(sql, row)) {

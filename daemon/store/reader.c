@@ -32,6 +32,8 @@ struct error *store_read(struct store *store, struct plan_wishes wishes, enum pr
     plan_make(&sql, wishes, selection.before_id, &chosen);
     array_each (planned, &chosen) {
         read_dictionary(&sql, &selection, recent, planned->id);
+        if (planned->level > 0)
+            select_crowds(&sql, &selection, planned->id);
         if (has_recent_bucket(recent, planned->id))
             last = planned->id;
     }

@@ -5,14 +5,14 @@
 #include "store/insert.h"
 #include "store/select.h"
 
-#define ALL_TIME ((struct span){INT64_MIN, INT64_MAX})
+/* In frames and rows, for each level from the fine one on. */
+#define WHOLE_STACKS_BUDGET ((size_t)12000)
 
 struct child {
     int64_t id, run;
     struct span span;
-    int64_t last_bucket, recorded_ms;
+    int64_t booted_ms;
     uint64_t bytes;
-    bool is_folded;
 };
 
 typedef ARRAY(struct child) child_list;
@@ -55,7 +55,7 @@ static bool find_due(struct sql *sql, struct store_limits limits, unsigned level
     int64_t span_ms = limits_level_span_ms(level);
     sqlite3_stmt *row =
         sql_query(sql,
-                  "SELECT id, run, since_ms, until_ms, last_bucket, recorded_ms, bytes, folded"
+                  "SELECT id, run, since_ms, until_ms, booted_ms, bytes"
                   " FROM dictionaries WHERE parent IS NULL AND level = ? ORDER BY last_bucket",
                   SQL_INT(level - 1));
     uint64_t bytes = 0;
@@ -67,9 +67,7 @@ static bool find_due(struct sql *sql, struct store_limits limits, unsigned level
                               sqlite3_column_int64(row, 1),
                               {sqlite3_column_int64(row, 2), sqlite3_column_int64(row, 3)},
                               sqlite3_column_int64(row, 4),
-                              sqlite3_column_int64(row, 5),
-                              (uint64_t)sqlite3_column_int64(row, 6),
-                              sqlite3_column_int64(row, 7)};
+                              (uint64_t)sqlite3_column_int64(row, 5)};
 
         bytes += child.bytes;
         is_closed |= group->count && (bytes > limits_largest_piece_bytes(limits) ||
@@ -100,7 +98,7 @@ static struct rollup *start_next(struct sql *sql, struct store_limits limits)
         group.at = NULL;
         dictionary_init(&rollup->dictionary);
         bucket_init(&rollup->bucket, ALL_TIME);
-        rollup->unpacker.into = &rollup->dictionary;
+        rollup->unpacker = (struct unpacker){&rollup->dictionary, .takes_pools = true};
         return rollup;
     }
     return NULL;
@@ -138,43 +136,74 @@ static void promote(struct sql *sql, const struct rollup *rollup)
             SQL_INT(rollup->level), SQL_INT(only->span.until_ms), SQL_INT(only->span.since_ms));
 }
 
-static struct packed_bucket *fold_and_pack(const struct rollup *rollup, struct store_limits limits,
-                                           struct span span, bool *is_folded)
+/* Returns the id of the new dictionary, which is yet to be given its place among the others. */
+static int64_t insert_folded(struct sql *sql, const struct rollup *rollup, const struct bucket *from,
+                             size_t budget)
 {
-    size_t budget = MIN((size_t)12000 * (rollup->level + 1), limits.max_size_bytes / (2 * KIB));
+    const struct child *first = rollup->children.at, *last = first + rollup->children.count - 1;
     CLEANUP(dictionary_deinit) struct dictionary dictionary;
     CLEANUP(bucket_deinit) struct bucket bucket;
     CLEANUP(merge_deinit) struct merge merge = MERGE_BETWEEN(&rollup->dictionary, &dictionary);
+    int64_t id = sql_run(sql, "SELECT min(min(id), 0) - 1 FROM dictionaries");
 
     dictionary_init(&dictionary);
-    bucket_init(&bucket, span);
+    bucket_init(&bucket, (struct span){first->span.since_ms, last->span.until_ms});
 
     struct pack_mark mark = pack_mark_of(&dictionary);
-    *is_folded = fold_bucket(&rollup->bucket, &merge, budget, &bucket);
-    return pack_bucket(&bucket, &dictionary, mark);
+    bool is_folded = fold_bucket(from, &merge, budget, &bucket);
+    struct packed_bucket *packed = pack_bucket(&bucket, &dictionary, mark);
+
+    packed->id = packed->dictionary = id;
+    packed->run = first->run;
+    packed->booted_ms = first->booted_ms;
+    insert_bucket(sql, packed);
+    packed_bucket_release(packed);
+    sql_run(sql, "UPDATE dictionaries SET folded = ? WHERE id = ?", SQL_INT(is_folded), SQL_INT(id));
+    return id;
 }
 
-static void insert_rollup(struct sql *sql, const struct rollup *rollup, struct store_limits limits)
+/* Returns the id of its dictionary, or 0 if there is no crowd. */
+static int64_t insert_crowd(struct sql *sql, struct rollup *rollup, size_t budget)
 {
     const struct child *first = rollup->children.at, *last = first + rollup->children.count - 1;
-    bool is_folded;
-    struct packed_bucket *packed = fold_and_pack(
-        rollup, limits, (struct span){first->span.since_ms, last->span.until_ms}, &is_folded);
+    CLEANUP(bucket_deinit) struct bucket crowd;
+    struct roster roster = {0};
 
-    packed->run = first->run;
-    packed->id = packed->dictionary = sql_run(sql, "SELECT min(min(id), 0) - 1 FROM dictionaries");
-    insert_bucket(sql, packed);
-    array_each (child, &rollup->children) {
-        is_folded |= child->is_folded;
-        sql_run(sql, "UPDATE dictionaries SET parent = ? WHERE id = ?", SQL_INT(packed->id),
+    bucket_init(&crowd, ALL_TIME);
+    if (!crowd_split(&rollup->bucket, &rollup->dictionary,
+                     (first->span.since_ms - first->booted_ms) * NS_PER_MS, &crowd, &roster))
+        return 0;
+
+    int64_t id = insert_folded(sql, rollup, &crowd, budget);
+    sql_run(sql, "UPDATE dictionaries SET level = ?, parent = 0, recorded_ms = 0 WHERE id = ?",
+            SQL_INT(LEVEL_CROWD), SQL_INT(id));
+    sql_run(sql, "INSERT INTO crowds SELECT last_bucket, ?, ?, ?, ? FROM dictionaries WHERE id = ?",
+            SQL_INT(id), SQL_INT(roster.cpu_processes), SQL_INT(roster.wall_processes),
+            SQL_BUF(&roster.pids), SQL_INT(last->id));
+    buffer_deinit(&roster.pids);
+    return id;
+}
+
+static void insert_rollup(struct sql *sql, struct rollup *rollup, struct store_limits limits)
+{
+    size_t budget = MIN(WHOLE_STACKS_BUDGET * (rollup->level + 1), limits.max_size_bytes / (2 * KIB));
+    int64_t crowd = rollup->level == 1 ? insert_crowd(sql, rollup, budget / 2) : 0;
+    int64_t id = insert_folded(sql, rollup, &rollup->bucket, budget);
+
+    array_each (child, &rollup->children)
+        sql_run(sql, "UPDATE dictionaries SET parent = ? WHERE id = ?", SQL_INT(id),
                 SQL_INT(child->id));
-    }
     sql_run(sql,
-            "UPDATE dictionaries SET level = ?, last_bucket = ?, recorded_ms = ?, folded = ?,"
-            " thinned = 0, parent = NULL WHERE id = ?",
-            SQL_INT(rollup->level), SQL_INT(last->last_bucket), SQL_INT(last->recorded_ms),
-            SQL_INT(is_folded), SQL_INT(packed->id));
-    packed_bucket_release(packed);
+            "UPDATE dictionaries AS rollup SET level = ?2, thinned = 0,"
+            " (first_bucket, last_bucket, recorded_ms, crowd_bytes, folded) ="
+            " (SELECT min(first_bucket), max(last_bucket), max(recorded_ms), sum(crowd_bytes),"
+            " rollup.folded OR max(folded) FROM dictionaries WHERE parent = ?1) WHERE id = ?1",
+            SQL_INT(id), SQL_INT(rollup->level));
+    sql_run(sql,
+            "UPDATE dictionaries AS rollup"
+            " SET crowd_bytes = crowd.bytes, folded = rollup.folded OR crowd.folded"
+            " FROM dictionaries AS crowd WHERE rollup.id = ? AND crowd.id = ?",
+            SQL_INT(id), SQL_INT(crowd));
 }
 
 /* One may have expired since the work began. */
@@ -187,7 +216,7 @@ static bool has_its_children(struct sql *sql, const struct rollup *rollup)
     return true;
 }
 
-static void finish(struct sql *sql, const struct rollup *rollup, struct store_limits limits)
+static void finish(struct sql *sql, struct rollup *rollup, struct store_limits limits)
 {
     sql_script(sql, "BEGIN IMMEDIATE");
     /* In a roll-up, what is damaged would pass for idleness instead of a gap. */

@@ -1,23 +1,6 @@
 #include "store/select.h"
 
-static void read_tasks(struct sql *sql, struct packed_bucket *bucket, uint64_t boot)
-{
-    sqlite3_stmt *row = sql_query(sql,
-                                  "SELECT id, parent, pid, start_ns, exec_count FROM processes"
-                                  " WHERE dictionary = ? ORDER BY id",
-                                  SQL_INT(bucket->dictionary));
-
-    while (sql_next(sql, row)) {
-        struct packed_task entry = {.id = (uint32_t)sqlite3_column_int64(row, 0)};
-
-        entry.task.parent = (uint32_t)sqlite3_column_int64(row, 1);
-        entry.task.key = (struct task_key){.boot = boot,
-                                           .pid = (uint32_t)sqlite3_column_int64(row, 2),
-                                           .start_ns = (uint64_t)sqlite3_column_int64(row, 3),
-                                           .exec_count = (uint32_t)sqlite3_column_int64(row, 4)};
-        array_push(&bucket->tasks, entry);
-    }
-}
+#include "store/limits.h"
 
 static void read_profile(struct sql *sql, struct packed_bucket *bucket, enum profile_kind kind)
 {
@@ -40,13 +23,10 @@ static void read_contents(struct sql *sql, struct packed_bucket *bucket, enum pr
             read_profile(sql, bucket, kind);
     }
 
-    sqlite3_stmt *row =
-        sql_query(sql, "SELECT name, value FROM counters WHERE bucket = ?", SQL_INT(bucket->id));
+    sqlite3_stmt *row = sql_query(sql, "SELECT * FROM counters WHERE bucket = ?", SQL_INT(bucket->id));
     while (sql_next(sql, row)) {
-        for (size_t counter = 0; counter < COUNTER_COUNT; counter++) {
-            if (strcmp(counters[counter].name, sql_column_text(row, 0)) == 0)
-                bucket->counters[counter] = (uint64_t)sqlite3_column_int64(row, 1);
-        }
+        for (int counter = 0; counter < COUNTER_COUNT; counter++)
+            bucket->counters[counter] = (uint64_t)sqlite3_column_int64(row, 1 + counter);
     }
 }
 
@@ -62,7 +42,7 @@ void select_visit(struct sql *sql, const struct selection *selection,
 void select_dictionary(struct sql *sql, const struct selection *selection, int64_t dictionary)
 {
     sqlite3_stmt *row = sql_query(sql,
-                                  "SELECT b.id, b.since_ms, b.until_ms, b.words, r.id, r.boot,"
+                                  "SELECT b.id, b.since_ms, b.until_ms, b.words, r.id, d.level,"
                                   " r.frequency_hz, r.wait_hz, b.usage"
                                   " FROM dictionaries d JOIN runs r ON r.id = d.run"
                                   " JOIN buckets b ON b.dictionary = d.id"
@@ -70,7 +50,7 @@ void select_dictionary(struct sql *sql, const struct selection *selection, int64
                                   SQL_INT(dictionary), SQL_INT(selection->before_id),
                                   SQL_INT(selection->window.until_ms));
 
-    for (bool first = true; sql_next(sql, row); first = false) {
+    while (sql_next(sql, row)) {
         struct packed_bucket *bucket = packed_bucket_create();
 
         bucket->id = sqlite3_column_int64(row, 0);
@@ -78,14 +58,36 @@ void select_dictionary(struct sql *sql, const struct selection *selection, int64
         sql_column_blob(row, 3, &bucket->words);
         bucket->run = sqlite3_column_int64(row, 4);
         bucket->dictionary = dictionary;
+        bucket->is_crowd = sqlite3_column_int(row, 5) == LEVEL_CROWD;
         bucket->frequency_hz = (unsigned)sqlite3_column_int64(row, 6);
         bucket->wait_frequency_hz = (unsigned)sqlite3_column_int64(row, 7);
         sql_column_blob(row, 8, &bucket->usage);
-        if (first)
-            read_tasks(sql, bucket, (uint64_t)sqlite3_column_int64(row, 5));
         if (span_overlaps(bucket->span, selection->window))
             read_contents(sql, bucket, selection->kind);
         select_visit(sql, selection, bucket);
         packed_bucket_release(bucket);
+    }
+}
+
+/* A roll-up counts whole or not at all, so the window has no say here. */
+void select_crowds(struct sql *sql, const struct selection *selection, int64_t rollup)
+{
+    struct bucket_visitor visitor = selection->visitor;
+    struct selection whole = {ALL_TIME, selection->kind, INT64_MAX, visitor};
+    AUTO_BUFFER struct buffer pids = {0};
+    sqlite3_stmt *row = sql_query(sql,
+                                  "SELECT c.dictionary, c.cpu_processes, c.wall_processes, c.pids"
+                                  " FROM dictionaries d JOIN crowds c"
+                                  " ON c.last_bucket BETWEEN d.first_bucket AND d.last_bucket"
+                                  " WHERE d.id = ? ORDER BY c.last_bucket",
+                                  SQL_INT(rollup));
+
+    while (sql_next(sql, row)) {
+        sql_column_blob(row, 3, &pids);
+
+        struct roster roster = {(uint32_t)sqlite3_column_int64(row, 1),
+                                (uint32_t)sqlite3_column_int64(row, 2), pids};
+        if (!visitor.wants_crowd || visitor.wants_crowd(visitor.context, &roster))
+            select_dictionary(sql, &whole, sqlite3_column_int64(row, 0));
     }
 }

@@ -1,8 +1,11 @@
 /* Reads the buckets of one dictionary from the tables. */
 #pragma once
 
+#include "profile/crowd.h"
 #include "profile/pack.h"
 #include "store/sql.h"
+
+#define ALL_TIME ((struct span){INT64_MIN, INT64_MAX})
 
 /* In place of a kind. */
 #define ALL_KINDS PROFILE_KIND_COUNT
@@ -12,6 +15,9 @@ struct bucket_visitor {
      * lies outside the window comes only for its words. */
     struct error *(*visit)(void *context, const struct packed_bucket *bucket, bool in_window);
     void *context;
+
+    /* Is asked about each of a roll-up's crowds, which come after it. NULL wants them all. */
+    bool (*wants_crowd)(void *context, const struct roster *roster);
 };
 
 struct selection {
@@ -23,5 +29,6 @@ struct selection {
 
 /* A visitor's error becomes the connection's. */
 void select_dictionary(struct sql *sql, const struct selection *selection, int64_t dictionary);
+void select_crowds(struct sql *sql, const struct selection *selection, int64_t rollup);
 void select_visit(struct sql *sql, const struct selection *selection,
                   const struct packed_bucket *bucket);

@@ -81,7 +81,7 @@ struct error *snapshot_finish(struct snapshot *snapshot, struct buffer *file)
 {
     sqlite3_int64 size_bytes = 0;
 
-    sql_script(&snapshot->sql, "UPDATE dictionaries SET level = 1, parent = 0, last_bucket = 0"
+    sql_script(&snapshot->sql, "UPDATE dictionaries SET level = 1, parent = 0"
                                " WHERE id < 0; COMMIT");
     TRY(error_prefix(sql_take_error(&snapshot->sql), "cannot build the database"));
 

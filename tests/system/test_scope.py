@@ -13,7 +13,7 @@ from harness.lab import FOREVER
 
 def stored_commands(daemon):
     daemon.stop()
-    return {comm for comm, in select(daemon.database, "SELECT comm FROM processes")}
+    return {comm for comm, in select(daemon.database, "SELECT comm FROM totals")}
 
 
 def run_outside(lab, *command):
@@ -31,7 +31,7 @@ def test_only_pid_keeps_descendants_and_no_outsider(lab, daemon):
     assert daemon.ask("status")["scope"] == {"pids": [lab.gate.pid], "cgroups": []}
     commands = stored_commands(daemon)
     assert "grandchild" in commands and "outsider" not in commands
-    assert not select(daemon.database, "SELECT * FROM processes WHERE pid = ?", outsider.pid)
+    assert not select(daemon.database, "SELECT * FROM totals WHERE pid = ?", outsider.pid)
 
 
 def test_an_orphan_stays_in_scope(lab, daemon):
