@@ -250,7 +250,7 @@ static struct error *begin_run(struct recorder *recorder)
         .threads_join = options->scope.cgroup_count > 0,
     };
 
-    TRY(store_begin_run(recorder->store, &run, &ledger.run, &ledger.first_bucket_id));
+    store_begin_run(recorder->store, &run, &ledger.run, &ledger.first_bucket_id);
     ledger.context = recorder->scribe = scribe_create(&scribe, now);
     now = capture->ops->now(capture);
     TRY(capture->ops->start(capture));

@@ -8,12 +8,10 @@
 void store_connect(struct store *store, struct sql *sql);
 MUST_CHECK struct error *store_disconnect(struct store *store, struct sql *sql);
 
-/* Rises when the file is exchanged for another, which a connection would not notice. */
+/* Changes when the file is exchanged or comes into use, which a connection would not notice. */
 unsigned store_generation(struct store *store);
 
-/* Has the writing thread run `change` in a transaction, which an error undoes, and waits for that.
- */
-MUST_CHECK struct error *store_change(struct store *store,
-                                      struct error *(*change)(struct sql *, struct store_limits,
-                                                              void *context),
-                                      void *context);
+typedef struct error *store_change_fn(struct sql *sql, struct store_limits limits, void *context);
+
+/* Has the writing thread run it in a transaction, which an error undoes, and waits for that. */
+MUST_CHECK struct error *store_change(struct store *store, store_change_fn *change, void *context);

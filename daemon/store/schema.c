@@ -3,14 +3,13 @@
 #include <ctype.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/embed.h"
 #include "base/file.h"
 
-enum {
-    APPLICATION_ID = 0x70726f66
-}; /* "prof" */
+#define APPLICATION_ID 0x70726f66 /* "prof" */
 
 EMBED_TEXT(migration_001, "schema/001-history.sql");
 
@@ -73,25 +72,43 @@ void schema_open_in_memory(struct sql *sql)
     migrate(sql, 0);
 }
 
-bool schema_is_ready(struct sql *sql)
-{
-    return sql->handle && sql_run(sql, "PRAGMA user_version") == LATEST_VERSION;
-}
-
-void schema_open_for_reading(struct sql *sql, const char *path, bool live)
+static bool has_wal(const char *path)
 {
     AUTO_FREE char *wal = memory_format("%s-wal", path);
+    struct stat status;
+
+    return stat(wal, &status) == 0 && status.st_size > 0;
+}
+
+/* Returns the version. */
+static int64_t open_read_only(struct sql *sql, const char *path, bool live)
+{
     AUTO_BUFFER struct buffer uri = {0};
 
     buffer_printf(&uri, "file:");
     for (const char *at = path; *at; at++)
         buffer_printf(&uri, isalnum((unsigned char)*at) ? "%c" : "%%%02x", (unsigned char)*at);
     /* Even a reader creates the WAL's files, unless it is told that nobody writes. */
-    if (!live && access(wal, F_OK) < 0)
+    if (!live && !has_wal(path))
         buffer_printf(&uri, "?immutable=1");
 
     sql_open(sql, buffer_string(&uri), SQLITE_OPEN_READONLY | SQLITE_OPEN_URI);
     sql_script(sql, "PRAGMA cache_size = -256; PRAGMA trusted_schema = OFF");
-    if (read_version(sql) == 0)
+    return read_version(sql);
+}
+
+void schema_open_for_reading(struct sql *sql, const char *path, bool live)
+{
+    if (open_read_only(sql, path, live) == 0)
         sql_fail(sql, error_create(ERROR_INVALID, "it holds no history"));
+}
+
+void schema_open_as_found(struct sql *sql, const char *path)
+{
+    if (access(path, F_OK) == 0) {
+        if (open_read_only(sql, path, false) > 0 || sql->error)
+            return;
+        sql_close(sql);
+    }
+    schema_open_in_memory(sql);
 }

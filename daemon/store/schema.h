@@ -3,7 +3,8 @@
 
 #include "store/sql.h"
 
-/* Creates and migrates as needed. A database that is newer, or not ours, is refused untouched. */
+/* Creates and migrates as needed. Every opening refuses a database that is newer, or not ours, but
+ * this one may leave files beside it. */
 void schema_open_for_writing(struct sql *sql, const char *path);
 
 /* Changes nothing on disk. `live` says that a writer in this process has the database open. */
@@ -12,5 +13,5 @@ void schema_open_for_reading(struct sql *sql, const char *path, bool live);
 /* An empty one, in memory. */
 void schema_open_in_memory(struct sql *sql);
 
-/* Whether an opening for writing got to its end. */
-bool schema_is_ready(struct sql *sql);
+/* For reading what a writer has yet to open. If there is nothing, it gives an empty history. */
+void schema_open_as_found(struct sql *sql, const char *path);

@@ -29,7 +29,9 @@ static void check(struct sql *sql, int result)
                      "%s (it has been deleted, or its WAL is in a folder that cannot be written)",
                      message));
     else if (primary == SQLITE_FULL)
-        sql_fail(sql, error_create(ERROR_FAILED, "disk full (free space or lower max-size)"));
+        sql_fail(sql, error_create(ERROR_UNAVAILABLE, "disk full (free space or lower max-size)"));
+    else if (primary == SQLITE_IOERR)
+        sql_fail(sql, error_create(ERROR_UNAVAILABLE, "%s (the disk is full, or failing)", message));
     else
         sql_fail(sql, error_create(ERROR_FAILED, "%s", message));
 }

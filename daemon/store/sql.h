@@ -1,7 +1,8 @@
 /* A thin layer over SQLite, private to the store.
  *
  * A connection keeps its first error and does nothing after it, so a series of statements needs
- * one check at its end. It also keeps each statement prepared, by the address of its text. */
+ * one check at its end. Trouble with the disk, which may pass, is ERROR_UNAVAILABLE. A connection
+ * also keeps each statement prepared, by the address of its text. */
 #pragma once
 
 #include <sqlite3.h>

@@ -8,6 +8,7 @@
 #include "base/mailbox.h"
 #include "base/thread.h"
 #include "store/access.h"
+#include "store/notes_queue.h"
 #include "store/schema.h"
 #include "store/writer.h"
 
@@ -16,13 +17,8 @@
 #define CHANGE_DEADLINE_NS (10 * NS_PER_S)
 #define CHECK_INTERVAL_NS (60 * NS_PER_S)
 
-struct queued_notes {
-    char *identity;
-    char *path;
-    struct buffer packed;
-    kept_code_list code;
-    size_t size_bytes;
-};
+/* So that the limits hold even when the queue is never empty. */
+#define TIDYING_PER_WRITE 8
 
 /* One transaction's worth: either a bucket, or a file's notes. */
 struct write {
@@ -31,7 +27,7 @@ struct write {
 };
 
 struct change {
-    struct error *(*run)(struct sql *, struct store_limits, void *context);
+    store_change_fn *run;
     void *context;
     struct error *error;
 };
@@ -48,8 +44,7 @@ struct store {
     pthread_cond_t changed;
     packed_buckets queue;
     size_t queue_bytes;
-    ARRAY(struct queued_notes *) notes;
-    size_t notes_bytes;
+    struct notes_queue notes;
     bool is_called, is_idle, closing;
     bool is_suspect; /* a reader has found it corrupt */
     int64_t next_check_ns;
@@ -105,15 +100,6 @@ struct error *store_open_read_only(const char *path, struct store **opened)
     return finish_opening(store, sql_take_error(&sql), opened);
 }
 
-static void destroy_notes(struct queued_notes *notes)
-{
-    free(notes->identity);
-    free(notes->path);
-    buffer_deinit(&notes->packed);
-    kept_code_list_deinit(&notes->code);
-    free(notes);
-}
-
 static void note_set_aside(struct store *store)
 {
     free(store->set_aside);
@@ -131,7 +117,7 @@ static bool wait_for_work(struct store *store, bool is_tidy, struct write *write
     while (store->problem && !store->closing && !store->is_called &&
            clock_wait_until(&store->changed, &store->lock, retry_ns))
         continue;
-    while (is_tidy && !store->queue.count && !store->notes.count && !store->closing &&
+    while (is_tidy && !store->queue.count && !store->notes.entries.count && !store->closing &&
            !store->is_called) {
         store->is_idle = true;
         pthread_cond_broadcast(&store->changed);
@@ -141,8 +127,8 @@ static bool wait_for_work(struct store *store, bool is_tidy, struct write *write
     *write = (struct write){0};
     if (store->queue.count)
         write->bucket = store->queue.at[0];
-    else if (store->notes.count)
-        write->notes = store->notes.at[0];
+    else if (store->notes.entries.count)
+        write->notes = store->notes.entries.at[0];
     return write->bucket || write->notes || !store->closing;
 }
 
@@ -165,9 +151,7 @@ static bool settle(struct store *store, struct write write, struct error *error)
         packed_bucket_release(write.bucket);
         array_remove(&store->queue, 0);
     } else {
-        store->notes_bytes -= write.notes->size_bytes;
-        destroy_notes(write.notes);
-        array_remove(&store->notes, 0);
+        notes_queue_drop_first(&store->notes);
     }
     return true;
 }
@@ -183,18 +167,9 @@ static struct error *perform(struct store *store, struct write write)
 
 static void serve_changes(struct store *store)
 {
-    struct writer *writer = &store->writer;
-
     for (struct change *change; (change = mailbox_take(&store->changes));
-         mailbox_done(&store->changes)) {
-        sql_script(&writer->sql, "BEGIN IMMEDIATE");
-
-        struct error *refusal = change->run(&writer->sql, writer->limits, change->context);
-        sql_script(&writer->sql, refusal ? "ROLLBACK" : "COMMIT");
-        change->error = writer_finish(writer) ?: TAKE(refusal);
-        error_destroy(refusal);
-        writer->may_have_work = true;
-    }
+         mailbox_done(&store->changes))
+        change->error = writer_change(&store->writer, change->run, change->context);
 }
 
 static bool is_check_due(struct store *store)
@@ -211,10 +186,6 @@ static bool is_check_due(struct store *store)
 
 static void *writer_main(void *self)
 {
-    /* So that the limits hold even when the queue is never empty. */
-    enum {
-        TIDYING_PER_WRITE = 8
-    };
     struct store *store = self;
     bool is_tidy = false;
 
@@ -233,20 +204,18 @@ static void *writer_main(void *self)
     return NULL;
 }
 
-struct error *store_begin_run(struct store *store, const struct run *run, int64_t *run_id,
+void store_begin_run(struct store *store, const struct run *run, int64_t *run_id,
                               int64_t *bucket_id)
 {
-    TRY(writer_begin_run(&store->writer, run, bucket_id));
-    *run_id = store->writer.run.id;
+    store->writer.run = *run;
+    *run_id = store->writer.run.id = store->writer.last_run + 1;
+    *bucket_id = store->writer.last_bucket + 1;
     note_set_aside(store);
     store->thread = thread_start("profd-store", writer_main, store);
     store->started = true;
-    return NULL;
 }
 
-struct error *store_change(struct store *store,
-                           struct error *(*run)(struct sql *, struct store_limits, void *context),
-                           void *context)
+struct error *store_change(struct store *store, store_change_fn *run, void *context)
 {
     struct change change = {run, context};
 
@@ -261,7 +230,10 @@ struct error *store_change(struct store *store,
 
 void store_connect(struct store *store, struct sql *sql)
 {
-    schema_open_for_reading(sql, store->path, !store->read_only);
+    if (store->read_only || store->writer.is_open)
+        schema_open_for_reading(sql, store->path, !store->read_only);
+    else
+        schema_open_as_found(sql, store->path);
 }
 
 struct error *store_disconnect(struct store *store, struct sql *sql)
@@ -281,14 +253,14 @@ struct error *store_disconnect(struct store *store, struct sql *sql)
 
 unsigned store_generation(struct store *store)
 {
-    return store->writer.databases;
+    return 2 * store->writer.databases + store->writer.is_open;
 }
 
 void store_wait_until_idle(struct store *store)
 {
     LOCK_SCOPE(&store->lock);
 
-    while (!store->is_idle || store->queue.count || store->notes.count)
+    while (!store->is_idle || store->queue.count || store->notes.entries.count)
         pthread_cond_wait(&store->changed, &store->lock);
 }
 
@@ -304,9 +276,7 @@ struct error *store_close(struct store *store)
 
     struct error *error = error_prefix(store->problem, "%zu buckets were lost", store->queue.count);
     packed_buckets_deinit(&store->queue);
-    array_each (notes, &store->notes)
-        destroy_notes(*notes);
-    array_deinit(&store->notes);
+    notes_queue_deinit(&store->notes);
     writer_deinit(&store->writer);
     free(store->set_aside);
     free(store->path);
@@ -339,21 +309,8 @@ void store_submit_notes(struct store *store, const char *identity, const char *p
 {
     LOCK_SCOPE(&store->lock);
 
-    if (store->notes_bytes >= QUEUE_BUDGET_BYTES)
-        return;
-
-    struct queued_notes *queued = memory_new(struct queued_notes);
-    *queued = (struct queued_notes){memory_copy_string(identity), memory_copy_string(path)};
-    buffer_put(&queued->packed, notes->at, notes->count);
-    queued->size_bytes = notes->count;
-    if (code) {
-        queued->code = *code;
-        *code = (kept_code_list){0};
-    }
-    array_each (kept, &queued->code)
-        queued->size_bytes += kept->packed.count;
-    store->notes_bytes += queued->size_bytes;
-    array_push(&store->notes, queued);
+    if (store->notes.size_bytes < QUEUE_BUDGET_BYTES)
+        notes_queue_add(&store->notes, identity, path, notes, code);
     pthread_cond_broadcast(&store->changed);
 }
 
@@ -361,15 +318,7 @@ bool store_find_queued_notes(struct store *store, const char *identity, struct b
 {
     LOCK_SCOPE(&store->lock);
 
-    for (size_t i = store->notes.count; i-- > 0;) {
-        const struct queued_notes *queued = store->notes.at[i];
-
-        if (strcmp(queued->identity, identity) == 0) {
-            buffer_put(notes, queued->packed.at, queued->packed.count);
-            return true;
-        }
-    }
-    return false;
+    return notes_queue_find(&store->notes, identity, notes);
 }
 
 void store_list_queued_code(struct store *store, const char *identity, uint64_t start,
@@ -377,17 +326,7 @@ void store_list_queued_code(struct store *store, const char *identity, uint64_t 
 {
     LOCK_SCOPE(&store->lock);
 
-    for (size_t i = store->notes.count; i-- > 0;) {
-        if (strcmp(store->notes.at[i]->identity, identity) != 0)
-            continue;
-        array_each (kept, &store->notes.at[i]->code) {
-            struct kept_code copy = {kept->start, kept->size_bytes, kept->sources};
-
-            if (kept->start == start)
-                buffer_put(&copy.packed, kept->packed.at, kept->packed.count);
-            array_push(list, copy);
-        }
-    }
+    notes_queue_list_code(&store->notes, identity, start, list);
 }
 
 static uint64_t size_of(const char *path, const char *suffix)

@@ -24,50 +24,80 @@ static struct error *rename_files(const char *path, const char *aside)
     return NULL;
 }
 
-static void set_aside(struct writer *writer, const char *why)
+/* Leaves the error, if there is one, on a connection that is closed. */
+static void open_database(struct writer *writer)
+{
+    sql_close(&writer->sql);
+    schema_open_for_writing(&writer->sql, writer->path);
+
+    struct error *error = sql_take_error(&writer->sql);
+    if (error)
+        sql_close_untouched(&writer->sql);
+    writer->is_open = !error;
+    sql_fail(&writer->sql, error);
+}
+
+static struct error *set_aside(struct writer *writer, const char *why)
 {
     AUTO_FREE char *aside = memory_format("%s.corrupt-%" PRId64, writer->path, clock_wall_ms());
 
     rollup_abandon(TAKE(writer->rollup));
+    writer->is_open = false;
     sql_close_untouched(&writer->sql);
-    sql_fail(&writer->sql, rename_files(writer->path, aside));
-    if (writer->sql.error)
-        return;
+    TRY(rename_files(writer->path, aside));
     log_warning("%s is corrupt (%s): it is now %s, and a new history begins", writer->path, why,
                 aside);
     free(writer->set_aside);
     writer->set_aside = TAKE(aside);
     writer->rewritten = 0;
-    schema_open_for_writing(&writer->sql, writer->path);
+    open_database(writer);
+    error_destroy(sql_take_error(&writer->sql));
     writer->databases++;
+    return NULL;
 }
 
-static bool is_corrupt(const struct sql *sql)
+/* Ends a piece of work on the connection, and gives its error. */
+static struct error *settle(struct writer *writer)
 {
-    return sql->error && sql->error->code == ERROR_CORRUPT;
+    struct error *error = sql_take_error(&writer->sql);
+    struct error *worse =
+        error && error->code == ERROR_CORRUPT ? set_aside(writer, error->message) : NULL;
+
+    if (worse)
+        error_destroy(error);
+    return worse ?: error;
 }
 
-/* Returns whether it did. */
-static bool replace_if_corrupt(struct writer *writer)
+static struct error *finish(struct writer *writer)
 {
-    if (!is_corrupt(&writer->sql))
-        return false;
+    return error_prefix(settle(writer), "cannot write to %s", writer->path);
+}
 
-    AUTO_FREE char *why = memory_copy_string(writer->sql.error->message);
-    set_aside(writer, why);
-    return true;
+/* A look that changes nothing comes first, so that what is refused stays untouched. */
+static void read_last_ids(struct writer *writer)
+{
+    AUTO_SQL struct sql found = {0};
+
+    schema_open_as_found(&found, writer->path);
+    writer->last_run = sql_run(&found, "SELECT max(id) FROM runs");
+    writer->last_bucket = sql_run(&found, "SELECT max(last_bucket) FROM dictionaries");
+    sql_fail(&writer->sql, sql_take_error(&found));
 }
 
 struct error *writer_init(struct writer *writer, const char *path, struct store_limits limits)
 {
     *writer = (struct writer){path, limits, .may_be_too_large = true, .may_have_work = true};
-    schema_open_for_writing(&writer->sql, path);
-    replace_if_corrupt(writer);
+    read_last_ids(writer);
 
-    struct error *error = sql_take_error(&writer->sql);
-    if (error)
-        sql_close_untouched(&writer->sql);
-    return error;
+    bool knows_ids = !writer->sql.error;
+    if (knows_ids)
+        open_database(writer);
+
+    struct error *error = settle(writer);
+    if (!error || !(writer->databases || (knows_ids && error->code == ERROR_UNAVAILABLE)))
+        return error;
+    error_destroy(error);
+    return NULL;
 }
 
 void writer_deinit(struct writer *writer)
@@ -76,30 +106,6 @@ void writer_deinit(struct writer *writer)
     sql_close(&writer->sql);
     packed_buckets_deinit(&writer->committed);
     free(writer->set_aside);
-}
-
-struct error *writer_finish(struct writer *writer)
-{
-    struct error *error = writer->sql.error;
-
-    if (is_corrupt(&writer->sql)) {
-        error = error_create(ERROR_CORRUPT, "%s", error->message);
-        replace_if_corrupt(writer);
-        error_destroy(sql_take_error(&writer->sql));
-    } else {
-        error = sql_take_error(&writer->sql);
-    }
-    return error_prefix(error, "cannot write to %s", writer->path);
-}
-
-struct error *writer_begin_run(struct writer *writer, const struct run *run, int64_t *bucket_id)
-{
-    writer->run = *run;
-    for (int tries = 0; tries == 0 || (tries == 1 && replace_if_corrupt(writer)); tries++) {
-        writer->run.id = sql_run(&writer->sql, "SELECT max(id) FROM runs") + 1;
-        *bucket_id = sql_run(&writer->sql, "SELECT max(last_bucket) FROM dictionaries") + 1;
-    }
-    return writer_finish(writer);
 }
 
 /* A commit that reported an error can have gone through. */
@@ -112,14 +118,12 @@ static void insert_once(struct writer *writer, const struct packed_bucket *bucke
     insert_bucket(&writer->sql, bucket);
 }
 
-/* If a new database could not be made at once, this tries again. */
 static void begin(struct writer *writer)
 {
-    if (writer->databases && !schema_is_ready(&writer->sql)) {
-        sql_close(&writer->sql);
-        schema_open_for_writing(&writer->sql, writer->path);
-    }
-    sql_check_in_place(&writer->sql);
+    if (writer->is_open)
+        sql_check_in_place(&writer->sql);
+    else
+        open_database(writer);
     sql_script(&writer->sql, "BEGIN IMMEDIATE");
     for (size_t i = writer->rewritten; i < writer->committed.count; i++)
         insert_once(writer, writer->committed.at[i]);
@@ -128,7 +132,7 @@ static void begin(struct writer *writer)
 static struct error *commit(struct writer *writer)
 {
     sql_script(&writer->sql, "COMMIT");
-    TRY(writer_finish(writer));
+    TRY(finish(writer));
     writer->rewritten = writer->committed.count;
     writer->may_be_too_large = true;
     return NULL;
@@ -156,10 +160,31 @@ struct error *writer_put_notes(struct writer *writer, const char *identity, cons
     return commit(writer);
 }
 
+struct error *writer_change(struct writer *writer, store_change_fn *change, void *context)
+{
+    begin(writer);
+
+    struct error *refusal = change(&writer->sql, writer->limits, context);
+    if (!refusal) {
+        writer->may_have_work = true;
+        return commit(writer);
+    }
+
+    /* After a failure, a change sees no rows, and refuses for the wrong reason. */
+    sql_script(&writer->sql, "ROLLBACK");
+
+    struct error *failure = finish(writer);
+    if (failure)
+        error_destroy(refusal);
+    return failure ?: refusal;
+}
+
 bool writer_tidy(struct writer *writer)
 {
     struct sql *sql = &writer->sql;
 
+    if (!writer->is_open)
+        return false;
     if (writer->rewritten < writer->committed.count) {
         begin(writer);
         return !error_dismiss(commit(writer));
@@ -170,14 +195,14 @@ bool writer_tidy(struct writer *writer)
             expire_by_age(sql, writer->limits) || rollup_step(sql, writer->limits, &writer->rollup);
 
     /* What went wrong will stop the next bucket too, and be reported then. */
-    return !error_dismiss(writer_finish(writer)) && writer->may_be_too_large;
+    return !error_dismiss(finish(writer)) && writer->may_be_too_large;
 }
 
 void writer_check(struct writer *writer)
 {
     struct sql *sql = &writer->sql;
 
-    if (sql_run(sql, "SELECT quick_check != 'ok' FROM pragma_quick_check(1)"))
+    if (writer->is_open && sql_run(sql, "SELECT quick_check != 'ok' FROM pragma_quick_check(1)"))
         sql_fail(sql, error_create(ERROR_CORRUPT, "it fails SQLite's check"));
-    error_destroy(writer_finish(writer));
+    error_destroy(finish(writer));
 }

@@ -4,13 +4,15 @@
 #pragma once
 
 #include "profile/pack.h"
+#include "store/access.h"
 #include "store/rollup.h"
-#include "store/store.h"
 
 struct writer {
     const char *path;
     struct store_limits limits;
     struct sql sql;
+    atomic_bool is_open;
+    int64_t last_run, last_bucket; /* the ids that were taken at the start */
     struct run run;
 
     /* Those of the latest dictionary: a new database needs their words. */
@@ -23,26 +25,21 @@ struct writer {
     bool may_be_too_large, may_have_work;
 };
 
-/* Deinit it even if this fails. */
+/* Deinit it even if this fails. A full disk does not make it fail: each write then tries to open the
+ * database again. */
 MUST_CHECK struct error *writer_init(struct writer *writer, const char *path,
                                      struct store_limits limits);
 void writer_deinit(struct writer *writer);
-
-/* Writes nothing yet, so that a full disk does not keep profd from starting. */
-MUST_CHECK struct error *writer_begin_run(struct writer *writer, const struct run *run,
-                                          int64_t *bucket_id);
 
 /* Each is one transaction. */
 MUST_CHECK struct error *writer_put_bucket(struct writer *writer, struct packed_bucket *bucket);
 MUST_CHECK struct error *writer_put_notes(struct writer *writer, const char *identity,
                                           const char *path, const struct buffer *notes,
                                           const kept_code_list *code);
+MUST_CHECK struct error *writer_change(struct writer *writer, store_change_fn *change, void *context);
 
 /* Takes one small step of housekeeping. Returns false if there was none to take. */
 bool writer_tidy(struct writer *writer);
 
 /* Reads the whole database, which takes a while. */
 void writer_check(struct writer *writer);
-
-/* Ends a piece of work on the connection, and gives its error. */
-MUST_CHECK struct error *writer_finish(struct writer *writer);

@@ -100,6 +100,7 @@ struct replay *replay_start(struct replay_options options)
     struct store_limits limits = {
         .retention_ms = options.limits.retention_ms ?: 30 * MS_PER_DAY,
         .max_size_bytes = options.limits.max_size_bytes ?: 1024 * MIB,
+        .detail_retention_ms = options.limits.detail_retention_ms,
     };
     struct recorder_options recording = {
         .create_capture = create_capture,

@@ -48,11 +48,7 @@ static struct error *record_run(struct store_limits limits)
     int64_t run_id, first_id;
 
     TRY(store_open(PATH, limits, &store));
-    struct error *error = store_begin_run(store, &run, &run_id, &first_id);
-    if (error) {
-        error_destroy(store_close(store));
-        return error;
-    }
+    store_begin_run(store, &run, &run_id, &first_id);
     for (int64_t id = first_id; id < first_id + BUCKETS_PER_RUN; id++)
         submit(store, run_id, id);
     return store_close(store);
