@@ -62,9 +62,10 @@ static inline uint64_t cursor_leb(struct cursor *cursor, bool is_signed)
 {
     uint64_t value = 0;
 
-    for (unsigned shift = 0; shift < 64;) {
-        uint8_t byte = cursor_read(cursor, uint8_t);
+    for (unsigned shift = 0; shift < 64 && cursor->left;) {
+        uint8_t byte = *cursor->at++;
 
+        cursor->left--;
         value |= (uint64_t)(byte & 0x7f) << shift;
         shift += 7;
         if (byte < 0x80)
