@@ -7,6 +7,12 @@ void pool_clear(struct pool *pool)
 {
     buffer_deinit(&pool->bytes);
     array_deinit(&pool->starts);
+    pool_reset(pool);
+}
+
+void pool_reset(struct pool *pool)
+{
+    pool->bytes.count = pool->starts.count = 0;
     free(pool->slots.at);
     pool->slots = (struct slots){0};
 }

@@ -19,6 +19,10 @@ struct pool {
 };
 
 void pool_clear(struct pool *pool);
+
+/* Empties it, and keeps its room. */
+void pool_reset(struct pool *pool);
+
 uint32_t pool_intern(struct pool *pool, const void *bytes, size_t size_bytes);
 
 /* Adds an item without looking for its twin. The index is built only if it is ever needed. */

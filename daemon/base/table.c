@@ -12,6 +12,12 @@ void table_clear(struct table *table)
     *table = (struct table){.key_bytes = table->key_bytes, .record_bytes = table->record_bytes};
 }
 
+void table_reset(struct table *table)
+{
+    table->count = 0;
+    table_drop_index(table);
+}
+
 /* Most keys are one or two words. For those, a constant size lets the hash and the comparison be
  * compiled in place, and they are what unwinding a sample mostly does. */
 static inline __attribute__((always_inline)) bool search_sized(const struct table *table,

@@ -33,6 +33,9 @@ struct table {
 /* Frees everything and leaves the table empty and usable. */
 void table_clear(struct table *table);
 
+/* Empties it, and keeps its room. */
+void table_reset(struct table *table);
+
 /* Returns the id of the record with this key, adding one that is otherwise zero if need be. */
 uint32_t table_intern(struct table *table, const void *key);
 
@@ -66,12 +69,12 @@ static inline void *table_extend(struct table *table, uint32_t more)
 }
 
 /* Adds a whole record without looking for its key. */
-#define table_append(table, ...)                                          \
-    ({                                                                    \
-        typeof(*(__VA_ARGS__)) record_ = *(__VA_ARGS__);                  \
-        assert(sizeof record_ == (table)->record_bytes);                  \
-        memcpy(table_extend(table, 1), &record_, sizeof record_);         \
-        (table)->count - 1;                                               \
+#define table_append(table, ...)                                  \
+    ({                                                            \
+        typeof(*(__VA_ARGS__)) record_ = *(__VA_ARGS__);          \
+        assert(sizeof record_ == (table)->record_bytes);          \
+        memcpy(table_extend(table, 1), &record_, sizeof record_); \
+        (table)->count - 1;                                       \
     })
 
 /* Like table_intern, but returns the record. */

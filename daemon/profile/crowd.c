@@ -98,7 +98,8 @@ static uint32_t count_processes(const struct profile *profile, const struct dict
     AUTO_TABLE struct table processes = TABLE_OF(struct task_key);
 
     profile_each (row, profile) {
-        struct task_key key = dictionary_task(dictionary, task_of(dictionary, row->key.labels))->key;
+        struct task_key key =
+            dictionary_task(dictionary, task_of(dictionary, row->key.labels))->key;
 
         key.exec_count = 0;
         table_intern(&processes, &key);

@@ -14,6 +14,16 @@ enum label_type label_type_of(enum label label)
     return types[label];
 }
 
+static void add_nones(struct dictionary *dictionary)
+{
+    pool_append(&dictionary->strings, "", 1);
+    table_append(&dictionary->codes, &(struct code){0});
+    table_append(&dictionary->frames, &(struct frame){0});
+    table_append(&dictionary->stacks, &(struct stack){0});
+    table_append(&dictionary->tasks, &(struct task){0});
+    table_append(&dictionary->labels, &(struct labels){0});
+}
+
 void dictionary_init(struct dictionary *dictionary)
 {
     *dictionary = (struct dictionary){
@@ -23,12 +33,22 @@ void dictionary_init(struct dictionary *dictionary)
         .tasks = TABLE_BY_KEY(struct task),
         .labels = TABLE_OF(struct labels),
     };
-    pool_append(&dictionary->strings, "", 1);
-    table_append(&dictionary->codes, &(struct code){0});
-    table_append(&dictionary->frames, &(struct frame){0});
-    table_append(&dictionary->stacks, &(struct stack){0});
-    table_append(&dictionary->tasks, &(struct task){0});
-    table_append(&dictionary->labels, &(struct labels){0});
+    add_nones(dictionary);
+}
+
+void dictionary_reset(struct dictionary *dictionary)
+{
+    if (!dictionary->codes.count) {
+        dictionary_init(dictionary);
+        return;
+    }
+    pool_reset(&dictionary->strings);
+    table_reset(&dictionary->codes);
+    table_reset(&dictionary->frames);
+    table_reset(&dictionary->stacks);
+    table_reset(&dictionary->tasks);
+    table_reset(&dictionary->labels);
+    add_nones(dictionary);
 }
 
 void dictionary_deinit(struct dictionary *dictionary)

@@ -118,6 +118,10 @@ struct dictionary {
 
 void dictionary_init(struct dictionary *dictionary);
 void dictionary_deinit(struct dictionary *dictionary);
+
+/* Begins again, and keeps the memory. It also takes a zeroed dictionary. */
+void dictionary_reset(struct dictionary *dictionary);
+
 size_t dictionary_size_bytes(const struct dictionary *dictionary);
 
 /* Takes any bytes, and escapes those that are not UTF-8. */

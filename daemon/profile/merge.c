@@ -11,9 +11,22 @@ void merge_deinit(struct merge *merge)
     array_deinit(&merge->path);
 }
 
-static uint32_t *memo(id_list *known, uint32_t id)
+void merge_reset(struct merge *merge, const struct dictionary *from, struct dictionary *into)
 {
-    array_extend(known, (size_t)id + 1);
+    merge->from = from;
+    merge->into = into;
+    merge->strings.count = merge->codes.count = merge->frames.count = 0;
+    merge->stacks.count = merge->tasks.count = merge->labels.count = 0;
+}
+
+static inline uint32_t *memo(id_list *known, uint32_t id)
+{
+    enum {
+        STRIDE = 256 /* ids mostly come in order, and one at a time would be slow */
+    };
+
+    if (id >= known->count)
+        array_extend(known, (size_t)id + STRIDE);
     return &known->at[id];
 }
 

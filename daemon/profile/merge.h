@@ -20,6 +20,10 @@ struct merge {
 #define MERGE_BETWEEN(from_, into_) ((struct merge){.from = (from_), .into = (into_)})
 
 void merge_deinit(struct merge *merge);
+
+/* Begins again, and keeps the memory. */
+void merge_reset(struct merge *merge, const struct dictionary *from, struct dictionary *into);
+
 uint32_t merge_labels(struct merge *merge, uint32_t id);
 uint32_t merge_frame(struct merge *merge, uint32_t id);
 uint32_t merge_stack(struct merge *merge, uint32_t stack);

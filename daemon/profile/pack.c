@@ -1,9 +1,11 @@
 #include "profile/pack.h"
 
 #include <stdio.h>
+#include <sys/param.h>
 #include <xxhash.h>
 
 #include "base/compress.h"
+#include "profile/rows.h"
 
 struct pack_mark pack_mark_of(const struct dictionary *dictionary)
 {
@@ -19,7 +21,8 @@ struct pack_mark pack_mark_of(const struct dictionary *dictionary)
 
 uint64_t pack_mark_sum(struct pack_mark mark)
 {
-    return (uint64_t)mark.strings + mark.codes + mark.frames + mark.stacks + mark.tasks + mark.labels;
+    return (uint64_t)mark.strings + mark.codes + mark.frames + mark.stacks + mark.tasks +
+           mark.labels;
 }
 
 uint64_t pack_hash_identity(const char *identity)
@@ -207,25 +210,32 @@ static uint64_t unevenness(struct amount amount)
 
 static void put_rows(struct buffer *out, const struct profile *profile)
 {
-    uint32_t count = profile->rows.count;
+    uint32_t count = profile->rows.count, last_labels = 0;
+    struct buffer columns[ROW_COLUMN_COUNT] = {0};
+    struct row before = {0};
 
     if (count == 0)
         return;
 
     AUTO_FREE struct row *rows = memory_copy(profile->rows.records, count * sizeof *rows);
     qsort(rows, count, sizeof *rows, compare_rows);
+    for (const struct row *row = rows; row < rows + count; before = *row++) {
+        buffer_put_uleb(&columns[ROW_STACK], row->key.stack - before.key.stack);
+        buffer_put_sleb(&columns[ROW_LABELS], (int64_t)row->key.labels - before.key.labels);
+        buffer_put_uleb(&columns[ROW_SAMPLES], row->amount.samples);
+        buffer_put_uleb(&columns[ROW_WEIGHT], row->amount.weight);
+        buffer_put_uleb(&columns[ROW_UNEVENNESS], unevenness(row->amount));
+        last_labels = MAX(last_labels, row->key.labels);
+    }
 
-    buffer_put_uleb(out, count);
-    for (uint32_t i = 0; i < count; i++)
-        buffer_put_uleb(out, rows[i].key.stack - (i ? rows[i - 1].key.stack : 0));
-    for (uint32_t i = 0; i < count; i++)
-        buffer_put_sleb(out, (int64_t)rows[i].key.labels - (i ? rows[i - 1].key.labels : 0));
-    for (uint32_t i = 0; i < count; i++)
-        buffer_put_uleb(out, rows[i].amount.samples);
-    for (uint32_t i = 0; i < count; i++)
-        buffer_put_uleb(out, rows[i].amount.weight);
-    for (uint32_t i = 0; i < count; i++)
-        buffer_put_uleb(out, unevenness(rows[i].amount));
+    buffer_put_uleb(out, profile->total.samples);
+    buffer_put_uleb(out, profile->total.weight);
+    buffer_put_uleb(out, before.key.stack);
+    buffer_put_uleb(out, last_labels);
+    for (size_t column = 0; column < ROW_COLUMN_COUNT; column++) {
+        buffer_put_sized(out, &columns[column]);
+        buffer_deinit(&columns[column]);
+    }
 }
 
 static void pack_profile(struct packed_profile *packed, const struct profile *profile)

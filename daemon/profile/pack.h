@@ -77,12 +77,10 @@ bool packed_bucket_lacks(const struct packed_bucket *packed, enum profile_kind k
 struct packed_bucket *pack_bucket(const struct bucket *bucket, const struct dictionary *dictionary,
                                   struct pack_mark mark);
 
-/* These check every id, so that a damaged database is an error and nothing worse. */
+/* These check every id, so that a damaged database is an error and nothing worse. `plain` is room
+ * to work in. rows.h reads the profiles. */
 MUST_CHECK struct error *unpack_words(const struct packed_bucket *packed,
-                                      struct dictionary *dictionary);
-MUST_CHECK struct error *unpack_profile(const struct packed_bucket *packed, enum profile_kind kind,
-                                        const struct dictionary *dictionary,
-                                        struct profile *profile);
+                                      struct dictionary *dictionary, struct buffer *plain);
 
 /* Adds to a table of struct usage_row that has been empty. */
 MUST_CHECK struct error *unpack_usage(const struct packed_bucket *packed,

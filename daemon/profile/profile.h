@@ -43,6 +43,13 @@ void profile_init(struct profile *profile);
 void profile_deinit(struct profile *profile);
 void profile_add(struct profile *profile, uint32_t labels, uint32_t stack, struct amount amount);
 
+/* Adds a row without looking for its like, which is faster. */
+static inline void profile_repeat(struct profile *profile, struct row row)
+{
+    table_append(&profile->rows, &row);
+    amount_add(&profile->total, row.amount);
+}
+
 /* Gives each row the stack that its own now is. Rows that become alike are joined only on request.
  */
 void profile_restack(struct profile *profile, const uint32_t *stack_for, bool joins);

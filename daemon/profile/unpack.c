@@ -107,16 +107,15 @@ static void take_labels(struct cursor *in, struct dictionary *dictionary)
     }
 }
 
-struct error *unpack_words(const struct packed_bucket *packed, struct dictionary *dictionary)
+struct error *unpack_words(const struct packed_bucket *packed, struct dictionary *dictionary,
+                           struct buffer *plain)
 {
-    AUTO_BUFFER struct buffer plain = {0};
-
-    if (!compress_unpack(&packed->words, &plain))
+    if (!compress_unpack(&packed->words, plain))
         return damaged(packed);
-    if (plain.count == 0)
+    if (plain->count == 0)
         return NULL;
 
-    struct cursor in = cursor_over(plain.at, plain.count);
+    struct cursor in = cursor_over(plain->at, plain->count);
     if (cursor_uleb(&in) != pack_mark_sum(pack_mark_of(dictionary)))
         return damaged(packed);
     take_strings(&in, dictionary);
@@ -126,40 +125,6 @@ struct error *unpack_words(const struct packed_bucket *packed, struct dictionary
     take_tasks(&in, dictionary);
     take_labels(&in, dictionary);
     return in.failed || in.left ? damaged(packed) : NULL;
-}
-
-struct error *unpack_profile(const struct packed_bucket *packed, enum profile_kind kind,
-                             const struct dictionary *dictionary, struct profile *profile)
-{
-    const struct packed_profile *source = &packed->profiles[kind];
-    AUTO_BUFFER struct buffer plain = {0};
-
-    assert(profile->rows.count == 0);
-    if (!compress_unpack(&source->rows, &plain))
-        return damaged(packed);
-
-    struct cursor in = cursor_over(plain.at, plain.count);
-    uint32_t count = plain.count ? cursor_count(&in) : 0;
-    struct row *rows = table_extend(&profile->rows, count);
-    for (uint32_t i = 0, stack = 0; i < count; i++)
-        rows[i].key.stack = stack += cursor_index(&in, dictionary->stacks.count - stack);
-    for (uint32_t i = 0, labels = 0; i < count; i++)
-        rows[i].key.labels = take_step(&in, &labels, dictionary->labels.count);
-    for (uint32_t i = 0; i < count; i++)
-        rows[i].amount.samples = cursor_uleb(&in);
-    for (uint32_t i = 0; i < count; i++)
-        rows[i].amount.weight = cursor_uleb(&in);
-    for (uint32_t i = 0; i < count; i++) {
-        struct amount *amount = &rows[i].amount;
-
-        amount->variance = (1 + (double)cursor_uleb(&in) / 8) * (double)amount->weight *
-                           (double)amount->weight / (double)(amount->samples ?: 1);
-        amount_add(&profile->total, *amount);
-    }
-
-    bool adds_up = profile->total.samples == source->total.samples &&
-                   profile->total.weight == source->total.weight;
-    return in.failed || in.left || !adds_up ? damaged(packed) : NULL;
 }
 
 struct error *unpack_usage(const struct packed_bucket *packed, const struct dictionary *dictionary,

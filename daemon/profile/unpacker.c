@@ -11,6 +11,7 @@ void unpacker_deinit(struct unpacker *unpacker)
     dictionary_deinit(&unpacker->dictionary);
     merge_deinit(&unpacker->merge);
     array_deinit(&unpacker->choices);
+    buffer_deinit(&unpacker->plain);
 }
 
 bool unpacker_advance(struct unpacker *unpacker, const struct packed_bucket *packed)
@@ -18,15 +19,16 @@ bool unpacker_advance(struct unpacker *unpacker, const struct packed_bucket *pac
     bool is_new = packed->dictionary != unpacker->dictionary_id;
 
     if (is_new) {
-        unpacker_deinit(unpacker);
         unpacker->dictionary_id = packed->dictionary;
         unpacker->is_broken = false;
-        dictionary_init(&unpacker->dictionary);
-        unpacker->merge = MERGE_BETWEEN(&unpacker->dictionary, unpacker->into);
+        unpacker->choices.count = 0;
+        dictionary_reset(&unpacker->dictionary);
+        merge_reset(&unpacker->merge, &unpacker->dictionary, unpacker->into);
     }
     /* Without a bucket's words, the rest of its dictionary cannot be read either. */
     unpacker->is_broken =
-        unpacker->is_broken || error_dismiss(unpack_words(packed, &unpacker->dictionary));
+        unpacker->is_broken ||
+        error_dismiss(unpack_words(packed, &unpacker->dictionary, &unpacker->plain));
     array_extend(&unpacker->choices, unpacker->dictionary.labels.count);
     return is_new;
 }
@@ -50,22 +52,21 @@ bool unpacker_takes(struct unpacker *unpacker, uint32_t labels)
     return *choice == TAKEN;
 }
 
-bool unpacker_read_profile(struct unpacker *unpacker, const struct packed_bucket *packed,
-                           enum profile_kind kind, struct profile *profile)
+bool unpacker_open_rows(struct unpacker *unpacker, const struct packed_bucket *packed,
+                        enum profile_kind kind, struct rows *rows)
 {
     return !unpacker->is_broken &&
-           !error_dismiss(unpack_profile(packed, kind, &unpacker->dictionary, profile));
+           rows_open(rows, &packed->profiles[kind], &unpacker->dictionary, &unpacker->plain);
 }
 
 static bool add_profile(struct unpacker *unpacker, const struct packed_bucket *packed,
                         enum profile_kind kind, struct profile *into)
 {
-    CLEANUP(profile_deinit) struct profile stored;
+    struct rows rows;
 
-    profile_init(&stored);
-    if (!unpacker_read_profile(unpacker, packed, kind, &stored))
+    if (!unpacker_open_rows(unpacker, packed, kind, &rows))
         return false;
-    profile_each (row, &stored) {
+    for (const struct row *row = &rows.row; rows_next(&rows);) {
         if (unpacker_takes(unpacker, row->key.labels)) {
             uint32_t labels = merge_labels(&unpacker->merge, row->key.labels);
 

@@ -6,7 +6,7 @@
 
 #include "profile/filter.h"
 #include "profile/merge.h"
-#include "profile/pack.h"
+#include "profile/rows.h"
 
 struct unpacker {
     struct dictionary *into;
@@ -19,6 +19,7 @@ struct unpacker {
     bool is_broken;
     struct merge merge;
     ARRAY(uint8_t) choices; /* by labels */
+    struct buffer plain;
 };
 
 void unpacker_deinit(struct unpacker *unpacker);
@@ -33,10 +34,9 @@ bool unpacker_selects(const struct unpacker *unpacker, uint32_t labels);
 /* The same, but it remembers, and leaves pools out unless it takes those. */
 bool unpacker_takes(struct unpacker *unpacker, uint32_t labels);
 
-/* Fills an empty profile, in the unpacker's own words and with every row. False if it is damaged.
- */
-bool unpacker_read_profile(struct unpacker *unpacker, const struct packed_bucket *packed,
-                           enum profile_kind kind, struct profile *profile);
+/* Gives every row, in the unpacker's own words, until its next use. False if they are damaged. */
+bool unpacker_open_rows(struct unpacker *unpacker, const struct packed_bucket *packed,
+                        enum profile_kind kind, struct rows *rows);
 
 /* Adds all kinds, the usage and the counters to a bucket. False if some of it is damaged. */
 bool unpacker_add_to(struct unpacker *unpacker, const struct packed_bucket *packed,

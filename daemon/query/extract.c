@@ -44,7 +44,8 @@ static void end_dictionary(struct extraction *extraction)
 static struct error *check_size(struct extraction *extraction)
 {
     if (snapshot_size_bytes(extraction->snapshot) + bucket_size_bytes(&extraction->bucket) +
-            dictionary_size_bytes(&extraction->dictionary) <= MAX_MIB * MIB)
+            dictionary_size_bytes(&extraction->dictionary) <=
+        MAX_MIB * MIB)
         return NULL;
     return error_create(ERROR_LIMIT,
                         "that would take over %d MiB (export a shorter window, or fewer processes,"

@@ -24,6 +24,9 @@ struct needs {
 
     int64_t step_ms; /* unless 0, it wants a series, with a slice for each multiple of this */
     bool compares;   /* so it would rather wait than get folded stacks */
+
+    /* Beyond only_sums: it reads no label, so only the envelope's need be right. */
+    bool only_stacks;
 };
 
 /* What began within one step. A coarse bucket makes it longer than that. */

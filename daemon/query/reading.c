@@ -9,6 +9,8 @@ enum {
     PROCESSES_KEPT_APART = 1000
 };
 
+#define LEFT_OUT UINT32_MAX
+
 struct reading {
     struct answer *answer;
     struct needs needs;
@@ -29,6 +31,11 @@ static void reading_deinit(struct reading *reading)
     table_clear(&reading->processes);
 }
 
+static uint32_t processes_kept_apart(struct needs needs)
+{
+    return needs.only_stacks ? 1 : PROCESSES_KEPT_APART;
+}
+
 /* A week can have millions of short processes, which would each bring their own rows. */
 static bool is_pooled(struct reading *reading, uint32_t task)
 {
@@ -38,19 +45,25 @@ static bool is_pooled(struct reading *reading, uint32_t task)
 
     return reading->needs.only_sums && key.pid && key.pid != TASK_POOLED && !selector->through &&
            selector->mode == MODE_BOTH &&
-           table_intern(&reading->processes, &process) >= PROCESSES_KEPT_APART;
+           table_intern(&reading->processes, &process) >= processes_kept_apart(reading->needs);
 }
 
 static uint32_t carry_labels(struct reading *reading, uint32_t id)
 {
     struct dictionary *into = &reading->answer->dictionary;
     struct labels labels = *dictionary_labels(&reading->unpacker.dictionary, id);
+    bool pools = is_pooled(reading, labels.of[LABEL_TASK]);
 
-    if (!is_pooled(reading, labels.of[LABEL_TASK]))
-        return merge_labels(&reading->unpacker.merge, id);
-    crowd_pool_labels(&labels, 0);
+    /* These are the ones that every answer's envelope reads. */
+    if (reading->needs.only_stacks)
+        labels = (struct labels){{[LABEL_TASK] = labels.of[LABEL_TASK],
+                                  [LABEL_COMM] = labels.of[LABEL_COMM],
+                                  [LABEL_IOWAIT] = labels.of[LABEL_IOWAIT]}};
+    if (pools)
+        crowd_pool_labels(&labels, 0);
     merge_label_values(&reading->unpacker.merge, &labels);
-    labels.of[LABEL_TASK] = dictionary_add_task(into, (struct task){.key.pid = TASK_POOLED});
+    if (pools)
+        labels.of[LABEL_TASK] = dictionary_add_task(into, (struct task){.key.pid = TASK_POOLED});
     return dictionary_add_labels(into, &labels);
 }
 
@@ -74,24 +87,51 @@ static struct slice *slice_for(struct reading *reading, struct span span)
     return slice;
 }
 
-/* `slice` may be NULL. */
-static void merge_rows(struct reading *reading, const struct profile *stored, struct slice *slice)
+/* The answer's labels for the unpacker's, or LEFT_OUT. */
+static inline uint32_t labels_for(struct reading *reading, uint32_t id)
+{
+    uint32_t *known = &reading->labels_for.at[id];
+
+    if (!*known)
+        *known = unpacker_takes(&reading->unpacker, id) ? carry_labels(reading, id) : LEFT_OUT;
+    return *known;
+}
+
+/* The row has the answer's labels, and the unpacker's stack. `slice` may be NULL. */
+static void merge_row(struct reading *reading, struct row row, struct slice *slice)
+{
+    struct profile *profile = &reading->answer->profile;
+
+    row.key.stack = merge_stack(&reading->unpacker.merge, row.key.stack);
+    if (reading->needs.only_stacks && reading->unpacker.merge.repeats_stacks)
+        profile_repeat(profile, row);
+    else
+        profile_add(profile, row.key.labels, row.key.stack, row.amount);
+    if (slice)
+        profile_add(&slice->profile, row.key.labels, row.key.stack, row.amount);
+}
+
+/* Neighbours that have become alike are added up first, which is far cheaper. */
+static void merge_rows(struct reading *reading, struct rows rows, struct slice *slice)
 {
     size_t slice_bytes = slice ? table_size_bytes(&slice->profile.rows) : 0;
+    struct row sum = {.key.labels = LEFT_OUT};
 
     array_extend(&reading->labels_for, reading->unpacker.dictionary.labels.count);
-    profile_each (row, stored) {
-        uint32_t *labels = &reading->labels_for.at[row->key.labels];
+    while (rows_next(&rows)) {
+        uint32_t labels = labels_for(reading, rows.row.key.labels);
 
-        if (!*labels && !unpacker_takes(&reading->unpacker, row->key.labels))
+        if (labels == LEFT_OUT)
             continue;
-        *labels = *labels ?: carry_labels(reading, row->key.labels);
-
-        uint32_t stack = merge_stack(&reading->unpacker.merge, row->key.stack);
-        profile_add(&reading->answer->profile, *labels, stack, row->amount);
-        if (slice)
-            profile_add(&slice->profile, *labels, stack, row->amount);
+        if (labels != sum.key.labels || rows.row.key.stack != sum.key.stack) {
+            if (sum.key.labels != LEFT_OUT)
+                merge_row(reading, sum, slice);
+            sum = (struct row){{labels, rows.row.key.stack}};
+        }
+        amount_add(&sum.amount, rows.row.amount);
     }
+    if (sum.key.labels != LEFT_OUT)
+        merge_row(reading, sum, slice);
     if (slice)
         reading->slices_bytes += table_size_bytes(&slice->profile.rows) - slice_bytes;
 }
@@ -137,7 +177,8 @@ static void note_bucket(struct answer *answer, const struct packed_bucket *bucke
 static bool has_wanted_pool(const struct unpacker *unpacker)
 {
     for (uint32_t id = 1; id < unpacker->dictionary.labels.count; id++) {
-        if (dictionary_pid(&unpacker->dictionary, id) == TASK_POOLED && unpacker_selects(unpacker, id))
+        if (dictionary_pid(&unpacker->dictionary, id) == TASK_POOLED &&
+            unpacker_selects(unpacker, id))
             return true;
     }
     return false;
@@ -162,10 +203,9 @@ static struct error *read_bucket(void *context, const struct packed_bucket *buck
 {
     struct reading *reading = context;
     struct answer *answer = reading->answer;
-    CLEANUP(profile_deinit) struct profile stored;
     bool is_lacking = packed_bucket_lacks(bucket, answer->kind);
+    struct rows rows;
 
-    profile_init(&stored);
     if (unpacker_advance(&reading->unpacker, bucket)) {
         reading->labels_for.count = 0;
         /* Fine stacks seldom come again. Those of roll-ups are the ones that do. */
@@ -173,7 +213,7 @@ static struct error *read_bucket(void *context, const struct packed_bucket *buck
     }
 
     bool is_read = in_window && !is_lacking &&
-                   unpacker_read_profile(&reading->unpacker, bucket, answer->kind, &stored);
+                   unpacker_open_rows(&reading->unpacker, bucket, answer->kind, &rows);
     answer->damaged_buckets += in_window && !is_lacking && !is_read;
     if (!bucket->is_crowd) {
         answer->lacks_kind |= in_window && is_lacking;
@@ -185,7 +225,7 @@ static struct error *read_bucket(void *context, const struct packed_bucket *buck
         return NULL;
 
     struct slice *slice = reading->needs.step_ms ? slice_for(reading, reading->span) : NULL;
-    merge_rows(reading, &stored, slice);
+    merge_rows(reading, rows, slice);
     if (answer->kind == PROFILE_CPU)
         merge_usage(reading, bucket);
     if (!bucket->is_crowd)
@@ -215,7 +255,7 @@ struct error *reading_run(struct store *store, struct plan_wishes wishes,
 
     TRY(store_read(store, wishes, answer->kind, recent,
                    (struct bucket_visitor){read_bucket, &reading, wants_crowd}));
-    if (reading.processes.count > PROCESSES_KEPT_APART)
-        answer->pooled_processes += reading.processes.count - PROCESSES_KEPT_APART;
+    if (reading.processes.count > processes_kept_apart(needs))
+        answer->pooled_processes += reading.processes.count - processes_kept_apart(needs);
     return NULL;
 }

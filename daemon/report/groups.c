@@ -127,13 +127,23 @@ static void drop_empty(struct groups *groups)
     table_clear(&all);
 }
 
-void groups_init(struct groups *groups, const struct answer *answer, const char *by, bool by_object)
+static const struct grouping *grouping_named(const char *by)
 {
-    *groups = (struct groups){answer, &groupings[0], TABLE_BY_KEY(struct group)};
     for (size_t i = 0; i < COUNT_OF(groupings); i++) {
         if (strcmp(by, groupings[i].name) == 0)
-            groups->grouping = &groupings[i];
+            return &groupings[i];
     }
+    return &groupings[0];
+}
+
+bool groups_are_of_frames(const char *by)
+{
+    return !grouping_named(by)->label;
+}
+
+void groups_init(struct groups *groups, const struct answer *answer, const char *by, bool by_object)
+{
+    *groups = (struct groups){answer, grouping_named(by), TABLE_BY_KEY(struct group)};
     if (groups->grouping->label)
         sum_labels(groups);
     else

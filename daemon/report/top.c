@@ -1,4 +1,5 @@
 /* Which functions? Or lines, objects, commands, threads or cgroups. */
+#include "report/envelope.h"
 #include "report/groups.h"
 #include "report/report.h"
 
@@ -31,4 +32,17 @@ static void write_top(const struct answer *answer, const json_t *params, json_t 
     }
 }
 
-const struct report report_top = {write_top, DETAIL_LINES, .only_sums = true};
+static struct error *run_top(const struct inquiry *inquiry, json_t **reply)
+{
+    struct needs needs = {DETAIL_LINES, .only_sums = true,
+                          .only_stacks =
+                              groups_are_of_frames(json_get_string(inquiry->params, "by"))};
+    CLEANUP(answer_deinit) struct answer answer = {0};
+
+    TRY(query_run(inquiry->sources, &inquiry->selector, inquiry->rights, needs, &answer));
+    *reply = envelope_create(&answer);
+    write_top(&answer, inquiry->params, *reply);
+    return NULL;
+}
+
+const struct report report_top = {write_top, .run = run_top};

@@ -1,6 +1,6 @@
 #include "store/expire.h"
 
-#define SPARE \
+#define SPARE                                                                           \
     "SELECT * FROM dictionaries WHERE level >= 0 AND id NOT IN (SELECT id FROM pinned)" \
     " AND id != (SELECT max(id) FROM dictionaries)"
 
@@ -40,7 +40,8 @@ static void drop_dictionary(struct sql *sql, int64_t id)
             "UPDATE dictionaries SET thinned = 1"
             " WHERE id = ? AND (SELECT thinned FROM dictionaries WHERE id = ?)",
             SQL_INT(parent), SQL_INT(id));
-    sql_run(sql, "UPDATE dictionaries SET parent = ? WHERE parent = ?", SQL_INT(parent), SQL_INT(id));
+    sql_run(sql, "UPDATE dictionaries SET parent = ? WHERE parent = ?", SQL_INT(parent),
+            SQL_INT(id));
     sql_run(sql, "DELETE FROM dictionaries WHERE id = ?", SQL_INT(id));
     sql_script(sql, "DELETE FROM runs WHERE id NOT IN (SELECT run FROM dictionaries);"
                     "DELETE FROM objects WHERE used < (SELECT max(id) FROM dictionaries)"
@@ -51,16 +52,18 @@ static void drop_dictionary(struct sql *sql, int64_t id)
 /* That of pinned files goes last. */
 static bool drop_some_code(struct sql *sql)
 {
-    return sql_run(sql, "DELETE FROM code WHERE rowid IN (SELECT code.rowid FROM code"
-                        " JOIN objects USING (identity) ORDER BY hash IN (SELECT object FROM mentions"
-                        " WHERE dictionary IN (SELECT id FROM pinned)), used, code.rowid LIMIT 64)"
-                        " RETURNING 1");
+    return sql_run(sql,
+                   "DELETE FROM code WHERE rowid IN (SELECT code.rowid FROM code"
+                   " JOIN objects USING (identity) ORDER BY hash IN (SELECT object FROM mentions"
+                   " WHERE dictionary IN (SELECT id FROM pinned)), used, code.rowid LIMIT 64)"
+                   " RETURNING 1");
 }
 
 bool expire_by_age(struct sql *sql, struct store_limits limits)
 {
-    int64_t id = sql_run(sql, "SELECT id FROM (" SPARE ") WHERE " OLDER_THAN " ORDER BY last_bucket, level LIMIT 1",
-                         SQL_INT(limits.retention_ms));
+    int64_t id = sql_run(
+        sql, "SELECT id FROM (" SPARE ") WHERE " OLDER_THAN " ORDER BY last_bucket, level LIMIT 1",
+        SQL_INT(limits.retention_ms));
 
     if (!id && limits.detail_retention_ms)
         id = sql_run(sql,
@@ -117,11 +120,10 @@ bool expire_by_size(struct sql *sql, struct store_limits limits)
             spare = sql_run(sql, "PRAGMA freelist_count");
 
     if (pages - spare > room && drop_something(sql))
-        return true;
-    /* Free pages are used again, so giving them back is worth its writes only when there are many.
-     */
+        return !sql->error;
+    /* Free pages are used again, so giving them back is worth it only when there are many. */
     if (!spare || (pages <= room && spare < pages / 4))
         return false;
     sql_script(sql, "PRAGMA incremental_vacuum(64)");
-    return sql_run(sql, "PRAGMA freelist_count") < spare;
+    return sql_run(sql, "PRAGMA freelist_count") < spare && !sql->error;
 }

@@ -77,19 +77,21 @@ void insert_bucket(struct sql *sql, const struct packed_bucket *bucket)
 
 /* The open bucket, which may be the first of a new dictionary, gets the next id. */
 void insert_notes(struct sql *sql, const char *identity, const char *path,
-                  const struct buffer *notes, const kept_code_list *code)
+                  const struct buffer *notes)
 {
     AUTO_FREE char *text = text_escape(path, TEXT_UTF8);
 
     sql_run(
         sql,
         "INSERT INTO objects VALUES (?, ?, ?, (SELECT coalesce(max(id), 0) + 1 FROM buckets), ?)"
-        " ON CONFLICT DO UPDATE SET path = excluded.path, used = excluded.used, notes = "
-        "excluded.notes",
+        " ON CONFLICT DO UPDATE SET path = excluded.path, used = excluded.used,"
+        " notes = excluded.notes",
         SQL_STR(identity), SQL_STR(text), SQL_INT(pack_hash_identity(identity)), SQL_BUF(notes));
-    array_each (kept, code) {
-        sql_run(sql, "REPLACE INTO code VALUES (?, ?, ?, ?, ?)", SQL_STR(identity),
-                SQL_INT(kept->start), SQL_INT(kept->size_bytes), SQL_INT(kept->sources),
-                SQL_BUF(&kept->packed));
-    }
+}
+
+void insert_code(struct sql *sql, const char *identity, const struct kept_code *code)
+{
+    sql_run(sql, "REPLACE INTO code VALUES (?, ?, ?, ?, ?)", SQL_STR(identity),
+            SQL_INT(code->start), SQL_INT(code->size_bytes), SQL_INT(code->sources),
+            SQL_BUF(&code->packed));
 }

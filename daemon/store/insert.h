@@ -9,4 +9,5 @@
 void insert_run(struct sql *sql, const struct run *run);
 void insert_bucket(struct sql *sql, const struct packed_bucket *bucket);
 void insert_notes(struct sql *sql, const char *identity, const char *path,
-                  const struct buffer *notes, const kept_code_list *code);
+                  const struct buffer *notes);
+void insert_code(struct sql *sql, const char *identity, const struct kept_code *code);

@@ -118,7 +118,6 @@ static void merge_next_child(struct sql *sql, struct rollup *rollup)
     struct selection selection = {ALL_TIME, ALL_KINDS, INT64_MAX, {add_bucket, rollup}};
 
     select_dictionary(sql, &selection, rollup->children.at[rollup->merged++].id);
-    unpacker_deinit(&rollup->unpacker);
     if (dictionary_size_bytes(&rollup->dictionary) + bucket_size_bytes(&rollup->bucket) >
         rollup->memory_bytes)
         rollup->children.count = rollup->merged;
@@ -137,8 +136,8 @@ static void promote(struct sql *sql, const struct rollup *rollup)
 }
 
 /* Returns the id of the new dictionary, which is yet to be given its place among the others. */
-static int64_t insert_folded(struct sql *sql, const struct rollup *rollup, const struct bucket *from,
-                             size_t budget)
+static int64_t insert_folded(struct sql *sql, const struct rollup *rollup,
+                             const struct bucket *from, size_t budget)
 {
     const struct child *first = rollup->children.at, *last = first + rollup->children.count - 1;
     CLEANUP(dictionary_deinit) struct dictionary dictionary;
@@ -158,7 +157,8 @@ static int64_t insert_folded(struct sql *sql, const struct rollup *rollup, const
     packed->booted_ms = first->booted_ms;
     insert_bucket(sql, packed);
     packed_bucket_release(packed);
-    sql_run(sql, "UPDATE dictionaries SET folded = ? WHERE id = ?", SQL_INT(is_folded), SQL_INT(id));
+    sql_run(sql, "UPDATE dictionaries SET folded = ? WHERE id = ?", SQL_INT(is_folded),
+            SQL_INT(id));
     return id;
 }
 
@@ -186,7 +186,8 @@ static int64_t insert_crowd(struct sql *sql, struct rollup *rollup, size_t budge
 
 static void insert_rollup(struct sql *sql, struct rollup *rollup, struct store_limits limits)
 {
-    size_t budget = MIN(WHOLE_STACKS_BUDGET * (rollup->level + 1), limits.max_size_bytes / (2 * KIB));
+    size_t budget =
+        MIN(WHOLE_STACKS_BUDGET * (rollup->level + 1), limits.max_size_bytes / (2 * KIB));
     int64_t crowd = rollup->level == 1 ? insert_crowd(sql, rollup, budget / 2) : 0;
     int64_t id = insert_folded(sql, rollup, &rollup->bucket, budget);
 
@@ -239,10 +240,12 @@ bool rollup_step(struct sql *sql, struct store_limits limits, struct rollup **un
 
     bool is_ready = rollup->merged == rollup->children.count || rollup->is_damaged ||
                     (rollup->level > 1 && rollup->children.count == 1);
-    if (is_ready)
+    if (is_ready) {
+        unpacker_deinit(&rollup->unpacker); /* folding needs the memory */
         finish(sql, rollup, limits);
-    else
+    } else {
         merge_next_child(sql, rollup);
+    }
     if (is_ready || sql->error)
         rollup_abandon(TAKE(*under_way));
     return true;

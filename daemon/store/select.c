@@ -23,7 +23,8 @@ static void read_contents(struct sql *sql, struct packed_bucket *bucket, enum pr
             read_profile(sql, bucket, kind);
     }
 
-    sqlite3_stmt *row = sql_query(sql, "SELECT * FROM counters WHERE bucket = ?", SQL_INT(bucket->id));
+    sqlite3_stmt *row =
+        sql_query(sql, "SELECT * FROM counters WHERE bucket = ?", SQL_INT(bucket->id));
     while (sql_next(sql, row)) {
         for (int counter = 0; counter < COUNTER_COUNT; counter++)
             bucket->counters[counter] = (uint64_t)sqlite3_column_int64(row, 1 + counter);

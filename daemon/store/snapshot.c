@@ -62,7 +62,9 @@ void snapshot_add_bucket(struct snapshot *snapshot, const struct packed_bucket *
 void snapshot_add_file(struct snapshot *snapshot, const char *identity, const char *path,
                        const struct buffer *notes, const kept_code_list *code)
 {
-    insert_notes(&snapshot->sql, identity, path, notes, code);
+    insert_notes(&snapshot->sql, identity, path, notes);
+    array_each (kept, code)
+        insert_code(&snapshot->sql, identity, kept);
 }
 
 void snapshot_add_mark(struct snapshot *snapshot, const struct mark *mark)

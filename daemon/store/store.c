@@ -205,7 +205,7 @@ static void *writer_main(void *self)
 }
 
 void store_begin_run(struct store *store, const struct run *run, int64_t *run_id,
-                              int64_t *bucket_id)
+                     int64_t *bucket_id)
 {
     store->writer.run = *run;
     *run_id = store->writer.run.id = store->writer.last_run + 1;

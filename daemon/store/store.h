@@ -33,8 +33,8 @@ MUST_CHECK struct error *store_open_read_only(const char *path, struct store **s
 MUST_CHECK struct error *store_close(struct store *store);
 
 /* Starts the writing thread. Gives the run's id, and the first bucket id that is free. */
-void store_begin_run(struct store *store, const struct run *run,
-                                         int64_t *run_id, int64_t *bucket_id);
+void store_begin_run(struct store *store, const struct run *run, int64_t *run_id,
+                     int64_t *bucket_id);
 
 /* Queues a bucket, or returns false if there is no room. Ids must rise. */
 bool store_submit(struct store *store, struct packed_bucket *bucket);

@@ -155,8 +155,22 @@ struct error *writer_put_bucket(struct writer *writer, struct packed_bucket *buc
 struct error *writer_put_notes(struct writer *writer, const char *identity, const char *path,
                                const struct buffer *notes, const kept_code_list *code)
 {
+    size_t pending_bytes = 0;
+
     begin(writer);
-    insert_notes(&writer->sql, identity, path, notes, code);
+    insert_notes(&writer->sql, identity, path, notes);
+    array_each (kept, code) {
+        /* All at once, a large file's code would take the database and its WAL past the cap. */
+        if (pending_bytes > limits_largest_piece_bytes(writer->limits) / 2) {
+            TRY(commit(writer));
+            while (expire_by_size(&writer->sql, writer->limits))
+                continue;
+            begin(writer);
+            pending_bytes = 0;
+        }
+        insert_code(&writer->sql, identity, kept);
+        pending_bytes += kept->packed.count;
+    }
     return commit(writer);
 }
 
@@ -190,7 +204,7 @@ bool writer_tidy(struct writer *writer)
         return !error_dismiss(commit(writer));
     }
     writer->may_be_too_large = writer->may_be_too_large && expire_by_size(sql, writer->limits);
-    if (!writer->may_be_too_large && writer->may_have_work)
+    if (!writer->may_be_too_large && writer->may_have_work && !sql->error)
         writer->may_be_too_large = writer->may_have_work =
             expire_by_age(sql, writer->limits) || rollup_step(sql, writer->limits, &writer->rollup);
 
@@ -202,7 +216,10 @@ void writer_check(struct writer *writer)
 {
     struct sql *sql = &writer->sql;
 
-    if (writer->is_open && sql_run(sql, "SELECT quick_check != 'ok' FROM pragma_quick_check(1)"))
+    if (!writer->is_open)
+        return;
+    sqlite3_db_release_memory(sql->handle); /* or it would check its cache */
+    if (sql_run(sql, "SELECT quick_check != 'ok' FROM pragma_quick_check(1)"))
         sql_fail(sql, error_create(ERROR_CORRUPT, "it fails SQLite's check"));
     error_destroy(finish(writer));
 }

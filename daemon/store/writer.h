@@ -25,18 +25,19 @@ struct writer {
     bool may_be_too_large, may_have_work;
 };
 
-/* Deinit it even if this fails. A full disk does not make it fail: each write then tries to open the
- * database again. */
+/* Deinit it even if this fails. A full disk does not make it fail: each write then tries to open
+ * the database again. */
 MUST_CHECK struct error *writer_init(struct writer *writer, const char *path,
                                      struct store_limits limits);
 void writer_deinit(struct writer *writer);
 
-/* Each is one transaction. */
+/* One that has failed can be tried again. */
 MUST_CHECK struct error *writer_put_bucket(struct writer *writer, struct packed_bucket *bucket);
 MUST_CHECK struct error *writer_put_notes(struct writer *writer, const char *identity,
                                           const char *path, const struct buffer *notes,
                                           const kept_code_list *code);
-MUST_CHECK struct error *writer_change(struct writer *writer, store_change_fn *change, void *context);
+MUST_CHECK struct error *writer_change(struct writer *writer, store_change_fn *change,
+                                       void *context);
 
 /* Takes one small step of housekeeping. Returns false if there was none to take. */
 bool writer_tidy(struct writer *writer);

@@ -1,0 +1,46 @@
+/* Reads a packed profile a row at a time, by rising stack. A week has tens of millions of rows, so
+ * this is where long queries spend their time. */
+#pragma once
+
+#include "profile/pack.h"
+
+enum row_column {
+    ROW_STACK,
+    ROW_LABELS,
+    ROW_SAMPLES,
+    ROW_WEIGHT,
+    ROW_UNEVENNESS,
+    ROW_COLUMN_COUNT
+};
+
+struct rows {
+    struct cursor columns[ROW_COLUMN_COUNT];
+    uint32_t last_stack, last_labels;
+    struct row row; /* the present one */
+};
+
+/* The rows last as long as `plain`, which may be used again and again. Returns false if they are
+ * damaged. Damage that their checksum misses can give wrong rows, but never an id out of range. */
+bool rows_open(struct rows *rows, const struct packed_profile *packed,
+               const struct dictionary *dictionary, struct buffer *plain);
+
+static inline bool rows_next(struct rows *rows)
+{
+    struct cursor *columns = rows->columns;
+    struct row *row = &rows->row;
+
+    if (!columns[ROW_STACK].left)
+        return false;
+
+    uint64_t stack = row->key.stack + cursor_uleb(&columns[ROW_STACK]);
+    uint64_t labels = row->key.labels + (uint64_t)cursor_sleb(&columns[ROW_LABELS]);
+    row->key.stack = (uint32_t)stack;
+    row->key.labels = (uint32_t)labels;
+    row->amount.samples = cursor_uleb(&columns[ROW_SAMPLES]);
+    row->amount.weight = cursor_uleb(&columns[ROW_WEIGHT]);
+
+    double weight = (double)row->amount.weight;
+    row->amount.variance = (1 + (double)cursor_uleb(&columns[ROW_UNEVENNESS]) / 8) * weight *
+                           weight / (double)(row->amount.samples ?: 1);
+    return stack <= rows->last_stack && labels <= rows->last_labels;
+}
