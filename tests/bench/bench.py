@@ -9,6 +9,8 @@ from harness.basics import SOURCE_DIR
 from harness.lab import Lab, scratch_folder
 from harness.workloads import Workloads
 
+from growth import measure_growth
+from history import measure_top, simulate_week
 from memory import measure_memory
 from passes import measure_passes
 from profilers import measure_perf, measure_profd
@@ -69,7 +71,36 @@ def compare_wait_captures(workloads):
             f"  {costs['proc'].milliseconds / costs['bpf'].milliseconds:.1f}x")
 
 
-PARTS = {"samples": compare_with_perf, "memory": show_footprint, "waits": compare_wait_captures}
+def time_queries(lab, database, host):
+    print(f"  {'':<14} {'aim':>7} {'clock':>8} {'CPU':>8} {'peak':>8} {'samples':>12} {'folded':>7}")
+    for name, seconds, aim in ("5 min", 300, 25), ("day", 86400, 250), ("week", 604800, 1000):
+        for selectors in [], ["--pid", host["pid"]]:
+            cost = measure_top(lab, database, host["until"], seconds, selectors)
+            print(f"  {name:<6} {' '.join(selectors[:1]):<7} {aim:4} ms {cost.milliseconds:5.0f} ms",
+                  f"{cost.cpu_milliseconds:5.0f} ms {cost.peak_mebibytes:4.0f} MiB",
+                  f"{cost.samples:12,} {cost.folded:7.1%}")
+
+
+def show_history(workloads):
+    print("\n`top` over a simulated week of 16 CPUs, which takes minutes to make. Aim: 128 MiB.")
+    with Lab(workloads) as lab:
+        database = Path(lab.make_disk_folder()) / "week.db"
+        host = simulate_week(database)
+        print("  {samples:,} samples, {depth} frames deep, with {new_nodes} new nodes each; "
+              "{functions:,} functions,\n  {addresses:,} addresses, {short_processes:,} short "
+              "processes;".format(**host), f"{database.stat().st_size / 2**20:.0f} MiB on disk")
+        time_queries(lab, database, host)
+
+
+def show_growth(workloads):
+    print("\nBytes that a CPU sample of stock programs adds, at 19 Hz and warm. Aim: 40.")
+    with Lab(workloads) as lab:
+        for part, size in measure_growth(lab, STOCK_MIX).items():
+            print(f"  {part:<20} {size:6.1f}")
+
+
+PARTS = {"samples": compare_with_perf, "memory": show_footprint, "waits": compare_wait_captures,
+         "history": show_history, "growth": show_growth}
 
 
 def main():
