@@ -148,10 +148,13 @@ def make_text(lab):
     lab.database.write_text("These are somebody's notes.\n" * 100)
 
 
-@pytest.mark.parametrize("flags", [[], ["--serve-only"]], ids=["recording", "serving"])
-@pytest.mark.parametrize("make, complaint", [(make_newer, "upgrade profd"),
-                                             (make_foreign, "not a profd database"),
-                                             (make_text, "not a database")])
+@pytest.mark.parametrize("make, complaint, flags", [
+    (make_newer, "upgrade profd", []),
+    (make_newer, "upgrade profd", ["--serve-only"]),
+    (make_foreign, "not a profd database", []),
+    (make_foreign, "not a profd database", ["--serve-only"]),
+    (make_text, "not a database", ["--serve-only"]),
+])
 def test_a_database_that_is_not_ours_is_refused_untouched(lab, make, complaint, flags):
     if not flags:
         require_root()

@@ -1,5 +1,6 @@
 #include "faults.h"
 
+#include <signal.h>
 #include <sqlite3.h>
 #include <stdatomic.h>
 
@@ -39,9 +40,13 @@ static void *reallocate(void *old, int size_bytes)
 /* As on a disk that fills up, a failed write leaves its first half behind. */
 static int write_file(sqlite3_file *file, const void *bytes, int size_bytes, sqlite3_int64 offset)
 {
-    if (!strikes(FAULT_WRITE))
+    bool is_fatal = strikes(FAULT_KILL);
+
+    if (!is_fatal && !strikes(FAULT_WRITE))
         return faults.real_write(file, bytes, size_bytes, offset);
     faults.real_write(file, bytes, size_bytes / 2, offset);
+    if (is_fatal)
+        raise(SIGKILL);
     return SQLITE_FULL;
 }
 
@@ -67,7 +72,7 @@ static int open_file(sqlite3_vfs *vfs, const char *name, sqlite3_file *file, int
     return SQLITE_OK;
 }
 
-void faults_install(void)
+int faults_set_up(void **state)
 {
     assert_int_equal(sqlite3_initialize(), SQLITE_OK);
     assert_int_equal(sqlite3_shutdown(), SQLITE_OK);
@@ -82,14 +87,16 @@ void faults_install(void)
     faults.vfs.zName = "faulty";
     faults.vfs.xOpen = open_file;
     assert_int_equal(sqlite3_vfs_register(&faults.vfs, true), SQLITE_OK);
+    return scratch_enter(state);
 }
 
-void faults_remove(void)
+int faults_tear_down(void **state)
 {
     faults_disarm();
     sqlite3_vfs_unregister(&faults.vfs);
     sqlite3_shutdown();
     sqlite3_config(SQLITE_CONFIG_MALLOC, &faults.real_memory);
+    return scratch_leave(state);
 }
 
 void faults_arm(enum fault fault, long spared, bool lasting)

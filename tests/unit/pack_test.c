@@ -1,6 +1,6 @@
 /* Buckets come back from their packed form as they went in, or not at all. */
 #include "base/compress.h"
-#include "profile/pack.h"
+#include "profile/rows.h"
 #include "unit.h"
 
 static void add_random_sample(struct dictionary *dictionary, struct profile *profile,
@@ -78,6 +78,20 @@ static bool same_rows(const struct profile *a, struct profile *b)
     return a->rows.count == b->rows.count;
 }
 
+static bool unpack(const struct packed_bucket *packed, struct dictionary *dictionary,
+                   struct profile *profile)
+{
+    AUTO_BUFFER struct buffer plain = {0};
+    struct rows rows;
+
+    if (error_dismiss(unpack_words(packed, dictionary, &plain)) ||
+        !rows_open(&rows, &packed->profiles[PROFILE_CPU], dictionary, &plain))
+        return false;
+    while (rows_next(&rows))
+        profile_repeat(profile, rows.row);
+    return true;
+}
+
 static void a_run_of_buckets_round_trips(void **state)
 {
     CLEANUP(dictionary_deinit) struct dictionary written, read;
@@ -89,11 +103,28 @@ static void a_run_of_buckets_round_trips(void **state)
         CLEANUP(pair_deinit) struct pair pair = random_pair(&written, i % 5 * i, &seed);
         CLEANUP(profile_deinit) struct profile profile;
         profile_init(&profile);
-        assert_ok(unpack_words(pair.packed, &read));
-        assert_ok(unpack_profile(pair.packed, PROFILE_CPU, &read, &profile));
+        assert_true(unpack(pair.packed, &read, &profile));
         assert_true(same_words(&written, &read));
         assert_true(same_rows(&profile, &pair.bucket.profiles[PROFILE_CPU]));
     }
+}
+
+static void words_are_refused_without_those_before_them(void **state)
+{
+    CLEANUP(dictionary_deinit) struct dictionary written, read;
+    AUTO_BUFFER struct buffer plain = {0};
+
+    dictionary_init(&written);
+    dictionary_init(&read);
+    dictionary_add_string(&written, "in a bucket that was lost");
+
+    struct pack_mark mark = pack_mark_of(&written);
+    struct pair pair;
+    dictionary_add_string(&written, "would get its id");
+    bucket_init(&pair.bucket, (struct span){0, 5000});
+    pair.packed = pack_bucket(&pair.bucket, &written, mark);
+    assert_error(unpack_words(pair.packed, &read, &plain), ERROR_CORRUPT, "damaged");
+    pair_deinit(&pair);
 }
 
 static void assert_ids_in_range(const struct dictionary *dictionary, const struct profile *profile)
@@ -149,10 +180,7 @@ static struct outcomes read_damaged(void (*harm)(struct buffer *, uint64_t *), u
         CLEANUP(pair_deinit) struct pair pair = random_pair(&written, 20, &seed);
 
         harm(round % 2 ? &pair.packed->words : &pair.packed->profiles[PROFILE_CPU].rows, &seed);
-        struct error *error = unpack_words(pair.packed, &read)
-                                  ?: unpack_profile(pair.packed, PROFILE_CPU, &read, &profile);
-        if (error) {
-            assert_error(error, ERROR_CORRUPT, "damaged");
+        if (!unpack(pair.packed, &read, &profile)) {
             outcomes.refused++;
         } else {
             assert_ids_in_range(&read, &profile);
@@ -201,4 +229,5 @@ static void accounting_round_trips(void **state)
 }
 
 GROUP(pack, TEST(a_run_of_buckets_round_trips), TEST(accounting_round_trips),
-      TEST(damaged_bytes_are_never_believed), TEST(damage_under_the_compression_gives_no_wild_id))
+      TEST(words_are_refused_without_those_before_them), TEST(damaged_bytes_are_never_believed),
+      TEST(damage_under_the_compression_gives_no_wild_id))

@@ -190,20 +190,6 @@ static void a_query_short_of_memory_fails_or_is_right(void **state)
     assert_in_range(spared, 20, LONG_MAX);
 }
 
-static int set_up(void **state)
-{
-    faults_install();
-    return scratch_enter(state);
-}
-
-static int tear_down(void **state)
-{
-    faults_remove();
-    return scratch_leave(state);
-}
-
-#define FAULT_TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
-
 GROUP(store, FAULT_TEST(one_write_fails), FAULT_TEST(the_disk_stays_full),
       FAULT_TEST(one_allocation_fails), FAULT_TEST(a_write_fails_while_buckets_expire),
       FAULT_TEST(a_failed_creation_does_not_stop_the_next_start),

@@ -1,0 +1,181 @@
+/* Roll-ups change no sum, and say what they fold. */
+#include "annals.h"
+#include "replay.h"
+#include "report/envelope.h"
+#include "store/sql.h"
+
+#define PAGES_PER_HOUR ((uint32_t)(MS_PER_HOUR / PAGE_MS))
+
+static struct span random_window(const struct annals *annals, uint64_t *seed)
+{
+    static const int64_t reaches_ms[] = {PAGE_MS, MS_PER_HOUR, 8 * MS_PER_HOUR, 2 * MS_PER_DAY};
+    int64_t middle_ms = annals->pages[random_below(seed, annals->count)].span.since_ms;
+    uint64_t reach_ms = (uint64_t)reaches_ms[random_below(seed, COUNT_OF(reaches_ms))];
+    struct span window = {middle_ms - random_below(seed, reach_ms), 0};
+
+    window.until_ms = middle_ms + 1 + random_below(seed, reach_ms);
+    if (random_below(seed, 3) == 0)
+        window.since_ms -= window.since_ms % MS_PER_HOUR;
+    return window;
+}
+
+static void meet_mishap(struct annals *annals, uint64_t *seed)
+{
+    int64_t length_ms = 1000 + random_below(seed, 3 * MS_PER_HOUR);
+    AUTO_FREE char *name = memory_format("pin%u", annals->count);
+
+    switch (random_below(seed, 12)) {
+    case 0:
+    case 1:
+        annals_stop(annals);
+        annals->now_ms += random_below(seed, 2) * length_ms;
+        annals_start(annals);
+        break;
+    case 2:
+        annals_step_clock(annals, length_ms);
+        break;
+    case 3:
+        annals_step_clock(annals, -length_ms);
+        break;
+    case 4: {
+        uint32_t page = annals->count - 1 - random_below(seed, MIN(annals->count, 100));
+
+        assert_ok(annals_pin(annals, name, annals->pages[page].span));
+        break;
+    }
+    default:
+        break;
+    }
+}
+
+/* With `kept_ms` 0, only what is pinned has to stay. */
+static void live_and_check(struct annals *annals, uint32_t hours, int64_t kept_ms, uint64_t seed)
+{
+    annals_start(annals);
+    while (annals->count < hours * PAGES_PER_HOUR) {
+        annals_write(annals, 1 + random_below(&seed, 2 * PAGES_PER_HOUR));
+        meet_mishap(annals, &seed);
+        annals_check(annals, random_window(annals, &seed), annals_first_within(annals, kept_ms),
+                     &seed);
+    }
+    annals_stop(annals);
+    for (int i = 0; i < 20; i++)
+        annals_check(annals, random_window(annals, &seed), annals_first_within(annals, kept_ms),
+                     &seed);
+    annals_check_all(annals, annals_first_within(annals, kept_ms));
+}
+
+static void any_window_equals_a_plain_sum_at_every_level(void **state)
+{
+    AUTO_ANNALS struct annals *annals =
+        annals_create((struct store_limits){30 * MS_PER_DAY, 1024 * MIB, 3 * MS_PER_HOUR});
+
+    annals->storm_every = 400;
+    live_and_check(annals, 52, annals->limits.retention_ms, 1);
+    assert_int_equal(annals_select("SELECT count(DISTINCT level) FROM dictionaries"),
+                     LEVEL_COUNT + 1);
+    assert_true(annals_select("SELECT count(*) FROM dictionaries WHERE folded"));
+}
+
+static void and_while_history_expires_by_age(void **state)
+{
+    AUTO_ANNALS struct annals *annals =
+        annals_create((struct store_limits){16 * MS_PER_HOUR, 1024 * MIB, MS_PER_HOUR});
+
+    live_and_check(annals, 36, annals->limits.retention_ms, 2);
+}
+
+static void and_while_it_expires_by_size(void **state)
+{
+    AUTO_ANNALS struct annals *annals =
+        annals_create((struct store_limits){30 * MS_PER_DAY, 3 * MIB, MS_PER_DAY});
+
+    live_and_check(annals, 48, MS_PER_HOUR, 3);
+    assert_true(annals_select("SELECT count(*) FROM buckets WHERE id = 1") == 0);
+}
+
+static void a_window_of_fine_buckets_is_not_widened(void **state)
+{
+    AUTO_ANNALS struct annals *annals =
+        annals_create((struct store_limits){30 * MS_PER_DAY, 1024 * MIB, MS_PER_DAY});
+
+    annals_start(annals);
+    annals_write(annals, 7 * PAGES_PER_HOUR);
+    annals_stop(annals);
+
+    AUTO_FREE bool *has = annals_find_pages(annals, annals_span(annals, 3, 200));
+    for (uint32_t page = 0; page < annals->count; page++)
+        assert_int_equal(has[page], page >= 3 && page <= 200);
+}
+
+static json_t *ask_envelope(const struct annals *annals, struct selector selector)
+{
+    CLEANUP(answer_deinit) struct answer answer = {0};
+
+    annals_ask(annals, &selector, (struct needs){0}, &answer);
+    return envelope_create(&answer);
+}
+
+static double folded_share(const json_t *reply)
+{
+    return json_get_number(json_object_get(reply, "quality"), "folded");
+}
+
+/* The first service has the storms, and the second has a thousandth of its time. */
+static void folding_is_stated_and_spares_the_heaviest_stacks(void **state)
+{
+    AUTO_ANNALS struct annals *annals =
+        annals_create((struct store_limits){30 * MS_PER_DAY, 1024 * MIB, MS_PER_HOUR});
+    AUTO_JSON json_t *small = json_pack("[i]", FIRST_SERVICE_PID + 1);
+
+    annals->storm_every = 1;
+    annals_start(annals);
+    annals_write(annals, 12);
+
+    struct span first = annals_span(annals, 0, 4), page = annals->pages[2].span;
+    AUTO_JSON json_t *whole = ask_envelope(annals, (struct selector){first, .whole = true});
+    assert_true(folded_share(whole) == 0 && !reply_warns(whole, "folded_stacks"));
+
+    annals_stop(annals);
+    annals->limits.detail_retention_ms = 1;
+    annals_start(annals);
+    annals_stop(annals);
+
+    AUTO_JSON json_t *all = ask_envelope(annals, (struct selector){first, .whole = true});
+    AUTO_JSON json_t *spared = ask_envelope(annals, (struct selector){first, .pids = small});
+    AUTO_JSON json_t *narrow = ask_envelope(annals, (struct selector){page});
+    assert_true(json_equal(json_object_get(all, "samples"), json_object_get(whole, "samples")));
+    assert_true(folded_share(all) > 0 && reply_warns(all, "folded_stacks"));
+    assert_true(json_get_number(spared, "samples") > 0 && folded_share(spared) == 0);
+    assert_true(reply_warns(narrow, "coarse_window") && !reply_warns(all, "coarse_window"));
+}
+
+static void a_damaged_bucket_is_not_rolled_up_as_idleness(void **state)
+{
+    AUTO_ANNALS struct annals *annals =
+        annals_create((struct store_limits){30 * MS_PER_DAY, 1024 * MIB, PAGE_MS});
+    CLEANUP(answer_deinit) struct answer answer = {0};
+    AUTO_SQL struct sql sql;
+
+    annals_start(annals);
+    annals_write(annals, 3);
+    sql_open(&sql, ANNALS_DATABASE, SQLITE_OPEN_READWRITE);
+    sql_script(&sql, "UPDATE profiles SET samples = samples + 1 WHERE bucket = 2");
+    assert_ok(sql_take_error(&sql));
+    annals_write(annals, 2 * PAGES_PER_HOUR);
+
+    struct selector selector = {annals_span(annals, 0, annals->count - 1)};
+    assert_ok(query_run(&(struct sources){annals->store}, &selector, (struct rights){.full = true},
+                        (struct needs){0}, &answer));
+    annals_stop(annals);
+    assert_int_equal(answer.damaged_buckets, 1);
+    assert_int_equal(answer.coverage.gaps.count, 1);
+    assert_memory_equal(&answer.coverage.gaps.at->span, &annals->pages[1].span,
+                        sizeof(struct span));
+}
+
+GROUP(rollups, TEST(any_window_equals_a_plain_sum_at_every_level),
+      TEST(and_while_history_expires_by_age), TEST(and_while_it_expires_by_size),
+      TEST(a_window_of_fine_buckets_is_not_widened),
+      TEST(folding_is_stated_and_spares_the_heaviest_stacks),
+      TEST(a_damaged_bucket_is_not_rolled_up_as_idleness))
