@@ -1,5 +1,12 @@
 #include "profile/merge.h"
 
+void joiner_deinit(struct joiner *joiner)
+{
+    array_deinit(&joiner->joins);
+    table_clear(&joiner->functions);
+    array_deinit(&joiner->frame_of);
+}
+
 void merge_deinit(struct merge *merge)
 {
     array_deinit(&merge->strings);
@@ -53,6 +60,23 @@ static uint32_t merge_code(struct merge *merge, uint32_t id)
     return *known;
 }
 
+static uint32_t join_frame(struct joiner *joiner, struct dictionary *into, struct frame frame)
+{
+    while (joiner->joins.count <= frame.code)
+        array_push(&joiner->joins,
+                   joiner->may_join(joiner->context, (uint32_t)joiner->joins.count));
+    if (!joiner->joins.at[frame.code])
+        return dictionary_add_frame(into, frame);
+
+    struct frame function = frame;
+    function.address = function.offset = 0;
+
+    uint32_t id = table_intern(&joiner->functions, &function);
+    if (id == joiner->frame_of.count)
+        array_push(&joiner->frame_of, dictionary_add_frame(into, frame));
+    return joiner->frame_of.at[id];
+}
+
 uint32_t merge_frame(struct merge *merge, uint32_t id)
 {
     uint32_t *known = memo(&merge->frames, id);
@@ -63,7 +87,8 @@ uint32_t merge_frame(struct merge *merge, uint32_t id)
         frame.code = merge_code(merge, frame.code);
         frame.name = merge_string(merge, frame.name);
         frame.file = merge_string(merge, frame.file);
-        *known = dictionary_add_frame(merge->into, frame);
+        *known = merge->joiner ? join_frame(merge->joiner, merge->into, frame)
+                               : dictionary_add_frame(merge->into, frame);
     }
     return *known;
 }

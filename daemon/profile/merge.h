@@ -8,12 +8,30 @@
 
 typedef ARRAY(uint32_t) id_list;
 
+/* Lets the first address that is met in a function stand for all its others. */
+struct joiner {
+    /* Is asked once about each object of the dictionary that is merged into. */
+    bool (*may_join)(void *context, uint32_t code);
+    void *context;
+
+    ARRAY(bool) joins;      /* by code */
+    struct table functions; /* frames without their addresses */
+    id_list frame_of;       /* by function */
+};
+
+#define JOINER_ASKING(may_join_, context_) \
+    ((struct joiner){(may_join_), (context_), .functions = TABLE_OF(struct frame)})
+
+void joiner_deinit(struct joiner *joiner);
+
 struct merge {
     const struct dictionary *from; /* may grow between calls */
     struct dictionary *into;
-    bool repeats_stacks; /* which is faster than looking for those that are there already */
-    id_list strings, codes, frames, stacks, tasks,
-        labels; /* new id by old id; 0 if not yet known */
+    bool repeats_stacks;   /* which is faster than looking for those that are there already */
+    struct joiner *joiner; /* may be NULL */
+
+    /* New id by old id; 0 if not yet known. */
+    id_list strings, codes, frames, stacks, tasks, labels;
     id_list path;
 };
 

@@ -2,6 +2,8 @@
  * this is where long queries spend their time. */
 #pragma once
 
+#include <endian.h>
+
 #include "profile/pack.h"
 
 enum row_column {
@@ -24,6 +26,28 @@ struct rows {
 bool rows_open(struct rows *rows, const struct packed_profile *packed,
                const struct dictionary *dictionary, struct buffer *plain);
 
+/* Weights have every length, so a loop over their bytes would guess wrong at each row. */
+static inline uint64_t rows_take_weight(struct cursor *in)
+{
+    uint64_t bytes = 0;
+
+    if (in->left >= sizeof bytes)
+        memcpy(&bytes, in->at, sizeof bytes);
+    bytes = le64toh(bytes);
+
+    uint64_t ends = ~bytes & UINT64_C(0x8080808080808080);
+    if (in->left < sizeof bytes || !ends)
+        return cursor_uleb(in);
+
+    size_t length = (size_t)__builtin_ctzll(ends) / 8 + 1;
+    in->at += length;
+    in->left -= length;
+    bytes &= ends ^ (ends - 1);
+    bytes = (bytes & UINT64_C(0x007f007f007f007f)) | (bytes & UINT64_C(0x7f007f007f007f00)) >> 1;
+    bytes = (bytes & UINT64_C(0x00003fff00003fff)) | (bytes & UINT64_C(0x3fff00003fff0000)) >> 2;
+    return (bytes & UINT64_C(0x000000000fffffff)) | (bytes & UINT64_C(0x0fffffff00000000)) >> 4;
+}
+
 static inline bool rows_next(struct rows *rows)
 {
     struct cursor *columns = rows->columns;
@@ -37,7 +61,7 @@ static inline bool rows_next(struct rows *rows)
     row->key.stack = (uint32_t)stack;
     row->key.labels = (uint32_t)labels;
     row->amount.samples = cursor_uleb(&columns[ROW_SAMPLES]);
-    row->amount.weight = cursor_uleb(&columns[ROW_WEIGHT]);
+    row->amount.weight = rows_take_weight(&columns[ROW_WEIGHT]);
 
     double weight = (double)row->amount.weight;
     row->amount.variance = (1 + (double)cursor_uleb(&columns[ROW_UNEVENNESS]) / 8) * weight *

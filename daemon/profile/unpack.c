@@ -21,14 +21,29 @@ static uint32_t take_step(struct cursor *in, uint32_t *id, uint32_t count)
     return *id;
 }
 
+static bool is_ascii(const char *text, size_t length)
+{
+    uint64_t bits = 0, word;
+    size_t i = 0;
+
+    for (; i + sizeof word <= length; i += sizeof word) {
+        memcpy(&word, text + i, sizeof word);
+        bits |= word;
+    }
+    for (; i < length; i++)
+        bits |= (uint8_t)text[i];
+    return !(bits & UINT64_C(0x8080808080808080));
+}
+
 static void take_strings(struct cursor *in, struct dictionary *dictionary)
 {
     for (uint32_t count = cursor_count(in); count > 0; count--) {
         const char *text = cursor_string(in);
+        size_t length = strlen(text);
 
-        if (!text_is_utf8(text))
+        if (!is_ascii(text, length) && !text_is_utf8(text))
             cursor_fail(in);
-        pool_append(&dictionary->strings, text, strlen(text) + 1);
+        pool_append(&dictionary->strings, text, length + 1);
     }
 }
 

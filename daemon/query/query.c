@@ -3,7 +3,7 @@
 #include "query/naming.h"
 #include "query/reading.h"
 
-/* About ten minutes of a busy 16-CPU host, or a tenth of a second's work. */
+/* About ten minutes of a busy 16-CPU host. */
 #define USUAL_BUDGET_BYTES (4 * MIB)
 #define COMPARISON_BUDGET_BYTES (16 * MIB)
 
@@ -21,9 +21,64 @@ static void name_and_filter(struct answer *answer, struct needs needs)
     }
 }
 
-struct error *query_run(const struct sources *sources, const struct selector *selector,
-                        struct rights rights, struct needs needs, struct answer *answer)
+/* Without debug info, nothing tells the addresses of a function apart, and most files have none.
+ * Joining them as they are read leaves far fewer frames and stacks. */
+struct shortcut {
+    struct joiner joiner;
+    const struct dictionary *dictionary;
+    struct store_reader *reader;
+    enum detail detail;
+};
+
+static void shortcut_deinit(struct shortcut *shortcut)
 {
+    joiner_deinit(&shortcut->joiner);
+    store_reader_close(shortcut->reader);
+}
+
+static bool tells_addresses_apart(const struct notes *notes)
+{
+    return notes->facts[FACT_LINES] || notes->functions.count || notes->positions.count;
+}
+
+static bool may_join(void *self, uint32_t id)
+{
+    struct shortcut *shortcut = self;
+    const struct code *code = dictionary_code(shortcut->dictionary, id);
+    AUTO_BUFFER struct buffer packed = {0};
+    AUTO_NOTES struct notes notes = {0};
+
+    if (code->kind != CODE_USER || shortcut->detail == DETAIL_RECORDED)
+        return code->kind != CODE_CUT;
+    return !error_dismiss(store_read_notes(shortcut->reader,
+                                           dictionary_string(shortcut->dictionary, code->identity),
+                                           &packed)) &&
+           notes_unpack(&notes, &packed) && !tells_addresses_apart(&notes);
+}
+
+/* The question itself may lead to debug info being found. */
+static bool has_joined_wrongly(const struct joiner *joiner, const struct file_notes *files)
+{
+    for (size_t code = 0; code < joiner->joins.count; code++) {
+        if (joiner->joins.at[code] && tells_addresses_apart(&files->by_code.at[code]))
+            return true;
+    }
+    return false;
+}
+
+static void answer_init(struct answer *answer, const struct selector *selector,
+                        struct rights rights)
+{
+    *answer = (struct answer){selector, rights, selector->kind};
+    dictionary_init(&answer->dictionary);
+    profile_init(&answer->profile);
+    profile_init(&answer->hidden);
+}
+
+static struct error *gather(const struct sources *sources, struct needs needs,
+                            struct joiner *joiner, struct answer *answer)
+{
+    const struct selector *selector = answer->selector;
     CLEANUP(packed_buckets_deinit) packed_buckets recent = {0};
     struct plan_wishes wishes = {selector->window,
                                  selector->whole  ? UINT64_MAX
@@ -31,25 +86,37 @@ struct error *query_run(const struct sources *sources, const struct selector *se
                                                   : USUAL_BUDGET_BYTES,
                                  needs.step_ms};
 
-    *answer = (struct answer){selector, rights, selector->kind};
-    dictionary_init(&answer->dictionary);
-    profile_init(&answer->profile);
-    profile_init(&answer->hidden);
-    if (selector->fleet)
-        return error_create(ERROR_UNAVAILABLE,
-                            "this profd is not part of a fleet (leave out --fleet)");
-
     if (sources->recorder)
         answer->lacks_present = !recorder_list_recent(sources->recorder, &recent);
-    TRY(reading_run(sources->store, wishes, &recent, needs, answer));
+    TRY(reading_run(sources->store, wishes, &recent, needs, joiner, answer));
     coverage_finish(&answer->coverage, selector->window, clock_wall_ms());
     if (!kind_is_time(answer->kind))
         answer->coverage.gaps.count = 0; /* nobody expects events outside a burst */
     answer->selected = answer->profile.total;
+    return file_notes_gather(&answer->files, sources, &answer->dictionary, needs.detail);
+}
 
+struct error *query_run(const struct sources *sources, const struct selector *selector,
+                        struct rights rights, struct needs needs, struct answer *answer)
+{
+    answer_init(answer, selector, rights);
+    if (selector->fleet)
+        return error_create(ERROR_UNAVAILABLE,
+                            "this profd is not part of a fleet (leave out --fleet)");
     if (selector->through && needs.detail < DETAIL_LINES)
         needs.detail = DETAIL_LINES; /* it may be an inlined function */
-    TRY(file_notes_gather(&answer->files, sources, &answer->dictionary, needs.detail));
+
+    CLEANUP(shortcut_deinit)
+    struct shortcut shortcut = {JOINER_ASKING(may_join, &shortcut), &answer->dictionary,
+                                store_reader_open(sources->store), needs.detail};
+    bool joins = needs.only_sums && needs.detail != DETAIL_ADDRESSES;
+
+    TRY(gather(sources, needs, joins ? &shortcut.joiner : NULL, answer));
+    if (has_joined_wrongly(&shortcut.joiner, &answer->files)) {
+        answer_deinit(answer);
+        answer_init(answer, selector, rights);
+        TRY(gather(sources, needs, NULL, answer));
+    }
     name_and_filter(answer, needs);
     return NULL;
 }

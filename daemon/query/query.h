@@ -56,6 +56,7 @@ struct answer {
     int64_t recorded_ns; /* the time that the profile accounts for */
     int64_t longest_period_ns;
     int64_t longest_bucket_ms;
+    uint64_t blurred_ns;      /* of waits whose thread and target a roll-up has folded */
     uint32_t damaged_buckets; /* they are left out, as gaps */
     bool lacks_kind;          /* profd ran in the window without recording this kind */
     bool lacks_present;       /* the recorder was too busy to add the open bucket */

@@ -111,11 +111,19 @@ static void merge_row(struct reading *reading, struct row row, struct slice *sli
         profile_add(&slice->profile, row.key.labels, row.key.stack, row.amount);
 }
 
+static bool is_blurred(const struct dictionary *dictionary, uint32_t labels)
+{
+    return !dictionary_labels(dictionary, labels)->of[LABEL_TID] &&
+           dictionary_pid(dictionary, labels) != TASK_POOLED;
+}
+
 /* Neighbours that have become alike are added up first, which is far cheaper. */
 static void merge_rows(struct reading *reading, struct rows rows, struct slice *slice)
 {
     size_t slice_bytes = slice ? table_size_bytes(&slice->profile.rows) : 0;
     struct row sum = {.key.labels = LEFT_OUT};
+    bool may_be_blurred =
+        reading->answer->kind == PROFILE_WALL && reading->unpacker.dictionary_id < 0;
 
     array_extend(&reading->labels_for, reading->unpacker.dictionary.labels.count);
     while (rows_next(&rows)) {
@@ -123,6 +131,8 @@ static void merge_rows(struct reading *reading, struct rows rows, struct slice *
 
         if (labels == LEFT_OUT)
             continue;
+        if (may_be_blurred && is_blurred(&reading->unpacker.dictionary, rows.row.key.labels))
+            reading->answer->blurred_ns += rows.row.amount.weight;
         if (labels != sum.key.labels || rows.row.key.stack != sum.key.stack) {
             if (sum.key.labels != LEFT_OUT)
                 merge_row(reading, sum, slice);
@@ -242,7 +252,8 @@ static struct error *read_bucket(void *context, const struct packed_bucket *buck
 }
 
 struct error *reading_run(struct store *store, struct plan_wishes wishes,
-                          const packed_buckets *recent, struct needs needs, struct answer *answer)
+                          const packed_buckets *recent, struct needs needs, struct joiner *joiner,
+                          struct answer *answer)
 {
     /* Only a crowd as a whole says how many processes its pools stand for. */
     bool takes_pools = needs.only_sums && kind_is_time(answer->kind) && answer->rights.full &&
@@ -253,6 +264,7 @@ struct error *reading_run(struct store *store, struct plan_wishes wishes,
                               {&answer->dictionary, answer->selector, answer->rights, takes_pools},
                               .processes = TABLE_OF(uint64_t)};
 
+    reading.unpacker.merge.joiner = joiner;
     TRY(store_read(store, wishes, answer->kind, recent,
                    (struct bucket_visitor){read_bucket, &reading, wants_crowd}));
     if (reading.processes.count > processes_kept_apart(needs))

@@ -1,9 +1,11 @@
 /* Merges the chosen rows of a window's buckets into an answer, as they were recorded. */
 #pragma once
 
+#include "profile/merge.h"
 #include "query/query.h"
 #include "store/reader.h"
 
+/* `joiner` may be NULL. */
 MUST_CHECK struct error *reading_run(struct store *store, struct plan_wishes wishes,
                                      const packed_buckets *recent, struct needs needs,
-                                     struct answer *answer);
+                                     struct joiner *joiner, struct answer *answer);

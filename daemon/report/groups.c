@@ -19,7 +19,8 @@ static const struct grouping groupings[] = {
 
 /* The tree of stacks, from the root down. */
 struct branch {
-    uint32_t first_child, next_sibling;
+    uint32_t caller, first_child, next_sibling;
+    uint32_t group : 31, is_outermost : 1;
 };
 
 static void group_frames(struct groups *groups, bool by_object, uint32_t *group_of)
@@ -45,6 +46,11 @@ static void group_frames(struct groups *groups, bool by_object, uint32_t *group_
     }
 }
 
+static struct group *group_at(struct groups *groups, uint32_t id)
+{
+    return table_at(&groups->table, id);
+}
+
 /* Turns each stack's amount into that of all that stand on it, and links those that have any. */
 static struct branch *grow_tree(struct groups *groups, const uint32_t *group_of,
                                 struct amount *by_stack)
@@ -53,13 +59,12 @@ static struct branch *grow_tree(struct groups *groups, const uint32_t *group_of,
     struct branch *tree = memory_alloc(dictionary->stacks.count, sizeof *tree);
 
     for (uint32_t id = 1; id < dictionary->stacks.count; id++) {
-        struct group *group =
-            table_at(&groups->table, group_of[dictionary_stack(dictionary, id)->frame]);
-
-        amount_add(&group->self, by_stack[id]);
+        tree[id].group = group_of[dictionary_stack(dictionary, id)->frame] & INT32_MAX;
+        if (by_stack[id].weight || by_stack[id].samples)
+            amount_add(&group_at(groups, tree[id].group)->self, by_stack[id]);
     }
     for (uint32_t id = dictionary->stacks.count - 1; id > 0; id--) {
-        uint32_t caller = dictionary_stack(dictionary, id)->caller;
+        uint32_t caller = tree[id].caller = dictionary_stack(dictionary, id)->caller;
 
         if (by_stack[id].weight) {
             amount_add(&by_stack[caller], by_stack[id]);
@@ -70,7 +75,24 @@ static struct branch *grow_tree(struct groups *groups, const uint32_t *group_of,
     return tree;
 }
 
-/* A group's total is that of its outermost frames, which one walk of the tree finds. */
+/* A group's total is that of its outermost frames, which one walk of the tree finds. The walk
+ * jumps about, so it touches nothing but the tree. */
+static void mark_outermost(struct branch *tree, uint32_t group_count)
+{
+    AUTO_FREE uint32_t *on_path = memory_alloc(group_count, sizeof *on_path);
+
+    for (uint32_t id = tree[0].first_child; id;) {
+        uint32_t next = tree[id].first_child;
+
+        tree[id].is_outermost = on_path[tree[id].group]++ == 0;
+        for (; !next && id; id = tree[id].caller) {
+            on_path[tree[id].group]--;
+            next = tree[id].next_sibling;
+        }
+        id = next;
+    }
+}
+
 static void sum_frames(struct groups *groups, bool by_object)
 {
     const struct dictionary *dictionary = &groups->answer->dictionary;
@@ -80,19 +102,10 @@ static void sum_frames(struct groups *groups, bool by_object)
     group_frames(groups, by_object, group_of);
 
     AUTO_FREE struct branch *tree = grow_tree(groups, group_of, by_stack);
-    AUTO_FREE uint32_t *on_path = memory_alloc(groups->table.count, sizeof *on_path);
-    for (uint32_t id = tree[0].first_child; id;) {
-        uint32_t group = group_of[dictionary_stack(dictionary, id)->frame];
-
-        if (on_path[group]++ == 0)
-            amount_add(&((struct group *)table_at(&groups->table, group))->total, by_stack[id]);
-
-        uint32_t next = tree[id].first_child;
-        for (; !next && id; id = dictionary_stack(dictionary, id)->caller) {
-            on_path[group_of[dictionary_stack(dictionary, id)->frame]]--;
-            next = tree[id].next_sibling;
-        }
-        id = next;
+    mark_outermost(tree, groups->table.count);
+    for (uint32_t id = 1; id < dictionary->stacks.count; id++) {
+        if (tree[id].is_outermost)
+            amount_add(&group_at(groups, tree[id].group)->total, by_stack[id]);
     }
 }
 

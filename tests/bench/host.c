@@ -256,6 +256,7 @@ void host_store_notes(struct host *host, struct store *store)
         AUTO_NOTES struct notes notes;
 
         notes_init(&notes);
+        notes_set(&notes, FACT_LINES, files[file].has_lines ? "binary" : NULL);
         for (uint32_t id = 0; files[file].has_lines && id < files[file].functions; id++)
             note_function(&notes, file, id, host->functions[file][id].drawn);
         notes_sort(&notes);
