@@ -92,11 +92,15 @@ static void warn_of_rollups(json_t *warnings, const struct answer *answer,
              "exact, and callers' totals too low%s",
              100 * (double)folded / (double)answer->profile.total.samples,
              answer->selector->whole ? "" : "; --whole reads what is left of the fine buckets");
+    if (answer->blurred_ns)
+        warn(warnings, "folded_waits",
+             "roll-ups keep no thread id or target for %.2g%% of the time: sums by process, cause "
+             "and system call are exact",
+             100 * (double)answer->blurred_ns / (double)answer->selected.weight);
     if (extra_ms > asked_ms / 2 && extra_ms > 5 * MS_PER_MINUTE)
         warn(warnings, "coarse_window",
              "only roll-ups of up to %s are left of that time, so the window is wider than was "
-             "asked "
-             "for: profctl pin keeps an incident at full detail",
+             "asked for: profctl pin keeps an incident at full detail",
              units_format_duration(answer->longest_bucket_ms).text);
 }
 
