@@ -60,6 +60,9 @@ static struct error *add_pin(struct sql *sql, struct store_limits limits, void *
 
     int64_t bytes = sql_run(sql, "SELECT total(" PINNED_BYTES ") FROM dictionaries"
                                  " WHERE id IN (SELECT id FROM pinned)");
+    /* The dictionary that is being written has yet to grow. */
+    if (sql_run(sql, "SELECT 1 FROM pinned WHERE id = (SELECT max(id) FROM dictionaries)"))
+        bytes += (int64_t)limits_largest_piece_bytes(limits);
     if (bytes <= (int64_t)limits.max_size_bytes / 2)
         return NULL;
     return error_create(

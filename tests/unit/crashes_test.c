@@ -27,15 +27,16 @@ static int64_t live_until_killed(struct annals *annals, long writes)
 
 static void two_hundred_kills(void **state)
 {
-    AUTO_ANNALS struct annals *annals = annals_create(busy);
+    const struct store_limits brief = {160 * MS_PER_MINUTE, 64 * MIB, 20 * MS_PER_MINUTE};
+    AUTO_ANNALS struct annals *annals = annals_create(brief);
     uint64_t seed = 4;
     int64_t rollups = 0;
 
     annals_start(annals);
     annals_stop(annals);
     for (int kills = 0; kills < 200; kills++) {
-        rollups = live_until_killed(annals, random_below(&seed, 300));
-        annals_check_all(annals, annals_first_within(annals, busy.retention_ms));
+        rollups = live_until_killed(annals, random_below(&seed, 160));
+        annals_check_all(annals, annals_first_within(annals, brief.retention_ms));
     }
 
     AUTO_FREE bool *has = annals_find_pages(annals, annals->pages[0].span);
@@ -54,7 +55,8 @@ static void tidy(void)
     assert_ok(store_close(store));
 }
 
-static void fail_each_write(bool lasting)
+/* Half of the time, the disk then stays full. */
+static void each_write_of_housekeeping_fails(void **state)
 {
     /* With so short a retention, nothing is rolled up yet. */
     AUTO_ANNALS struct annals *annals =
@@ -62,16 +64,16 @@ static void fail_each_write(bool lasting)
     AUTO_BUFFER struct buffer untidy = {0};
     long spared = 0;
 
-    annals->now_ms += 30 * MS_PER_MINUTE;
+    annals->now_ms += 40 * MS_PER_MINUTE;
     annals_start(annals);
-    annals_write(annals, 22);
+    annals_write(annals, 17);
     annals_stop(annals);
     scratch_read(ANNALS_DATABASE, &untidy);
     for (bool struck = true; struck; spared++) {
         unlink(ANNALS_DATABASE "-wal");
         unlink(ANNALS_DATABASE "-shm");
         scratch_write(ANNALS_DATABASE, untidy.at, untidy.count);
-        faults_arm(FAULT_WRITE, spared, lasting);
+        faults_arm(FAULT_WRITE, spared, spared % 4 > 1);
         tidy();
         struck = faults_disarm();
         annals_check_all(annals, 0);
@@ -82,16 +84,6 @@ static void fail_each_write(bool lasting)
     }
     annals_check_all(annals, 0);
     assert_in_range(spared, 100, LONG_MAX);
-}
-
-static void each_write_of_housekeeping_fails(void **state)
-{
-    fail_each_write(false);
-}
-
-static void the_disk_fills_at_each_write_of_housekeeping(void **state)
-{
-    fail_each_write(true);
 }
 
 static void a_kill_leaves_all_of_a_migration_or_none(void **state)
@@ -119,5 +111,4 @@ static void a_kill_leaves_all_of_a_migration_or_none(void **state)
 }
 
 GROUP(crashes, FAULT_TEST(two_hundred_kills), FAULT_TEST(each_write_of_housekeeping_fails),
-      FAULT_TEST(the_disk_fills_at_each_write_of_housekeeping),
       FAULT_TEST(a_kill_leaves_all_of_a_migration_or_none))

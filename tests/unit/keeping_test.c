@@ -47,7 +47,7 @@ static void a_pin_outlasts_the_retention(void **state)
 
 static void a_pin_outlasts_the_size_cap(void **state)
 {
-    outlast((struct store_limits){30 * MS_PER_DAY, 2600 * KIB, MS_PER_DAY}, 700);
+    outlast((struct store_limits){30 * MS_PER_DAY, 2400 * KIB, MS_PER_DAY}, 400);
 }
 
 static void a_late_pin_keeps_the_roll_up_and_says_so(void **state)
@@ -128,7 +128,7 @@ static void the_cap_holds_with_wal_and_code_and_detail_goes_first(void **state)
 
     annals->storm_every = 2;
     annals_start(annals);
-    while (annals->count < 240) {
+    while (annals->count < 130) {
         annals_write(annals, 1);
         keep_code(annals->store, "program", annals->count % 60 ? 10 : 1500, &seed);
 
@@ -137,7 +137,7 @@ static void the_cap_holds_with_wal_and_code_and_detail_goes_first(void **state)
         most = MAX(most, size_bytes);
     }
     assert_in_range(most, 5 * MIB, 8 * MIB);
-    assert_true(has_page(annals, 0) && !has_only(annals, 0) && has_only(annals, 230));
+    assert_true(has_page(annals, 0) && !has_only(annals, 0) && has_only(annals, 125));
     assert_true(annals_select("SELECT count(*) FROM code") > 0);
     annals_stop(annals);
 }

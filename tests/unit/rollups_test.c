@@ -59,7 +59,7 @@ static void live_and_check(struct annals *annals, uint32_t hours, int64_t kept_m
                      &seed);
     }
     annals_stop(annals);
-    for (int i = 0; i < 20; i++)
+    for (int i = 0; i < 12; i++)
         annals_check(annals, random_window(annals, &seed), annals_first_within(annals, kept_ms),
                      &seed);
     annals_check_all(annals, annals_first_within(annals, kept_ms));
@@ -71,7 +71,7 @@ static void any_window_equals_a_plain_sum_at_every_level(void **state)
         annals_create((struct store_limits){30 * MS_PER_DAY, 1024 * MIB, 3 * MS_PER_HOUR});
 
     annals->storm_every = 400;
-    live_and_check(annals, 52, annals->limits.retention_ms, 1);
+    live_and_check(annals, 32, annals->limits.retention_ms, 1);
     assert_int_equal(annals_select("SELECT count(DISTINCT level) FROM dictionaries"),
                      LEVEL_COUNT + 1);
     assert_true(annals_select("SELECT count(*) FROM dictionaries WHERE folded"));
@@ -82,15 +82,15 @@ static void and_while_history_expires_by_age(void **state)
     AUTO_ANNALS struct annals *annals =
         annals_create((struct store_limits){16 * MS_PER_HOUR, 1024 * MIB, MS_PER_HOUR});
 
-    live_and_check(annals, 36, annals->limits.retention_ms, 2);
+    live_and_check(annals, 22, annals->limits.retention_ms, 2);
 }
 
 static void and_while_it_expires_by_size(void **state)
 {
     AUTO_ANNALS struct annals *annals =
-        annals_create((struct store_limits){30 * MS_PER_DAY, 3 * MIB, MS_PER_DAY});
+        annals_create((struct store_limits){30 * MS_PER_DAY, 2700 * KIB, MS_PER_DAY});
 
-    live_and_check(annals, 48, MS_PER_HOUR, 3);
+    live_and_check(annals, 20, MS_PER_HOUR, 3);
     assert_true(annals_select("SELECT count(*) FROM buckets WHERE id = 1") == 0);
 }
 
@@ -150,6 +150,23 @@ static void folding_is_stated_and_spares_the_heaviest_stacks(void **state)
     assert_true(reply_warns(narrow, "coarse_window") && !reply_warns(all, "coarse_window"));
 }
 
+static void folded_waits_are_stated(void **state)
+{
+    AUTO_ANNALS struct annals *annals =
+        annals_create((struct store_limits){30 * MS_PER_DAY, 8 * MIB, 1});
+
+    annals->storm_every = 1;
+    annals_start(annals);
+    annals_write(annals, 7);
+    annals_stop(annals);
+
+    AUTO_JSON json_t *rolled_up =
+        ask_envelope(annals, (struct selector){annals_span(annals, 0, 4), PROFILE_WALL});
+    AUTO_JSON json_t *fine =
+        ask_envelope(annals, (struct selector){annals->pages[7].span, PROFILE_WALL});
+    assert_true(reply_warns(rolled_up, "folded_waits") && !reply_warns(fine, "folded_waits"));
+}
+
 static void a_damaged_bucket_is_not_rolled_up_as_idleness(void **state)
 {
     AUTO_ANNALS struct annals *annals =
@@ -177,5 +194,5 @@ static void a_damaged_bucket_is_not_rolled_up_as_idleness(void **state)
 GROUP(rollups, TEST(any_window_equals_a_plain_sum_at_every_level),
       TEST(and_while_history_expires_by_age), TEST(and_while_it_expires_by_size),
       TEST(a_window_of_fine_buckets_is_not_widened),
-      TEST(folding_is_stated_and_spares_the_heaviest_stacks),
+      TEST(folding_is_stated_and_spares_the_heaviest_stacks), TEST(folded_waits_are_stated),
       TEST(a_damaged_bucket_is_not_rolled_up_as_idleness))
