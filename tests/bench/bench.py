@@ -95,8 +95,10 @@ def show_history(workloads):
 def show_growth(workloads):
     print("\nBytes that a CPU sample of stock programs adds, at 19 Hz and warm. Aim: 40.")
     with Lab(workloads) as lab:
-        for part, size in measure_growth(lab, STOCK_MIX).items():
-            print(f"  {part:<20} {size:6.1f}")
+        samples, growth = measure_growth(lab, STOCK_MIX)
+    for part, size in growth.items():
+        print(f"  {part:<20} {size / samples:6.1f}")
+    print(f"  over {samples:,} samples; a CPU that it has to itself gives 11,400")
 
 
 PARTS = {"samples": compare_with_perf, "memory": show_footprint, "waits": compare_wait_captures,

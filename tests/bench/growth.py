@@ -21,7 +21,7 @@ PARTS = {
 
 
 def measure_growth(lab, work):
-    """Returns the bytes a sample of each part."""
+    """Returns the samples, and the bytes that each part gained."""
     daemon = lab.start_daemon("--frequency", 19, "--bucket", "5s")
 
     def sizes_after(seconds):
@@ -33,4 +33,4 @@ def measure_growth(lab, work):
 
     samples_before, before = sizes_after(WARMING_SECONDS)
     samples, after = sizes_after(PERIOD_SECONDS)
-    return {name: (after[name] - before[name]) / (samples - samples_before) for name in PARTS}
+    return samples - samples_before, {name: after[name] - before[name] for name in PARTS}

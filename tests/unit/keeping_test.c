@@ -126,7 +126,7 @@ static void the_cap_holds_with_wal_and_code_and_detail_goes_first(void **state)
         annals_create((struct store_limits){30 * MS_PER_DAY, 8 * MIB, MS_PER_DAY});
     uint64_t seed = 5, most = 0;
 
-    annals->storm_every = 2;
+    annals->storm_every = 1;
     annals_start(annals);
     while (annals->count < 130) {
         annals_write(annals, 1);
@@ -137,7 +137,9 @@ static void the_cap_holds_with_wal_and_code_and_detail_goes_first(void **state)
         most = MAX(most, size_bytes);
     }
     assert_in_range(most, 5 * MIB, 8 * MIB);
-    assert_true(has_page(annals, 0) && !has_only(annals, 0) && has_only(annals, 125));
+    assert_true(has_page(annals, 0));
+    assert_false(has_only(annals, 0));
+    assert_true(has_only(annals, 125));
     assert_true(annals_select("SELECT count(*) FROM code") > 0);
     annals_stop(annals);
 }
