@@ -37,6 +37,21 @@ static struct error *unpack_zstd(struct dwarf_file *file)
     return NULL;
 }
 
+/* The files that dwz shares call themselves relocatable too, but have no code. */
+static bool is_unlinked(Elf *elf)
+{
+    GElf_Ehdr file;
+    GElf_Shdr header;
+
+    if (!gelf_getehdr(elf, &file) || file.e_type != ET_REL)
+        return false;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_EXECINSTR))
+            return true;
+    }
+    return false;
+}
+
 static int find_no_other_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
                               const char *file, const char *link, GElf_Word crc, char **found)
 {
@@ -79,9 +94,8 @@ struct error *dwarf_file_open(struct dwarf_file *file, int fd)
 {
     AUTO_ELF Elf *headers = elf_open(fd);
     bool zstd = uses_zstd(headers);
-    GElf_Ehdr header;
 
-    if (gelf_getehdr(headers, &header) && header.e_type == ET_REL)
+    if (is_unlinked(headers))
         return open_relocatable(file, fd);
 
     /* Only what libelf has read into its own memory can be changed. */
