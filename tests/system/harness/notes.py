@@ -1,7 +1,5 @@
-"""Drives `profd --helper-read`. See daemon/symbol/helper.h, and notes.c for the encoding."""
-import ctypes
+"""Drives `profd --helper-read`. See daemon/symbol/request.c and notes.c for the encoding."""
 import io
-import struct
 import subprocess
 from collections import namedtuple
 
@@ -12,14 +10,12 @@ from .binaries import Symbol
 Notes = namedtuple("Notes", "facts functions positions")
 
 
-def _unpack(packed):
-    zstd = ctypes.CDLL("libzstd.so.1")
-    zstd.ZSTD_getFrameContentSize.restype = zstd.ZSTD_decompress.restype = ctypes.c_size_t
-    packed_bytes = ctypes.c_size_t(len(packed))
-    size = zstd.ZSTD_getFrameContentSize(packed, packed_bytes)
-    plain = ctypes.create_string_buffer(size)
-    assert zstd.ZSTD_decompress(plain, ctypes.c_size_t(size), packed, packed_bytes) == size
-    return plain.raw
+def _encode(*numbers):
+    def uleb(number):
+        return bytes([number & 0x7f | 0x80]) + uleb(number >> 7) if number > 0x7f \
+            else bytes([number])
+
+    return b"".join(map(uleb, numbers))
 
 
 def _decode(plain):
@@ -39,14 +35,16 @@ def _decode(plain):
                      for _ in range(number()))]
     facts = [strings[number()] for _ in range(number())]
     functions = [Symbol(start, number(), strings[number()]) for start in by_address()]
-    positions = {address: [(strings[number()], strings[number()], number())
+    positions = {address: [(strings[number()], strings[number()], number(), number())[:3]
                            for _ in range(number())] for address in by_address()}
-    assert not stream.read()
+    checksums, pieces = number(), number()
+    assert (checksums, pieces, stream.read()) == (0, 0, b"")
     return Notes(facts, functions, positions)
 
 
 def read_notes(binary, debug_file, addresses):
+    request = _encode(0, len(addresses), *sorted(addresses), 0, 0, 0, 0, 0)
     done = subprocess.run(["sh", "-c", 'exec "$0" --helper-read 3<"$1" 4<"$2"', PROFD, binary,
-                           debug_file], input=struct.pack(f"{len(addresses)}Q", *sorted(addresses)),
-                          stdout=subprocess.PIPE, timeout=PATIENCE_SECONDS, check=True)
-    return _decode(_unpack(done.stdout))
+                           debug_file], input=request, stdout=subprocess.PIPE,
+                          timeout=PATIENCE_SECONDS, check=True)
+    return _decode(done.stdout)
