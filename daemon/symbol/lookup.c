@@ -121,8 +121,9 @@ static void list_open_questions(const struct notes *notes, bool new_sources,
     address_list_tidy(addresses);
 }
 
-/* Debug info that has been too much for the helper is not read again, but the code still is. */
-static void read_sources(struct lookup_context *context, const char *identity, struct lookup lookup,
+/* Debug info that has been too much for the helper is not read again, but the code still is.
+ * Returns false if it has just proved too much, and has taken that code with it. */
+static bool read_sources(struct lookup_context *context, const char *identity, struct lookup lookup,
                          struct notes *notes, kept_code_list *code, struct lookup_outcome *outcome)
 {
     const struct search *search = lookup.search;
@@ -141,18 +142,19 @@ static void read_sources(struct lookup_context *context, const char *identity, s
                  lookup.was_sampled ? lookup.addresses : NULL, &request);
     outcome->wants_spare_code = request.spare_room_bytes > 0;
     if (request.to_name.count == 0 && !request_wants_code(&request))
-        return;
+        return true;
 
     struct error *error = ask_helper(context, search, &request, &answer, code, &outcome->cpu_ns);
+    bool gives_up = error && error->code != ERROR_UNAVAILABLE && !request.skips_debug_info;
     if (!request.skips_debug_info) {
         notes_set(notes, FACT_PROBLEM, error ? error->message : notes_fact(&answer, FACT_PROBLEM));
-        if (!error || error->code != ERROR_UNAVAILABLE)
+        if (!error || gives_up)
             notes_set(notes, FACT_SOURCES, error ? given_up : fingerprint);
     }
     if (error)
         kept_code_list_deinit(code);
     if (error_dismiss(error) || request.skips_debug_info)
-        return;
+        return !gives_up;
 
     note_sources(notes, search);
     array_each (kept, code)
@@ -160,6 +162,7 @@ static void read_sources(struct lookup_context *context, const char *identity, s
     array_each (address, &request.to_name)
         array_push(&answer.addresses, (struct noted_address){*address});
     notes_absorb(notes, &answer);
+    return true;
 }
 
 static void note_lack(struct notes *notes, const struct search *search, const char *fetch_problem)
@@ -199,7 +202,8 @@ struct lookup_outcome lookup_run(struct lookup_context *context, struct lookup l
     outcome.was_cut_short = false;
     if (search->binary.fd >= 0)
         note_binary(&notes, search);
-    read_sources(context, identity, lookup, &notes, &code, &outcome);
+    if (!read_sources(context, identity, lookup, &notes, &code, &outcome))
+        read_sources(context, identity, lookup, &notes, &code, &outcome);
     if (!search->fingerprint)
         note_lack(&notes, search, lookup.fetch_problem);
 
