@@ -53,6 +53,18 @@ static void find_target(const ZydisDecodedInstruction *decoded, const ZydisDecod
     }
 }
 
+/* Zydis leaves out the star by which AT&T syntax tells "call *0x10" from "call 0x10". */
+static void mark_indirect(const ZydisDecodedInstruction *decoded, char *text)
+{
+    const char *mnemonic = strstr(text, ZydisMnemonicGetString(decoded->mnemonic));
+    char *space = mnemonic ? strchr(mnemonic, ' ') : NULL;
+
+    if (!space || space[1] == '*' || strlen(text) + 2 > INSTRUCTION_TEXT_SIZE)
+        return;
+    memmove(space + 1, space, strlen(space) + 1);
+    space[1] = '*';
+}
+
 static void format(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands,
                    uint64_t address, enum syntax syntax, char *text)
 {
@@ -73,6 +85,9 @@ static void format(const ZydisDecodedInstruction *decoded, const ZydisDecodedOpe
                                   settings[i][1]);
     ZydisFormatterFormatInstruction(&formatter, decoded, operands, decoded->operand_count_visible,
                                     text, INSTRUCTION_TEXT_SIZE, address, NULL);
+    if (syntax == SYNTAX_ATT && operands[0].type != ZYDIS_OPERAND_TYPE_IMMEDIATE &&
+        (decoded->mnemonic == ZYDIS_MNEMONIC_CALL || decoded->mnemonic == ZYDIS_MNEMONIC_JMP))
+        mark_indirect(decoded, text);
 }
 
 bool disassembly_next(struct machine_code *code, struct instruction *instruction,

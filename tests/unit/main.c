@@ -6,7 +6,8 @@
     X(cfi) X(cgroup_path) X(config) X(containers) X(demangle) X(errand) X(expiry) \
     X(expression) X(kernel_names) X(object) X(pack) X(params) X(perf_record) X(processes) \
     X(procfs) X(space) X(store) X(tally) X(text) X(units) X(waits) X(when) \
-    X(windows) X(x86_64)
+    X(windows) X(x86_64) \
+    X(disassembly)
 /* clang-format on */
 
 #define DECLARE(name) int name##_tests(void);

@@ -1,0 +1,99 @@
+/* Instructions as an annotation shows them, encoded as in the Intel manual. */
+#include "object/disassembly.h"
+#include "unit.h"
+
+enum {
+    START = 0x1000
+};
+
+static struct instruction decode(const uint8_t *bytes, size_t size_bytes, enum syntax syntax,
+                                 char text[INSTRUCTION_TEXT_SIZE])
+{
+    struct machine_code code = {bytes, size_bytes, START};
+    struct instruction instruction;
+
+    assert_true(disassembly_next(&code, &instruction, syntax, text));
+    return instruction;
+}
+
+static void branches_read_right_in_both_syntaxes(void **state)
+{
+    static const struct {
+        const uint8_t *bytes;
+        size_t size_bytes;
+        const char *att, *intel;
+        uint64_t target;
+        bool is_direct;
+    } cases[] = {
+        {BYTES("\xe8\x10\x00\x00\x00"), "call 0x1015", "call 0x1015", 0x1015, true},
+        {BYTES("\xeb\xfe"), "jmp 0x1000", "jmp 0x1000", 0x1000, true},
+        {BYTES("\xff\xd0"), "call *%rax", "call rax"},
+        {BYTES("\x3e\xff\xe0"), "notrack jmp *%rax", "notrack jmp rax"},
+        {BYTES("\xff\x15\x00\x01\x00\x00"), "call *0x100(%rip)", "call [rip+0x100]", 0x1106},
+        {BYTES("\xff\x14\x25\x00\x01\x00\x00"), "call *0x100", "call [0x100]", 0x100},
+    };
+    char text[INSTRUCTION_TEXT_SIZE];
+
+    each_case (c, cases) {
+        struct instruction at = decode(c->bytes, c->size_bytes, SYNTAX_ATT, text);
+
+        assert_string_equal(text, c->att);
+        assert_that(at.size_bytes == c->size_bytes && at.target == c->target &&
+                        at.is_direct == c->is_direct,
+                    "%s", c->att);
+        decode(c->bytes, c->size_bytes, SYNTAX_INTEL, text);
+        assert_string_equal(text, c->intel);
+    }
+}
+
+static void only_what_can_take_long_is_slow(void **state)
+{
+    static const struct {
+        const uint8_t *bytes;
+        size_t size_bytes;
+        const char *slow_as;
+    } cases[] = {
+        {BYTES("\x48\x8b\x00"), "load"},             /* mov (%rax), %rax */
+        {BYTES("\x62\xe1\xfe\x48\x6f\x06"), "load"}, /* vmovdqu64 (%rsi), %zmm16 */
+        {BYTES("\x48\xf7\xf6"), "divide"},           /* div %rsi */
+        {BYTES("\xf2\x0f\x51\xc0"), "square root"},  /* sqrtsd %xmm0, %xmm0 */
+        {BYTES("\xf0\xff\x00"), "atomic operation"}, /* lock incl (%rax) */
+        {BYTES("\x87\x07"), "atomic operation"},     /* xchg %eax, (%rdi) */
+        {BYTES("\xf3\x90"), "pause"},                /* pause */
+        {BYTES("\x0f\x05"), "system call"},          /* syscall */
+        {BYTES("\x48\x89\x00"), ""},                 /* mov %rax, (%rax) */
+        {BYTES("\x48\x8d\x00"), ""},                 /* lea (%rax), %rax */
+        {BYTES("\x0f\x1f\x00"), ""},                 /* nopl (%rax) */
+        {BYTES("\x0f\x18\x08"), ""},                 /* prefetcht0 (%rax) */
+        {BYTES("\xff\x10"), ""},                     /* call *(%rax) */
+    };
+    char text[INSTRUCTION_TEXT_SIZE];
+
+    each_case (c, cases) {
+        const char *slow_as = decode(c->bytes, c->size_bytes, SYNTAX_ATT, text).slow_as ?: "";
+
+        assert_that(strcmp(slow_as, c->slow_as) == 0, "%s: '%s'", text, slow_as);
+    }
+}
+
+static void any_bytes_are_covered_exactly(void **state)
+{
+    uint8_t bytes[20000];
+    uint64_t seed = 1, next = START;
+    struct machine_code code = {bytes, sizeof bytes, START};
+    char text[INSTRUCTION_TEXT_SIZE];
+
+    for (size_t i = 0; i < sizeof bytes; i++)
+        bytes[i] = (uint8_t)random_next(&seed);
+    for (struct instruction at; disassembly_next(&code, &at, SYNTAX_ATT, text);) {
+        assert_that(at.address == next && at.size_bytes && *text, "at %#" PRIx64, next);
+        next += at.size_bytes;
+    }
+    assert_int_equal(next, START + sizeof bytes);
+
+    assert_int_equal(decode(BYTES("\xe8\x10"), SYNTAX_ATT, text).size_bytes, 1);
+    assert_string_equal(text, ".byte 0xe8");
+}
+
+GROUP(disassembly, TEST(branches_read_right_in_both_syntaxes),
+      TEST(only_what_can_take_long_is_slow), TEST(any_bytes_are_covered_exactly))
