@@ -114,11 +114,12 @@ static bool is_warm(const struct layout *layout, const json_t *row)
     return weight_of(row) >= layout->warm_weight;
 }
 
+/* Code with no line ends the stretch before it. */
 static bool is_same_stretch(const json_t *a, const json_t *b)
 {
     return b && json_get_number(a, "copy") == json_get_number(b, "copy") &&
            strcmp(json_get_string(a, "function"), json_get_string(b, "function")) == 0 &&
-           strcmp(json_get_string(a, "file"), json_get_string(b, "file")) == 0;
+           (!line_of(b) || strcmp(json_get_string(a, "file"), json_get_string(b, "file")) == 0);
 }
 
 /* Rows from `first` up to `end` are one stretch. */
@@ -159,12 +160,14 @@ static void print_lines(const struct layout *layout, const json_t *lines, const 
 {
     for (size_t first = 0, end; first < json_array_size(lines); first = end) {
         const json_t *row = json_array_get(lines, first);
-        bool is_inlined = json_object_get(row, "copy"), has_warm = false;
+        bool is_inlined = json_object_get(row, "copy"), has_warm = false, has_time = false;
         const char *file = json_get_string(row, "file");
 
-        for (end = first; is_same_stretch(row, json_array_get(lines, end)); end++)
+        for (end = first; is_same_stretch(row, json_array_get(lines, end)); end++) {
             has_warm |= is_warm(layout, json_array_get(lines, end));
-        if (!has_warm && is_inlined)
+            has_time |= weight_of(json_array_get(lines, end)) > 0;
+        }
+        if (!has_warm && (is_inlined || !has_time))
             continue;
         if (is_inlined)
             annotation_print(layout->reply, NULL, "%s%s #%.0f, inlined from %s", margin,
@@ -177,11 +180,31 @@ static void print_lines(const struct layout *layout, const json_t *lines, const 
     }
 }
 
+/* What the debug info does not cover is under no row of `lines`. */
+static void print_unlisted(const json_t *reply)
+{
+    AUTO_JSON json_t *unlisted = json_copy(json_object_get(reply, "instructions"));
+    struct stretch rest = {""};
+    size_t index, at;
+    json_t *row, *member;
+
+    json_array_foreach (json_object_get(reply, "lines"), index, row) {
+        json_array_foreach (json_object_get(row, "instructions"), at, member)
+            json_array_set_new(unlisted, (size_t)json_integer_value(member), json_null());
+    }
+    json_array_foreach (unlisted, index, row) {
+        if (weight_of(row) > 0 && !json_array_size(json_object_get(row, "inlined")))
+            fold(&rest, row);
+    }
+    if (rest.folded)
+        annotation_print(reply, rest.folded, "in all, on instructions that have no debug info");
+    json_decref(rest.folded);
+}
+
 void annotation_print_source(const json_t *reply)
 {
     const json_t *lines = json_object_get(reply, "lines");
     double total = format_weight(json_object_get(reply, "function"), "total_"), heaviest = 0;
-    struct stretch rest = {""};
     size_t index;
     json_t *row;
 
@@ -192,13 +215,5 @@ void annotation_print_source(const json_t *reply)
     if (heaviest > 0 && heaviest < layout.warm_weight)
         layout.warm_weight = heaviest;
     print_lines(&layout, lines, "");
-
-    json_array_foreach (json_object_get(reply, "instructions"), index, row) {
-        if (weight_of(row) > 0 && line_of(row) == 0 &&
-            !json_array_size(json_object_get(row, "inlined")))
-            fold(&rest, row);
-    }
-    if (rest.folded)
-        annotation_print(reply, rest.folded, "in all, on instructions that have no line");
-    json_decref(rest.folded);
+    print_unlisted(reply);
 }

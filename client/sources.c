@@ -72,6 +72,8 @@ static json_t *tidy_line(const char *start, size_t size_bytes)
     for (size_t i = 0; i < size_bytes && line.count < MAX_LINE_BYTES; i++) {
         if (start[i] == '\t')
             buffer_printf(&line, "%*s", (int)(TAB_COLUMNS - line.count % TAB_COLUMNS), "");
+        else if (start[i] == '\0')
+            buffer_printf(&line, "\\x00");
         else
             buffer_put(&line, start + i, 1);
     }
@@ -158,8 +160,9 @@ void sources_add_to(json_t *reply, const json_t *params)
         else if (strcmp(status, "missing") == 0 && strcmp(file, main_file) == 0 &&
                  !json_get_bool(params, "asm"))
             warn(reply, "source_missing",
-                 json_sprintf("cannot read %s: if its tree has moved, add --source-map OLD=NEW",
-                              file));
+                 json_sprintf("cannot read %s: %s", file,
+                              file[0] == '/' ? "if its tree has moved, add --source-map OLD=NEW"
+                                             : "say where its tree is with --source-map .=DIR"));
     }
 }
 

@@ -5,8 +5,7 @@
 #include "base/json.h"
 
 /* Gives each of the reply's `sources` its `status`, and if it was found, its `path` and the `text`
- * of the lines that are listed and of their neighbours. Warns of those that are missing or have
- * changed.
+ * of the lines that are listed and of their neighbours. Warns of those that are missing or changed.
  */
 void sources_add_to(json_t *reply, const json_t *params);
 

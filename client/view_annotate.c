@@ -49,8 +49,9 @@ void annotation_print_instruction(const json_t *reply, const json_t *instruction
     if (likely)
         buffer_printf(&text, "  # likely the cost of the %s at %s", json_get_string(likely, "what"),
                       json_get_string(likely, "address"));
-    annotation_print(reply, instruction, "%s%s  %s", margin,
-                     json_get_string(instruction, "address"), buffer_string(&text));
+    annotation_print(reply, instruction, "%s%s%s%s", margin,
+                     json_get_string(instruction, "address"),
+                     *json_get_string(instruction, "text") ? "  " : "", buffer_string(&text));
 }
 
 static void print_header(const json_t *reply, const json_t *function)

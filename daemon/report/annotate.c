@@ -23,7 +23,7 @@ static json_t *write_subject(const struct answer *answer, const struct subject_f
         report_object_name(&answer->dictionary, subject->code), "path",
         report_string(answer, code->path), "build_id",
         has_build_id ? json_stringn(identity, strcspn(identity, "@")) : json_null(), "debug_info",
-        json_text(listing->lines.count > 1 ? notes_fact(notes, FACT_LINES) : "none"));
+        json_text(notes->facts[FACT_LINES] ? notes_fact(notes, FACT_LINES) : "none"));
 
     if (notes->facts[FACT_DEBUG_FILE])
         json_object_set_new(object, "debug_file", json_text(notes_fact(notes, FACT_DEBUG_FILE)));
@@ -55,6 +55,14 @@ static void warn_of_kernel(json_t *reply, const struct answer *answer, const cha
                      strcmp(object, "[kernel]") == 0 ? "vmlinux" : ".ko file", system.release);
 }
 
+static const char *why_no_lines(const struct notes *notes)
+{
+    if (notes->facts[FACT_PROBLEM])
+        return notes_fact(notes, FACT_PROBLEM);
+    return notes->facts[FACT_LINES] ? "the file's debug info does not cover this function"
+                                    : "for lines, build it with -g, or install its debug package";
+}
+
 static void warn_of_lacks(json_t *reply, const struct answer *answer,
                           const struct subject_function *subject, const struct listing *listing)
 {
@@ -70,14 +78,12 @@ static void warn_of_lacks(json_t *reply, const struct answer *answer,
         warn_of_kernel(reply, answer, report_object_name(dictionary, subject->code));
     else if (without_code)
         warnings_add(reply, "no_code",
-                     "%zu sampled addresses are shown without their code, which was not kept: put "
-                     "that build back at its path, and ask a profd that is recording",
+                     "%zu sampled addresses are shown without their code, which was not kept: "
+                     "unless the function is over 1 MiB, put that build back at its path, and ask "
+                     "a profd that is recording",
                      without_code);
     else if (listing->lines.count == 1)
-        warnings_add(reply, "no_lines", "there is assembly alone: %s",
-                     notes->facts[FACT_PROBLEM]
-                         ? notes_fact(notes, FACT_PROBLEM)
-                         : "for lines, build it with -g, or install its debug package");
+        warnings_add(reply, "no_lines", "there is assembly alone: %s", why_no_lines(notes));
 }
 
 static struct error *run_annotate(const struct inquiry *inquiry, json_t **reply)

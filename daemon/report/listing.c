@@ -10,7 +10,15 @@ struct lister {
     const struct answer *answer;
     const struct subject_function *subject;
     const char *name;
-    struct table callees;
+    struct table callees, copies;
+    id_list copy_counts; /* by function */
+};
+
+struct copy {
+    struct {
+        uint32_t parent, function, mark;
+    } key;
+    uint32_t number;
 };
 
 struct callee {
@@ -35,18 +43,40 @@ static uint32_t add_function(struct listing *listing, const char *symbol)
     return add_string(listing, buffer_string(&name));
 }
 
+static uint32_t add_symbol(struct listing *listing, const char *symbol)
+{
+    AUTO_BUFFER struct buffer name = {0};
+
+    demangle_part(symbol, &name);
+    return add_string(listing, buffer_string(&name));
+}
+
+static uint32_t number_copy(struct lister *lister, const struct line_key *line, uint32_t mark)
+{
+    struct copy wanted = {.key = {line->parent, line->function, mark}};
+    struct copy *copy = table_ensure(&lister->copies, &wanted.key);
+
+    array_extend(&lister->copy_counts, (size_t)line->function + 1);
+    if (!copy->number)
+        copy->number = ++lister->copy_counts.at[line->function];
+    return copy->number;
+}
+
 /* `outermost` names the real function, in place of the debug info's name for it. */
-static uint32_t add_lines(struct listing *listing, const struct notes *notes,
+static uint32_t add_lines(struct lister *lister, const struct notes *notes,
                           const struct noted_position *positions, uint32_t count,
                           uint32_t outermost)
 {
+    struct listing *listing = lister->listing;
     uint32_t id = 0;
 
     for (uint32_t i = count; i-- > 0;) {
-        struct line_key key = {id, outermost, positions[i].copy, 0, positions[i].line};
+        struct line_key key = {id, outermost, .line = positions[i].line};
 
         if (id || !outermost)
             key.function = add_function(listing, notes_string(notes, positions[i].function));
+        if (id)
+            key.copy = number_copy(lister, &key, positions[i].copy);
         key.file = add_string(listing, notes_string(notes, positions[i].file));
         id = table_intern(&listing->lines, &key);
     }
@@ -85,6 +115,7 @@ static void list_piece(struct lister *lister, const struct piece *piece, enum sy
     bool is_host = is_mere_host(lister, piece);
     uint32_t outermost = is_host ? add_function(listing, notes_string(&piece->notes, piece->symbol))
                                  : add_string(listing, lister->name);
+    uint32_t symbol = add_symbol(listing, notes_string(&piece->notes, piece->symbol));
     const struct noted_position *positions, *before = NULL;
     char text[INSTRUCTION_TEXT_SIZE];
     uint32_t line = 0;
@@ -93,11 +124,12 @@ static void list_piece(struct lister *lister, const struct piece *piece, enum sy
         uint32_t count = piece_positions_at(piece, at.address, &positions);
 
         if (positions != before)
-            line = add_lines(listing, &piece->notes, positions, count, outermost);
+            line = add_lines(lister, &piece->notes, positions, count, outermost);
         if (!is_host || is_within(listing, line, lister->name))
             array_push(&listing->instructions,
                        (struct listed_instruction){at.address - piece->file_address + piece->start,
-                                                   piece, at, add_string(listing, text), line});
+                                                   piece, at, add_string(listing, text), symbol,
+                                                   piece->start, line});
     }
 }
 
@@ -121,8 +153,7 @@ static void sort_instructions(struct listing *listing)
     array_drop_repeats(&listing->instructions, .frame_address);
 }
 
-/* Every sample gets a row, with or without its code. A kernel's goes by its offset in the function.
- */
+/* Every sample gets a row, with or without its code. The kernel's go by their offsets. */
 static void list_uncovered(struct lister *lister)
 {
     const struct dictionary *dictionary = &lister->answer->dictionary;
@@ -141,8 +172,12 @@ static void list_uncovered(struct lister *lister)
         struct listed_instruction row = {
             frame->address, .decoded = {in_kernel ? frame->offset : frame->address, 1}};
 
+        if (in_kernel) {
+            row.symbol = add_symbol(listing, dictionary_string(dictionary, frame->symbol));
+            row.part = frame->address - frame->offset;
+        }
         if (noted && noted->position_count)
-            row.line = add_lines(listing, notes, &notes->positions.at[noted->first_position],
+            row.line = add_lines(lister, notes, &notes->positions.at[noted->first_position],
                                  noted->position_count, 0);
         array_push(&listing->instructions, row);
     }
@@ -214,9 +249,12 @@ static void charge_stack(struct lister *lister, uint32_t leaf, struct amount amo
 void listing_init(struct listing *listing, const struct answer *answer,
                   const struct subject_function *subject, enum syntax syntax)
 {
-    struct lister lister = {listing, answer, subject,
+    struct lister lister = {listing,
+                            answer,
+                            subject,
                             dictionary_string(&answer->dictionary, subject->name),
-                            TABLE_BY_KEY(struct callee)};
+                            TABLE_BY_KEY(struct callee),
+                            TABLE_BY_KEY(struct copy)};
     AUTO_FREE struct amount *by_stack = report_sum_by_stack(answer);
 
     *listing = (struct listing){.lines = TABLE_BY_KEY(struct listed_line)};
@@ -234,6 +272,8 @@ void listing_init(struct listing *listing, const struct answer *answer,
             charge_stack(&lister, leaf, by_stack[leaf]);
     }
     table_clear(&lister.callees);
+    table_clear(&lister.copies);
+    array_deinit(&lister.copy_counts);
 }
 
 void listing_deinit(struct listing *listing)

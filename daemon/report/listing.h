@@ -13,7 +13,9 @@ struct listing_cost {
 struct listed_line {
     struct line_key {
         uint32_t parent; /* the line that the copy was inlined at; 0 for none */
-        uint32_t function, copy, file, line;
+        uint32_t function;
+        uint32_t copy; /* each function's are numbered from 1, by address */
+        uint32_t file, line;
     } key;
     struct listing_cost cost; /* with all that was inlined at it */
 };
@@ -23,7 +25,9 @@ struct listed_instruction {
     const struct piece *piece; /* NULL if its code is missing, and only samples tell of it */
     struct instruction decoded;
     uint32_t text;
-    uint32_t line; /* the innermost; 0 if it has none */
+    uint32_t symbol; /* of the part of the function that it is in, or 0 */
+    uint64_t part;   /* where that starts */
+    uint32_t line;   /* the innermost; 0 if it has none */
     struct listing_cost cost;
     uint32_t callee; /* the dictionary's name of what it was mostly seen to call */
     uint64_t callee_weight;

@@ -15,7 +15,6 @@ enum {
 struct writer {
     const struct listing *listing;
     const struct answer *answer;
-    struct table copies; /* numbers them from 1 */
     id_list in_source_order;
     json_t **members; /* by line: the indices of its instructions */
 };
@@ -40,19 +39,18 @@ static void set_cost(json_t *row, const struct answer *answer, const struct list
         report_set_amount(row, answer, "beneath_", cost->beneath);
 }
 
-static json_t *write_position(struct writer *writer, const struct line_key *key)
+static json_t *write_position(const struct writer *writer, const struct line_key *key)
 {
     json_t *position =
         json_pack("{s:o, s:o, s:I}", "function", write_string(writer, key->function), "file",
                   write_string(writer, key->file), "line", (json_int_t)key->line);
 
     if (key->parent)
-        json_set_count(position, "copy",
-                       table_intern(&writer->copies, &(uint32_t[]){key->parent, key->copy}) + 1);
+        json_set_count(position, "copy", key->copy);
     return position;
 }
 
-static json_t *write_chain(struct writer *writer, uint32_t line)
+static json_t *write_chain(const struct writer *writer, uint32_t line)
 {
     json_t *chain = json_array();
 
@@ -64,16 +62,16 @@ static json_t *write_chain(struct writer *writer, uint32_t line)
     return chain;
 }
 
-/* The notes have "symbol" or "symbol 0xOFFSET". A part of a function goes by its own symbol. */
 static json_t *write_target_name(const char *noted)
 {
-    const char *space = strrchr(noted, ' ');
-    AUTO_FREE char *symbol = memory_format("%.*s", space ? (int)(space - noted) : INT_MAX, noted);
+    const char *space = strrchr(noted, ' ') ?: noted + strlen(noted);
+    uint64_t offset = strtoull(space, NULL, 16);
+    AUTO_FREE char *symbol = memory_format("%.*s", (int)(space - noted), noted);
     AUTO_BUFFER struct buffer name = {0};
 
-    demangle(symbol, &name);
-    buffer_printf(&name, "%s%s%s", strstr(symbol, ".cold") ? ".cold" : "", space ? "+" : "",
-                  space ? space + 1 : "");
+    demangle_part(symbol, &name);
+    if (offset)
+        buffer_printf(&name, "+%#" PRIx64, offset);
     return json_text(buffer_string(&name));
 }
 
@@ -112,7 +110,7 @@ static void set_likely_cost(const struct writer *writer, json_t *row,
                                       "what", before->slow_as));
 }
 
-static json_t *write_instruction(struct writer *writer, const struct listed_instruction *at)
+static json_t *write_instruction(const struct writer *writer, const struct listed_instruction *at)
 {
     const struct line_key *key = &listing_line(writer->listing, at->line)->key;
     json_t *row =
@@ -120,10 +118,9 @@ static json_t *write_instruction(struct writer *writer, const struct listed_inst
                   "text", write_string(writer, at->text), "file", write_string(writer, key->file),
                   "line", (json_int_t)key->line, "inlined", write_chain(writer, at->line));
 
-    if (at->piece && at->piece->symbol &&
-        (at == writer->listing->instructions.at || at[-1].piece != at->piece))
-        json_object_set_new(row, "symbol",
-                            write_target_name(notes_string(&at->piece->notes, at->piece->symbol)));
+    if (at->symbol && (at == writer->listing->instructions.at || at[-1].symbol != at->symbol ||
+                       at[-1].part != at->part))
+        json_object_set_new(row, "symbol", write_string(writer, at->symbol));
     set_cost(row, writer->answer, &at->cost);
     set_target(writer, row, at);
     set_likely_cost(writer, row, at);
@@ -135,7 +132,15 @@ static int compare_lines(const void *left, const void *right, void *listing)
     const struct line_key *a = &listing_line(listing, *(const uint32_t *)left)->key,
                           *b = &listing_line(listing, *(const uint32_t *)right)->key;
 
-    return COMPARE(a->parent, b->parent) ?: COMPARE(a->function, b->function) ?: COMPARE(a->copy, b->copy) ?: COMPARE(a->file, b->file) ?: COMPARE(a->line, b->line);
+    /* Code with no file comes last. */
+    const uint32_t first[] = {a->parent, a->function, a->copy, a->file - 1, a->line},
+                   second[] = {b->parent, b->function, b->copy, b->file - 1, b->line};
+
+    for (size_t i = 0; i < COUNT_OF(first); i++) {
+        if (first[i] != second[i])
+            return COMPARE(first[i], second[i]);
+    }
+    return 0;
 }
 
 /* A line is listed if it has instructions, or has some inlined at it. */
@@ -199,7 +204,7 @@ static json_t *write_sources(const struct writer *writer)
 void listing_write(const struct listing *listing, const struct answer *answer, json_t *reply)
 {
     AUTO_FREE json_t **members = memory_alloc(listing->lines.count, sizeof *members);
-    struct writer writer = {listing, answer, TABLE_OF(uint32_t[2]), .members = members};
+    struct writer writer = {listing, answer, .members = members};
     json_t *instructions = json_array();
 
     array_each (at, &listing->instructions) {
@@ -212,6 +217,5 @@ void listing_write(const struct listing *listing, const struct answer *answer, j
     json_object_set_new(reply, "sources", write_sources(&writer));
     for (uint32_t id = 0; id < listing->lines.count; id++)
         json_decref(members[id]);
-    table_clear(&writer.copies);
     array_deinit(&writer.in_source_order);
 }

@@ -1,6 +1,7 @@
 #include "report/subject.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "protocol/shell_words.h"
 #include "report/report.h"
@@ -8,7 +9,8 @@
 
 enum {
     MAX_LISTED = 20,
-    SHORT_BUILD_ID = 12
+    SHORT_BUILD_ID = 12,
+    SHORTEST_BUILD_ID = 6 /* or "cc" and "dd" would name builds */
 };
 
 struct candidate {
@@ -17,6 +19,13 @@ struct candidate {
         uint64_t start; /* 0 unless the name is not enough */
     } key;
     uint64_t samples;
+};
+
+/* What one symbol covers. Strings that are not known are empty. */
+struct part {
+    uint64_t start, end;
+    const char *symbol;
+    const char *file; /* the source of its first instruction */
 };
 
 struct finder {
@@ -56,6 +65,20 @@ static uint64_t *count_by_frame(const struct answer *answer)
     return samples;
 }
 
+/* One build under two owners is two objects, since anybody can forge a build id. */
+static const char *owner_in(const char *identity)
+{
+    return strchr(identity, '@') ?: "@0";
+}
+
+static bool is_build(const char *identity, const char *wanted)
+{
+    size_t length = strcspn(wanted, "@");
+
+    return length >= SHORTEST_BUILD_ID && strncmp(identity, wanted, length) == 0 &&
+           (!wanted[length] || strcmp(owner_in(identity), wanted + length) == 0);
+}
+
 static bool is_object(const struct dictionary *dictionary, uint32_t id, const char *wanted)
 {
     const struct code *code = dictionary_code(dictionary, id);
@@ -63,7 +86,7 @@ static bool is_object(const struct dictionary *dictionary, uint32_t id, const ch
     return code->kind != CODE_CUT &&
            (!*wanted || strcmp(report_object_name(dictionary, id), wanted) == 0 ||
             strcmp(dictionary_string(dictionary, code->path), wanted) == 0 ||
-            text_starts_with(dictionary_string(dictionary, code->identity), wanted));
+            is_build(dictionary_string(dictionary, code->identity), wanted));
 }
 
 /* Copies of one build, under any path, are one object. */
@@ -91,6 +114,25 @@ static int most_sampled_first(const void *left, const void *right, void *unused)
                    ((const struct candidate *)left)->samples);
 }
 
+/* What --object needs to choose it. */
+static char *spell_object(const struct dictionary *dictionary, uint32_t code)
+{
+    const char *identity =
+        dictionary_string(dictionary, dictionary_code(dictionary, code)->identity);
+    bool has_twin = false;
+
+    if (!*identity)
+        return memory_copy_string(report_object_name(dictionary, code));
+    for (uint32_t id = 1; id < dictionary->codes.count; id++) {
+        const char *other =
+            dictionary_string(dictionary, dictionary_code(dictionary, id)->identity);
+
+        has_twin |= strncmp(other, identity, SHORT_BUILD_ID) == 0 && strcmp(other, identity) != 0;
+    }
+    return memory_format("%.*s%s", (int)MIN(strcspn(identity, "@"), SHORT_BUILD_ID), identity,
+                         has_twin ? owner_in(identity) : "");
+}
+
 static struct error *refuse_ambiguous(struct finder *finder, const char *wanted)
 {
     const struct dictionary *dictionary = finder->dictionary;
@@ -106,13 +148,12 @@ static struct error *refuse_ambiguous(struct finder *finder, const char *wanted)
         AUTO_FREE char *place = memory_format("%s+%#" PRIx64, file, candidate->key.start);
         AUTO_FREE char *path =
             text_escape(dictionary_string(dictionary, code->path), TEXT_TERMINAL);
-        AUTO_FREE char *build =
-            memory_format("%.*s", SHORT_BUILD_ID, dictionary_string(dictionary, code->identity));
+        AUTO_FREE char *object = spell_object(dictionary, candidate->key.code);
 
         buffer_printf(&list, "\n  profctl annotate");
         shell_words_put(&list, candidate->key.start ? place : name);
         buffer_printf(&list, " --object");
-        shell_words_put(&list, *build ? build : file);
+        shell_words_put(&list, object);
         buffer_printf(&list, "  # %" PRIu64 " samples, in %s", candidate->samples, path);
     }
     return error_create(ERROR_AMBIGUOUS,
@@ -157,7 +198,10 @@ static bool match_place(struct finder *finder, const char *wanted, const char *o
     uint32_t nearest = 0;
     char *end;
 
-    if (!*file || !text_starts_with(plus, "+0x") || (*address = strtoull(plus + 1, &end, 16), *end))
+    if (!*file || !text_starts_with(plus, "+0x"))
+        return false;
+    *address = strtoull(plus + 1, &end, 16);
+    if (*end)
         return false;
     for (uint32_t id = 1; id < dictionary->frames.count; id++) {
         const struct frame *frame = dictionary_frame(dictionary, id);
@@ -175,58 +219,88 @@ static bool match_place(struct finder *finder, const char *wanted, const char *o
     return true;
 }
 
-static const struct piece *piece_of(const struct finder *finder, uint32_t frame)
+static struct part part_of_piece(const struct piece *piece)
 {
+    const struct noted_position *positions;
+    uint32_t count = piece_positions_at(piece, piece->file_address, &positions);
+
+    return (struct part){piece->start, piece->start + piece->bytes.count,
+                         notes_string(&piece->notes, piece->symbol),
+                         count ? notes_string(&piece->notes, positions[count - 1].file) : ""};
+}
+
+/* A kernel frame knows its part, up to its own address, even without the code. */
+static struct part part_of_frame(const struct finder *finder, uint32_t id)
+{
+    const struct frame *frame = dictionary_frame(finder->dictionary, id);
+
     array_each (piece, &finder->subject->pieces.list) {
-        if (piece_holds(piece, dictionary_frame(finder->dictionary, frame)->address))
-            return piece;
+        if (piece_holds(piece, frame->address))
+            return part_of_piece(piece);
     }
-    return NULL;
+    if (dictionary_code(finder->dictionary, frame->code)->kind != CODE_KERNEL)
+        return (struct part){.symbol = "", .file = ""};
+    return (struct part){frame->address - frame->offset, frame->address + 1,
+                         dictionary_string(finder->dictionary, frame->symbol), ""};
 }
 
-static const char *symbol_of(const struct piece *piece)
+static bool is_meant(struct part part, const char *suffix, uint64_t address)
 {
-    return notes_string(&piece->notes, piece->symbol);
+    return suffix ? text_ends_with(part.symbol, suffix)
+                  : part.start <= address && address < part.end;
 }
 
-/* Keeps the pieces that have this symbol, or else this address, and the frames in them. */
-static void narrow_to(struct finder *finder, const char *symbol, uint64_t address)
+/* Keeps the parts that have this suffix, or else this address, and the frames known to be in them.
+ */
+static void narrow_to(struct finder *finder, const char *suffix, uint64_t address)
 {
     piece_list *pieces = &finder->subject->pieces.list;
     id_list *frames = &finder->subject->frames;
 
-    if (pieces->count == 0)
-        return;
+    for (size_t i = frames->count; i-- > 0;) {
+        if (!is_meant(part_of_frame(finder, frames->at[i]), suffix, address))
+            array_remove(frames, i);
+    }
     for (size_t i = pieces->count; i-- > 0;) {
-        if (symbol ? strcmp(symbol_of(&pieces->at[i]), symbol) != 0
-                   : !piece_holds(&pieces->at[i], address)) {
+        if (!is_meant(part_of_piece(&pieces->at[i]), suffix, address)) {
             piece_deinit(&pieces->at[i]);
             array_remove(pieces, i);
         }
     }
-    for (size_t i = frames->count; i-- > 0;) {
-        if (!piece_of(finder, frames->at[i]))
-            array_remove(frames, i);
-    }
 }
 
-/* A function's parts and copies differ in their suffixes. Static functions of one name do not. */
+/* A function's parts and copies differ in their suffixes, and not in their source, though a cold
+ * part may start anywhere. Link-time optimisation numbers static functions that would clash. */
+static bool are_namesakes(const struct part *a, const struct part *b)
+{
+    bool are_entries = !strstr(a->symbol, ".cold") && !strstr(b->symbol, ".cold");
+
+    return (*a->symbol && strcmp(a->symbol, b->symbol) == 0) ||
+           (are_entries && *a->file && *b->file && strcmp(a->file, b->file) != 0) ||
+           text_number_after(a->symbol, ".lto_priv.") != text_number_after(b->symbol, ".lto_priv.");
+}
+
+/* If there are any, every part becomes a candidate, since nothing tells whose the others are. */
 static void find_namesakes(struct finder *finder)
 {
+    AUTO_ARRAY ARRAY(struct part) parts = {0};
+    bool found = false;
+
     table_clear(&finder->candidates);
     array_each (id, &finder->subject->frames) {
-        const struct piece *piece = piece_of(finder, *id);
+        struct part part = part_of_frame(finder, *id);
 
-        if (!piece || dictionary_frame(finder->dictionary, *id)->flags & FRAME_INLINED)
+        if (!part.end || dictionary_frame(finder->dictionary, *id)->flags & FRAME_INLINED)
             continue;
-        array_each (other, &finder->subject->pieces.list) {
-            if (other != piece && piece->symbol &&
-                strcmp(symbol_of(other), symbol_of(piece)) == 0) {
-                add_candidate(finder, *id, piece->start);
-                break;
-            }
-        }
+        add_candidate(finder, *id, part.start);
+        if (finder->candidates.count == parts.count)
+            continue;
+        array_each (other, &parts)
+            found |= are_namesakes(&part, other);
+        array_push(&parts, part);
     }
+    if (!found)
+        table_clear(&finder->candidates);
 }
 
 struct error *subject_function_find(struct subject_function *subject, const struct sources *sources,
@@ -258,8 +332,8 @@ struct error *subject_function_find(struct subject_function *subject, const stru
     subject->code = dictionary_frame(finder.dictionary, subject->frames.at[0])->code;
     subject->name = dictionary_frame(finder.dictionary, subject->frames.at[0])->name;
     TRY(pieces_gather(&subject->pieces, sources, answer, &subject->frames));
-    if (by_place || (strchr(wanted, '.') && strcmp(wanted, buffer_string(&name)) != 0))
-        narrow_to(&finder, by_place ? NULL : wanted, address);
+    if (by_place || *demangle_suffix(wanted))
+        narrow_to(&finder, by_place ? NULL : demangle_suffix(wanted), address);
 
     find_namesakes(&finder);
     if (finder.candidates.count > 1)

@@ -103,7 +103,7 @@ static void cut_around(struct cutter *cutter, uint64_t address, size_t limit_byt
 void cutter_name_target(struct piece *piece, const struct instruction *instruction,
                         const char *symbol, uint64_t offset)
 {
-    AUTO_FREE char *name = memory_format(offset ? "%s %#" PRIx64 : "%s", symbol, offset);
+    AUTO_FREE char *name = memory_format("%s %" PRIx64, symbol, offset);
 
     array_push(
         &piece->notes.functions,
@@ -191,6 +191,7 @@ static void finish_new(struct cutter *cutter, bool is_kernel)
 static void renew(struct cutter *cutter, const struct kept_code *kept)
 {
     AUTO_ARRAY address_list parts = {0};
+    AUTO_BUFFER struct buffer name = {0};
     struct cutting cutting = {0};
 
     piece_init(&cutting.piece);
@@ -198,6 +199,9 @@ static void renew(struct cutter *cutter, const struct kept_code *kept)
         piece_deinit(&cutting.piece);
         return;
     }
+    if (!cutting.piece.symbol &&
+        find_symbol(cutter, cutting.piece.start, cutting.piece.start, &name))
+        cutting.piece.symbol = notes_add_string(&cutting.piece.notes, buffer_string(&name));
     name_targets(cutter, &cutting.piece, &parts);
     array_push(cutter->cuttings, cutting);
 }

@@ -40,12 +40,13 @@ static bool is_clone_suffix(const char *text)
     return strcmp(text, ".cold") == 0 || strcmp(text, ".localalias") == 0;
 }
 
-static void cut_clone_suffixes(char *symbol)
+const char *demangle_suffix(const char *symbol)
 {
-    for (char *dot = symbol; *dot && (dot = strchr(dot + 1, '.'));) {
+    for (const char *dot = symbol; *dot && (dot = strchr(dot + 1, '.'));) {
         if (is_clone_suffix(dot))
-            *dot = '\0';
+            return dot;
     }
+    return symbol + strlen(symbol);
 }
 
 static bool try_demangler(int (*demangler)(const char *, int, demangle_callbackref, void *),
@@ -68,11 +69,17 @@ void demangle(const char *symbol, struct buffer *name)
     AUTO_FREE char *bare =
         memory_format("%.*s", (int)(strlen(symbol) - (is_plt ? strlen("@plt") : 0)), symbol);
 
-    cut_clone_suffixes(bare);
+    bare[demangle_suffix(bare) - bare] = '\0';
     /* Rust first: its older scheme is valid C++ too, but ends in a hash. */
     if (bare[0] != '_' || !(try_demangler(rust_demangle_callback, bare, name) ||
                             try_demangler(cplus_demangle_v3_callback, bare, name)))
         buffer_put(name, bare, strlen(bare));
     if (is_plt)
         buffer_printf(name, "@plt");
+}
+
+void demangle_part(const char *symbol, struct buffer *name)
+{
+    demangle(symbol, name);
+    buffer_printf(name, "%s", demangle_suffix(symbol));
 }

@@ -6,3 +6,9 @@
 /* Appends the name. C++ and Rust are demangled, and stay raw if that fails. The pieces and copies
  * that a compiler makes of a function (.cold, .isra.0, .llvm.123) all get the function's name. */
 void demangle(const char *symbol, struct buffer *name);
+
+/* The end of the symbol that tells such a piece or copy from the others. It may be empty. */
+const char *demangle_suffix(const char *symbol);
+
+/* Appends the name with that suffix. */
+void demangle_part(const char *symbol, struct buffer *name);

@@ -20,7 +20,8 @@ struct piece {
     struct buffer bytes;
 
     /* By file address. An address is noted where the position changes. A function starts at each
-     * instruction that leads out of the piece, and is named for where it leads. */
+     * instruction that leads out of the piece, and is named for where it leads: a symbol, a space,
+     * and the offset in hex. */
     struct notes notes;
 };
 
