@@ -118,11 +118,15 @@ int64_t subject_due_ns(const struct subject *subject)
                             : subject->rested_ns;
 }
 
+/* Less is at stake where the file is held for its code alone, and not for its debug info. */
 static bool can_wait_unheld(const struct subject *subject, int64_t now_ns)
 {
+    bool is_dear = subject->outcome.cpu_ns > CHEAP_ROUND_NS;
+    bool is_settled = subject->rounds >= EAGER_ROUNDS;
+
     return subject_due_ns(subject) > 0 && now_ns < subject->rested_ns &&
-           subject->outcome.can_be_reopened && subject->outcome.cpu_ns > CHEAP_ROUND_NS &&
-           !(subject->outcome.needs_files && subject->rounds < EAGER_ROUNDS);
+           subject->outcome.can_be_reopened &&
+           (subject->outcome.needs_files ? is_dear && is_settled : is_dear || is_settled);
 }
 
 struct subject *agenda_next(struct agenda *agenda, int64_t now_ns, int64_t *again_ns)
