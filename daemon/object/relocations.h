@@ -19,7 +19,7 @@ struct relocation {
 typedef ARRAY(struct relocation) relocation_list;
 
 /* Those of one section of a relocatable file, or with 0, those that the loader applies. */
-void relocations_load(relocation_list *list, Elf *elf, size_t section);
+void relocations_load(relocation_list *list, Elf *elf, size_t target);
 
 /* The first from `start` on and before `end`, or NULL. */
 const struct relocation *relocations_find(const relocation_list *list, uint64_t start,

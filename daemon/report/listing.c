@@ -200,6 +200,8 @@ static void charge(struct lister *lister, const struct frame *frame, const struc
     struct listing *listing = lister->listing;
     struct listed_instruction *at = instruction_at(listing, frame->address);
 
+    if (!at)
+        return;
     /* In a system call, a thread's place is the instruction after it. */
     if (callee && at > listing->instructions.at && at[-1].decoded.flow == FLOW_SYSCALL &&
         at->frame_address == frame->address &&

@@ -198,7 +198,7 @@ static bool match_place(struct finder *finder, const char *wanted, const char *o
     uint32_t nearest = 0;
     char *end;
 
-    if (!*file || !text_starts_with(plus, "+0x"))
+    if (!plus || !*file || !text_starts_with(plus, "+0x"))
         return false;
     *address = strtoull(plus + 1, &end, 16);
     if (*end)

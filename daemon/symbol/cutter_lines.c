@@ -31,19 +31,24 @@ static void note_found(void *context, uint64_t address, const struct source_posi
     }
 }
 
+static bool have_same_positions(const struct notes *notes, struct noted_address a,
+                                struct noted_address b)
+{
+    return a.position_count == b.position_count &&
+           (a.position_count == 0 ||
+            memcmp(&notes->positions.at[a.first_position], &notes->positions.at[b.first_position],
+                   a.position_count * sizeof(struct noted_position)) == 0);
+}
+
 static void keep_only_changes(struct notes *notes)
 {
+    struct noted_address last = {0};
     size_t kept = 0;
 
     notes_sort(notes);
     array_each (noted, &notes->addresses) {
-        const struct noted_address *last = kept ? &notes->addresses.at[kept - 1] : NULL;
-        size_t size_bytes = noted->position_count * sizeof(struct noted_position);
-
-        if ((last ? last->position_count : 0) != noted->position_count ||
-            (size_bytes && memcmp(&notes->positions.at[last->first_position],
-                                  &notes->positions.at[noted->first_position], size_bytes) != 0))
-            notes->addresses.at[kept++] = *noted;
+        if (!have_same_positions(notes, last, *noted))
+            notes->addresses.at[kept++] = last = *noted;
     }
     notes->addresses.count = kept;
 }
