@@ -8,7 +8,7 @@ import pytest
 
 from harness.annotation import (addresses, annotate, assert_code_agrees, assert_lines_agree,
                                 build_annotated, candidates, disassemble, line_at, shown,
-                                total_samples)
+                                symbol_named, total_samples)
 from harness.basics import require, run
 from harness.binaries import address_of, build_id, by_build_id, function_symbols
 from harness.figures import assert_share, rows_by, warning_codes
@@ -71,7 +71,7 @@ def test_an_avx512_function_of_libc(shared_lab, daemon):
     libc = Path(run("gcc", "-print-file-name=libc.so.6").stdout.strip())
     debug_file = by_build_id("/usr/lib/debug", libc)
     require(debug_file.exists(), "libc's debug package is not installed")
-    [symbol] = parts_of(debug_file, "__memmove_avx512_unaligned_erms")
+    symbol = symbol_named(debug_file, "__memmove_avx512_unaligned_erms")
     job = shared_lab.run(shared_lab.build("stranded"), 0.05, symbol.address)
 
     reply = annotate(daemon, f"libc.so.6+{symbol.address:#x}", "--pid", job.pid)
@@ -233,7 +233,7 @@ def test_an_inlined_name_gives_its_copies_in_every_function(built):
 def test_a_cold_part_comes_with_its_function_or_alone(gcc):
     whole, cold = gcc.annotate("parted"), gcc.annotate("parted.cold")
 
-    [symbol] = [each for each in parts_of(gcc.program, "parted") if each.name == "parted.cold"]
+    symbol = symbol_named(gcc.program, "parted.cold")
     assert addresses(cold) == sorted(disassemble(gcc.program, symbol))
     assert_share(cold["function"]["total_samples"], whole["function"]["total_samples"], 0.5)
     assert {row.get("symbol") for row in whole["instructions"]} == {"parted", "parted.cold", None}

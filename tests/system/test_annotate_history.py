@@ -4,14 +4,15 @@ import math
 import os
 import shutil
 import sqlite3
+import struct
 import time
 
 import pytest
 
 from harness.annotation import (annotate, assert_code_agrees, assert_lines_agree, build_annotated,
-                                candidates, disassemble)
-from harness.basics import wait_for
-from harness.binaries import address_of, build_id, by_build_id, function_symbols, install, split
+                                candidates, disassemble, symbol_named)
+from harness.basics import run, wait_for
+from harness.binaries import address_of, build_id, by_build_id, install, overwrite, sections, split
 from harness.daemon import select
 from harness.figures import warning_codes
 from harness.lab import FOREVER
@@ -21,9 +22,8 @@ SECONDS = 0.1
 
 
 def assert_annotates(reply, built, function):
-    [symbol] = [symbol for symbol in function_symbols(built) if symbol.name == function]
     assert reply["function"]["build_id"] == build_id(built)
-    assert_code_agrees(reply, disassemble(built, symbol))
+    assert_code_agrees(reply, disassemble(built, symbol_named(built, function)))
     assert_lines_agree(reply, "addr2line", "-e", built)
 
 
@@ -105,6 +105,20 @@ def test_of_a_large_program_only_hot_functions_are_kept(lab, daemon):
 
     reply = settled(lab.start_daemon(), "annotate", "wide")
     assert "no_code" not in warning_codes(reply) and len(reply["instructions"]) > 10000
+
+
+def test_code_is_kept_though_its_debug_info_is_too_much_for_the_helper(lab, daemon):
+    built, program = lab.build("named"), lab.folder / "app"
+    run("objcopy", "--compress-debug-sections=zstd", built, program)
+    unpacked_size_at = sections(program)[".debug_info"].offset + 8
+    overwrite(program, unpacked_size_at, struct.pack("Q", 1 << 46))
+    lab.run(program, SECONDS)
+    daemon.stop()
+
+    reply = annotate(lab.start_daemon("--serve-only"), "hot")
+
+    assert_code_agrees(reply, disassemble(built, symbol_named(built, "hot")))
+    assert any("more than the limit" in each["message"] for each in reply["warnings"])
 
 
 @pytest.mark.parametrize("damage", ["piece = substr(piece, 1, length(piece) / 2)",

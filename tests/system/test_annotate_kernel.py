@@ -9,9 +9,8 @@ from types import SimpleNamespace
 import pytest
 
 from harness.annotation import (OFFLINE, addresses, annotate, assert_code_agrees,
-                                assert_lines_agree, build_annotated, disassemble)
+                                assert_lines_agree, build_annotated, disassemble, symbol_named)
 from harness.basics import PROFCTL, as_user, parse_json, require, run
-from harness.binaries import function_symbols
 from harness.figures import warning_codes
 
 ALICE = 61001
@@ -46,9 +45,7 @@ def link_vmlinux(scene, *options, identity=None):
     part = scene.lab.build("impostor", "-c", "-fno-pie", f'-DSYMBOL="{scene.top["function"]}"',
                            f"-DSIZE={max(addresses(scene.bare)) + 1}")
     run("ld", *options, f"--build-id=0x{identity or kernel_build_id()}", part, "-o", scene.vmlinux)
-    [symbol] = [each for each in function_symbols(scene.vmlinux)
-                if each.name == scene.top["function"]]
-    return symbol
+    return symbol_named(scene.vmlinux, scene.top["function"])
 
 
 def assert_samples_keep_their_offsets(scene, reply, start):

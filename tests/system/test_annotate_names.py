@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from harness.annotation import (addresses, annotate, assert_code_agrees, candidates, disassemble,
-                                line_at, shown)
+                                line_at, shown, symbol_named)
 from harness.basics import run
 from harness.binaries import build_cxx, build_rust, function_symbols, install
 from harness.figures import warning_codes
@@ -22,11 +22,6 @@ def daemon(shared_lab):
 def mangled(shared_lab, daemon):
     program = build_cxx("mangled", shared_lab.folder)
     return program, ("--pid", shared_lab.run(program, SECONDS).pid)
-
-
-def symbol_named(program, name):
-    [symbol] = [symbol for symbol in function_symbols(program) if symbol.name == name]
-    return symbol
 
 
 @pytest.mark.parametrize("name, symbol", [

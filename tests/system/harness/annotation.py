@@ -4,7 +4,7 @@ import re
 from collections import namedtuple
 
 from .basics import run
-from .binaries import WORKLOADS
+from .binaries import WORKLOADS, function_symbols
 from .names import place, settled
 from .schema import validate
 from .workloads import FLAGS
@@ -58,6 +58,11 @@ def total_samples(row):
 
 def addresses(reply):
     return [int(row["address"], 16) for row in reply["instructions"]]
+
+
+def symbol_named(program, name):
+    [symbol] = [symbol for symbol in function_symbols(program) if symbol.name == name]
+    return symbol
 
 
 def disassemble(path, *symbols):
