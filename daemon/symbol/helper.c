@@ -48,6 +48,9 @@ static bool confine(void)
 
     for (size_t i = 0; ok && i < COUNT_OF(allowed); i++)
         ok = seccomp_rule_add(filter, SCMP_ACT_ALLOW, allowed[i], 0) == 0;
+#ifdef __SANITIZE_ADDRESS__ /* it asks before any call that does not return */
+    ok = ok && seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(sigaltstack), 0) == 0;
+#endif
     ok = ok && seccomp_load(filter) == 0;
     seccomp_release(filter);
     return ok;
