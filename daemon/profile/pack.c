@@ -1,6 +1,7 @@
 #include "profile/pack.h"
 
 #include <stdio.h>
+#include <xxhash.h>
 
 #include "base/compress.h"
 
@@ -14,6 +15,11 @@ struct pack_mark pack_mark_of(const struct dictionary *dictionary)
         .tasks = dictionary->tasks.count,
         .labels = dictionary->labels.count,
     };
+}
+
+uint64_t pack_hash_identity(const char *identity)
+{
+    return XXH3_64bits(identity, strlen(identity));
 }
 
 struct packed_bucket *packed_bucket_create(void)
@@ -43,6 +49,7 @@ void packed_bucket_release(struct packed_bucket *packed)
     buffer_deinit(&packed->words);
     buffer_deinit(&packed->usage);
     array_deinit(&packed->tasks);
+    array_deinit(&packed->objects);
     free(packed);
 }
 
@@ -166,6 +173,15 @@ static int compare_rows(const void *left, const void *right)
     return COMPARE(a->key.stack, b->key.stack) ?: COMPARE(a->key.labels, b->key.labels);
 }
 
+/* How far the variance is above that of equal weights, in eighths. Nearly always 0. */
+static uint64_t unevenness(struct amount amount)
+{
+    double ratio = amount.variance * (double)amount.samples / (double)(amount.weight ?: 1) /
+                   (double)(amount.weight ?: 1);
+
+    return ratio > 1 ? (uint64_t)(8 * (ratio - 1) + 0.5) : 0;
+}
+
 static void put_rows(struct buffer *out, const struct profile *profile)
 {
     uint32_t count = profile->rows.count;
@@ -185,6 +201,8 @@ static void put_rows(struct buffer *out, const struct profile *profile)
         buffer_put_uleb(out, rows[i].amount.samples);
     for (uint32_t i = 0; i < count; i++)
         buffer_put_uleb(out, rows[i].amount.weight);
+    for (uint32_t i = 0; i < count; i++)
+        buffer_put_uleb(out, unevenness(rows[i].amount));
 }
 
 static void pack_profile(struct packed_profile *packed, const struct profile *profile)
@@ -238,6 +256,9 @@ struct packed_bucket *pack_bucket(const struct bucket *bucket, const struct dict
     put_words(&plain, dictionary, mark);
     compress_pack(&plain, &packed->words);
     list_tasks(packed, dictionary, mark);
+    for (uint32_t id = mark.codes; id < dictionary->codes.count; id++)
+        array_push(&packed->objects, pack_hash_identity(dictionary_string(
+                                         dictionary, dictionary_code(dictionary, id)->identity)));
     pack_usage(&packed->usage, &bucket->usage);
     for (size_t kind = 0; kind < PROFILE_KIND_COUNT; kind++)
         pack_profile(&packed->profiles[kind], &bucket->profiles[kind]);

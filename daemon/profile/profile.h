@@ -14,8 +14,8 @@
 struct amount {
     uint64_t samples;
     uint64_t weight;
-    /* How uncertain the weight is: the sum of the samples' squared weights. It is not stored, and
-     * is estimated as each row is read back. */
+    /* How uncertain the weight is: the sum of the samples' squared weights. It is stored roughly,
+     * and is read back as at least that of equal weights. */
     double variance;
 };
 
@@ -42,6 +42,10 @@ struct profile {
 void profile_init(struct profile *profile);
 void profile_deinit(struct profile *profile);
 void profile_add(struct profile *profile, uint32_t labels, uint32_t stack, struct amount amount);
+
+/* Gives each row the stack that its own now is. Rows that become alike are joined only on request.
+ */
+void profile_restack(struct profile *profile, const uint32_t *stack_for, bool joins);
 
 #define profile_each(row_, profile)                                                          \
     for (const struct row *row_ = (const struct row *)(profile)->rows.records;               \
