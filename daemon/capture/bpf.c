@@ -13,6 +13,7 @@
 #include "base/log.h"
 #include "capture/bpf_census.h"
 #include "capture/capture.h"
+#include "capture/kitchen.h"
 #include "capture/sample_ring.h"
 #include "capture/sampler.h"
 #include "capture/sideband.h"
@@ -133,6 +134,12 @@ static void mute(struct capture *capture, enum sample_source source,
         *slot = muted ? key : 0;
 }
 
+static void teach(struct capture *capture, uint32_t pid, const struct recipe *recipe)
+{
+    bpf_map_update_elem(bpf_map__fd(self_of(capture)->sampler->maps.recipes), &pid, recipe,
+                        BPF_ANY);
+}
+
 static void admit_pid(struct capture *capture, uint32_t pid)
 {
     if (pid < SAMPLER_PID_LIMIT)
@@ -160,8 +167,9 @@ static struct error *start(struct capture *capture)
 
     sampler->links.note_end = bpf_program__attach(sampler->progs.note_end);
     sampler->links.note_exit = bpf_program__attach(sampler->progs.note_exit);
-    if (!sampler->links.note_end || !sampler->links.note_exit)
-        return error_from_errno("cannot follow exits");
+    sampler->links.note_interpreter = bpf_program__attach(sampler->progs.note_interpreter);
+    if (!sampler->links.note_end || !sampler->links.note_exit || !sampler->links.note_interpreter)
+        return error_from_errno("cannot follow execs and exits");
     return ticker_start(self_of(capture)->tickers[SOURCE_CLOCK]);
 }
 
@@ -170,6 +178,8 @@ static size_t kernel_memory_bytes(const struct capture *capture)
     const struct bpf_capture *self = self_of(capture);
 
     return sample_ring_bytes(self->ring) + sideband_ring_bytes(self->sideband) +
+           cpu_count(capture) * sizeof(struct kitchen) +
+           SAMPLER_MAX_RECIPES * sizeof(struct recipe) +
            (self->scope_bitmap ? SCOPE_BITMAP_BYTES : 0);
 }
 
@@ -178,7 +188,8 @@ static struct error *create_census(struct capture *capture, int proc_fd, struct 
     struct sampler *sampler = self_of(capture)->sampler;
     struct bpf_census_options options = {
         proc_fd, (const struct sampler_settings *)&sampler->rodata->settings,
-        bpf_map__fd(sampler->maps.scope_pids), bpf_map__fd(sampler->maps.scope_cgroups)};
+        bpf_map__fd(sampler->maps.scope_pids), bpf_map__fd(sampler->maps.scope_cgroups),
+        bpf_map__fd(sampler->maps.recipes)};
 
     return census_create_bpf(&options, census);
 }
@@ -208,6 +219,8 @@ static void configure(struct sampler *sampler, const struct capture_options *opt
     struct stat namespace;
 
     sampler->bss->frequencies_hz[SOURCE_CLOCK] = options->frequency_hz;
+    settings->follows_recipes =
+        libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_loop, NULL) > 0;
     settings->scoped = options->scoped;
     settings->scoped_by_cgroup = options->scoped_by_cgroup;
     if (stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != INITIAL_PID_NAMESPACE)
@@ -281,8 +294,9 @@ static struct error *set_up(struct bpf_capture *self, const struct capture_optio
 struct error *capture_bpf_create(const struct capture_options *options, struct capture **capture)
 {
     static const struct capture_ops ops = {
-        admit_pid, admit_cgroups, start, capture_real_time, drain, cpu_count, kernel_memory_bytes,
-        destroy,   set_rate,      mute,  create_census,
+        admit_pid, admit_cgroups,       start,   capture_real_time, drain,
+        cpu_count, kernel_memory_bytes, destroy, set_rate,          mute,
+        teach,     create_census,
     };
     struct bpf_capture *self = memory_new(struct bpf_capture);
 

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "capture/kitchen.h"
 #include "capture/sampler_record.h"
 #include "capture/syscalls.h"
 
@@ -116,6 +117,8 @@ static void report_thread(const struct bpf_census *self, const struct walker_win
         .may_be_running = !walked->has_stack,
         .has_stack = walked->has_stack,
     };
+    if (thread->has_stack && (record->flags & SAMPLER_HAS_REPORT))
+        thread->seen.report = &self->walker->bss->kitchen.report;
     if (!thread->has_stack) {
         thread->seen.kernel_depth = thread->seen.stack_bytes = 0;
     } else if (thread->seen.kernel_depth) {
@@ -179,6 +182,7 @@ static bool load(struct bpf_census *self, const struct bpf_census_options *optio
            sizeof self->syscalls.subjects);
     return bpf_map__reuse_fd(walker->maps.scope_pids, options->scope_pids_fd) == 0 &&
            bpf_map__reuse_fd(walker->maps.scope_cgroups, options->scope_cgroups_fd) == 0 &&
+           bpf_map__reuse_fd(walker->maps.recipes, options->recipes_fd) == 0 &&
            walker__load(walker) == 0 && walker__attach(walker) == 0;
 }
 

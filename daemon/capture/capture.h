@@ -52,6 +52,9 @@ struct capture_ops {
     void (*mute)(struct capture *capture, enum sample_source source,
                  const struct sample_event *thread, bool muted);
 
+    /* Has a recipe followed at a process's samples. NULL if this back end cannot. */
+    void (*teach)(struct capture *capture, uint32_t pid, const struct recipe *recipe);
+
     /* A census of the same scope. NULL if this back end has none. It gives none if its own drain
      * delivers passes, as a replay's does. */
     struct error *(*create_census)(struct capture *capture, int proc_fd, struct census **census);

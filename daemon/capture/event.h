@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/recipe.h"
 #include "capture/source.h"
 #include "capture/usage.h"
 
@@ -52,6 +53,9 @@ struct sample_event {
     uint64_t stack_address;
     const uint8_t *stack; /* pages that were not in memory read as zeros */
     size_t stack_bytes;
+    const uint8_t *code; /* from the pc on */
+    size_t code_bytes;
+    const struct recipe_report *report; /* NULL unless its process has a recipe */
 };
 
 enum target_kind {
@@ -134,6 +138,7 @@ enum event_type {
     EVENT_FORK, /* a new process; new threads are not reported */
     EVENT_EXEC,
     EVENT_EXIT,        /* of a process's first thread, which others may outlive */
+    EVENT_INTERPRETER, /* a process in scope has executed one; its `sample` says who it is */
     EVENT_THREAD_EXIT, /* its `sample` says who it was, and has its usage */
     EVENT_THREAD_GONE, /* later, with nothing but the final usage; it may be out of scope */
     EVENT_KERNEL_SYMBOL,

@@ -72,6 +72,7 @@ static void move_contents(struct packing *packing, struct event *event)
         move_string(packing, strings[i]);
     seen->kernel_frames = move(packing, seen->kernel_frames, seen->kernel_depth * sizeof(uint64_t));
     seen->registers = move(packing, seen->registers, ARCH_DWARF_REGISTERS * sizeof(uint64_t));
+    seen->report = move(packing, seen->report, seen->report ? seen->report->size_bytes : 0);
     seen->stack = move(packing, seen->stack, seen->stack_bytes);
 }
 

@@ -45,6 +45,7 @@ struct cred {
 };
 
 struct mm_struct {
+    struct file *exe_file;
     unsigned long start_stack;
     unsigned long flags;
 };
@@ -175,6 +176,7 @@ struct task_struct {
     int pid;
     int tgid;
     struct task_struct *group_leader;
+    struct task_struct *real_parent;
     struct pid *thread_pid;
     __u64 start_time;
     const struct cred *real_cred;

@@ -19,7 +19,8 @@ struct sample_ring {
     int holder_fd, epoll_fd;
     struct sideband *sideband;
     struct mapped_ring current;
-    struct mapped_ring retired; /* no longer written to, and not yet read */
+    struct mapped_ring retired;   /* no longer written to, and not yet read */
+    ARRAY(struct buffer) reports; /* the latest of each CPU */
 
     /* For the reading in progress. */
     struct event_sink sink;
@@ -44,14 +45,34 @@ void sample_ring_destroy(struct sample_ring *ring)
 {
     unmap(&ring->current);
     unmap(&ring->retired);
+    array_each (report, &ring->reports)
+        buffer_deinit(report);
+    array_deinit(&ring->reports);
     free(ring);
+}
+
+static struct buffer *report_of(struct sample_ring *ring, uint32_t cpu)
+{
+    array_extend(&ring->reports, (size_t)cpu + 1);
+    return &ring->reports.at[cpu];
 }
 
 static int deliver(void *context, void *data, size_t size_bytes)
 {
     struct sample_ring *ring = context;
-    struct event event = event_from_record(data);
+    const struct sampler_record *record = data;
 
+    if (record->time_ns == 0) {
+        struct buffer *report = report_of(ring, ((const struct recipe_report *)data)->cpu);
+
+        report->count = 0;
+        buffer_put(report, data, size_bytes);
+        return 0;
+    }
+
+    struct event event = event_from_record(record);
+    if (record->flags & SAMPLER_HAS_REPORT)
+        event.sample.report = (const struct recipe_report *)report_of(ring, record->cpu)->at;
     sideband_deliver(ring->sideband, event.time_ns, ring->sink);
     ring->sink.handle(ring->sink.context, &event);
     /* Stopping here ends the reading even when samples come as fast as they are read. */

@@ -6,7 +6,9 @@
 
 #include <bpf/bpf_helpers.h>
 
-#include "capture/task.bpf.h"
+#define read_user(task, to, size_bytes, from) bpf_probe_read_user(to, size_bytes, (void *)(from))
+
+#include "capture/recipes.bpf.h"
 #include "capture/weight.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -30,6 +32,13 @@ struct {
             __uint(max_entries, SAMPLER_PAGE_BYTES);
         });
 } ring_holder SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct kitchen);
+} kitchens SEC(".maps");
 
 __u64 lost_samples;
 __u64 first_loss_ns; /* the reader clears it when it takes the count */
@@ -196,6 +205,43 @@ static __always_inline __s32 syscall_of(struct task_struct *task, const struct p
                                                                              : arch_syscall(user);
 }
 
+/* It goes ahead of its sample, whose own size must be known to the verifier. Returns the flag for
+ * that. */
+__noinline int send_report(__u32 pid)
+{
+    struct kitchen *kitchen = bpf_map_lookup_elem(&kitchens, &(__u32){0});
+    struct task_struct *task = bpf_get_current_task_btf();
+    void *ring = find_ring();
+    struct pt_regs user;
+
+    bpf_probe_read_kernel(&user, sizeof user, (void *)bpf_task_pt_regs(task));
+    if (!kitchen || !ring || !follow_recipe(kitchen, task, pid, &user))
+        return 0;
+
+    __u64 size_bytes = kitchen->report.size_bytes;
+    kitchen->report.cpu = bpf_get_smp_processor_id();
+    barrier_var(size_bytes);
+    return size_bytes <= sizeof kitchen->report &&
+                   bpf_ringbuf_output(ring, &kitchen->report, size_bytes, BPF_RB_NO_WAKEUP) == 0
+               ? SAMPLER_HAS_REPORT
+               : 0;
+}
+
+__noinline __u64 reported_stack_top(void)
+{
+    struct kitchen *kitchen = bpf_map_lookup_elem(&kitchens, &(__u32){0});
+
+    return kitchen ? kitchen->stack_top : 0;
+}
+
+/* Code that is new to the reader must be read before its process frees it, or exits. */
+__noinline int reported_novelty(__u32 flags, __u32 otherwise)
+{
+    struct kitchen *kitchen = bpf_map_lookup_elem(&kitchens, &(__u32){0});
+
+    return kitchen && (flags & SAMPLER_HAS_REPORT) && kitchen->unseen ? kitchen->unseen : otherwise;
+}
+
 SEC("perf_event")
 int sample(struct bpf_perf_event_data *context)
 {
@@ -220,8 +266,10 @@ int sample(struct bpf_perf_event_data *context)
             flags |= SAMPLER_32_BIT;
         else if (ring_eighths_used() >= 7)
             flags |= SAMPLER_STACK_SKIPPED; /* the last eighth keeps the totals right for longer */
-        else
-            stack = find_stack(task, arch_sp(&user), &flags);
+        else {
+            flags |= send_report(pid);
+            stack = find_stack(task, arch_sp(&user), reported_stack_top(), &flags);
+        }
     }
 
     __u64 pages = pages_to_reserve(stack);
@@ -236,6 +284,8 @@ int sample(struct bpf_perf_event_data *context)
 
     record->time_ns = now_ns;
     record->source = source;
+    record->cpu = bpf_get_smp_processor_id();
+    bpf_probe_read_user(record->code, sizeof record->code, (void *)arch_pc(&user));
     record->weight = source <= SOURCE_FAST_CLOCK ? weight : weight * context->sample_period;
     record->syscall = syscall_of(task, &user);
     record->initial_sp = BPF_CORE_READ(task, mm, start_stack);
@@ -247,11 +297,11 @@ int sample(struct bpf_perf_event_data *context)
     describe_task(record, task, bpf_get_current_task());
     copy_kernel_stack(context, record);
     copy_stack((__u8 *)(record + 1), pages, stack);
-    submit(record, novelty_of(record, &user));
+    submit(record, reported_novelty(record->flags, novelty_of(record, &user)));
     return 0;
 }
 
-static __always_inline struct sampler_record *reserve_farewell(__u32 flags)
+static __always_inline struct sampler_record *reserve_short(__u32 flags)
 {
     void *ring = find_ring();
     struct sampler_record *record =
@@ -265,6 +315,30 @@ static __always_inline struct sampler_record *reserve_farewell(__u32 flags)
     return record;
 }
 
+SEC("tp_btf/sched_process_exec")
+int note_interpreter(__u64 *arguments)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    __u32 pid = visible_id(bpf_get_current_task());
+    char name[sizeof "python"] = "";
+
+    bpf_probe_read_kernel_str(name, sizeof name,
+                              BPF_CORE_READ(task, mm, exe_file, f_path.dentry, d_name.name));
+    for (__u32 i = 0; i < sizeof name; i++) {
+        if (name[i] != "python"[i])
+            return 0;
+    }
+
+    struct sampler_record *record =
+        task_in_scope(bpf_get_current_task(), pid) ? reserve_short(SAMPLER_INTERPRETER) : NULL;
+    if (record) {
+        record->pid = pid;
+        describe_task(record, task, bpf_get_current_task());
+        submit(record, ~SAMPLER_PROGRAM_KEY(pid, record->exec_count));
+    }
+    return 0;
+}
+
 /* Older kernels have let go of the memory by now. A process's totals are no secret from its user.
  */
 SEC("tp_btf/sched_process_exit")
@@ -276,8 +350,8 @@ int note_exit(__u64 *arguments)
     if (!task_in_scope(bpf_get_current_task(), pid))
         return 0;
 
-    struct sampler_record *record = reserve_farewell(
-        SAMPLER_EXITING | (task->mm && is_privileged(task) ? SAMPLER_PRIVILEGED : 0));
+    struct sampler_record *record =
+        reserve_short(SAMPLER_EXITING | (task->mm && is_privileged(task) ? SAMPLER_PRIVILEGED : 0));
     if (record) {
         record->pid = pid;
         describe_task(record, task, bpf_get_current_task());
@@ -290,7 +364,7 @@ int note_exit(__u64 *arguments)
 SEC("tp_btf/sched_process_free")
 int note_end(__u64 *arguments)
 {
-    struct sampler_record *record = reserve_farewell(SAMPLER_GONE);
+    struct sampler_record *record = reserve_short(SAMPLER_GONE);
 
     if (record) {
         record->pid = 0;

@@ -49,11 +49,13 @@ struct event event_from_record(const struct sampler_record *record)
     if (record->flags & SAMPLER_GONE) {
         event.type = EVENT_THREAD_GONE;
         event.sample.usage = record->usage;
-    } else if (record->flags & SAMPLER_EXITING) {
-        event.type = EVENT_THREAD_EXIT;
+    } else if (record->flags & (SAMPLER_EXITING | SAMPLER_INTERPRETER)) {
+        event.type = record->flags & SAMPLER_EXITING ? EVENT_THREAD_EXIT : EVENT_INTERPRETER;
         event.sample = identify(record);
     } else {
         event.sample = sample_from_record(record, (const uint8_t *)(record + 1));
+        event.sample.code = record->code;
+        event.sample.code_bytes = sizeof record->code;
         event.sample.source = record->source;
         event.sample.weight = record->weight;
         event.sample.muted = record->flags & SAMPLER_MUTED;

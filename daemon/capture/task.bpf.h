@@ -43,15 +43,18 @@ static __always_inline bool is_privileged(struct task_struct *task)
     return (flags & MMF_DUMPABLE_MASK) != SUID_DUMP_USER;
 }
 
-/* Stops at the program's first stack pointer, above which lie its arguments and environment. */
+/* Stops at the program's first stack pointer, above which lie its arguments and environment.
+ * `known_top` may be 0. */
 static __always_inline struct user_stack find_stack(struct task_struct *task, __u64 sp,
-                                                    __u32 *flags)
+                                                    __u64 known_top, __u32 *flags)
 {
     __u64 start = sp - ARCH_RED_ZONE_BYTES;
     __u64 main_bytes = task->mm->start_stack - start;
     __u64 thread_bytes = arch_thread_pointer(task) - start;
     __u64 size_bytes = main_bytes < thread_bytes ? main_bytes : thread_bytes;
 
+    if (known_top)
+        size_bytes = known_top - start;
     if (size_bytes > PLAUSIBLE_STACK_BYTES)
         return (struct user_stack){start, OTHER_STACK_BYTES};
     if (size_bytes <= SAMPLER_MAX_STACK_BYTES)

@@ -5,7 +5,10 @@
 
 #include <bpf/bpf_helpers.h>
 
-#include "capture/task.bpf.h"
+#define read_user(task, to, size_bytes, from) \
+    bpf_copy_from_user_task(to, size_bytes, (void *)(from), task, 0)
+
+#include "capture/recipes.bpf.h"
 #include "capture/walker.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -25,6 +28,7 @@ struct last_seen {
     __u64 cgroups;
     __u32 pass;
     __u32 state;
+    bool has_recipe; /* a thread that slept through its arrival is read again */
 };
 
 struct {
@@ -37,6 +41,7 @@ struct {
 const volatile __u8 syscall_subjects[SYSCALL_LIMIT] = {};
 
 struct walker_window window;
+struct kitchen kitchen;
 
 static __always_inline void call_reader(struct bpf_iter__task *context)
 {
@@ -123,7 +128,8 @@ static __always_inline void copy_kernel_stack(struct task_struct *task)
 
 static __always_inline void copy_user_stack(struct task_struct *task, const struct pt_regs *user)
 {
-    struct user_stack stack = find_stack(task, arch_sp(user), &window.record.flags);
+    struct user_stack stack =
+        find_stack(task, arch_sp(user), kitchen.stack_top, &window.record.flags);
     __u64 first_page = stack.start - stack.start % SAMPLER_PAGE_BYTES;
 
     window.record.stack_address = stack.start;
@@ -158,6 +164,8 @@ static __always_inline void look_inside(struct task_struct *task, bool asleep)
     }
     if (asleep)
         describe_syscall(task, &user);
+    if (follow_recipe(&kitchen, task, window.record.pid, &user))
+        window.record.flags |= SAMPLER_HAS_REPORT;
     copy_user_stack(task, &user);
 }
 
@@ -181,11 +189,13 @@ int walk(struct bpf_iter__task *context)
     __u64 switches = switches_of(task), cgroups = (__u64)BPF_CORE_READ(task, cgroups);
     __u32 state = is_on_cpu(task) ? 0 : task->__state & ~RUNNABLE_STATES;
     bool unmoved = last && last->pass == window.pass - 1 && last->switches == switches;
+    bool has_recipe = bpf_map_lookup_elem(&recipes, &pid) != NULL;
     __u64 slot = window.still_count;
 
     /* The switch count alone would miss a thread that has woken and not yet run. */
     if (unmoved && state && state == last->state && cgroups == last->cgroups &&
-        slot < WALKER_STILL_TIDS && (window.pass + tid) % REFRESH_PASSES) {
+        has_recipe == last->has_recipe && slot < WALKER_STILL_TIDS &&
+        (window.pass + tid) % REFRESH_PASSES) {
         last->pass = window.pass;
         window.still_tids[slot] = tid;
         window.still_count = slot + 1;
@@ -218,7 +228,7 @@ int walk(struct bpf_iter__task *context)
     }
     window.thread.state = window.thread.has_stack ? state : 0;
     if (last)
-        *last = (struct last_seen){switches, cgroups, window.pass, window.thread.state};
+        *last = (struct last_seen){switches, cgroups, window.pass, window.thread.state, has_recipe};
     window.has_thread = true;
     call_reader(context);
     return 0;

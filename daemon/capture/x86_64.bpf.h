@@ -34,6 +34,12 @@ static __always_inline __u64 arch_sp(const struct pt_regs *regs)
     return regs->rsp;
 }
 
+/* Go code keeps it in a register. */
+static __always_inline __u64 arch_goroutine(const struct pt_regs *regs)
+{
+    return regs->r14;
+}
+
 /* Out of range unless the thread is in a system call. */
 static __always_inline __u64 arch_syscall(const struct pt_regs *regs)
 {

@@ -41,3 +41,12 @@ enum {
  * `text` may be NULL. */
 bool disassembly_next(struct machine_code *code, struct instruction *instruction,
                       enum syntax syntax, char text[INSTRUCTION_TEXT_SIZE]);
+
+enum frame_state {
+    FRAME_IS_SET_UP, /* or nothing says otherwise */
+    FRAME_IS_ABSENT, /* the return address is on top of the stack */
+    FRAME_IS_PUSHED, /* the caller's frame pointer is, and that is below it */
+};
+
+/* For a function that keeps a frame pointer, by the instructions that it is about to run. */
+enum frame_state disassembly_frame_state(struct machine_code ahead);

@@ -157,6 +157,36 @@ Elf_Scn *elf_find_section(Elf *elf, const char *name, GElf_Shdr *header)
     return NULL;
 }
 
+void elf_find_symbols(Elf *elf, const char *const *names, size_t count, uint64_t *addresses)
+{
+    static const char *const tables[] = {".dynsym", ".symtab"};
+    GElf_Shdr header;
+    GElf_Sym symbol;
+
+    memset(addresses, 0, count * sizeof *addresses);
+    for (size_t table = 0; table < COUNT_OF(tables) && !addresses[0]; table++) {
+        Elf_Scn *section = elf_find_section(elf, tables[table], &header);
+        Elf_Data *data =
+            section && header.sh_size <= ELF_MAX_SECTION_BYTES ? elf_getdata(section, NULL) : NULL;
+
+        for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
+            const char *name =
+                symbol.st_shndx ? elf_strptr(elf, header.sh_link, symbol.st_name) : NULL;
+
+            for (size_t wanted = 0; name && wanted < count; wanted++)
+                addresses[wanted] =
+                    strcmp(name, names[wanted]) == 0 ? symbol.st_value : addresses[wanted];
+        }
+    }
+}
+
+bool elf_is_go(Elf *elf)
+{
+    GElf_Shdr header;
+
+    return elf_find_section(elf, ".noptrdata", &header);
+}
+
 bool elf_is_zstd(Elf_Scn *section)
 {
     enum {

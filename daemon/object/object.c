@@ -23,6 +23,7 @@ struct object *object_create(int fd, const char *path, uint64_t device, struct e
         return object;
     elf_read_layout(elf, &object->layout);
     elf_read_identity(elf, fd, object->identity);
+    object->host = host_read(elf, source_of_fd(&fd), path);
 
     /* Anybody can give a file any build id. What is learnt from one user's file must not name the
      * code of another's. */
@@ -61,6 +62,7 @@ void object_release(struct object *object)
     array_deinit(&object->layout.segments);
     object_drop_tables(object);
     free(object->path);
+    free(object->host);
     free(object);
 }
 
@@ -127,7 +129,7 @@ static ssize_t read_guarded(void *context, uint64_t offset, void *bytes, size_t 
     return got;
 }
 
-static struct source source_of(struct object *object)
+struct source object_source(struct object *object)
 {
     return (struct source){read_guarded, object};
 }
@@ -178,7 +180,7 @@ static bool ensure_tables(struct object *object)
 
 enum cfi_result object_find_rules(struct object *object, uint64_t address, struct buffer *row)
 {
-    return ensure_tables(object) ? cfi_find_row(&object->cfi, source_of(object), address, row)
+    return ensure_tables(object) ? cfi_find_row(&object->cfi, object_source(object), address, row)
                                  : CFI_UNREADABLE;
 }
 
@@ -201,7 +203,7 @@ bool object_lacks_rules(struct object *object, uint64_t first, uint64_t last)
     uint64_t start;
 
     return ensure_tables(object) &&
-           cfi_find_start(&object->cfi, source_of(object), last, &start) == CFI_ABSENT &&
+           cfi_find_start(&object->cfi, object_source(object), last, &start) == CFI_ABSENT &&
            start <= first;
 }
 
@@ -210,7 +212,7 @@ bool object_starts_function(struct object *object, uint64_t start, uint64_t insi
     uint64_t found;
 
     return ensure_tables(object) &&
-           cfi_find_start(&object->cfi, source_of(object), inside, &found) == CFI_FOUND &&
+           cfi_find_start(&object->cfi, object_source(object), inside, &found) == CFI_FOUND &&
            found == start;
 }
 
@@ -231,21 +233,34 @@ bool object_is_stub(struct object *object, uint64_t address)
            object_is_plt(object, address);
 }
 
+static bool read_go_name(struct object *object, uint64_t address, struct buffer *name)
+{
+    const struct go_table *table =
+        object->host && object->host->kind == HOST_GO ? &object->host->go.table : NULL;
+    struct go_function function;
+
+    return table && go_table_covers(table, address) &&
+           go_table_find(table, object_source(object), address, &function) &&
+           go_table_read_name(table, object_source(object), function.name, name);
+}
+
 enum object_name object_name_at(struct object *object, uint64_t address, struct buffer *name)
 {
+    if (read_go_name(object, address, name))
+        return object_is_unchanged(object) ? NAME_FROM_SYMBOL : NAME_UNREADABLE;
     if (!ensure_tables(object) || object->fd < 0)
         return NAME_UNREADABLE;
 
     const struct symbol *symbol = symtab_find(&object->symtab, address, UINT64_MAX);
     uint64_t start = 0;
     if (!symbol) {
-        if (cfi_find_start(&object->cfi, source_of(object), address, &start) == CFI_UNREADABLE)
+        if (cfi_find_start(&object->cfi, object_source(object), address, &start) == CFI_UNREADABLE)
             return NAME_UNREADABLE;
         symbol = symtab_find(&object->symtab, address, start);
     }
     if (symbol) {
         /* The file may have been overwritten since it was last checked. */
-        bool read = symtab_read_name(&object->symtab, symbol, source_of(object), name);
+        bool read = symtab_read_name(&object->symtab, symbol, object_source(object), name);
 
         return read && object_is_unchanged(object) ? NAME_FROM_SYMBOL : NAME_UNREADABLE;
     }

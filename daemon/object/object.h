@@ -12,6 +12,7 @@
 #include "base/errand.h"
 #include "object/cfi.h"
 #include "object/elf.h"
+#include "object/host.h"
 #include "object/symtab.h"
 #include "object/x86_64.h"
 
@@ -26,6 +27,7 @@ struct object {
     char *path;
     char identity[OBJECT_IDENTITY_SIZE]; /* empty if the file is not ELF */
     struct elf_layout layout;
+    struct host *host; /* NULL unless it holds a language runtime */
 
     int fd;           /* -1 while closed */
     int64_t ctime_ns; /* of this version; 0 for a file that cannot change */
@@ -53,6 +55,9 @@ bool object_is_unchanged(const struct object *object);
 void object_close(struct object *object);
 void object_drop_tables(struct object *object);
 size_t object_tables_bytes(const struct object *object);
+
+/* Reads it without waiting past the errands' deadline. */
+struct source object_source(struct object *object);
 
 enum cfi_result object_find_rules(struct object *object, uint64_t address, struct buffer *row);
 

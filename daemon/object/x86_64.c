@@ -69,3 +69,20 @@ bool arch_ends_in_clone(const struct code_before *code)
     return memmem(code->bytes, before, "\xb8\x38\x00\x00\x00", 5) || /* mov $clone, %eax */
            memmem(code->bytes, before, "\xb8\xb3\x01\x00\x00", 5);   /* mov $clone3, %eax */
 }
+
+static void read_operand_after(const uint8_t *code, size_t size_bytes, const char *opcode,
+                               void *operand)
+{
+    const uint8_t *found = memmem(code, size_bytes - sizeof(uint32_t), opcode, strlen(opcode));
+
+    if (found)
+        memcpy(operand, found + strlen(opcode), sizeof(uint32_t));
+}
+
+void arch_read_go_offsets(const uint8_t *code, size_t size_bytes, int32_t *tls_offset,
+                          uint32_t *m_curg)
+{
+    read_operand_after(code, size_bytes, "\x48\xc7\xc1", tls_offset);         /* mov $N, %rcx */
+    read_operand_after(code, size_bytes, "\x64\x48\x8b\x04\x25", tls_offset); /* mov %fs:N, %rax */
+    read_operand_after(code, size_bytes, "\x48\x3b\x83", m_curg); /* cmp N(%rbx), %rax */
+}

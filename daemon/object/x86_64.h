@@ -12,7 +12,11 @@ enum {
     REGISTER_FP = 6,
     REGISTER_SP = 7,
     REGISTER_PC = 16,
-    REGISTER_COUNT
+    REGISTER_COUNT,
+
+    /* A bit for each that a step by frame pointer or frame size leaves unknown. */
+    REGISTERS_BEYOND_THE_CHAIN =
+        (1 << REGISTER_COUNT) - 1 - (1 << REGISTER_FP | 1 << REGISTER_SP | 1 << REGISTER_PC),
 };
 
 enum {
@@ -39,3 +43,8 @@ bool arch_ends_in_call(const struct code_before *code, uint64_t *target);
 
 /* Whether they end with, or just after, the system call that makes a thread. */
 bool arch_ends_in_clone(const struct code_before *code);
+
+/* From the start of Go's runtime.systemstack: where a thread keeps its running goroutine, and where
+ * struct m has `curg`. Each stays 0 if the code is not as expected. */
+void arch_read_go_offsets(const uint8_t *code, size_t size_bytes, int32_t *tls_offset,
+                          uint32_t *m_curg);

@@ -28,11 +28,12 @@ struct files {
 
 struct files *files_create(int proc_fd, struct errands *errands)
 {
+    static char vdso_path[] = "[vdso]";
     struct files *files = memory_new(struct files);
 
     *files = (struct files){.proc_fd = proc_fd, .errands = errands};
-    files->vdso =
-        (struct mapped_file){.object = object_create_vdso(errands), .checked_ns = INT64_MAX};
+    files->vdso = (struct mapped_file){
+        .path = vdso_path, .object = object_create_vdso(errands), .checked_ns = INT64_MAX};
     if (files->vdso.object)
         files->vdso.object->serial = ++files->serials;
     return files;

@@ -4,7 +4,6 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "process/space.h"
 
 /* Samples wait in the ring meanwhile, so this must be well within what the ring holds. */
 #define FILE_DEADLINE_NS (NS_PER_S * 3 / 4)
@@ -392,6 +391,21 @@ enum cut processes_locate(struct processes *processes, struct process *process,
                                                            : CUT_UNREADABLE_FILE;
     location->object = mapping->object;
     return CUT_NONE;
+}
+
+struct files_time processes_time(const struct processes *processes)
+{
+    return processes->time;
+}
+
+struct errands *processes_errands(const struct processes *processes)
+{
+    return processes->errands;
+}
+
+const struct space *process_space(const struct process *process)
+{
+    return &process->space;
 }
 
 const struct lineage *process_lineage(const struct process *process)

@@ -9,6 +9,7 @@
 #include "process/files.h"
 #include "process/lineage.h"
 #include "process/procfs.h"
+#include "process/space.h"
 #include "protocol/cuts.h"
 
 struct processes;
@@ -61,5 +62,9 @@ struct location {
 enum cut processes_locate(struct processes *processes, struct process *process,
                           const struct sighting *sighting, uint64_t pc, struct location *location);
 
+struct files_time processes_time(const struct processes *processes);
+struct errands *processes_errands(const struct processes *processes);
+
+const struct space *process_space(const struct process *process);
 const struct lineage *process_lineage(const struct process *process);
 struct witnesses process_witnesses(const struct process *process, uint32_t tid);

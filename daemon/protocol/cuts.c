@@ -11,7 +11,8 @@ const struct cut_info cuts[CUT_COUNT] = {
          "build it with -fasynchronous-unwind-tables, and give its assembly .cfi directives"},
     [CUT_BAD_RULES] = {"bad_rules", "the unwind rules did not lead to a call",
                        "check the .cfi directives of its assembly"},
-    [CUT_ANONYMOUS_CODE] = {"anonymous_code", "the code is in no file (a JIT compiler's, usually)"},
+    [CUT_ANONYMOUS_CODE] = {"anonymous_code",
+                            "the code is in no file, and has no frame pointer to follow"},
     [CUT_UNKNOWN_MAPPING] = {"unknown_mapping", "profd missed what was mapped at that address"},
     [CUT_UNREADABLE_FILE] = {"unreadable_file",
                              "the file was gone, changed, damaged or too slow to read",
@@ -25,4 +26,6 @@ const struct cut_info cuts[CUT_COUNT] = {
     [CUT_NO_REGISTERS] = {"no_registers",
                           "the unwind rules need a register that /proc does not show"},
     [CUT_FOLDED] = {"folded", "a roll-up kept only the leaf of this rare stack"},
+    [CUT_NO_FRAME_POINTER] = {"no_frame_pointer", "the JVM's compiled code keeps no frame pointer",
+                              "start java with -XX:+PreserveFramePointer"},
 };

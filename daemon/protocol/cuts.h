@@ -19,6 +19,7 @@ enum cut {
     CUT_NO_ACCESS,
     CUT_NO_REGISTERS,
     CUT_FOLDED,
+    CUT_NO_FRAME_POINTER,
     CUT_COUNT,
 };
 

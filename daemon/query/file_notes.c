@@ -86,8 +86,11 @@ struct error *file_notes_gather(struct file_notes *files, const struct sources *
 
     CLEANUP(close_reader_at) struct store_reader *reader = store_reader_open(sources->store);
     for (uint32_t id = 1; id < dictionary->codes.count; id++) {
-        if (identity_of(dictionary, id))
-            TRY(load(reader, identity_of(dictionary, id), &files->by_code.at[id]));
+        const struct code *code = dictionary_code(dictionary, id);
+
+        if (code->identity && code->kind != CODE_KERNEL)
+            TRY(load(reader, dictionary_string(dictionary, code->identity),
+                     &files->by_code.at[id]));
     }
     if (detail >= DETAIL_LINES && sources->symbolizer)
         return look_up_missing(files, sources->symbolizer, reader, dictionary);

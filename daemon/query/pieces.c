@@ -109,7 +109,8 @@ struct error *pieces_gather(struct pieces *pieces, const struct sources *sources
     AUTO_ARRAY address_list parts = {0};
     AUTO_BUFFER struct buffer notes = {0};
 
-    if (!code->identity || (code->kind == CODE_KERNEL && !answer->rights.full))
+    if (!code->identity || code->kind == CODE_JIT ||
+        (code->kind == CODE_KERNEL && !answer->rights.full))
         return NULL;
     if (sources->symbolizer)
         pieces->is_pending = !demand_code(sources->symbolizer, dictionary, frames);

@@ -70,6 +70,10 @@ static struct unwound unwind(struct clerk *clerk, const struct sample_event *sam
         .stack = {sample->stack_address, sample->stack, sample->stack_bytes},
         .stack_goes_on = sample->user == USER_COPIED_IN_PART,
         .initial_sp = sample->initial_sp,
+        .uid = sample->uid,
+        .code = sample->code,
+        .code_bytes = sample->code_bytes,
+        .report = sample->report,
         .leaf_only = sample->user == USER_32_BIT    ? CUT_32_BIT
                      : sample->user == USER_SKIPPED ? CUT_RING_FULL
                                                     : CUT_NONE,

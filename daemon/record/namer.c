@@ -64,6 +64,25 @@ static uint32_t add_frame(struct namer *namer, struct frame frame, const char *n
     return dictionary_add_frame(namer->dictionary, frame);
 }
 
+/* No file has this serial. */
+#define TOLD_OBJECT UINT32_MAX
+
+static uint32_t told_frame(struct namer *namer, const struct told_frame *told)
+{
+    struct known_frame wanted = {.key = {told->key, TOLD_OBJECT, told->kind}};
+    struct known_frame *known = table_ensure(&namer->user_frames, &wanted.key);
+    struct frame frame = {told->address, .line = told->file ? told->line : 0,
+                          .flags = told->function ? 0 : FRAME_UNNAMED};
+
+    if (known->frame)
+        return known->frame;
+    frame.code =
+        dictionary_add_code(namer->dictionary, told->kind == TOLD_PYTHON ? CODE_PYTHON : CODE_JIT,
+                            told->identity ?: "", told->object);
+    frame.file = dictionary_add_string(namer->dictionary, told->file ?: "");
+    return known->frame = add_frame(namer, frame, told->function ?: "[unknown]");
+}
+
 /* `is_settled` is false if the file could not be read, and may give a name another time. */
 static uint32_t user_frame(struct namer *namer, const struct unwound_frame *unwound,
                            struct viewers viewers, bool *is_settled)
@@ -73,6 +92,8 @@ static uint32_t user_frame(struct namer *namer, const struct unwound_frame *unwo
     struct frame frame = {.flags = unwound->inferred ? FRAME_INFERRED : 0};
 
     *is_settled = true;
+    if (unwound->told)
+        return told_frame(namer, unwound->told);
     if (!object) {
         frame.code =
             dictionary_add_code(namer->dictionary, CODE_USER, "", location->path ?: "[unknown]");
@@ -106,7 +127,7 @@ static uint32_t user_frame(struct namer *namer, const struct unwound_frame *unwo
 
 static bool can_be_trailed(const struct unwound_frame *frame)
 {
-    return frame->location.object && !frame->inferred;
+    return frame->location.object && !frame->inferred && !frame->told;
 }
 
 static size_t shared_depth(const struct trail *trail, uint32_t base, const struct unwound *unwound)

@@ -126,7 +126,7 @@ static void *recorder_main(void *self)
         pthread_mutex_unlock(&recorder->lock);
 
         struct capture_time now = capture->ops->now(capture);
-        int64_t next_ns = scribe_drain(recorder->scribe, capture, recorder->passes, now,
+        int64_t next_ns = scribe_drain(recorder->scribe, recorder->passes, now,
                                        stopping || requests > recorder->answers);
         if (stopping) {
             ledger_deinit(&recorder->ledger, now.monotonic_ns);
@@ -246,6 +246,7 @@ static struct error *begin_run(struct recorder *recorder)
         .tally = recorder->tally,
         .symbolizer = options->symbolizer,
         .bursts = recorder->bursts,
+        .capture = capture,
         .follows_threads = run.wait_frequency_hz > 0,
         .threads_join = options->scope.cgroup_count > 0,
     };

@@ -1,8 +1,11 @@
 #include "record/scribe.h"
 
+#include <sys/param.h>
+
 #include "capture/syscalls.h"
 #include "record/accounts.h"
 #include "record/clerk.h"
+#include "record/newcomers.h"
 #include "record/outside.h"
 #include "record/threads.h"
 
@@ -14,6 +17,7 @@ struct scribe {
     struct outside outside;
     struct accounts accounts;
     struct syscalls syscalls;
+    newcomers newcomers;
     struct threads *threads; /* NULL if waits are not sampled */
     struct passes *passes;   /* of the drain in progress */
 };
@@ -27,6 +31,37 @@ void scribe_carry_over(void *context, struct merge *merge)
         threads_carry_over(scribe->threads, merge);
 }
 
+static void teach(void *context, uint32_t pid, const struct recipe *recipe)
+{
+    struct capture *capture = ((struct scribe *)context)->options.capture;
+
+    if (capture->ops->teach)
+        capture->ops->teach(capture, pid, recipe);
+}
+
+/* They reach old samples as a debug file's names do. */
+static void name_late(void *context, const char *identity, const char *object,
+                      const struct told_frame *frames, size_t count)
+{
+    AUTO_BUFFER struct buffer packed = {0};
+    AUTO_NOTES struct notes notes;
+
+    notes_init(&notes);
+    for (const struct told_frame *frame = frames; frame < frames + count; frame++) {
+        struct noted_position position = {notes_add_string(&notes, frame->function)};
+
+        position.file = notes_add_string(&notes, frame->file);
+        position.line = position.file ? frame->line : 0;
+        array_push(&notes.addresses,
+                   (struct noted_address){frame->address, (uint32_t)notes.positions.count, 1});
+        array_push(&notes.positions, position);
+    }
+    notes_sort(&notes);
+    notes_pack(&notes, &packed);
+    store_submit_notes(((struct scribe *)context)->options.ledger->options.store, identity, object,
+                       &packed, NULL);
+}
+
 struct scribe *scribe_create(const struct scribe_options *options, struct capture_time now)
 {
     struct scribe *scribe = memory_new(struct scribe);
@@ -35,13 +70,15 @@ struct scribe *scribe_create(const struct scribe_options *options, struct captur
     scribe->options = *options;
     scribe->processes = processes_create(options->proc_fd);
     scribe->kallsyms = kallsyms_create(options->proc_fd);
-    scribe->clerk = (struct clerk){options->proc_fd,
-                                   options->boot,
-                                   options->host,
-                                   options->cgroups,
-                                   dictionary,
-                                   scribe->processes,
-                                   unwinder_create(scribe->processes)};
+    scribe->clerk =
+        (struct clerk){options->proc_fd,
+                       options->boot,
+                       options->host,
+                       options->cgroups,
+                       dictionary,
+                       scribe->processes,
+                       unwinder_create(scribe->processes, options->proc_fd,
+                                       (struct unwinder_sink){teach, name_late, scribe})};
     namer_init(&scribe->clerk.namer, dictionary, scribe->kallsyms, options->symbolizer,
                options->boot);
     outside_init(&scribe->outside, options->proc_fd, options->cgroups);
@@ -63,6 +100,7 @@ void scribe_destroy(struct scribe *scribe)
     outside_deinit(&scribe->outside);
     accounts_deinit(&scribe->accounts);
     syscalls_deinit(&scribe->syscalls);
+    array_deinit(&scribe->newcomers);
     namer_deinit(&scribe->clerk.namer);
     unwinder_destroy(scribe->clerk.unwinder);
     kallsyms_destroy(scribe->kallsyms);
@@ -186,6 +224,11 @@ static void enter_event(void *context, const struct event *event)
     case EVENT_EXIT:
         processes_exit(scribe->processes, event->pid);
         break;
+    case EVENT_INTERPRETER:
+        newcomers_add(&scribe->newcomers,
+                      (struct sighting){event->pid, event->sample.tid, event->sample.start_ns,
+                                        event->sample.exec_count, event->time_ns});
+        break;
     case EVENT_THREAD_EXIT:
         enter_thread_exit(scribe, event);
         break;
@@ -229,10 +272,11 @@ static void enter_captured(void *context, const struct event *event)
     enter_event(context, event);
 }
 
-int64_t scribe_drain(struct scribe *scribe, struct capture *capture, struct passes *passes,
-                     struct capture_time now, bool is_awaited)
+int64_t scribe_drain(struct scribe *scribe, struct passes *passes, struct capture_time now,
+                     bool is_awaited)
 {
     struct ledger *ledger = scribe->options.ledger;
+    struct capture *capture = scribe->options.capture;
 
     scribe->passes = passes;
     processes_advance(scribe->processes, (struct files_time){now.monotonic_ns, now.wall_offset_ns});
@@ -244,5 +288,9 @@ int64_t scribe_drain(struct scribe *scribe, struct capture *capture, struct pass
     advance(scribe, now.monotonic_ns);
     ledger_follow_clock(ledger, now);
     tally_set_counters(scribe->options.tally, ledger->totals);
-    return next_ns;
+    unwinder_tend(scribe->clerk.unwinder, is_awaited);
+
+    int64_t meet_ns = newcomers_meet(&scribe->newcomers, scribe->clerk.unwinder, scribe->processes,
+                                     now.monotonic_ns);
+    return MIN(next_ns, meet_ns);
 }

@@ -21,6 +21,7 @@ struct scribe_options {
     struct tally *tally;
     struct symbolizer *symbolizer; /* may be NULL */
     struct bursts *bursts;
+    struct capture *capture;
     bool follows_threads;
     bool threads_join; /* they may enter the scope at any age */
 };
@@ -35,8 +36,8 @@ bool scribe_sees_kernel_names(const struct scribe *scribe);
 
 /* Enters all that the capture and the passes, if any, have until `now`. Returns when the capture
  * wants to be drained next. `is_awaited` says that a query is waiting for the outcome. */
-int64_t scribe_drain(struct scribe *scribe, struct capture *capture, struct passes *passes,
-                     struct capture_time now, bool is_awaited);
+int64_t scribe_drain(struct scribe *scribe, struct passes *passes, struct capture_time now,
+                     bool is_awaited);
 
 /* The ledger's `carry_over`, with the scribe as its context. */
 void scribe_carry_over(void *context, struct merge *merge);

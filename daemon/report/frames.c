@@ -16,10 +16,14 @@ void frame_writer_deinit(struct frame_writer *writer)
 static json_t *write_frame(const struct answer *answer, const struct frame *frame)
 {
     const struct dictionary *dictionary = &answer->dictionary;
-    bool in_kernel = dictionary_code(dictionary, frame->code)->kind == CODE_KERNEL;
+    static const char *const kinds[CODE_KIND_COUNT] = {[CODE_USER] = "user",
+                                                       [CODE_KERNEL] = "kernel",
+                                                       [CODE_CUT] = "user",
+                                                       [CODE_PYTHON] = "python",
+                                                       [CODE_JIT] = "jit"};
     json_t *out = json_pack("{s:o, s:s, s:s}", "function", report_string(answer, frame->name),
                             "object", report_object_name(dictionary, frame->code), "kind",
-                            in_kernel ? "kernel" : "user");
+                            kinds[dictionary_code(dictionary, frame->code)->kind]);
 
     if (frame->file) {
         json_object_set_new(out, "file", report_string(answer, frame->file));

@@ -53,8 +53,48 @@ static bool is_linked_in(const struct dictionary *dictionary, uint32_t stack)
     return callers_have_lines;
 }
 
+static bool is_runtimes(const struct dictionary *dictionary, const struct frame *frame)
+{
+    static const char *const go_packages[] = {"runtime.", "syscall.", "internal/", "os.",
+                                              "net.",     "sync.",    "time.",     NULL};
+    static const char *const java_packages[] = {"java.", "jdk.", "sun.", NULL};
+    const char *name = dictionary_string(dictionary, frame->name);
+    const char *file = dictionary_string(dictionary, frame->file);
+    enum code_kind kind = dictionary_code(dictionary, frame->code)->kind;
+
+    if (kind == CODE_PYTHON)
+        return text_starts_with(file, "<frozen ") ||
+               (strstr(file, "/lib/python3") && !strstr(file, "-packages/"));
+    if (kind == CODE_JIT)
+        return text_starts_with(file, "node:") || starts_with_any(name, java_packages) ||
+               (frame->flags & FRAME_UNNAMED) || !(*file || strchr(name, '('));
+    return (text_ends_with(file, ".go") || text_ends_with(file, ".s")) &&
+           starts_with_any(name, go_packages);
+}
+
+/* In a stack that has a runtime's frames, those are the program. 0 if there are none. */
+static uint32_t own_script_of(const struct dictionary *dictionary, uint32_t stack)
+{
+    uint32_t innermost = 0;
+
+    for (; stack; stack = dictionary_stack(dictionary, stack)->caller) {
+        enum code_kind kind = dictionary_leaf_kind(dictionary, stack);
+
+        if (kind != CODE_PYTHON && kind != CODE_JIT)
+            continue;
+        if (!is_runtimes(dictionary, dictionary_leaf(dictionary, stack)))
+            return stack;
+        innermost = innermost ?: kind == CODE_PYTHON ? stack : 0;
+    }
+    return innermost;
+}
+
 uint32_t own_code_of(const struct dictionary *dictionary, uint32_t stack, const char *syscall)
 {
+    uint32_t script = own_script_of(dictionary, stack);
+
+    if (script)
+        return script;
     for (bool past_library = false; stack; stack = dictionary_stack(dictionary, stack)->caller) {
         const struct frame *frame = dictionary_leaf(dictionary, stack);
 
@@ -62,7 +102,8 @@ uint32_t own_code_of(const struct dictionary *dictionary, uint32_t stack, const 
         if (dictionary_leaf_kind(dictionary, stack) != CODE_USER ||
             strcmp(report_object_name(dictionary, frame->code), "[vdso]") == 0)
             continue;
-        if (is_systems(dictionary, frame) || is_linked_in(dictionary, stack))
+        if (is_systems(dictionary, frame) || is_runtimes(dictionary, frame) ||
+            is_linked_in(dictionary, stack))
             past_library = true;
         else if (past_library || !is_wrapper(dictionary_string(dictionary, frame->name), syscall))
             break;

@@ -1,6 +1,7 @@
 /* Where did names, lines and unwind rules come from? One row for each sampled file. */
 #include "profile/cut.h"
 #include "report/report.h"
+#include "report/runtime_hints.h"
 
 /* A few stubs in every file have neither names nor lines, and nothing would mend that. */
 #define NEARLY_ALL 0.95
@@ -80,6 +81,10 @@ static json_t *write_remedies(const struct file_row *file, const struct code *co
                        "for names, let profd see /proc/kallsyms (profctl status says how)");
         return remedies;
     }
+    if (code->kind == CODE_JIT && share_of(file->named_ns, file->frames_ns) < NEARLY_ALL)
+        add_remedy(remedies, runtime_hint_for_names(path));
+    if (notes->facts[FACT_RUNTIME_PROBLEM])
+        add_remedy(remedies, notes_fact(notes, FACT_RUNTIME_PROBLEM));
     if (notes->facts[FACT_UNWIND] && path[0] == '/')
         add_remedies_for_debug_info(remedies, file, notes);
     for (enum cut cut = CUT_NONE + 1; cut < CUT_COUNT; cut++) {
@@ -120,6 +125,13 @@ static json_t *write_row(const struct answer *answer, const struct file_row *fil
                                 : "none");
     set_source(row, "lines", notes, FACT_LINES, "none");
     set_source(row, "unwind", notes, FACT_UNWIND, in_kernel ? "kernel" : unrecorded);
+    if (code->kind == CODE_PYTHON)
+        json_object_update_new(row, json_pack("{s:s, s:s, s:s}", "names", "python", "lines",
+                                              "python", "unwind", "python"));
+    if (code->kind == CODE_JIT)
+        json_object_update_new(row,
+                               json_pack("{s:s, s:s}", "names", file->named_ns ? "jit_map" : "none",
+                                         "unwind", "frame_pointer"));
     if (notes->facts[FACT_DEBUG_FILE])
         set_source(row, "debug_file", notes, FACT_DEBUG_FILE, "");
     json_object_set_new(

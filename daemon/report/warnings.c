@@ -4,6 +4,7 @@
 
 #include "protocol/units.h"
 #include "report/checks.h"
+#include "report/runtime_hints.h"
 
 static void vwarn(json_t *warnings, const char *code, const char *format, va_list arguments)
 {
@@ -120,6 +121,7 @@ static void warn_of_failed_checks(json_t *warnings, const struct answer *answer,
 json_t *warnings_for(const struct answer *answer, const struct summary *summary)
 {
     json_t *warnings = json_array();
+    AUTO_BUFFER struct buffer hint = {0};
     uint64_t samples = answer->profile.total.samples;
 
     if (!answer->rights.full) {
@@ -131,6 +133,8 @@ json_t *warnings_for(const struct answer *answer, const struct summary *summary)
         warn_of_no_samples(warnings, answer);
     warn_of_failed_checks(warnings, answer, summary);
     warn_of_rollups(warnings, answer, summary);
+    if (runtime_hint_for(answer, &hint))
+        warn(warnings, "runtime_flag", "%s", buffer_string(&hint));
     if (answer->damaged_buckets)
         warn(warnings, "damaged_history",
              "%" PRIu32 " buckets of that window are damaged, and show as gaps: check the disk",

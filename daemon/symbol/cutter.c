@@ -52,13 +52,28 @@ static uint64_t next_symbol(const struct cutter *cutter, uint64_t address, uint6
     return limit;
 }
 
+static bool find_go_function(struct cutter *cutter, uint64_t address, struct go_function *function,
+                             struct buffer *name)
+{
+    const struct go_table *table = cutter->files.go;
+    struct source file = source_of_fd(&cutter->files.binary_fd);
+
+    return table && go_table_covers(table, address) &&
+           go_table_find(table, file, address, function) &&
+           go_table_read_name(table, file, function->name, name);
+}
+
 /* By its symbol, or else its unwind rules, or else as the room between its neighbours. */
 static struct cfi_range find_bounds(struct cutter *cutter, const struct elf_segment *segment,
                                     uint64_t address, struct buffer *name)
 {
-    const struct symbol *symbol = find_symbol(cutter, address, UINT64_MAX, name);
+    struct go_function function;
     struct cfi_range range;
 
+    if (find_go_function(cutter, address, &function, name))
+        return (struct cfi_range){function.start, function.end};
+
+    const struct symbol *symbol = find_symbol(cutter, address, UINT64_MAX, name);
     if (symbol)
         return (struct cfi_range){symbol->start, symbol->start + symbol->size_bytes};
 
@@ -137,6 +152,12 @@ static void name_targets(struct cutter *cutter, struct piece *piece, address_lis
         }
         if (!target || (at.flow == FLOW_JUMP && target - piece->file_address < piece->bytes.count))
             continue;
+
+        struct go_function function;
+        if (find_go_function(cutter, target, &function, &name)) {
+            cutter_name_target(piece, &at, buffer_string(&name), target - function.start);
+            continue;
+        }
 
         const struct symbol *symbol = find_symbol(cutter, target, target, &name);
         const char *own = notes_string(&piece->notes, piece->symbol), *other = buffer_string(&name);

@@ -1,7 +1,7 @@
 /* In the helper: cuts pieces out of a file, and names where their calls and jumps lead. */
 #pragma once
 
-#include "object/dwarf_file.h"
+#include "symbol/line_sources.h"
 #include "symbol/piece.h"
 #include "symbol/request.h"
 
@@ -9,6 +9,7 @@
 struct cutter_files {
     int binary_fd, debug_fd;
     Elf *binary, *debug;
+    const struct go_table *go;
 };
 
 struct cutting {
@@ -22,7 +23,7 @@ typedef ARRAY(struct cutting) cutting_list;
 void cutter_cut(struct cutter_files files, const struct request *request, cutting_list *cuttings);
 
 /* Gives each its lines. */
-void cutter_add_lines(const struct dwarf_file *file, cutting_list *cuttings);
+void cutter_add_lines(const struct line_sources *sources, cutting_list *cuttings);
 
 /* For cutter_cut. It leaves the targets unnamed, unless the file is relocatable. */
 bool cutter_cut_kernel(struct cutter_files files, const struct kernel_function *function,

@@ -53,13 +53,14 @@ static void keep_only_changes(struct notes *notes)
     notes->addresses.count = kept;
 }
 
-void cutter_add_lines(const struct dwarf_file *file, cutting_list *cuttings)
+void cutter_add_lines(const struct line_sources *sources, cutting_list *cuttings)
 {
     AUTO_ARRAY address_list addresses = {0};
     struct survey survey = {0};
 
     array_each (cutting, cuttings) {
-        uint64_t base = cutting->section ? dwarf_file_section_address(file, cutting->section) : 0;
+        uint64_t base =
+            cutting->section ? dwarf_file_section_address(sources->dwarf, cutting->section) : 0;
         struct piece *piece = &cutting->piece;
         struct machine_code code = piece_code(piece);
 
@@ -72,7 +73,8 @@ void cutter_add_lines(const struct dwarf_file *file, cutting_list *cuttings)
     }
     array_sort(&survey.places, compare_places);
     address_list_tidy(&addresses);
-    dwarf_look_up(file, addresses.at, addresses.count, (struct dwarf_visitor){note_found, &survey});
+    line_sources_look_up(sources, addresses.at, addresses.count,
+                         (struct dwarf_visitor){note_found, &survey});
     array_each (cutting, cuttings)
         keep_only_changes(&cutting->piece.notes);
     array_deinit(&survey.places);

@@ -16,6 +16,7 @@ struct reading {
     size_t count;
     struct notes notes;
     cutting_list cuttings;
+    struct line_sources lines;
 };
 
 /* `floor` is as for symtab_find. */
@@ -88,6 +89,29 @@ static void add_positions(void *context, uint64_t address, const struct source_p
     positions_note(context, address, positions, count, false);
 }
 
+static struct dwarf_findings add_lines(struct reading *reading, const struct dwarf_file *dwarf)
+{
+    struct line_sources sources = {dwarf, reading->lines.go, reading->lines.binary};
+
+    if (reading->cuttings.count)
+        cutter_add_lines(&sources, &reading->cuttings);
+    return line_sources_look_up(&sources, reading->addresses, reading->count,
+                                (struct dwarf_visitor){add_positions, &reading->notes});
+}
+
+/* Opening debug info is dear, and a Go program's may have nothing to add. */
+static bool needs_dwarf(const struct reading *reading)
+{
+    const struct go_table *go = reading->lines.go;
+    bool needs = false;
+
+    for (size_t i = 0; i < reading->count; i++)
+        needs |= !go || !go_table_covers(go, reading->addresses[i]);
+    array_each (cutting, &reading->cuttings)
+        needs |= !go || !go_table_covers(go, cutting->piece.start);
+    return needs;
+}
+
 static struct error *add_dwarf(struct reading *reading, int fd, const struct debug_refs *refs)
 {
     CLEANUP(dwarf_file_close) struct dwarf_file shared = {0};
@@ -100,11 +124,7 @@ static struct error *add_dwarf(struct reading *reading, int fd, const struct deb
     if (shared.dwarf)
         dwarf_setalt(file.dwarf, shared.dwarf);
 
-    struct dwarf_findings findings =
-        dwarf_look_up(&file, reading->addresses, reading->count,
-                      (struct dwarf_visitor){add_positions, &reading->notes});
-    if (reading->cuttings.count)
-        cutter_add_lines(&file, &reading->cuttings);
+    struct dwarf_findings findings = add_lines(reading, &file);
     if (lacks_shared)
         return error_create(ERROR_UNAVAILABLE,
                             "part of its debug info is in %s, which is missing: install that too",
@@ -131,9 +151,10 @@ static void read_debug_info(struct reading *reading, struct cutter_files files)
     if (!refs.has_dwarf)
         debug_refs_read(files.binary, &refs);
 
-    struct error *problem = refs.has_dwarf && (reading->count || reading->cuttings.count)
-                                ? add_dwarf(reading, dwarf_fd, &refs)
-                                : NULL;
+    bool reads_dwarf = refs.has_dwarf && needs_dwarf(reading);
+    struct error *problem = reads_dwarf ? add_dwarf(reading, dwarf_fd, &refs) : NULL;
+    if (!reads_dwarf && files.go)
+        add_lines(reading, NULL);
     if (problem)
         notes_set(&reading->notes, FACT_PROBLEM, problem->message);
     error_destroy(problem);
@@ -170,7 +191,11 @@ int helper_read(void)
         !request_take(&request, &input))
         return EXIT_FAILURE;
 
-    struct reading reading = {request.to_name.at, request.to_name.count};
+    struct go_table go;
+    files.go = go_table_load(&go, binary, source_of_fd(&files.binary_fd)) ? &go : NULL;
+
+    struct reading reading = {request.to_name.at, request.to_name.count,
+                              .lines = {NULL, files.go, source_of_fd(&files.binary_fd)}};
     notes_init(&reading.notes);
     if (request_wants_code(&request))
         cutter_cut(files, &request, &reading.cuttings);

@@ -35,7 +35,8 @@ void keeping_plan(struct store_reader *reader, const char *identity, const struc
                   struct request *request)
 {
     CLEANUP(kept_code_list_deinit) kept_code_list kept = {0};
-    bool has_dwarf = search->binary.refs.has_dwarf || search->debug.refs.has_dwarf;
+    bool has_dwarf =
+        search->binary.refs.has_dwarf || search->binary.refs.is_go || search->debug.refs.has_dwarf;
     size_t kept_bytes = 0, renewed_bytes = 0;
 
     if (error_dismiss(store_list_code(reader, identity, &kept)))

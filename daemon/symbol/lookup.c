@@ -22,7 +22,7 @@ static void note_binary(struct notes *notes, const struct search *search)
               refs->has_eh_frame      ? refs->has_debug_frame ? "eh_frame,debug_frame" : "eh_frame"
               : refs->has_debug_frame ? "debug_frame"
                                       : "none");
-    if (refs->has_dwarf || refs->has_mini_debug_info)
+    if (refs->has_dwarf || refs->has_mini_debug_info || refs->is_go)
         notes_set(notes, FACT_SELF_CONTAINED, "yes");
     if (!notes->facts[FACT_NAMES] || refs->has_symtab) {
         notes_set(notes, FACT_NAMES,
@@ -31,6 +31,12 @@ static void note_binary(struct notes *notes, const struct search *search)
                   : refs->has_dynsym          ? "dynsym"
                                               : "none");
     }
+    if (refs->is_go) {
+        notes_set(notes, FACT_NAMES, "gopclntab");
+        notes_set(notes, FACT_UNWIND, refs->has_eh_frame ? "gopclntab,eh_frame" : "gopclntab");
+    }
+    if (search->runtime_problem)
+        notes_set(notes, FACT_RUNTIME_PROBLEM, search->runtime_problem->message);
 }
 
 static void note_sources(struct notes *notes, const struct search *search)
@@ -39,6 +45,10 @@ static void note_sources(struct notes *notes, const struct search *search)
 
     if (debug->fd >= 0)
         notes_set(notes, FACT_DEBUG_FILE, debug->downloaded ? NULL : debug->path);
+    if (search->binary.refs.is_go) {
+        notes_set(notes, FACT_LINES, "gopclntab");
+        return;
+    }
     if (debug->refs.has_symtab && strcmp(notes_fact(notes, FACT_NAMES), "symtab") != 0)
         notes_set(notes, FACT_NAMES, debug->downloaded ? "debuginfod" : "debug_file");
     if (debug->refs.has_dwarf || search->binary.refs.has_dwarf)

@@ -13,7 +13,7 @@
 
 /* The numbers are stored, so new facts go at the end. A fact that is not known is "". */
 enum fact {
-    FACT_NAMES,  /* symtab, dynsym, mini_debug_info, debug_file, debuginfod or none */
+    FACT_NAMES,  /* symtab, dynsym, mini_debug_info, debug_file, debuginfod, gopclntab or none */
     FACT_LINES,  /* binary, debug_file or debuginfod */
     FACT_UNWIND, /* eh_frame, debug_frame, both with a comma between, or none */
     FACT_DEBUG_FILE,
@@ -21,6 +21,7 @@ enum fact {
     FACT_LINK,           /* the binary's debug link, as "CRC name", for when the binary is gone */
     FACT_SELF_CONTAINED, /* "yes" if the binary has more to tell than its symbol tables */
     FACT_SOURCES, /* a fingerprint of the files that were last read; after a "!" if that failed */
+    FACT_RUNTIME_PROBLEM,
     FACT_COUNT,
 };
 

@@ -7,6 +7,7 @@
 #include "base/errand.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "object/cpython.h"
 #include "symbol/kernel_files.h"
 
 enum {
@@ -49,6 +50,7 @@ void search_destroy(void *self)
     free(search->path);
     free(search->link);
     free(search->mismatch);
+    error_destroy(search->runtime_problem);
     free(search);
 }
 
@@ -67,6 +69,9 @@ static bool try_binary(struct search *search, int given_fd)
         return false;
 
     debug_refs_read(elf, refs);
+    error_destroy(search->runtime_problem);
+    search->runtime_problem =
+        cpython_read(elf, source_of_fd(&fd), search->path, &(struct python_recipe){0});
     free(search->link);
     search->link = refs->link[0] ? memory_format("%08x %s", refs->link_crc, refs->link) : NULL;
     search->binary.fd = file_take(&fd);
@@ -234,7 +239,7 @@ void search_run(void *self)
         find_debug_file(search, roots, root_count);
     find_shared_file(search, roots, root_count);
 
-    search->fingerprint = own->has_dwarf ? 1 : own->has_mini_debug_info ? 2 : 0;
+    search->fingerprint = own->has_dwarf ? 1 : own->has_mini_debug_info ? 2 : own->is_go ? 3 : 0;
     search->fingerprint = add_to_fingerprint(search->fingerprint, search->debug.fd);
     search->fingerprint = add_to_fingerprint(search->fingerprint, search->shared.fd);
 }

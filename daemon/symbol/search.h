@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 #include "base/array.h"
+#include "base/error.h"
 #include "object/debug_refs.h"
 
 struct found_file {
@@ -31,6 +32,7 @@ struct search {
 
     struct found_file binary; /* its descriptor may be given */
     struct found_file debug, shared;
+    struct error *runtime_problem;   /* why the interpreter in the binary cannot be followed */
     char *mismatch;                  /* a file that had the right name and the wrong contents */
     char lacking[ELF_IDENTITY_SIZE]; /* the build id of a file that would help */
     bool binary_is_at_path;          /* on the host, so it can be opened again */

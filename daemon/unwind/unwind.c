@@ -1,7 +1,7 @@
 #include "unwind/unwind.h"
 
 #include "unwind/calls.h"
-#include "unwind/sites.h"
+#include "unwind/runtime/runtime.h"
 
 enum {
     WORD_BYTES = 8,
@@ -13,34 +13,34 @@ enum {
     MAX_INFERENCES = 2, /* the C runtime's stubs call one another */
 };
 
+static const struct runtime *const runtimes[] = {&runtime_go, &runtime_jit, &runtime_python};
+
 struct unwinder {
-    struct processes *processes;
+    struct runtime_world world;
+    void *states[COUNT_OF(runtimes)];
     struct sites sites;
-
-    /* The walk in progress. */
-    const struct unwind_input *input;
-    size_t depth;
-    struct unwound_frame frames[UNWIND_MAX_DEPTH];
+    struct walk walk;
+    bool has_met_runtime; /* in the walk in progress */
 };
 
-struct position {
-    struct machine machine;
-    bool is_return;   /* the pc is a return address, not where the thread was interrupted */
-    bool is_doubtful; /* and may not be the one that the call left */
-    unsigned inferences;
-};
-
-struct unwinder *unwinder_create(struct processes *processes)
+struct unwinder *unwinder_create(struct processes *processes, int proc_fd,
+                                 struct unwinder_sink sink)
 {
     struct unwinder *unwinder = memory_new(struct unwinder);
 
-    unwinder->processes = processes;
+    unwinder->world =
+        (struct runtime_world){processes, processes_errands(processes), proc_fd, sink};
+    for (size_t i = 0; i < COUNT_OF(runtimes); i++)
+        unwinder->states[i] = runtimes[i]->create(&unwinder->world);
     sites_init(&unwinder->sites);
+    unwinder->walk.sites = &unwinder->sites;
     return unwinder;
 }
 
 void unwinder_destroy(struct unwinder *unwinder)
 {
+    for (size_t i = 0; i < COUNT_OF(runtimes); i++)
+        runtimes[i]->destroy(unwinder->states[i]);
     sites_deinit(&unwinder->sites);
     free(unwinder);
 }
@@ -49,9 +49,10 @@ static enum cut walk(struct unwinder *unwinder, struct position *position);
 
 static enum cut locate(struct unwinder *unwinder, uint64_t pc, struct location *location)
 {
-    const struct unwind_input *input = unwinder->input;
+    const struct unwind_input *input = unwinder->walk.input;
 
-    return processes_locate(unwinder->processes, input->process, input->sighting, pc, location);
+    return processes_locate(unwinder->world.processes, input->process, input->sighting, pc,
+                            location);
 }
 
 /* Two places that have no rules are the root of a stack: the dynamic loader's entry, and the first
@@ -64,7 +65,7 @@ static bool is_bare_root(const struct unwinder *unwinder, const struct position 
     uint64_t result;
 
     if (here->address - here->object->layout.entry < ENTRY_CODE_BYTES &&
-        registers[REGISTER_SP] + ENTRY_STACK_BYTES >= unwinder->input->initial_sp)
+        registers[REGISTER_SP] + ENTRY_STACK_BYTES >= unwinder->walk.input->initial_sp)
         return true;
     return !position->is_return && machine_get(&position->machine, REGISTER_RESULT, &result) &&
            result == 0 && object_read_before(here->object, here->address, &code) &&
@@ -76,7 +77,7 @@ static bool is_bare_root(const struct unwinder *unwinder, const struct position 
 static enum cut infer_caller(struct unwinder *unwinder, struct position caller)
 {
     uint64_t *registers = caller.machine.registers;
-    size_t depth = unwinder->depth;
+    size_t depth = unwinder->walk.depth;
 
     /* A call is made on an aligned stack, which leaves one place of the top two. */
     bool has_pushed = registers[REGISTER_SP] % CALL_ALIGNMENT_BYTES == 0;
@@ -92,11 +93,12 @@ static enum cut infer_caller(struct unwinder *unwinder, struct position caller)
     caller.inferences++;
 
     if (walk(unwinder, &caller) != CUT_NONE ||
-        !calls_bear_out_inference(&unwinder->frames[depth - 1], unwinder->depth - depth + 1)) {
-        unwinder->depth = depth;
+        !calls_bear_out_inference(&unwinder->walk.frames[depth - 1],
+                                  unwinder->walk.depth - depth + 1)) {
+        unwinder->walk.depth = depth;
         return CUT_NO_RULES;
     }
-    unwinder->frames[depth].inferred = true;
+    unwinder->walk.frames[depth].inferred = true;
     return CUT_NONE;
 }
 
@@ -139,30 +141,70 @@ static enum cut cause_of_miss(const struct unwinder *unwinder, const struct mach
 {
     bool above = machine->missed_address >= machine->stack.address;
 
-    return above && unwinder->input->stack_goes_on ? CUT_TOO_LARGE : CUT_OTHER_STACK;
+    return above && unwinder->walk.input->stack_goes_on ? CUT_TOO_LARGE : CUT_OTHER_STACK;
+}
+
+static enum runtime_step offer_to_runtimes(struct unwinder *unwinder, struct position *position)
+{
+    enum runtime_step outcome = RUNTIME_PASSES;
+
+    unwinder->has_met_runtime = true;
+    unwinder->walk.depth++;
+    for (size_t i = 0; i < COUNT_OF(runtimes) && outcome == RUNTIME_PASSES; i++) {
+        if (runtimes[i]->step)
+            outcome = runtimes[i]->step(unwinder->states[i], &unwinder->walk, position);
+    }
+    unwinder->walk.depth -= outcome == RUNTIME_PASSES;
+    return outcome;
+}
+
+/* Nothing in a file can name made code, so a call to that is never direct. */
+static bool bears_chain_out(struct position *position, const struct location *here)
+{
+    bool was_assumed = position->chain == CHAIN_ASSUMED;
+    struct code_before code;
+    uint64_t target;
+
+    position->chain = CHAIN_NONE;
+    return !was_assumed || (object_read_before(here->object, here->address + 1, &code) &&
+                            arch_ends_in_call(&code, &target) && !target);
 }
 
 static enum cut walk(struct unwinder *unwinder, struct position *position)
 {
     struct machine *machine = &position->machine;
 
-    while (unwinder->depth < UNWIND_MAX_DEPTH) {
+    while (unwinder->walk.depth < UNWIND_MAX_DEPTH) {
         uint64_t pc = machine->registers[REGISTER_PC], sp = machine->registers[REGISTER_SP];
-        struct unwound_frame *frame = &unwinder->frames[unwinder->depth];
+        struct unwound_frame *frame = &unwinder->walk.frames[unwinder->walk.depth];
         struct location *here = &frame->location;
 
-        if (pc == 0 && unwinder->depth > 0)
+        if (pc == 0 && unwinder->walk.depth > 0)
             return CUT_UNREADABLE_STACK;
 
-        enum cut cut = locate(unwinder, pc - position->is_return, here);
-        frame->inferred = false;
-        if (cut == CUT_BAD_RULES && unwinder->depth == 0)
+        *frame = (struct unwound_frame){.pc = pc - position->is_return, .sp = sp};
+
+        enum cut cut = locate(unwinder, frame->pc, here);
+        if (cut == CUT_BAD_RULES && unwinder->walk.depth == 0)
             cut = CUT_UNKNOWN_MAPPING; /* no rules led here: the thread was seen to run it */
-        if (cut != CUT_NONE || unwinder->input->leaf_only) {
-            unwinder->depth +=
-                cut == CUT_UNREADABLE_FILE || cut == CUT_ANONYMOUS_CODE || unwinder->depth == 0;
-            return unwinder->input->leaf_only ?: cut;
+        if (cut == CUT_BAD_RULES && position->chain)
+            return CUT_ANONYMOUS_CODE;
+        if ((cut == CUT_ANONYMOUS_CODE || (cut == CUT_NONE && here->object->host)) &&
+            !unwinder->walk.input->leaf_only) {
+            enum runtime_step outcome = offer_to_runtimes(unwinder, position);
+
+            if (outcome == RUNTIME_ENDED)
+                return unwinder->walk.cut;
+            if (outcome == RUNTIME_STEPPED)
+                continue;
         }
+        if (cut != CUT_NONE || unwinder->walk.input->leaf_only) {
+            unwinder->walk.depth += cut == CUT_UNREADABLE_FILE || cut == CUT_ANONYMOUS_CODE ||
+                                    unwinder->walk.depth == 0;
+            return unwinder->walk.input->leaf_only ?: cut;
+        }
+        if (!bears_chain_out(position, here))
+            return CUT_ANONYMOUS_CODE;
         if (position->is_doubtful && !calls_can_lead_to(here, &frame[-1].location))
             return CUT_BAD_RULES;
 
@@ -170,7 +212,7 @@ static enum cut walk(struct unwinder *unwinder, struct position *position)
         bool signal = is_signal_frame(site);
         if (position->is_return && site.result != CFI_UNREADABLE && !site.follows_call && !signal)
             return CUT_BAD_RULES;
-        unwinder->depth++;
+        unwinder->walk.depth++;
         if (site.result == CFI_ABSENT)
             return is_bare_root(unwinder, position, here) ? CUT_NONE
                                                           : infer_caller(unwinder, *position);
@@ -182,7 +224,7 @@ static enum cut walk(struct unwinder *unwinder, struct position *position)
             return CUT_NONE;
         if (step == STEP_OFF_THE_COPY)
             return cause_of_miss(unwinder, machine);
-        if (step == STEP_FAILED && unwinder->input->unknown_registers)
+        if (step == STEP_FAILED && unwinder->walk.input->unknown_registers)
             return CUT_NO_REGISTERS;
         if (step == STEP_FAILED ||
             (!signal && machine->registers[REGISTER_SP] < sp + position->is_return))
@@ -198,15 +240,38 @@ struct unwound unwinder_walk(struct unwinder *unwinder, const struct unwind_inpu
     struct position position = {.machine = {input->stack, .unknown = input->unknown_registers}};
 
     memcpy(position.machine.registers, input->registers, sizeof position.machine.registers);
-    processes_verify(unwinder->processes, input->process, input->sighting,
+    processes_verify(unwinder->world.processes, input->process, input->sighting,
                      input->registers[REGISTER_PC]);
     /* Another CPU wrote the copy. Each frame says where the next is, so the misses would queue up.
      */
     for (size_t at = 0; at < input->stack.size_bytes && at < PREFETCH_BYTES; at += CACHE_LINE_BYTES)
         __builtin_prefetch(input->stack.bytes + at);
-    unwinder->input = input;
-    unwinder->depth = 0;
+    unwinder->walk.input = input;
+    unwinder->walk.depth = unwinder->walk.told_count = 0;
+    unwinder->has_met_runtime = false;
+    unwinder->walk.cut = walk(unwinder, &position);
+    for (size_t i = 0; i < COUNT_OF(runtimes) && unwinder->has_met_runtime; i++) {
+        if (runtimes[i]->finish)
+            runtimes[i]->finish(unwinder->states[i], &unwinder->walk);
+    }
+    return (struct unwound){unwinder->walk.frames, unwinder->walk.depth, unwinder->walk.cut};
+}
 
-    enum cut cut = walk(unwinder, &position);
-    return (struct unwound){unwinder->frames, unwinder->depth, cut};
+bool unwinder_meet(struct unwinder *unwinder, struct process *process,
+                   const struct sighting *sighting)
+{
+    for (size_t i = 0; i < COUNT_OF(runtimes); i++) {
+        if (runtimes[i]->meet && runtimes[i]->meet(unwinder->states[i], process, sighting))
+            return true;
+    }
+    return false;
+}
+
+void unwinder_tend(struct unwinder *unwinder, bool is_awaited)
+{
+    for (size_t i = 0; i < COUNT_OF(runtimes); i++) {
+        if (runtimes[i]->tend)
+            runtimes[i]->tend(unwinder->states[i], processes_time(unwinder->world.processes),
+                              is_awaited);
+    }
 }

@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/recipe.h"
 #include "process/processes.h"
 #include "protocol/cuts.h"
 #include "unwind/machine.h"
@@ -13,6 +14,11 @@
 enum {
     UNWIND_MAX_DEPTH = 2048
 };
+
+/* The objects that made code is in, by its runtime. */
+#define UNWIND_JIT_OBJECT "[jit]"
+#define UNWIND_JVM_OBJECT "[jvm]"
+#define UNWIND_V8_OBJECT "[v8]"
 
 struct unwind_input {
     struct process *process;
@@ -23,11 +29,35 @@ struct unwind_input {
     bool stack_goes_on;  /* above the copy */
     uint64_t initial_sp; /* with which the program started */
     enum cut leaf_only;  /* a reason, known beforehand, not to go past the leaf */
+
+    uint32_t uid;
+    const uint8_t *code; /* from the pc on */
+    size_t code_bytes;
+    const struct recipe_report *report; /* may be NULL */
+};
+
+/* A frame that a runtime names itself. */
+struct told_frame {
+    enum {
+        TOLD_PYTHON,
+        TOLD_JIT
+    } kind;
+    uint64_t key;         /* the same only for frames that read the same */
+    const char *function; /* NULL if it is not known */
+    const char *object;
+    const char *file; /* may be NULL */
+    uint32_t line;
+
+    /* For one that may get its name later. */
+    const char *identity;
+    uint64_t address;
 };
 
 struct unwound_frame {
     struct location location; /* for a caller, of the last byte of its call */
     bool inferred;
+    uint64_t pc, sp;               /* the first is the location, in the process */
+    const struct told_frame *told; /* if not NULL, instead of the location */
 };
 
 struct unwound {
@@ -38,7 +68,26 @@ struct unwound {
 
 struct unwinder;
 
-struct unwinder *unwinder_create(struct processes *processes);
+struct unwinder_sink {
+    /* From now on, that process's samples should come with a report. */
+    void (*teach)(void *context, uint32_t pid, const struct recipe *recipe);
+
+    /* Gives all the names that there now are for frames of that identity. */
+    void (*name_late)(void *context, const char *identity, const char *object,
+                      const struct told_frame *frames, size_t count);
+    void *context;
+};
+
+struct unwinder *unwinder_create(struct processes *processes, int proc_fd,
+                                 struct unwinder_sink sink);
 void unwinder_destroy(struct unwinder *unwinder);
 
 struct unwound unwinder_walk(struct unwinder *unwinder, const struct unwind_input *input);
+
+/* For a process that has just executed a program. Returns whether it is now known to be a runtime.
+ */
+bool unwinder_meet(struct unwinder *unwinder, struct process *process,
+                   const struct sighting *sighting);
+
+/* To be called after each drain. `is_awaited` says that a query is waiting. */
+void unwinder_tend(struct unwinder *unwinder, bool is_awaited);

@@ -1,0 +1,69 @@
+/* The fingerprint of a CPython code object, as the BPF programs take it at a sample and the daemon
+ * takes it again when it reads the names. It is of contents: a new object often gets the addresses
+ * of a freed one, for itself and for its strings. */
+#pragma once
+
+#include <linux/types.h>
+
+enum {
+    PYTHON_OBJECT_TYPE = 8,
+    PYTHON_OBJECT_SIZE = 16,
+    PYTHON_BYTES_DATA = 32,
+    PYTHON_STRING_STATE = 32,
+    PYTHON_HEADER_BYTES = 40, /* enough of either for the above */
+    PYTHON_CODE_BYTES = 160,  /* enough of a code object for all that is read */
+    PYTHON_FRAME_BYTES = 80,
+
+    /* So much of the end of each of its name, file and line table counts. */
+    PYTHON_PRINT_BYTES = 128,
+};
+
+struct python_text {
+    __u64 address;
+    __u64 size_bytes;
+    __u32 character_bytes;
+};
+
+/* Where the contents of a str are, or with an `ascii_bytes` of 0, those of a bytes object. */
+static inline __attribute__((always_inline)) struct python_text
+python_text_of(__u64 object, const __u64 *header, __u32 ascii_bytes)
+{
+    enum {
+        KIND_SHIFT = 2,
+        IS_ASCII = 1 << 6
+    };
+    __u32 state = (__u32)header[PYTHON_STRING_STATE / 8], width = state >> KIND_SHIFT & 7;
+    __u64 length = header[PYTHON_OBJECT_SIZE / 8];
+
+    if (!ascii_bytes)
+        return (struct python_text){object + PYTHON_BYTES_DATA, length, 1};
+    /* Other strings have a length and a pointer more, and in 3.11, whose header is 48, two lengths.
+     */
+    if (!(state & IS_ASCII))
+        object += ascii_bytes == 48 ? 24 : 16;
+    return (struct python_text){object + ascii_bytes, length * width, width};
+}
+
+static inline __attribute__((always_inline)) __u64 python_print_mix(__u64 print, __u64 word)
+{
+    print = (print ^ word) * 0x9e3779b97f4a7c15ULL;
+    return print ^ print >> 29;
+}
+
+/* `tail` has the text's last bytes, and zeros after them if it is short. */
+static inline __attribute__((always_inline)) __u64
+python_print_text(const __u64 tail[PYTHON_PRINT_BYTES / 8], __u64 size_bytes)
+{
+    __u64 print = size_bytes;
+
+    for (int i = 0; i < PYTHON_PRINT_BYTES / 8; i++)
+        print = python_print_mix(print, tail[i]);
+    return print;
+}
+
+static inline __attribute__((always_inline)) __u64 python_print_code(__u64 name, __u64 file,
+                                                                     __u64 lines, __u32 first_line)
+{
+    return python_print_mix(
+        python_print_mix(python_print_mix(python_print_mix(0, first_line), name), file), lines);
+}

@@ -1,0 +1,314 @@
+/* Code that a JIT compiler has made: it is walked by its frame pointers, and named by the perf map
+ * or jitdump file that its runtime writes. */
+#include <inttypes.h>
+#include <xxhash.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/map.h"
+#include "base/text.h"
+#include "object/disassembly.h"
+#include "unwind/runtime/hotspot.h"
+#include "unwind/runtime/jit_label.h"
+#include "unwind/runtime/jit_names.h"
+#include "unwind/runtime/runtime.h"
+
+#define IDLE_REFRESH_NS (5 * NS_PER_S)
+#define BUDGET_BYTES (64 * MIB)
+
+enum {
+    WORD_BYTES = 8,
+    MAX_PROGRAMS = 512
+};
+
+/* One that has been seen in made code. */
+struct program {
+    struct sighting first_seen;
+    char identity[64];
+    const char *object; /* tells which runtime it is */
+    enum hotspot_flag keeps_frame_pointers;
+    struct jit_names *names; /* NULL once an errand has been left with them */
+    int64_t refreshed_ns;
+};
+
+struct jit {
+    const struct runtime_world *world;
+    struct map programs;
+    struct buffer labels[UNWIND_MAX_DEPTH]; /* by told frame */
+};
+
+static void *create(const struct runtime_world *world)
+{
+    struct jit *jit = memory_new(struct jit);
+
+    jit->world = world;
+    return jit;
+}
+
+static void destroy_program(struct program *program)
+{
+    if (program && program->names)
+        jit_names_destroy(program->names);
+    free(program);
+}
+
+static void destroy(void *self)
+{
+    struct jit *jit = self;
+
+    map_each (entry, &jit->programs)
+        destroy_program(entry->value);
+    map_deinit(&jit->programs);
+    for (size_t i = 0; i < COUNT_OF(jit->labels); i++)
+        buffer_deinit(&jit->labels[i]);
+    free(jit);
+}
+
+struct flag_reading {
+    uint32_t pid;
+    struct host host;
+    uint64_t bias;
+    enum hotspot_flag flag;
+};
+
+static void run_flag_reading(void *self)
+{
+    struct flag_reading *reading = self;
+
+    reading->flag =
+        hotspot_read_flag(reading->pid, &reading->host, reading->bias, "PreserveFramePointer");
+}
+
+/* Without the flag, what is in the register often still leads to a frame, but not the caller's. */
+static void ask_jvm(const struct runtime_world *world, const struct unwind_input *input,
+                    const struct mapping *libjvm, struct program *program)
+{
+    struct unwound_frame frame;
+
+    if (processes_locate(world->processes, input->process, input->sighting, libjvm->start,
+                         &frame.location) != CUT_NONE ||
+        !runtime_host_of(&frame, HOST_HOTSPOT))
+        return;
+
+    struct flag_reading wanted = {input->sighting->pid, *frame.location.object->host,
+                                  libjvm->start - frame.location.address};
+    struct flag_reading *reading = memory_copy(&wanted, sizeof wanted);
+    if (errands_run(world->errands, procfs_resource(wanted.pid), run_flag_reading, free, reading)) {
+        program->keeps_frame_pointers = reading->flag;
+        free(reading);
+    }
+}
+
+/* A runtime that writes a jitdump file maps it, so that profilers find it. */
+static void survey(const struct runtime_world *world, const struct unwind_input *input,
+                   struct program *program)
+{
+    array_each (mapping, &process_space(input->process)->mappings) {
+        const char *name = mapping->file ? file_name_of(mapping->file->path) : "";
+
+        if (text_starts_with(name, "jit-") && text_ends_with(name, ".dump") && program->names &&
+            !program->names->dump_path && !program->names->read_bytes)
+            program->names->dump_path = memory_copy_string(mapping->file->path);
+        if (host_has_v8_name(name))
+            program->object = UNWIND_V8_OBJECT;
+        if (text_starts_with(name, "libjvm.so")) {
+            program->object = UNWIND_JVM_OBJECT;
+            if (program->keeps_frame_pointers == HOTSPOT_FLAG_UNKNOWN)
+                ask_jvm(world, input, mapping, program);
+        }
+    }
+}
+
+static bool is_jvm(const struct program *program)
+{
+    return strcmp(program->object, UNWIND_JVM_OBJECT) == 0;
+}
+
+static void tell_late_names(const struct jit *jit, const struct program *program)
+{
+    const struct unwinder_sink *sink = &jit->world->sink;
+    struct table *orphans = &program->names->orphans;
+    AUTO_FREE struct buffer *rooms = memory_alloc(orphans->count, sizeof *rooms);
+    AUTO_ARRAY ARRAY(struct told_frame) frames = {0};
+
+    for (uint32_t i = 0; i < orphans->count; i++) {
+        const struct jit_orphan *orphan = table_at(orphans, i);
+        struct told_frame frame = {TOLD_JIT, .address = orphan->key};
+
+        if (orphan->name) {
+            jit_label_read(orphan->name, is_jvm(program), &rooms[i], &frame);
+            array_push(&frames, frame);
+        }
+    }
+    sink->name_late(sink->context, program->identity, program->object, frames.at, frames.count);
+    for (uint32_t i = 0; i < orphans->count; i++)
+        buffer_deinit(&rooms[i]);
+}
+
+static void refresh(const struct jit *jit, struct program *program, struct files_time time)
+{
+    struct jit_names *names = program->names;
+
+    program->refreshed_ns = time.now_ns;
+    if (!names)
+        return;
+    names->is_snapshot = is_jvm(program) && !names->dump_path;
+    names->wall_offset_ns = time.wall_offset_ns;
+    if (!errands_run(jit->world->errands, procfs_resource(names->pid), jit_names_refresh,
+                     jit_names_destroy, names))
+        program->names = NULL;
+    else if (names->has_late_names)
+        tell_late_names(jit, program);
+    if (program->names)
+        names->has_late_names = false;
+}
+
+static struct program *add_program(struct jit *jit, const struct unwind_input *input)
+{
+    const struct sighting *seen = input->sighting;
+    struct program *program = memory_new(struct program);
+
+    *program =
+        (struct program){*seen, .object = UNWIND_JIT_OBJECT, .names = memory_new(struct jit_names)};
+    *program->names = (struct jit_names){file_duplicate(jit->world->proc_fd), seen->pid, input->uid,
+                                         .start_ns = (int64_t)seen->start_ns,
+                                         .orphans = TABLE_BY_KEY(struct jit_orphan)};
+    /* Another run of profd, or another boot, has other orphans. */
+    snprintf(program->identity, sizeof program->identity, "jit-%u-%08" PRIx32 "%08" PRIx32,
+             seen->pid, arc4random(), arc4random());
+    destroy_program(map_put(&jit->programs, seen->pid, program));
+    return program;
+}
+
+/* NULL if there are too many. */
+static struct program *find_program(struct jit *jit, const struct unwind_input *input)
+{
+    const struct sighting *seen = input->sighting;
+    struct files_time time = processes_time(jit->world->processes);
+    struct program *program = map_get(&jit->programs, seen->pid);
+
+    if (!program && jit->programs.count >= MAX_PROGRAMS)
+        return NULL;
+    if (!program || (seen->exec_count && program->first_seen.exec_count &&
+                     (seen->start_ns != program->first_seen.start_ns ||
+                      seen->exec_count != program->first_seen.exec_count)))
+        program = add_program(jit, input);
+    if (program->refreshed_ns != time.now_ns) {
+        survey(jit->world, input, program);
+        refresh(jit, program, time);
+    }
+    return program;
+}
+
+static void tell(struct jit *jit, struct walk *walk, struct program *program)
+{
+    struct unwound_frame *frame = &walk->frames[walk->depth - 1];
+    size_t index = walk->told_count++;
+    struct told_frame *told = &walk->told[index];
+    const char *label =
+        program->names ? jit_names_find(program->names, frame->pc, walk->input->sighting->time_ns)
+                       : NULL;
+
+    *told = (struct told_frame){TOLD_JIT, .object = program->object};
+    if (label) {
+        told->key = XXH3_64bits_withSeed(label, strlen(label), (uintptr_t)program->object);
+        jit_label_read(label, is_jvm(program), &jit->labels[index], told);
+    } else {
+        told->key = XXH3_64bits_withSeed(program->identity, strlen(program->identity), frame->pc);
+        told->identity = program->identity;
+        told->address = frame->pc;
+    }
+    frame->told = told;
+}
+
+/* A leaf may be where its frame is not yet set up, or no longer: the frame pointer is then still
+ * its caller's, and following it would leave the caller out. */
+static bool follow_chain(const struct walk *walk, struct position *position)
+{
+    struct machine *machine = &position->machine;
+    uint64_t *registers = machine->registers, slot = registers[REGISTER_SP];
+    struct machine_code ahead = {walk->input->code, walk->depth == 1 ? walk->input->code_bytes : 0};
+    enum frame_state state = disassembly_frame_state(ahead);
+
+    if (state == FRAME_IS_SET_UP && (!machine_get(machine, REGISTER_FP, &slot) ||
+                                     slot < registers[REGISTER_SP] || slot % WORD_BYTES))
+        return false;
+    if (state != FRAME_IS_ABSENT &&
+        !machine_load(machine, (slot += WORD_BYTES) - WORD_BYTES, &registers[REGISTER_FP]))
+        return false;
+    registers[REGISTER_SP] = slot + WORD_BYTES;
+    machine->unknown = REGISTERS_BEYOND_THE_CHAIN;
+    position->is_return = true;
+    position->is_doubtful = false;
+    return machine_load(machine, slot, &registers[REGISTER_PC]);
+}
+
+/* V8's built-in functions are in its file, but were made like the rest, and have no unwind rules.
+ */
+static bool is_builtin(struct walk *walk, const struct position *position)
+{
+    const struct unwound_frame *frame = &walk->frames[walk->depth - 1];
+
+    return runtime_host_of(frame, HOST_V8) &&
+           sites_get(walk->sites, frame->location.object, frame->location.address,
+                     position->is_return)
+                   .result == CFI_ABSENT;
+}
+
+static enum runtime_step step(void *self, struct walk *walk, struct position *position)
+{
+    bool is_made = !walk->frames[walk->depth - 1].location.object;
+
+    if (!is_made && !is_builtin(walk, position))
+        return RUNTIME_PASSES;
+
+    struct program *program = is_made ? find_program(self, walk->input) : NULL;
+    if (is_made && (!program || walk->told_count == UNWIND_MAX_DEPTH))
+        return runtime_end(walk, CUT_ANONYMOUS_CODE);
+    if (is_made)
+        tell(self, walk, program);
+    if (is_made && is_jvm(program) && program->keeps_frame_pointers != HOTSPOT_FLAG_ON)
+        return runtime_end(walk, program->keeps_frame_pointers == HOTSPOT_FLAG_OFF
+                                     ? CUT_NO_FRAME_POINTER
+                                     : CUT_ANONYMOUS_CODE);
+
+    position->chain =
+        is_made && strcmp(program->object, UNWIND_JIT_OBJECT) == 0 ? CHAIN_ASSUMED : CHAIN_KEPT;
+    if (follow_chain(walk, position))
+        return RUNTIME_STEPPED;
+    return runtime_end(walk, walk->input->stack_goes_on ? CUT_TOO_LARGE : CUT_ANONYMOUS_CODE);
+}
+
+/* Orphans are looked after even when their process is no longer sampled. */
+static void tend(void *self, struct files_time time, bool is_awaited)
+{
+    struct jit *jit = self;
+    AUTO_ARRAY id_numbers gone = {0};
+    size_t held_bytes = 0;
+
+    map_each (entry, &jit->programs) {
+        struct program *program = entry->value;
+        struct jit_names *names = program->names;
+        bool is_overdue = time.now_ns > program->refreshed_ns + IDLE_REFRESH_NS;
+
+        if (is_overdue && (!names || names->has_exited || held_bytes > BUDGET_BYTES))
+            array_push(&gone, (uint32_t)entry->key);
+        else if (names &&
+                 (is_overdue || names->has_new_orphans || names->has_late_names ||
+                  names->is_behind || (is_awaited && names->orphans.count && !names->has_exited)))
+            refresh(jit, program, time);
+
+        names = program->names;
+        held_bytes +=
+            names ? jit_map_size_bytes(&names->map) + table_size_bytes(&names->orphans) : 0;
+        if (names && held_bytes > BUDGET_BYTES) {
+            names->is_refused = true;
+            jit_map_deinit(&names->map);
+            array_deinit(&names->witnesses);
+        }
+    }
+    array_each (pid, &gone)
+        destroy_program(map_remove(&jit->programs, *pid));
+}
+
+const struct runtime runtime_jit = {create, destroy, step, .tend = tend};

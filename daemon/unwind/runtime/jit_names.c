@@ -1,0 +1,235 @@
+#include "unwind/runtime/jit_names.h"
+
+#include <fcntl.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "process/peek.h"
+
+#define MAX_MAP_BYTES (64 * MIB)
+#define MAX_DUMP_BYTES (1024 * MIB)
+#define MAX_HELD_BYTES (32 * MIB)
+#define ROUND_BYTES (8 * MIB)
+#define CHUNK_BYTES (256 * KIB)
+
+/* Files are stamped by a clock that moves only with the scheduler's tick. */
+#define FILE_CLOCK_LAG_NS (10 * NS_PER_MS)
+
+/* Code that ran so shortly before its process wrote a map and exited is taken to be the map's. */
+#define LAST_WORDS_NS (10 * NS_PER_S)
+
+enum {
+    MAX_ORPHANS = 16384,
+    MAX_WITNESSES = 1 << 16,
+    PRINT_PIECES = 4
+};
+
+void jit_names_destroy(void *self)
+{
+    struct jit_names *names = self;
+
+    for (uint32_t i = 0; i < names->orphans.count; i++)
+        free(((struct jit_orphan *)table_at(&names->orphans, i))->name);
+    table_clear(&names->orphans);
+    jit_map_deinit(&names->map);
+    array_deinit(&names->witnesses);
+    file_close_at(&names->proc_fd);
+    free(names->dump_path);
+    free(names);
+}
+
+/* The last on the line is in the innermost namespace. */
+static void find_own_pid(struct jit_names *names)
+{
+    AUTO_FREE char *path = memory_format("%u/status", names->pid);
+    AUTO_BUFFER struct buffer status = {0};
+
+    file_read_at(names->proc_fd, path, 64 * KIB, &status);
+
+    char *line = strstr(buffer_string(&status), "\nNSpid:");
+    if (line) {
+        line[1 + strcspn(line + 1, "\n")] = '\0';
+        names->own_pid = (uint32_t)strtoul(strrchr(line, '\t') ?: "", NULL, 10);
+    }
+}
+
+/* Once the process has gone, only the host's folders are left, which it may have shared. */
+static int open_map(struct jit_names *names)
+{
+    AUTO_FREE char *root = memory_format("%u/root", names->pid);
+    AUTO_CLOSE int root_fd = openat(names->proc_fd, root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+    if (!names->own_pid)
+        find_own_pid(names);
+    names->has_exited = root_fd < 0;
+    if (names->has_exited && names->own_pid && names->own_pid != names->pid)
+        return -1;
+
+    AUTO_FREE char *usual = memory_format("/tmp/perf-%u.map", names->own_pid ?: names->pid);
+    return file_open_regular(root_fd, names->dump_path ?: usual);
+}
+
+/* Of the file and of the end of what has been read, by which one that was written anew is noticed.
+ */
+static uint64_t mark_of(int fd, const struct stat *status, uint64_t read_bytes)
+{
+    uint8_t tail[256];
+    size_t size_bytes = MIN(read_bytes, sizeof tail);
+    ssize_t got = pread(fd, tail, size_bytes, (off_t)(read_bytes - size_bytes));
+
+    return XXH3_64bits_withSeed(tail, (size_t)MAX(got, 0), status->st_ino);
+}
+
+static void forget_map(struct jit_names *names)
+{
+    jit_map_deinit(&names->map);
+    array_deinit(&names->witnesses);
+    names->read_bytes = 0;
+}
+
+static void read_more(struct jit_names *names, int fd, uint64_t size_bytes)
+{
+    AUTO_FREE uint8_t *chunk = memory_resize(NULL, CHUNK_BYTES, 1);
+    uint64_t limit = MIN(size_bytes, names->read_bytes + ROUND_BYTES), taken = 1;
+
+    for (; taken && names->read_bytes < limit; names->read_bytes += taken) {
+        ssize_t got = pread(fd, chunk, CHUNK_BYTES, (off_t)names->read_bytes);
+        struct cursor input = cursor_over(chunk, (size_t)MAX(got, 0));
+
+        taken = names->dump_path ? jit_map_add_records(&names->map, input, names->read_bytes == 0)
+                                 : jit_map_add_lines(&names->map, input);
+    }
+    names->is_behind = taken && names->read_bytes < size_bytes;
+    jit_map_settle(&names->map, names->written_ns);
+}
+
+/* Returns whether the map has changed. Anybody can write to /tmp, and pids come again, so a file
+ * counts only if it is the user's and was written in the process's lifetime. */
+static bool read_map(struct jit_names *names)
+{
+    AUTO_CLOSE int fd = open_map(names);
+    struct stat status;
+
+    if (fd < 0 || fstat(fd, &status) < 0 || status.st_uid != names->uid || names->is_refused)
+        return false;
+
+    int64_t written_ns = status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec -
+                         names->wall_offset_ns + FILE_CLOCK_LAG_NS;
+    uint64_t size_bytes = (uint64_t)status.st_size, before_bytes = names->read_bytes;
+    bool is_newer = llabs(written_ns - names->written_ns) > NS_PER_MS;
+    if (written_ns < names->start_ns || (!is_newer && size_bytes == before_bytes))
+        return false;
+    if (names->is_snapshot ? is_newer : mark_of(fd, &status, before_bytes) != names->file_mark)
+        forget_map(names);
+    names->written_ns = written_ns;
+    read_more(names, fd, size_bytes);
+    names->file_mark = mark_of(fd, &status, names->read_bytes);
+
+    /* Its later entries might take back any of the earlier ones. */
+    names->is_refused = size_bytes > (names->dump_path ? MAX_DUMP_BYTES : MAX_MAP_BYTES) ||
+                        jit_map_size_bytes(&names->map) > MAX_HELD_BYTES;
+    if (names->is_refused)
+        forget_map(names);
+    return true;
+}
+
+static struct jit_print print_entry(uint32_t pid, const struct jit_entry *entry)
+{
+    const size_t piece_bytes = JIT_PRINT_BYTES / PRINT_PIECES;
+    struct jit_print print;
+
+    for (size_t i = 0; i < PRINT_PIECES; i++)
+        peek(pid, entry->start + entry->size_bytes * i / (PRINT_PIECES + 1),
+             print.bytes + i * piece_bytes, piece_bytes);
+    return print;
+}
+
+/* Entries are printed as soon as they are read, and checked after each use. */
+static void check_entries(struct jit_names *names, bool has_changed)
+{
+    if (has_changed) {
+        names->witnesses.count = 0;
+        array_extend(&names->witnesses, MIN(names->map.settled, MAX_WITNESSES));
+    }
+    for (size_t i = 0; i < names->witnesses.count; i++) {
+        struct jit_witness *witness = &names->witnesses.at[i];
+
+        if (!has_changed && (!witness->is_in_use || witness->is_gone))
+            continue;
+
+        struct jit_print now = print_entry(names->pid, &names->map.entries.at[i]);
+        if (has_changed)
+            witness->print = now;
+        else if (memcmp(&now, &(struct jit_print){0}, sizeof now) != 0)
+            witness->is_gone = memcmp(&now, &witness->print, sizeof now) != 0 &&
+                               !jit_print_resembles(&now, &witness->print);
+    }
+}
+
+static void adopt(struct jit_names *names, struct jit_orphan *orphan, bool has_changed)
+{
+    const struct jit_entry *entry = has_changed ? jit_map_find(&names->map, orphan->key) : NULL;
+    struct jit_print now;
+
+    if (orphan->is_settled || (orphan->has_print && !entry))
+        return;
+
+    bool is_there = peek(names->pid, orphan->key - JIT_PRINT_BYTES / 2, &now, sizeof now) ||
+                    peek(names->pid, orphan->key, &now, sizeof now);
+    bool is_same = is_there ? orphan->has_print && jit_print_resembles(&now, &orphan->print)
+                            : names->written_ns - orphan->seen_ns < LAST_WORDS_NS;
+    orphan->is_settled = entry && (orphan->has_print || !is_there);
+    if (orphan->is_settled && is_same && entry->since_ns <= orphan->seen_ns) {
+        orphan->name = memory_copy_string(jit_map_name(&names->map, entry));
+        names->has_late_names = true;
+    }
+    orphan->print = now;
+    orphan->has_print = true;
+}
+
+void jit_names_refresh(void *self)
+{
+    struct jit_names *names = self;
+    bool has_changed = read_map(names);
+
+    if (names->is_snapshot && !names->has_exited)
+        check_entries(names, has_changed);
+    has_changed &= !names->is_behind;
+    for (uint32_t i = 0; (has_changed || names->has_new_orphans) && i < names->orphans.count; i++) {
+        adopt(names, table_at(&names->orphans, i), false);
+        adopt(names, table_at(&names->orphans, i), has_changed);
+    }
+    names->has_new_orphans = false;
+}
+
+const char *jit_names_find(struct jit_names *names, uint64_t address, int64_t time_ns)
+{
+    const struct jit_entry *entry = names->is_behind ? NULL : jit_map_find(&names->map, address);
+    size_t index = entry ? (size_t)(entry - names->map.entries.at) : SIZE_MAX;
+    struct jit_witness *witness =
+        index < names->witnesses.count ? &names->witnesses.at[index] : NULL;
+
+    if (witness)
+        witness->is_in_use = true;
+    if (entry && entry->since_ns <= time_ns && !(witness && witness->is_gone))
+        return jit_map_name(&names->map, entry);
+
+    struct jit_orphan *orphan = names->orphans.count < MAX_ORPHANS
+                                    ? table_ensure(&names->orphans, &address)
+                                    : table_find(&names->orphans, &address);
+    if (!orphan)
+        return NULL;
+    /* One name must do for all of an address's samples, and this one ran other code. */
+    if ((entry && !witness) || orphan->name) {
+        names->has_late_names |= orphan->name != NULL;
+        free(TAKE(orphan->name));
+        orphan->is_settled = true;
+    }
+    orphan->seen_ns = time_ns;
+    names->has_new_orphans |= !orphan->has_print;
+    return NULL;
+}

@@ -1,0 +1,54 @@
+/* The names of one process's made code: those in its map, which is read as it grows, and those that
+ * the map gives only after the samples. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/table.h"
+#include "unwind/runtime/jit_map.h"
+
+/* An address that was sampled without a name. */
+struct jit_orphan {
+    uint64_t key;
+    int64_t seen_ns;
+    struct jit_print print; /* of the code around it, soon after it was first seen */
+    bool has_print;
+    bool is_settled; /* it has its name, or can never have one */
+    char *name;
+};
+
+/* Of a map that is a snapshot, nothing says when an entry's code has gone. */
+struct jit_witness {
+    struct jit_print print;
+    bool is_in_use, is_gone;
+};
+
+struct jit_names {
+    int proc_fd;
+    uint32_t pid, uid;
+    uint32_t own_pid; /* in its namespace; 0 until it is known */
+    int64_t start_ns, wall_offset_ns;
+    bool is_snapshot;
+    char *dump_path; /* NULL unless it has mapped a jitdump file */
+
+    struct jit_map map;
+    ARRAY(struct jit_witness) witnesses; /* by entry */
+    uint64_t read_bytes, file_mark;
+    int64_t written_ns;
+    bool is_behind;  /* more of the file is left to read, so no entry can be trusted yet */
+    bool is_refused; /* it is too large */
+    bool has_exited;
+
+    struct table orphans;
+    bool has_new_orphans, has_late_names;
+};
+
+void jit_names_destroy(void *self);
+
+/* Reads what the map has gained, checks the code that needs it, and names the orphans that it
+ * safely can. It reads the process's files and memory, so it is an errand. */
+void jit_names_refresh(void *self);
+
+/* NULL if the address has no name as of that time. It is then kept as an orphan. */
+const char *jit_names_find(struct jit_names *names, uint64_t address, int64_t time_ns);

@@ -1,0 +1,34 @@
+/* Names and lines of CPython's code objects, by their fingerprints. What has been read from one
+ * process serves for all of its user's, and outlasts them. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/errand.h"
+#include "base/pool.h"
+#include "base/recipe.h"
+#include "base/table.h"
+#include "unwind/unwind.h"
+
+struct python_codes {
+    struct table known;
+    struct pool texts;
+};
+
+void python_codes_init(struct python_codes *codes);
+void python_codes_deinit(struct python_codes *codes);
+
+struct python_thread {
+    const struct sighting *sighting;
+    uint32_t uid;
+    const struct python_recipe *recipe;
+};
+
+/* Reads those that are not known yet. One that has changed since the sample stays unknown. */
+void python_codes_learn(struct python_codes *codes, struct errands *errands,
+                        struct python_thread thread, const struct python_frame *frames,
+                        size_t count);
+
+/* Its strings last until more is learnt. */
+struct told_frame python_codes_tell(struct python_codes *codes, struct python_thread thread,
+                                    const struct python_frame *frame);

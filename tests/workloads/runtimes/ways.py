@@ -1,0 +1,86 @@
+"""ways.py WAY SECONDS: Python code at work in one of the ways that are hard on a profiler."""
+import asyncio
+import os
+import sys
+import threading
+import time
+import zlib
+
+
+def spin(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        sum(range(2000))
+
+
+def threads(seconds):
+    def left():
+        spin(seconds)
+
+    def right():
+        while time.thread_time() < seconds:
+            zlib.compress(os.urandom(1 << 16))  # without the interpreter's lock
+
+    for target in left, right:
+        threading.Thread(target=target).start()
+
+
+def locked(seconds):
+    lock = threading.Lock()
+
+    def checkout():
+        lock.acquire(timeout=seconds)
+
+    lock.acquire()
+    threading.Thread(target=checkout).start()
+    time.sleep(seconds)
+
+
+def forked(seconds):
+    def in_child():
+        spin(seconds)
+        os._exit(0)
+
+    spin(0.1)
+    if os.fork() == 0:
+        in_child()
+    os.wait()
+
+
+def suspended(seconds):
+    def größe():
+        yield spin(seconds)
+
+    async def 注文():
+        await asyncio.sleep(0)
+        list(größe())
+
+    asyncio.run(注文())
+
+
+def deep(seconds, depth=600):
+    return deep(seconds, depth - 1) if depth else spin(seconds)
+
+
+def bottomless(seconds):
+    sys.setrecursionlimit(5000)
+    deep(seconds, 3000)
+
+
+def even_caller(function):
+    function(0.004)
+
+
+def odd_caller(function):
+    function(0.004)
+
+
+def freed(seconds):
+    """Each function lives a moment, and the next gets its memory. Its name tells its caller."""
+    for number in range(int(seconds / 0.004)):
+        name, names = f"made_{number:05}", {"spin": spin}
+        exec(f"def {name}(seconds):\n    spin(seconds)", names)
+        (odd_caller if number % 2 else even_caller)(names.pop(name))
+
+
+globals()[sys.argv[1]](float(sys.argv[2]))
