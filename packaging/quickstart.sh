@@ -5,6 +5,7 @@ set -eu
 BUILD_PACKAGES="autoconf automake bpftool clang gcc libbpf-dev libc6-dev libdebuginfod-dev libdw-dev
 libelf-dev libevent-dev libiberty-dev libjansson-dev liblzma-dev libmd-dev libseccomp-dev
 libsmartcols-dev libsqlite3-dev libxxhash-dev libzstd-dev libzydis-dev make pkg-config zlib1g-dev"
+RUNTIME_PACKAGES="default-jdk-headless golang-go nodejs python3-dev python3-venv"
 TEST_PACKAGES="binutils debuginfod dwz g++ gcc-multilib iproute2 libc6-dbg libcmocka-dev lld llvm mold
 prometheus python3-jsonschema python3-pytest rustc socat sqlite3 tzdata xz-utils"
 BENCH_PACKAGES="g++ linux-perf python3-pytest rustc sqlite3 xz-utils"
@@ -79,11 +80,11 @@ demo)
     as_root "$top/packaging/demo.sh" "$build"
     ;;
 test)
-    build_with "$TEST_PACKAGES"
+    build_with "$TEST_PACKAGES $RUNTIME_PACKAGES"
     make -s -C "$build" -j "$(nproc)" check
     ;;
 bench)
-    build_with "$BENCH_PACKAGES"
+    build_with "$BENCH_PACKAGES $RUNTIME_PACKAGES"
     as_root make -s -C "$build" bench
     ;;
 lint)

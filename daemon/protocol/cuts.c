@@ -2,7 +2,7 @@
 
 const struct cut_info cuts[CUT_COUNT] = {
     [CUT_TOO_LARGE] = {"too_large", "the stack is larger than the 256 KiB that are copied"},
-    [CUT_TOO_DEEP] = {"too_deep", "the stack is deeper than 2,048 frames"},
+    [CUT_TOO_DEEP] = {"too_deep", "the stack is deeper than 2,048 frames, or 1,024 of Python"},
     [CUT_OTHER_STACK] = {"other_stack",
                          "the callers are on another stack (a signal stack or a coroutine)"},
     [CUT_UNREADABLE_STACK] = {"unreadable_stack", "part of the stack was not in memory"},

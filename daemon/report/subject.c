@@ -162,6 +162,28 @@ static struct error *refuse_ambiguous(struct finder *finder, const char *wanted)
                         shown, finder->candidates.count, buffer_string(&list));
 }
 
+/* Leaves out the frames of Python and of made code, whose instructions are in no file. */
+static struct error *keep_machine_code(struct finder *finder, const char *wanted)
+{
+    id_list *frames = &finder->subject->frames;
+    AUTO_BUFFER struct buffer word = {0};
+
+    for (size_t i = frames->count; i-- > 0;) {
+        uint32_t code = dictionary_frame(finder->dictionary, frames->at[i])->code;
+        enum code_kind kind = dictionary_code(finder->dictionary, code)->kind;
+
+        if (kind == CODE_PYTHON || kind == CODE_JIT)
+            array_remove(frames, i);
+    }
+    if (frames->count)
+        return NULL;
+    shell_words_put(&word, wanted);
+    return error_create(ERROR_UNAVAILABLE,
+                        "that function is interpreted or compiled at run time, so no file has its "
+                        "instructions: try profctl top --by line --through%.200s",
+                        buffer_string(&word));
+}
+
 static int heaviest_first(const void *left, const void *right, void *samples_by_frame)
 {
     const uint64_t *samples = samples_by_frame;
@@ -322,6 +344,7 @@ struct error *subject_function_find(struct subject_function *subject, const stru
     bool by_place = !subject->frames.count && match_place(&finder, wanted, object, &address);
     if (!subject->frames.count)
         return NULL;
+    TRY(keep_machine_code(&finder, wanted));
     array_each (id, &subject->frames)
         add_candidate(&finder, *id, 0);
     if (finder.candidates.count > 1)

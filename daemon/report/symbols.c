@@ -16,8 +16,30 @@ struct file_row {
     uint64_t cut_ns[CUT_COUNT]; /* of the stacks that end in it */
 };
 
-static void add_stack(struct table *files, const struct dictionary *dictionary,
-                      const struct row *row, enum cut cut, uint32_t serial)
+struct row_of_path {
+    uint32_t key, row;
+};
+
+/* Made code that lacked its name at first is a code of its own for each process, but shares a row.
+ */
+static uint32_t *find_rows(const struct dictionary *dictionary)
+{
+    uint32_t *row_of = memory_alloc(dictionary->codes.count, sizeof *row_of);
+    AUTO_TABLE struct table by_path = TABLE_BY_KEY(struct row_of_path);
+
+    for (uint32_t id = 1; id < dictionary->codes.count; id++) {
+        const struct code *code = dictionary_code(dictionary, id);
+        struct row_of_path *shared =
+            code->kind == CODE_JIT ? table_ensure(&by_path, &code->path) : NULL;
+
+        row_of[id] = shared ? (shared->row = shared->row ?: id) : id;
+    }
+    return row_of;
+}
+
+static void add_stack(struct table *files, const uint32_t *row_of,
+                      const struct dictionary *dictionary, const struct row *row, enum cut cut,
+                      uint32_t serial)
 {
     struct file_row *file = NULL;
 
@@ -25,7 +47,7 @@ static void add_stack(struct table *files, const struct dictionary *dictionary,
          id = dictionary_stack(dictionary, id)->caller) {
         const struct frame *frame = dictionary_leaf(dictionary, id);
 
-        file = table_at(files, frame->code);
+        file = table_at(files, row_of[frame->code]);
         if (id == row->key.stack)
             amount_add(&file->self, row->amount);
         if (file->counted_for != serial)
@@ -152,12 +174,13 @@ static void write_symbols(const struct answer *answer, const json_t *params, jso
     const struct dictionary *dictionary = &answer->dictionary;
     AUTO_TABLE struct table files = TABLE_BY_KEY(struct file_row);
     AUTO_FREE uint8_t *cut_of = cut_of_stacks(dictionary);
+    AUTO_FREE uint32_t *row_of = find_rows(dictionary);
     uint32_t serial = 0, count = 0;
 
     for (uint32_t code = 0; code < dictionary->codes.count; code++)
         table_append(&files, &(struct file_row){code});
     profile_each (row, &answer->profile)
-        add_stack(&files, dictionary, row, cut_of[row->key.stack], ++serial);
+        add_stack(&files, row_of, dictionary, row, cut_of[row->key.stack], ++serial);
     table_sort(&files, heaviest_first, NULL);
     while (count < files.count && ((struct file_row *)table_at(&files, count))->total.weight)
         count++;

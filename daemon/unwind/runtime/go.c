@@ -7,7 +7,10 @@
 
 enum {
     WORD_BYTES = 8,
-    REGISTER_OLD_SP = 12 /* in the functions that call the vdso */
+
+    /* Of the functions that call the vdso. */
+    REGISTER_OLD_SP = 12,
+    VDSO_ROOM_BYTES = 32,
 };
 
 enum role {
@@ -62,7 +65,8 @@ static enum role role_of(const char *name, uint8_t flags)
         [ROLE_RESCHEDULE] = "runtime.schedule runtime.goschedImpl runtime.preemptPark",
         [ROLE_CALLBACK] = "runtime.cgocallback",
         [ROLE_VDSO] = "runtime.nanotime1 runtime.walltime time.now runtime.vgetrandom1",
-        [ROLE_OTHER_STACK] = "runtime.sigtramp runtime.cgoSigtramp",
+        [ROLE_OTHER_STACK] =
+            "runtime.sigtramp runtime.cgoSigtramp runtime.sigreturn runtime.sigreturn__sigaction",
     };
 
     for (enum role role = ROLE_ROOT; role < COUNT_OF(names); role++) {
@@ -134,8 +138,10 @@ static bool follow_switch(struct go *go, const struct walk *walk, struct positio
     if (site.role == ROLE_VDSO) {
         bool has_old = machine_get(machine, REGISTER_OLD_SP, &old_sp);
 
+        /* A leaf may not have set the register yet. One that has is on the thread's stack. */
         if (has_old &&
-            (position->is_return || (!is_on_goroutine && holds(report->go.goroutine, old_sp))))
+            (position->is_return || (!is_on_goroutine && (holds(report->go.goroutine, old_sp) ||
+                                                          old_sp - sp <= VDSO_ROOM_BYTES))))
             move_to(machine, walk, old_sp);
         return has_old;
     }

@@ -43,10 +43,10 @@ def check_no_sanitizer_report(log):
     assert "Sanitizer" not in log and "runtime error:" not in log, log
 
 
-def run(*command, status=0, env=None, **options):
+def run(*command, status=0, env=None, timeout=PATIENCE_SECONDS, **options):
     """Runs a command to its end, and checks its exit status and that it writes UTF-8."""
     done = subprocess.run(words(command), capture_output=True, encoding="utf-8",
-                          env={**os.environ, **(env or {})}, timeout=PATIENCE_SECONDS, **options)
+                          env={**os.environ, **(env or {})}, timeout=timeout, **options)
     check_no_sanitizer_report(done.stderr)
     assert done.returncode == status, done.stdout + done.stderr
     return done

@@ -97,6 +97,10 @@ class Lab:
         self._processes.callback(process.kill)
         return process
 
+    def at_end(self, function, **arguments):
+        """Calls it once the processes have gone."""
+        self._places.callback(function, **arguments)
+
     def make_cgroup(self, version=2):
         return self._places.enter_context(scratch_cgroup(version))
 

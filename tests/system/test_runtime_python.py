@@ -1,0 +1,211 @@
+"""Python frames, among the native ones."""
+import collections
+import math
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness.basics import run, wait_for
+from harness.figures import MIN_SAMPLES, SIGMAS, functions, rows_by
+from harness.lab import FOREVER
+from harness.runtimes import (DEBIAN_PYTHON, PROGRAMS, assert_split, conda_program, has_run, names,
+                              python, under, with_conda)
+from harness.unwinding import assert_marked, count, readelf, settled, stacks_of
+from harness.waits import start_recording
+
+SPLIT, WAYS = PROGRAMS / "split.py", PROGRAMS / "ways.py"
+VERSIONS = ["debian", *with_conda("python=3.11", "python=3.12", "python=3.13", "python=3.14")]
+
+# One of each way to chain frames.
+LAYOUTS = ["debian", *with_conda("python=3.12", "python=3.14")]
+
+
+def record_until(daemon, job, *wanted):
+    """Ends the job once each function has its samples, and returns its stacks."""
+    def has_enough():
+        answer = daemon.ask("stacks", "--pid", job.pid, "--children")
+        return all(count(under(answer, "python", name)) >= 3 * MIN_SAMPLES for name in wanted)
+
+    wait_for(has_enough, f"samples in {wanted}")
+    return stacks_of(daemon, job.kill())
+
+
+def assert_python_split(daemon, job):
+    answer = record_until(daemon, job, "spin")
+    assert_split(answer, "python", ten="Shop.ten")
+    return answer
+
+
+def line_of(text):
+    return SPLIT.read_text().splitlines().index(text) + 1
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_shares_callers_and_lines(lab, daemon, version):
+    answer = assert_python_split(daemon, lab.start(python(version), SPLIT, FOREVER))
+    for stack in under(answer, "python", "spin"):
+        frames = {frame["function"]: frame for frame in stack["frames"]}
+        assert frames["spin"]["object"] == "split.py" and frames["spin"]["file"] == str(SPLIT)
+        assert functions(stack)[-1] == "_start"
+        if "sixty" in frames:
+            assert frames["sixty"]["line"] == line_of("    spin(6 * UNIT)")
+            assert frames["main"]["line"] == line_of("        sixty()")
+            assert has_run(functions(stack), ["spin", "sixty", "main", "<module>"])
+        if "thirty" in frames:
+            order = functions(stack)
+            assert order.index("outer") > order.index("thirty") + 1, "sorted() is between them"
+
+
+def test_a_shared_libpython(lab, daemon):
+    library = run(DEBIAN_PYTHON, "-c", "import sysconfig as s; print(s.get_config_var('LDVERSION'))")
+    program = lab.build("runtimes/embedder", f"-lpython{library.stdout.strip()}", name="server")
+    answer = assert_python_split(
+        daemon, lab.start("env", "PYTHONHOME=/usr", program, SPLIT, FOREVER))
+    assert any(frame["object"].startswith("libpython")
+               for frame in under(answer, "python", "spin")[0]["frames"])
+
+
+def test_a_virtualenv(lab, daemon):
+    run(DEBIAN_PYTHON, "-m", "venv", "--copies", "--without-pip", lab.folder / "venv")
+    assert_python_split(daemon, lab.start(lab.folder / "venv/bin/python", SPLIT, FOREVER))
+
+
+def test_a_container(lab, daemon):
+    script = f"mount -t tmpfs none /mnt && cp {DEBIAN_PYTHON} /mnt && exec /mnt/python3 \"$@\""
+    assert_python_split(daemon, lab.start("unshare", "--mount", "--pid", "--fork", "--mount-proc",
+                                          "sh", "-c", script, "sh", SPLIT, FOREVER))
+
+
+def test_an_interpreter_that_was_already_running(lab):
+    job = lab.start(DEBIAN_PYTHON, SPLIT, FOREVER)
+    assert_python_split(lab.start_daemon(), job)
+
+
+def test_short_scripts_at_the_default_rate(lab):
+    daemon = lab.start_daemon("--frequency", 19)
+    for _ in range(6):
+        lab.run(DEBIAN_PYTHON, SPLIT, 0.5)
+    answer = settled(daemon, "stacks")
+    # Without being woken, the recorder would come too late for nearly all.
+    assert count(under(answer, "python", "spin")) >= 0.5 * answer["samples"] > 10
+
+
+@pytest.mark.parametrize("version", LAYOUTS)
+def test_each_thread_has_its_own_frames(lab, daemon, version):
+    left, right = "threads.<locals>.left", "threads.<locals>.right"
+    answer = record_until(daemon, lab.start(python(version), WAYS, "threads", FOREVER), left, right)
+    compressing = [stack for stack in under(answer, "python", "Thread.run")
+                   if "deflate" in functions(stack)]
+    assert count(compressing) >= MIN_SAMPLES
+    assert all(names(stack, "python")[0] == right for stack in compressing)
+    assert all(left in names(stack, "python") for stack in under(answer, "python", "spin"))
+
+
+def test_a_forked_child(lab, daemon):
+    job = lab.start(DEBIAN_PYTHON, WAYS, "forked", FOREVER)
+    answer = record_until(daemon, job, "forked.<locals>.in_child")
+    assert job.pid not in {stack["pid"]
+                           for stack in under(answer, "python", "forked.<locals>.in_child")}
+
+
+@pytest.mark.parametrize("version", LAYOUTS)
+def test_generators_coroutines_and_wide_names(lab, daemon, version):
+    answer = record_until(daemon, lab.start(python(version), WAYS, "suspended", FOREVER), "spin")
+    for stack in under(answer, "python", "spin"):
+        assert names(stack, "python")[:3] == ["spin", "suspended.<locals>.größe",
+                                              "suspended.<locals>.注文"]
+
+
+def test_deep_recursion(lab, daemon):
+    answer = record_until(daemon, lab.start(DEBIAN_PYTHON, WAYS, "deep", FOREVER), "spin")
+    for stack in under(answer, "python", "spin"):
+        assert stack["complete"] and names(stack, "python") == ["spin", *["deep"] * 601, "<module>"]
+
+
+def test_recursion_past_the_limit_is_marked(lab, daemon):
+    answer = record_until(daemon, lab.start(DEBIAN_PYTHON, WAYS, "bottomless", FOREVER), "spin")
+    for stack in under(answer, "python", "spin"):
+        assert_marked(stack, "too_deep")
+
+
+@pytest.mark.parametrize("version", LAYOUTS)
+def test_a_thread_blocked_on_a_lock(lab, version):
+    daemon = start_recording(lab, "bpf")
+    job = lab.start(python(version), WAYS, "locked", FOREVER)
+    waiter = "locked.<locals>.checkout"
+    stacks = wait_for(lambda: [
+        stack for stack in under(daemon.ask("stacks", "--kind", "wall", "--pid", job.pid), "python", waiter)
+        if stack["samples"] >= 20], "the waiting thread's frames")
+    assert names(stacks[0], "python") == [waiter, "Thread.run", "Thread._bootstrap_inner",
+                                          "Thread._bootstrap"]
+    assert re.search(rf"lock .*{waiter}", daemon.profctl("waits", "--pid", job.pid).stdout)
+
+
+@pytest.mark.parametrize("version", LAYOUTS)
+def test_freed_code_never_gets_the_name_of_its_successor(lab, daemon, version):
+    job = lab.start(python(version), WAYS, "freed", FOREVER)
+    named = set()
+    wait_for(lambda: len({name for stack in daemon.ask("stacks", "--pid", job.pid)["stacks"]
+                          for name in functions(stack) if name.startswith("made_")}) >= 10, "names")
+    for stack in under(stacks_of(daemon, job.kill()), "python", "spin"):
+        _, made, caller, *_ = names(stack, "python")
+        if made != "[unknown]":
+            assert caller == ("odd_caller" if int(made[len("made_"):]) % 2 else "even_caller")
+            named.add(made)
+    assert len(named) >= 10
+
+
+def test_processes_that_exit_at_once_get_no_wrong_names(lab, daemon):
+    script = "import time\ndef only_{0}():\n    while time.thread_time() < 0.04: pass\nonly_{0}()"
+    jobs = [lab.run(DEBIAN_PYTHON, "-Sc", script.format(number)) for number in range(25)]
+    seen = {(stack["pid"], name) for stack in settled(daemon, "stacks")["stacks"]
+            for name in functions(stack) if name.startswith("only_")}
+    assert seen and seen <= {(job.pid, f"only_{number}") for number, job in enumerate(jobs)}
+
+
+def test_names_outlive_the_daemon(lab, daemon):
+    record_until(daemon, lab.start(DEBIAN_PYTHON, SPLIT, FOREVER), "spin")
+    daemon.stop()
+    reader = lab.start_daemon("--serve-only")
+    assert_split(reader.ask("stacks"), "python", ten="Shop.ten")
+    assert "top --by line --through spin" in reader.profctl("annotate", "spin", status=1).stderr
+
+
+def test_an_unknown_version_keeps_its_native_frames(lab, daemon):
+    program = Path(shutil.copy(DEBIAN_PYTHON, lab.folder / "python3.99"))
+    address = int(re.search(r": (\w+) .* Py_Version$", readelf(program, "--dyn-syms"), re.M)[1], 16)
+    segments = [[int(field, 16) for field in fields] for fields in re.findall(
+        r"LOAD +(\w+) (\w+) \w+ (\w+)", readelf(program, "--segments"))]
+    with program.open("r+b") as file:
+        file.seek(next(offset + address - start + 2 for offset, start, size in segments
+                       if start <= address < start + size))
+        file.write(bytes([99]))
+
+    answer = stacks_of(daemon, lab.run("env", "PYTHONHOME=/usr", program, SPLIT, 0.4))
+    assert not any(names(stack, "python") for stack in answer["stacks"])
+    assert count(under(answer, "user", "_PyEval_EvalFrameDefault")) >= MIN_SAMPLES
+    row = rows_by(settled(daemon, "symbols"), "path")[str(program)]
+    assert any("CPython 3.99" in remedy for remedy in row["remedies"])
+
+
+if with_conda("py-spy"):
+    def test_shares_agree_with_py_spy(lab, daemon):
+        spy, raw = conda_program("py-spy", "py-spy"), lab.folder / "raw"
+        job = lab.start(DEBIAN_PYTHON, SPLIT, FOREVER)
+        wait_for(lambda: under(daemon.ask("stacks"), "python", "spin"), "the script to start")
+        run(spy, "record", "--pid", job.pid, "--rate", 250, "--duration", 2, "--format", "raw",
+            "--output", raw)
+        ours, theirs = collections.Counter(), collections.Counter()
+        for caller, samples in re.findall(r"(\w+) \([^;]*;spin \([^;]*\) (\d+)", raw.read_text()):
+            theirs[caller] += int(samples)
+        for stack in under(stacks_of(daemon, job.kill()), "python", "spin"):
+            ours[names(stack, "python")[1].rpartition(".")[2]] += stack["samples"]
+
+        sizes = [sum(counter.values()) for counter in (ours, theirs)]
+        assert min(sizes) >= MIN_SAMPLES / 2 and set(ours) == {"sixty", "thirty", "ten"}
+        for caller in ours:
+            share = ours[caller] / sizes[0]
+            spread = math.sqrt(share * (1 - share) * sum(1 / size for size in sizes))
+            assert abs(theirs[caller] / sizes[1] - share) <= SIGMAS * spread
