@@ -31,7 +31,8 @@ struct thread {
     struct wait wait;
 
     uint32_t running_stack;
-    uint64_t sampled_ns; /* by CPU samples, since the last look */
+    uint64_t on_stack_ns; /* what has been charged to it since it was seen */
+    uint64_t sampled_ns;  /* by CPU samples, since the last look */
 };
 
 struct threads {
@@ -169,6 +170,24 @@ static void charge_blocked(struct threads *threads, const struct thread *thread,
         charge_plain(threads, thread, tid, CAUSE_OTHER, (struct amount){0, blocked_ns - to_now_ns});
 }
 
+/* A thread that seldom gets a CPU is seldom sampled, so one stack may stand for many looks. All
+ * that is charged to it is as uncertain as one sample of that weight. */
+static void charge_running(struct threads *threads, struct thread *thread, uint32_t tid,
+                           struct timeshare share, bool is_blocked)
+{
+    bool mostly_ran = share.running_ns >= share.runnable_ns;
+    uint64_t both_ns = share.running_ns + share.runnable_ns;
+    double grain_ns = thread->running_stack ? (double)(2 * thread->on_stack_ns + both_ns) : 0;
+
+    charge_plain(threads, thread, tid, CAUSE_CPU,
+                 (struct amount){!is_blocked && mostly_ran, share.running_ns,
+                                 grain_ns * (double)share.running_ns});
+    charge_plain(threads, thread, tid, CAUSE_RUNQUEUE,
+                 (struct amount){!is_blocked && !mostly_ran, share.runnable_ns,
+                                 grain_ns * (double)share.runnable_ns});
+    thread->on_stack_ns += both_ns;
+}
+
 static void charge_interval(struct threads *threads, struct thread *thread, uint32_t tid,
                             struct look look, struct wait wait)
 {
@@ -176,12 +195,8 @@ static void charge_interval(struct threads *threads, struct thread *thread, uint
         SUSPICIOUS_SHARE = 10
     };
     struct timeshare share = timeshare_between(thread->look, look, &thread->unsettled_ns);
-    bool mostly_ran = share.running_ns >= share.runnable_ns;
 
-    charge_plain(threads, thread, tid, CAUSE_CPU,
-                 (struct amount){!look.blocked && mostly_ran, share.running_ns});
-    charge_plain(threads, thread, tid, CAUSE_RUNQUEUE,
-                 (struct amount){!look.blocked && !mostly_ran, share.runnable_ns});
+    charge_running(threads, thread, tid, share, look.blocked);
     charge_blocked(threads, thread, tid, wait, share.blocked_ns);
     ledger_count(threads->options.ledger, COUNTER_RUNQUEUE_NS, share.runnable_ns);
     if ((int64_t)share.runnable_ns * SUSPICIOUS_SHARE > look.time_ns - thread->look.time_ns)
@@ -213,8 +228,10 @@ static void enter_thread(struct threads *threads, const struct event *event)
 
     thread->pid = event->pid;
     thread->labels = entry.labels;
-    if (!look.blocked && entry.stack)
+    if (!look.blocked && entry.stack) {
         thread->running_stack = entry.stack;
+        thread->on_stack_ns = 0;
+    }
 
     if (thread->look.blocked && look.blocked && seen->switches == thread->switches) {
         thread->wait = wait;
@@ -306,6 +323,7 @@ void threads_note_sample(struct threads *threads, const struct event *sample, ui
     if (thread->sampled_ns && draw % thread->sampled_ns < weight_ns) {
         thread->labels = entry.labels;
         thread->running_stack = entry.stack;
+        thread->on_stack_ns = 0;
     }
 }
 
