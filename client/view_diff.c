@@ -1,3 +1,4 @@
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -12,9 +13,11 @@ static const char *const name_keys[][2] = {
 
 static char *format_change(const json_t *rates)
 {
-    return memory_format("%+.2f%s",
-                         json_get_number(rates, "cores") - json_get_number(rates, "base_cores"),
-                         json_get_bool(rates, "significant") ? " *" : "  ");
+    double change = json_get_number(rates, "cores") - json_get_number(rates, "base_cores");
+    const char *mark = json_get_bool(rates, "significant") ? "*" : " ";
+
+    return fabs(change) < 0.005 ? memory_format("0.00 %s", mark)
+                                : memory_format("%+.2f %s", change, mark);
 }
 
 static void put_rates(struct grid *grid, const json_t *rates)
@@ -65,7 +68,7 @@ static void print_diff(const json_t *reply, const json_t *params)
                  *overall = json_object_get(reply, "overall");
     AUTO_FREE char *change = format_change(overall);
 
-    if (json_get_number(json_object_get(base, "quality"), "recorded_seconds") == 0)
+    if (!json_is_boolean(json_object_get(reply, "significant")))
         return;
     printf("against: ");
     view_print_headline(base);

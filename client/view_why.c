@@ -41,10 +41,10 @@ static void print_outside(const json_t *causes)
 
         if (json_get_bool(cause, "changed"))
             buffer_printf(&changed, "%s%s %.2f -> %.2f",
-                          changed.count ? ", " : "changed too: ", name,
+                          changed.count ? ", " : "outside, changed: ", name,
                           json_get_number(cause, "base"), json_get_number(cause, "value"));
         else
-            buffer_printf(&same, "%s%s", same.count ? ", " : "stayed the same: ", name);
+            buffer_printf(&same, "%s%s", same.count ? ", " : "outside, the same: ", name);
     }
     print_indented(&changed);
     print_indented(&same);
@@ -80,6 +80,18 @@ static void print_change(const json_t *change)
     printf("%*snext: %s\n", INDENT, "", next);
 }
 
+static bool could_compare(const json_t *reply)
+{
+    size_t index;
+    json_t *warning;
+
+    json_array_foreach (json_object_get(reply, "warnings"), index, warning) {
+        if (strcmp(json_get_string(warning, "code"), "no_base") == 0)
+            return false;
+    }
+    return json_get_number(json_object_get(reply, "quality"), "recorded_seconds") > 0;
+}
+
 static void print_why(const json_t *reply, const json_t *params)
 {
     const json_t *changes = json_object_get(reply, "changes");
@@ -88,12 +100,11 @@ static void print_why(const json_t *reply, const json_t *params)
 
     json_array_foreach (changes, index, change)
         print_change(change);
-    if (json_array_size(changes) == 0 &&
-        json_get_number(json_object_get(reply, "quality"), "recorded_seconds") > 0) {
+    if (json_array_size(changes) == 0 && could_compare(reply)) {
         puts("\nnothing significant changed, in the window or since the time before it");
         print_outside(json_object_get(reply, "outside"));
     }
     view_print_moments(reply);
 }
 
-const struct view view_why = {print_why, "changes", 5, .frames_itself = true};
+const struct view view_why = {print_why, "changes", 8, .frames_itself = true};

@@ -59,6 +59,14 @@ struct selector selector_from_params(const json_t *params, int64_t now_ms)
     return selector;
 }
 
+bool selector_has_own_base(const json_t *params)
+{
+    struct selector base;
+
+    choose_processes(&base, params, "base-");
+    return chooses_processes(&base);
+}
+
 struct error *selector_for_base(const struct selector *selector, const json_t *params,
                                 struct span used, struct selector *base)
 {
@@ -66,11 +74,11 @@ struct error *selector_for_base(const struct selector *selector, const json_t *p
     bool has_since = json_object_get(params, "base-since");
 
     *base = *selector;
-    choose_processes(base, params, "base-");
-    if (!chooses_processes(base))
-        *base = *selector;
-    else if (!has_since && !json_object_get(params, "base-until"))
-        return NULL;
+    if (selector_has_own_base(params)) {
+        choose_processes(base, params, "base-");
+        if (!has_since && !json_object_get(params, "base-until"))
+            return NULL;
+    }
 
     int64_t since_ms = time_or(params, "base-since", 0), until_ms = used.since_ms;
     /* A base that starts before the window stops short of it. */

@@ -3,259 +3,222 @@
 #include <math.h>
 #include <sys/param.h>
 
-#include "profile/cut.h"
 #include "report/rates.h"
-#include "report/shifts.h"
 
-/* That anything is found in unchanged work, for each of CPU time and waits. */
-#define FALSE_ALARM_PROBABILITY 0.015
-#define LEAST_CHANGE_NS (0.25 * NS_PER_S)
-#define NOTABLY_FOLDED 0.02
+/* That anything is found in unchanged work, for each sort of track. */
+#define FALSE_ALARM_PROBABILITY 0.01
+#define LEAST_CHANGE_NS (0.2 * NS_PER_S)
 #define EXPLAINS_AS_MUCH 0.97
-
-enum {
-    LEAST_SAMPLES = 5,
-    MAX_TRACKS = 8192
-};
-
-/* One function's time with what it calls, or one kind of wait, in one command. */
-struct track {
-    struct track_key {
-        uint32_t comm, cause, function;
-    } key;
-    uint32_t depth;
-    struct amount amount;
-    const struct row *counted_for;
-};
-
-struct tracker {
-    const struct answer *answer;
-    struct table tracks;
-    bool *leaves_only; /* by comm: its stacks are folded, so only self time can be compared */
-    float *weights;    /* by track and slice; NULL until the tracks are chosen */
-};
-
-static void tracker_deinit(struct tracker *tracker)
-{
-    table_clear(&tracker->tracks);
-    free(tracker->leaves_only);
-    free(tracker->weights);
-}
-
-static bool *find_folded_commands(const struct answer *answer)
-{
-    const struct dictionary *dictionary = &answer->dictionary;
-    uint32_t count = pool_count(&dictionary->strings);
-    AUTO_FREE uint8_t *cut_of = cut_of_stacks(dictionary);
-    AUTO_FREE double *excess = memory_alloc(count, sizeof *excess);
-    bool *is_folded = memory_alloc(count, sizeof(bool));
-
-    profile_each (row, &answer->profile)
-        excess[dictionary_labels(dictionary, row->key.labels)->of[LABEL_COMM]] +=
-            (double)row->amount.weight * ((cut_of[row->key.stack] == CUT_FOLDED) - NOTABLY_FOLDED);
-    for (uint32_t comm = 0; comm < count; comm++)
-        is_folded[comm] = excess[comm] > 0;
-    return is_folded;
-}
-
-static void credit(struct tracker *tracker, struct track_key key, uint32_t depth,
-                   const struct row *row, size_t slice)
-{
-    struct track *track = tracker->weights ? table_find(&tracker->tracks, &key)
-                                           : table_ensure(&tracker->tracks, &key);
-
-    if (!track || track->counted_for == row)
-        return;
-    track->counted_for = row;
-    if (tracker->weights) {
-        size_t index = (size_t)(track - (struct track *)tracker->tracks.records);
-
-        tracker->weights[index * tracker->answer->slices.count + slice] +=
-            (float)row->amount.weight;
-    } else {
-        amount_add(&track->amount, row->amount);
-        track->depth = MAX(track->depth, depth);
-    }
-}
-
-uint32_t changes_wait_name(const struct dictionary *dictionary, uint32_t labels)
-{
-    const uint32_t *label = dictionary_labels(dictionary, labels)->of;
-
-    return label[LABEL_SYSCALL] ?: label[LABEL_WCHAN];
-}
-
-/* The kernel's functions explain nothing to a program's author, unless there are no others. The
- * track with no function is the command's whole time. */
-static void credit_row(struct tracker *tracker, const struct row *row, size_t slice)
-{
-    const struct dictionary *dictionary = &tracker->answer->dictionary;
-    const uint32_t *label = dictionary_labels(dictionary, row->key.labels)->of;
-    struct track_key key = {label[LABEL_COMM], label[LABEL_CAUSE]};
-    uint32_t leaf = row->key.stack, depth = 0;
-
-    if (tracker->answer->kind == PROFILE_WALL) {
-        key.function = changes_wait_name(dictionary, row->key.labels);
-        if (key.cause != CAUSE_CPU && key.cause != CAUSE_IDLE)
-            credit(tracker, key, 0, row, slice);
-        return;
-    }
-    credit(tracker, key, 0, row, slice);
-    while (!tracker->leaves_only[key.comm] && dictionary_leaf_kind(dictionary, leaf) == CODE_KERNEL)
-        leaf = dictionary_stack(dictionary, leaf)->caller;
-    if (!leaf || dictionary_leaf_kind(dictionary, leaf) == CODE_CUT)
-        leaf = row->key.stack;
-    for (uint32_t id = leaf; id; id = dictionary_stack(dictionary, id)->caller)
-        depth++;
-    for (uint32_t id = leaf; id && dictionary_leaf_kind(dictionary, id) != CODE_CUT;
-         id = tracker->leaves_only[key.comm] ? 0 : dictionary_stack(dictionary, id)->caller) {
-        key.function = dictionary_leaf(dictionary, id)->name;
-        credit(tracker, key, depth--, row, slice);
-    }
-}
-
-static int heaviest_first(const void *left, const void *right, void *unused)
-{
-    const struct track *a = left, *b = right;
-
-    return COMPARE(b->amount.samples, a->amount.samples) ?: memcmp(&a->key, &b->key, sizeof a->key);
-}
-
-static void lay_tracks(struct tracker *tracker)
-{
-    const struct answer *answer = tracker->answer;
-    uint32_t count = 0;
-
-    profile_each (row, &answer->profile)
-        credit_row(tracker, row, 0);
-    table_sort(&tracker->tracks, heaviest_first, NULL);
-    while (count < MIN(tracker->tracks.count, MAX_TRACKS) &&
-           ((struct track *)table_at(&tracker->tracks, count))->amount.samples >= LEAST_SAMPLES)
-        count++;
-    tracker->tracks.count = count;
-
-    tracker->weights = memory_alloc(count * answer->slices.count, sizeof *tracker->weights);
-    for (size_t i = 0; i < answer->slices.count; i++) {
-        profile_each (row, &answer->slices.at[i].profile)
-            credit_row(tracker, row, i);
-    }
-}
-
-static void add_changes(const struct tracker *tracker, const struct track *track,
-                        const shift_list *shifts, change_list *changes)
-{
-    const struct answer *answer = tracker->answer;
-
-    array_each (shift, shifts) {
-        struct span span = {answer->slices.at[shift->first].span.since_ms,
-                            answer->slices.at[shift->end - 1].span.until_ms};
-        double change_ns = fabs(shift->rate - shift->usual_rate) *
-                           (double)((span.until_ms - span.since_ms) * NS_PER_MS);
-
-        if (change_ns >= LEAST_CHANGE_NS)
-            array_push(changes, (struct change){answer, track->key.comm, track->key.cause,
-                                                track->key.function, 0, track->depth, span,
-                                                shift->rate, shift->usual_rate, shift->surprise});
-    }
-}
-
-void changes_find(const struct answer *answer, int64_t since_ms, change_list *changes)
-{
-    CLEANUP(tracker_deinit)
-    struct tracker tracker = {answer, TABLE_BY_KEY(struct track), find_folded_commands(answer)};
-    size_t count = answer->slices.count;
-    AUTO_FREE double *times_ns = memory_alloc(count, sizeof(double));
-    AUTO_FREE double *grains = memory_alloc(count, sizeof(double));
-    AUTO_ARRAY shift_list shifts = {0};
-
-    lay_tracks(&tracker);
-
-    struct shift_search search = {
-        count, times_ns, grains, array_rank(&answer->slices, span.until_ms, since_ms),
-        rates_threshold(tracker.tracks.count * shifts_tried(count), FALSE_ALARM_PROBABILITY)};
-    for (uint32_t id = 0; id < tracker.tracks.count; id++, shifts.count = 0) {
-        const struct track *track = table_at(&tracker.tracks, id);
-
-        for (size_t i = 0; i < count; i++) {
-            times_ns[i] = (double)answer->slices.at[i].recorded_ns;
-            grains[i] = rates_grain(answer, track->amount);
-        }
-        shifts_find(&search, tracker.weights + id * count, &shifts);
-        add_changes(&tracker, track, &shifts, changes);
-    }
-}
-
-static bool rises(const struct change *change)
-{
-    return change->rate > change->usual_rate;
-}
 
 static double length_of(struct span span)
 {
     return (double)(span.until_ms - span.since_ms);
 }
 
-/* Whether `other` is only another face of `kept`. */
-static bool explains(const struct change *kept, const struct change *other)
+static double rise_of(const struct shift *shift, enum profile_kind kind)
+{
+    return shift->own.weights[kind] / shift->own.time_ns -
+           shift->usual.weights[kind] / shift->usual.time_ns;
+}
+
+/* One of a system call goes by whichever kind of time moved more. */
+static struct change describe(const struct tracks *tracks, const struct track *track,
+                              const struct shift *shift)
+{
+    double sign = shift_rises(shift) ? 1 : -1;
+    enum profile_kind kind =
+        sign * rise_of(shift, PROFILE_WALL) > sign * rise_of(shift, PROFILE_CPU) ? PROFILE_WALL
+                                                                                 : PROFILE_CPU;
+
+    return (struct change){
+        track,
+        *shift,
+        .kind = kind,
+        .cause = kind == PROFILE_WALL ? track->main_wait : CAUSE_CPU,
+        .span = {tracks_step(tracks, shift->first)->span.since_ms,
+                 tracks_step(tracks, shift->end - 1)->span.until_ms},
+        .rate = shift->own.weights[kind] / shift->own.time_ns,
+        .usual_rate = shift->usual.weights[kind] / shift->usual.time_ns,
+    };
+}
+
+/* What depends on callers seems to fall wherever a roll-up has folded them away. */
+static bool may_be_folding(const struct tracks *tracks, const struct change *change)
+{
+    struct track_key key = change->track->key;
+    double hidden = tracks_folded_rate(tracks, PROFILE_CPU, key.comm);
+
+    if (key.sort == TRACK_CALL)
+        hidden += tracks_folded_rate(tracks, PROFILE_WALL, key.comm);
+    else if (key.sort != TRACK_TOTAL || !key.function)
+        return false;
+    return fabs(change->rate - change->usual_rate) <= 2 * hidden;
+}
+
+static bool is_notable(const struct tracks *tracks, const struct change *change)
+{
+    double rise = rise_of(&change->shift, PROFILE_CPU) + rise_of(&change->shift, PROFILE_WALL);
+
+    return fabs(rise) * change->shift.own.time_ns >= LEAST_CHANGE_NS &&
+           !may_be_folding(tracks, change);
+}
+
+static void find_all(const struct tracks *tracks, int64_t since_ms, change_list *changes)
+{
+    struct shift_search search = {tracks->steps.count};
+    AUTO_FREE struct seen *steps = memory_alloc(search.count, sizeof *steps);
+    AUTO_ARRAY shift_list shifts = {0};
+    double tests[TRACK_SORTS] = {0}, thresholds[TRACK_SORTS];
+
+    while (search.first_of_window < search.count &&
+           tracks_step(tracks, search.first_of_window)->span.until_ms <= since_ms)
+        search.first_of_window++;
+    for (uint32_t id = 0; id < tracks->table.count; id++)
+        tests[((const struct track *)table_at(&tracks->table, id))->key.sort] +=
+            shifts_tried(search.count);
+    for (int sort = 0; sort < TRACK_SORTS; sort++)
+        thresholds[sort] = rates_threshold(tests[sort], FALSE_ALARM_PROBABILITY);
+
+    for (uint32_t id = 0; id < tracks->table.count; id++) {
+        const struct track *track = table_at(&tracks->table, id);
+
+        search.threshold = thresholds[track->key.sort];
+        tracks_read(tracks, track, steps);
+        shifts_find(&search, steps, &shifts);
+        array_each (shift, &shifts) {
+            struct change change = describe(tracks, track, shift);
+
+            if (is_notable(tracks, &change))
+                array_push(changes, change);
+        }
+    }
+}
+
+static bool rises(const struct change *change)
+{
+    return shift_rises(&change->shift);
+}
+
+/* Whether `other`, whose track has those steps, is only another face of `kept`. */
+static bool explains(const struct change *kept, const struct change *other,
+                     const struct seen *steps, size_t count)
 {
     struct span a = kept->span, b = other->span;
-    double shared =
-        length_of((struct span){MAX(a.since_ms, b.since_ms), MIN(a.until_ms, b.until_ms)});
-    double either = length_of(a) + length_of(b) - shared;
+    struct span shared = {MAX(a.since_ms, b.since_ms), MIN(a.until_ms, b.until_ms)};
 
-    if (strcmp(dictionary_string(&kept->answer->dictionary, kept->comm),
-               dictionary_string(&other->answer->dictionary, other->comm)) != 0)
+    if (kept->track->key.comm != other->track->key.comm)
         return false;
-    if (rises(kept) && !rises(other))
-        return 2 * shared >= length_of(b);
-    return kept->cause == other->cause && 3 * shared >= either;
+    if (rises(kept) != rises(other))
+        return kept->shift.is_news && 2 * length_of(shared) >= length_of(b);
+    return kept->cause == other->cause &&
+           !shift_stands_apart(&other->shift, steps, count, &kept->shift);
+}
+
+/* A caller is less surprising, because it has other work too, and a callee because it has only part
+ * of this. Of those that are about equal, the innermost says most. They are compared in one
+ * stretch, because a few samples at an edge can make it twice as long. */
+static void sharpen(struct change *kept, const struct change *other, const struct seen *steps)
+{
+    double surprise =
+        fmax(other->shift.surprise, shift_surprise_in(&other->shift, steps, &kept->shift));
+    struct change sharper = *other;
+
+    if (other->cause != kept->cause || rises(other) != rises(kept) ||
+        other->track->depth <= kept->track->depth ||
+        surprise < EXPLAINS_AS_MUCH * kept->shift.surprise)
+        return;
+    if (kept->track->key.sort == TRACK_TOTAL)
+        sharper.under = kept->track->key.function;
+    sharper.shift = kept->shift;
+    *kept = sharper;
 }
 
 static int rises_and_surprises_first(const void *left, const void *right)
 {
-    const struct change *a = left, *b = right;
+    const struct change *a = *(const struct change *const *)left;
+    const struct change *b = *(const struct change *const *)right;
 
-    return COMPARE(rises(b), rises(a)) ?: COMPARE(b->surprise, a->surprise) ?: COMPARE(a->depth, b->depth);
+    return COMPARE(rises(b), rises(a)) ?: COMPARE(b->shift.surprise, a->shift.surprise)
+           ?: COMPARE(a->track->depth, b->track->depth);
 }
 
-static int rises_and_largest_first(const void *left, const void *right)
+/* Leaves out the track's other incidents, beside which this one would look ordinary. A track's
+ * changes are neighbours in `found`. */
+static void read_alone(const struct tracks *tracks, const change_list *found,
+                       const struct change *change, struct seen *steps)
 {
-    const struct change *a = left, *b = right;
+    const struct change *other = change;
 
-    return COMPARE(rises(b), rises(a))
-               ?: COMPARE(fabs(b->rate - b->usual_rate) * length_of(b->span),
-                          fabs(a->rate - a->usual_rate) * length_of(a->span));
+    tracks_read(tracks, change->track, steps);
+    while (other > found->at && other[-1].track == change->track)
+        other--;
+    for (; other < found->at + found->count && other->track == change->track; other++) {
+        struct shift a = change->shift, b = other->shift;
+
+        if (rises(other) == rises(change) && (b.end <= a.first || a.end <= b.first))
+            memset(steps + b.first, 0, (b.end - b.first) * sizeof *steps);
+    }
 }
 
-/* A caller is less surprising, because it has other work too, and a callee because it has only part
- * of this. Of those that are about equal, the innermost says most. */
-static void sharpen(struct change *kept, const struct change *other)
+static void condense(const struct tracks *tracks, const change_list *found, change_list *changes)
 {
-    if (other->cause != kept->cause || rises(other) != rises(kept) || other->depth <= kept->depth ||
-        other->surprise < EXPLAINS_AS_MUCH * kept->surprise)
-        return;
+    AUTO_FREE struct seen *steps = memory_alloc(tracks->steps.count, sizeof *steps);
+    AUTO_ARRAY ARRAY(const struct change *) order = {0};
 
-    struct change sharper = *other;
-    sharper.under = kept->function;
-    sharper.surprise = kept->surprise;
-    *kept = sharper;
+    array_each (change, found)
+        array_push(&order, change);
+    array_sort(&order, rises_and_surprises_first);
+    array_each (next, &order) {
+        size_t i = 0;
+
+        read_alone(tracks, found, *next, steps);
+        while (i < changes->count && !explains(&changes->at[i], *next, steps, tracks->steps.count))
+            i++;
+        if (i < changes->count)
+            sharpen(&changes->at[i], *next, steps);
+        else
+            array_push(changes, **next);
+    }
 }
 
-void changes_condense(change_list *changes)
+/* Until now it was needed, to explain its faint echoes in small functions. */
+static void drop_old_news(change_list *changes)
 {
     size_t count = 0;
 
-    array_sort(changes, rises_and_surprises_first);
     array_each (change, changes) {
-        struct change *kept = changes->at;
-
-        while (kept < changes->at + count && !explains(kept, change))
-            kept++;
-        if (kept < changes->at + count)
-            sharpen(kept, change);
-        else
+        if (change->shift.is_news)
             changes->at[count++] = *change;
     }
     changes->count = count;
-    array_sort(changes, rises_and_largest_first);
+}
+
+/* A wait for somebody else is more often a symptom than a cause, and a chosen one is neither. */
+static double gravity_of(const struct change *change)
+{
+    static const double by_cause[CAUSE_COUNT] = {
+        [CAUSE_CPU] = 1,       [CAUSE_DISK] = 1,       [CAUSE_MEMORY] = 1, [CAUSE_LOCK] = 1,
+        [CAUSE_NETWORK] = 0.1, [CAUSE_RUNQUEUE] = 0.1, [CAUSE_PIPE] = 0.1, [CAUSE_OTHER] = 0.1,
+        [CAUSE_CHILD] = 0.001, [CAUSE_SLEEP] = 0.001,
+    };
+
+    return (change->cause < CAUSE_COUNT ? by_cause[change->cause] : 1) *
+           fabs(change->rate - change->usual_rate) * length_of(change->span);
+}
+
+static int rises_and_gravest_first(const void *left, const void *right)
+{
+    const struct change *a = left, *b = right;
+
+    return COMPARE(rises(b), rises(a)) ?: COMPARE(gravity_of(b), gravity_of(a));
+}
+
+void changes_find(const struct tracks *tracks, int64_t since_ms, change_list *changes)
+{
+    AUTO_ARRAY change_list found = {0};
+
+    find_all(tracks, since_ms, &found);
+    condense(tracks, &found, changes);
+    drop_old_news(changes);
+    array_sort(changes, rises_and_gravest_first);
 }

@@ -1,8 +1,10 @@
 /* What differs between two windows, or two selections? In cores: a share falls when something else
  * rises. Functions match by name, so that they do across rebuilds. */
 #include <math.h>
+#include <sys/param.h>
 
 #include "profile/cut.h"
+#include "protocol/units.h"
 #include "report/envelope.h"
 #include "report/groups.h"
 #include "report/rates.h"
@@ -27,7 +29,7 @@ struct side {
     struct selector selector;
     struct answer answer;
     struct groups groups;
-    double folded_weight;
+    double grain, folded_weight;
 };
 
 struct pair {
@@ -39,6 +41,7 @@ struct pair {
 struct comparison {
     struct side sides[SIDES];
     ARRAY(struct pair) pairs;
+    bool has_both;
     double threshold;
     int measure;
 };
@@ -60,12 +63,31 @@ static struct error *ask(const struct inquiry *inquiry, struct side *side)
                   (struct needs){DETAIL_LINES, .only_sums = true, .compares = true},
                   &side->answer));
     groups_init(&side->groups, answer, json_get_string(inquiry->params, "by"), false);
+    side->grain = rates_usual_grain(answer);
 
     AUTO_FREE uint8_t *cut_of = cut_of_stacks(&answer->dictionary);
     profile_each (row, &answer->profile)
         side->folded_weight +=
             cut_of[row->key.stack] == CUT_FOLDED ? (double)row->amount.weight : 0;
     return NULL;
+}
+
+/* No rate can be told from a moment. Nobody samples an event outside a burst, so there its absence
+ * says nothing. */
+static bool is_known(const struct side *side)
+{
+    const struct answer *answer = &side->answer;
+
+    return kind_is_time(answer->kind) ? answer->recorded_ns > answer->longest_period_ns
+                                      : answer->selected.samples > 0;
+}
+
+/* It is how the stacks are stored that changed, and not the work. */
+static bool is_folded_root(const struct groups *groups, const struct group *group)
+{
+    return !group->self.weight &&
+           strcmp(dictionary_string(&groups->answer->dictionary, group->key.name),
+                  CUT_FOLDED_NAME) == 0;
 }
 
 static void pair_up(struct comparison *comparison)
@@ -77,11 +99,15 @@ static void pair_up(struct comparison *comparison)
         const struct groups *groups = &comparison->sides[side].groups;
 
         for (uint32_t i = 0; i < groups->table.count; i++, identity.count = 0) {
-            groups_put_identity(groups, table_at(&groups->table, i), &identity);
+            const struct group *group = table_at(&groups->table, i);
+
+            if (is_folded_root(groups, group))
+                continue;
+            groups_put_identity(groups, group, &identity);
 
             uint32_t id = pool_intern(&identities, identity.at, identity.count);
             array_extend(&comparison->pairs, (size_t)id + 1);
-            comparison->pairs.at[id].groups[side] = table_at(&groups->table, i);
+            comparison->pairs.at[id].groups[side] = group;
         }
     }
     pool_clear(&identities);
@@ -98,7 +124,7 @@ static bool compare(const struct comparison *comparison, const struct amount amo
 
         seen[side] =
             (struct tally_over_time){(double)amounts[side].weight, (double)answer->recorded_ns,
-                                     rates_grain(answer, amounts[side])};
+                                     rates_grain(amounts[side], comparison->sides[side].grain)};
         rates[side] = answer->recorded_ns ? seen[side].weight / seen[side].time_ns : 0;
     }
 
@@ -106,31 +132,45 @@ static bool compare(const struct comparison *comparison, const struct amount amo
     if (may_be_folded)
         seen[lower].weight = fmin(seen[lower].weight + comparison->sides[lower].folded_weight,
                                   rates[!lower] * seen[lower].time_ns);
-    return rates_surprise(seen[BASE], seen[NOW]) > comparison->threshold;
+    return comparison->has_both && rates_surprise(seen[BASE], seen[NOW]) > comparison->threshold;
 }
 
 static void judge(const struct comparison *comparison, struct pair *pair)
 {
     struct amount self[SIDES] = {0}, total[SIDES] = {0};
+    bool has_callees = false;
 
     for (int side = 0; side < SIDES; side++) {
         if (pair->groups[side]) {
             self[side] = pair->groups[side]->self;
             total[side] = pair->groups[side]->total;
+            has_callees |= total[side].weight > self[side].weight;
         }
     }
     pair->differs[SELF] = compare(comparison, self, false, pair->rates[SELF]);
-    pair->differs[TOTAL] = compare(comparison, total, true, pair->rates[TOTAL]);
+    pair->differs[TOTAL] = compare(comparison, total, has_callees, pair->rates[TOTAL]);
+}
+
+static double change_of(const struct pair *pair, int measure)
+{
+    return fabs(pair->rates[measure][NOW] - pair->rates[measure][BASE]);
+}
+
+/* Rows that are marked only in the other measure come second, and go by that. */
+static int tier_of(const struct pair *pair, int chosen)
+{
+    return pair->differs[chosen] ? 2 : pair->differs[!chosen];
 }
 
 static int most_changed_first(const void *left, const void *right, void *context)
 {
     const struct pair *a = left, *b = right;
-    int m = ((const struct comparison *)context)->measure;
+    int chosen = ((const struct comparison *)context)->measure;
+    int first = tier_of(a, chosen) == 1 ? !chosen : chosen;
 
-    return COMPARE(b->differs[m], a->differs[m]) ?: COMPARE(b->differs[!m], a->differs[!m])
-           ?: COMPARE(fabs(b->rates[m][NOW] - b->rates[m][BASE]), fabs(a->rates[m][NOW] - a->rates[m][BASE]))
-           ?: COMPARE(fabs(b->rates[!m][NOW] - b->rates[!m][BASE]), fabs(a->rates[!m][NOW] - a->rates[!m][BASE]));
+    return COMPARE(tier_of(b, chosen), tier_of(a, chosen))
+           ?: COMPARE(change_of(b, first), change_of(a, first))
+           ?: COMPARE(change_of(b, !first), change_of(a, !first));
 }
 
 /* For an event, a "core" is one of them a second. */
@@ -177,7 +217,62 @@ static void write_comparison(struct comparison *comparison, const json_t *params
     for (uint32_t i = 0; i < count; i++)
         json_array_append_new(rows, write_row(comparison, &comparison->pairs.at[i]));
     json_object_set_new(reply, "overall", write_rates(comparison, rates, overall_differs));
-    json_object_set_new(reply, "significant", json_boolean(differs));
+    json_object_set_new(reply, "significant",
+                        comparison->has_both ? json_boolean(differs) : json_null());
+}
+
+static bool has_warning(const json_t *reply, const char *code)
+{
+    size_t index;
+    json_t *warning;
+
+    json_array_foreach (json_object_get(reply, "warnings"), index, warning) {
+        if (strcmp(json_get_string(warning, "code"), code) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* What is wrong with the base is as wrong with the comparison. */
+static void repeat_base_warnings(const struct answer *base, json_t *reply)
+{
+    int64_t gaps_ms = 0;
+    size_t index;
+    json_t *warning;
+
+    json_array_foreach (json_object_get(json_object_get(reply, "base"), "warnings"), index,
+                        warning) {
+        const char *code = json_get_string(warning, "code");
+
+        if (!has_warning(reply, code))
+            warnings_add(reply, code, "in the base, %s", json_get_string(warning, "message"));
+    }
+    array_each (gap, &base->coverage.gaps)
+        gaps_ms += gap->span.until_ms - gap->span.since_ms;
+    if (gaps_ms >= MS_PER_S)
+        warnings_add(reply, "base_gaps",
+                     "%s of the base was not recorded, and its figures are those of the rest",
+                     units_format_duration(gaps_ms).text);
+}
+
+static void warn_of_base(const struct comparison *comparison, const json_t *params, json_t *reply)
+{
+    const struct side *base = &comparison->sides[BASE], *now = &comparison->sides[NOW];
+    struct span before = base->answer.coverage.window, after = now->answer.coverage.window;
+    int64_t shared_ms = MIN(before.until_ms, after.until_ms) - MAX(before.since_ms, after.since_ms);
+
+    if (!is_known(base)) {
+        warnings_add(reply, "no_base",
+                     "nothing was recorded in the base window, so there is nothing to compare "
+                     "with: choose a shorter --since, or another --base-since");
+        return;
+    }
+    repeat_base_warnings(&base->answer, reply);
+    if (shared_ms > 0 && !selector_has_own_base(params))
+        warnings_add(reply, "overlapping_base",
+                     "the window and its base share %s, which hides some of the difference: "
+                     "choose an earlier --base-until",
+                     units_format_duration(shared_ms).text);
 }
 
 static struct error *run_diff(const struct inquiry *inquiry, json_t **reply)
@@ -192,18 +287,16 @@ static struct error *run_diff(const struct inquiry *inquiry, json_t **reply)
     TRY(selector_for_base(&inquiry->selector, inquiry->params, now->answer.coverage.window,
                           &base->selector));
     TRY(ask(inquiry, base));
-    pair_up(&comparison);
+    comparison.has_both = is_known(base) && is_known(now);
+    if (comparison.has_both)
+        pair_up(&comparison);
     comparison.threshold =
         rates_threshold(MEASURES * (double)comparison.pairs.count + 1, FALSE_ALARM_PROBABILITY);
 
     *reply = envelope_create(&now->answer);
     json_object_set_new(*reply, "base", envelope_create(&base->answer));
     write_comparison(&comparison, inquiry->params, *reply);
-    if (!base->answer.recorded_ns)
-        warnings_add(
-            *reply, "no_base",
-            "nothing was recorded in the base window, so there is nothing to compare with: "
-            "choose a shorter --since, or another --base-since");
+    warn_of_base(&comparison, inquiry->params, *reply);
     return NULL;
 }
 

@@ -2,18 +2,34 @@
 
 #include <math.h>
 
+/* Where weights differ, the heavy ones count most. */
 static double grain_of(struct amount amount)
 {
     return amount.weight ? amount.variance / (double)amount.weight : 0;
 }
 
-double rates_grain(const struct answer *answer, struct amount part)
+double rates_usual_grain(const struct answer *answer)
 {
-    double usual = grain_of(answer->selected)
-                       ?: kind_is_time(answer->kind) ? (double)answer->longest_period_ns
-                                                     : 0;
+    const struct dictionary *dictionary = &answer->dictionary;
+    AUTO_FREE struct amount *by_task = memory_alloc(dictionary->tasks.count, sizeof *by_task);
+    double period_ns = kind_is_time(answer->kind) ? (double)answer->longest_period_ns : 0;
+    double grain = grain_of(answer->selected) ?: period_ns;
 
-    return fmax(fmax(grain_of(part), usual), 1);
+    /* Looks fall on all threads alike. */
+    if (answer->kind == PROFILE_WALL)
+        return fmax((double)answer->selected.weight / (double)(answer->selected.samples ?: 1),
+                    period_ns);
+    profile_each (row, &answer->profile)
+        amount_add(&by_task[dictionary_labels(dictionary, row->key.labels)->of[LABEL_TASK]],
+                   row->amount);
+    for (uint32_t task = 0; task < dictionary->tasks.count; task++)
+        grain = fmax(grain, fmin(grain_of(by_task[task]), period_ns));
+    return grain;
+}
+
+double rates_grain(struct amount part, double usual_grain)
+{
+    return fmax(fmax(grain_of(part), usual_grain), 1);
 }
 
 static double term(double count, double expected)

@@ -8,8 +8,11 @@ struct tally_over_time {
     double weight, time_ns, grain;
 };
 
-/* What a sample of some part of an answer weighs. Where they differ, the heavy ones count most. */
-double rates_grain(const struct answer *answer, struct amount part);
+/* What a sample weighs in the process of an answer that is sampled least often. */
+double rates_usual_grain(const struct answer *answer);
+
+/* The same for some part of an answer, whose own samples may be too few to tell. */
+double rates_grain(struct amount part, double usual_grain);
 
 /* The likelihood-ratio statistic for two Poisson counts, with half a count allowed for. */
 double rates_surprise(struct tally_over_time a, struct tally_over_time b);

@@ -1,4 +1,4 @@
-/* What changed, and when? It looks within the window, and at as long a time before it. */
+/* What changed, and when? It looks within the window, and at the time before it. */
 #include <math.h>
 #include <sys/param.h>
 
@@ -8,10 +8,14 @@
 #include "report/marks.h"
 #include "report/own_code.h"
 #include "report/series.h"
+#include "report/warnings.h"
 
 enum {
     STEPS = 60
 };
+
+/* It takes some time to tell that a function is not usually there. */
+#define LEAST_BASE_MS (2 * MS_PER_MINUTE)
 
 /* The kernel counts these exactly, so only their size matters. */
 #define NOTABLE_OUTSIDE_CHANGE 0.05
@@ -85,23 +89,13 @@ static void vote_for(struct vote *vote, uint32_t value, uint64_t weight)
     }
 }
 
-static bool is_part_of(const struct change *change, const struct row *row)
+static bool has_majority(const struct vote *vote)
 {
-    const struct dictionary *dictionary = &change->answer->dictionary;
-    const uint32_t *label = dictionary_labels(dictionary, row->key.labels)->of;
-    uint32_t id = row->key.stack;
-
-    if (label[LABEL_COMM] != change->comm || label[LABEL_CAUSE] != change->cause)
-        return false;
-    if (change->cause != CAUSE_CPU)
-        return changes_wait_name(dictionary, row->key.labels) == change->function;
-    while (id && change->function && dictionary_leaf(dictionary, id)->name != change->function)
-        id = dictionary_stack(dictionary, id)->caller;
-    return id;
+    return 2 * vote->leader_weight > vote->all_weight;
 }
 
 /* Of a rise, from the time when it was high, and of a fall likewise. */
-static void set_particulars(json_t *out, const struct change *change)
+static void set_particulars(json_t *out, const struct change *change, struct tracks *tracks)
 {
     enum {
         PID,
@@ -109,100 +103,130 @@ static void set_particulars(json_t *out, const struct change *change)
         TARGET,
         VOTES
     };
-    const struct dictionary *dictionary = &change->answer->dictionary;
-    bool is_wait = change->cause != CAUSE_CPU;
+    const struct answer *answer = tracks->sources[change->kind].answer;
+    const struct dictionary *dictionary = &answer->dictionary;
+    bool names_caller = change->track->key.sort >= TRACK_WAIT;
     struct vote votes[VOTES];
 
     for (int i = 0; i < VOTES; i++)
         votes[i] = (struct vote){TABLE_BY_KEY(struct ballot)};
-    array_each (slice, &change->answer->slices) {
+    array_each (slice, &answer->slices) {
         if (span_overlaps(slice->span, change->span) != (change->rate > change->usual_rate))
             continue;
         profile_each (row, &slice->profile) {
             const uint32_t *label = dictionary_labels(dictionary, row->key.labels)->of;
+            uint32_t stack = row->key.stack;
 
-            if (!is_part_of(change, row))
+            if (!tracks_takes(tracks, change->track, change->kind, row))
                 continue;
-
-            uint32_t stack = is_wait
-                                 ? own_code_of(dictionary, row->key.stack,
-                                               dictionary_string(dictionary, label[LABEL_SYSCALL]))
-                                 : row->key.stack;
+            if (names_caller)
+                stack = own_code_of(dictionary, stack,
+                                    dictionary_string(dictionary, label[LABEL_SYSCALL]));
             vote_for(&votes[PID], dictionary_pid(dictionary, row->key.labels), row->amount.weight);
             vote_for(&votes[FUNCTION], dictionary_leaf(dictionary, stack)->name,
                      row->amount.weight);
             vote_for(&votes[TARGET], label[LABEL_TARGET], row->amount.weight);
         }
     }
-    if (2 * votes[PID].leader_weight > votes[PID].all_weight && votes[PID].leader != TASK_POOLED)
+    if (has_majority(&votes[PID]) && votes[PID].leader != TASK_POOLED)
         json_set_count(out, "pid", votes[PID].leader);
-    json_object_set_new(out, is_wait ? "caller" : "leaf",
-                        report_string(change->answer, votes[FUNCTION].leader));
-    if (votes[TARGET].leader)
-        json_object_set_new(out, "target", report_string(change->answer, votes[TARGET].leader));
+    if (has_majority(&votes[FUNCTION]) && votes[FUNCTION].leader)
+        json_object_set_new(out, names_caller ? "caller" : "leaf",
+                            report_string(answer, votes[FUNCTION].leader));
+    if (has_majority(&votes[TARGET]) && votes[TARGET].leader)
+        json_object_set_new(out, "target", report_string(answer, votes[TARGET].leader));
     for (int i = 0; i < VOTES; i++)
         table_clear(&votes[i].ballots);
 }
 
-/* It keeps the caller's own selectors, and narrows them to the change. */
-static json_t *write_next_command(const struct change *change, const json_t *params)
+static void put_next_question(struct buffer *command, const struct change *change,
+                              const char *function)
 {
-    const char *function = dictionary_string(&change->answer->dictionary, change->function);
-    AUTO_JSON json_t *narrowed = json_deep_copy(params);
-    AUTO_BUFFER struct buffer command = {0};
+    bool is_wait = change->kind == PROFILE_WALL;
 
-    json_object_del(narrowed, "kind");
-    json_object_update_new(narrowed,
-                           json_pack("{s:f, s:f, s:[o]}", "since",
-                                     floor((double)change->span.since_ms / MS_PER_S), "until",
-                                     ceil((double)change->span.until_ms / MS_PER_S), "comm",
-                                     report_string(change->answer, change->comm)));
     if (change->rate < change->usual_rate) {
-        buffer_printf(&command, "profctl diff%s", change->cause == CAUSE_CPU ? "" : " --kind wall");
-    } else if (change->cause != CAUSE_CPU) {
-        buffer_printf(&command, "profctl waits --by cause,syscall,target");
+        buffer_printf(command, "diff --sort total%s", is_wait ? " --kind wall" : "");
+    } else if (is_wait) {
+        buffer_printf(command, "waits --by cause,syscall,target");
+    } else if (change->track->key.sort == TRACK_CALL) {
+        buffer_printf(command, "origins");
+    } else if (*function) {
+        buffer_printf(command, "callers");
+        shell_words_put(command, function);
     } else {
-        buffer_printf(&command, *function ? "profctl callers" : "profctl top");
-        if (*function)
-            shell_words_put(&command, function);
+        buffer_printf(command, "top");
     }
-
-    AUTO_FREE char *selectors = shell_words_for_selectors(narrowed);
-    return json_sprintf("%s %s", buffer_string(&command), selectors);
 }
 
-static json_t *write_change(const struct change *change, const struct inquiry *inquiry)
+/* It keeps the caller's own selectors, and narrows them to the change. */
+static json_t *write_next_command(const struct change *change, const struct tracks *tracks,
+                                  const json_t *params)
 {
-    const struct answer *answer = change->answer;
+    const char *comm = tracks_name(tracks, change->track->key.comm);
+    AUTO_JSON json_t *narrowed = json_deep_copy(params);
+    AUTO_BUFFER struct buffer question = {0};
+
+    json_object_del(narrowed, "kind");
+    json_object_update_new(
+        narrowed, json_pack("{s:f, s:f}", "since", floor((double)change->span.since_ms / MS_PER_S),
+                            "until", ceil((double)change->span.until_ms / MS_PER_S)));
+    if (*comm)
+        json_object_set_new(narrowed, "comm", json_pack("[s]", comm));
+    put_next_question(&question, change, tracks_name(tracks, change->track->key.function));
+
+    AUTO_FREE char *selectors = shell_words_for_selectors(narrowed);
+    return json_sprintf("profctl %s %s", buffer_string(&question), selectors);
+}
+
+static json_t *write_change(const struct change *change, struct tracks *tracks,
+                            const json_t *params)
+{
     json_t *out = json_pack(
-        "{s:f, s:f, s:o, s:s, s:s, s:o, s:f, s:f, s:o, s:o}", "since",
+        "{s:f, s:f, s:s, s:s, s:s, s:s, s:f, s:f, s:o, s:o}", "since",
         (double)change->span.since_ms / MS_PER_S, "until", (double)change->span.until_ms / MS_PER_S,
-        "comm", report_string(answer, change->comm), "kind", kind_name(answer->kind), "cause",
-        cause_name(change->cause), "function", report_string(answer, change->function),
-        "base_cores", change->usual_rate, "cores", change->rate, "outside",
-        write_outside(answer, change->span), "next", write_next_command(change, inquiry->params));
+        "comm", tracks_name(tracks, change->track->key.comm), "kind", kind_name(change->kind),
+        "cause", cause_name(change->cause), "function",
+        tracks_name(tracks, change->track->key.function), "base_cores", change->usual_rate, "cores",
+        change->rate, "outside", write_outside(tracks->sources[change->kind].answer, change->span),
+        "next", write_next_command(change, tracks, params));
 
     if (change->under)
-        json_object_set_new(out, "under", report_string(answer, change->under));
-    set_particulars(out, change);
+        json_object_set_new(out, "under", json_string(tracks_name(tracks, change->under)));
+    set_particulars(out, change, tracks);
     return out;
+}
+
+static void write_changes(const struct series *series, const struct inquiry *inquiry,
+                          int64_t step_ms, json_t *reply)
+{
+    CLEANUP(tracks_deinit) struct tracks tracks;
+    AUTO_ARRAY change_list changes = {0};
+
+    tracks_init(&tracks, series, step_ms);
+    changes_find(&tracks, inquiry->selector.window.since_ms, &changes);
+
+    uint32_t count = (uint32_t)changes.count;
+    json_t *list = report_add_list(reply, "changes", inquiry->params, &count);
+    for (uint32_t i = 0; i < count; i++)
+        json_array_append_new(list, write_change(&changes.at[i], &tracks, inquiry->params));
+    if (tracks.steps.count == 1)
+        warnings_add(reply, "no_base",
+                     "all that is known of that time is one bucket, so there is nothing to compare "
+                     "it with: choose an earlier --since, or ask again later");
 }
 
 static struct error *run_why(const struct inquiry *inquiry, json_t **reply)
 {
     struct span window = inquiry->selector.window;
-    struct span both = {MAX(2 * window.since_ms - window.until_ms, 0), window.until_ms};
+    int64_t base_ms = MAX(window.until_ms - window.since_ms, LEAST_BASE_MS);
+    struct span both = {MAX(window.since_ms - base_ms, 0), window.until_ms};
     struct needs needs = {DETAIL_LINES, true, series_step_ms(window, STEPS), .compares = true};
     CLEANUP(series_deinit) struct series series = {0};
     CLEANUP(answer_deinit) struct answer asked = {0};
-    AUTO_ARRAY change_list changes = {0};
 
     if (!kind_is_time(inquiry->selector.kind))
         return error_create(ERROR_INVALID, "why is about CPU time and waits (leave out --kind)");
     TRY(series_query(&series, inquiry, both, needs));
-    changes_find(&series.cpu, window.since_ms, &changes);
-    changes_find(&series.wall, window.since_ms, &changes);
-    changes_condense(&changes);
 
     struct selector selector = inquiry->selector;
     selector.kind = series_main(&series, inquiry)->kind;
@@ -210,10 +234,7 @@ static struct error *run_why(const struct inquiry *inquiry, json_t **reply)
                   (struct needs){DETAIL_RECORDED, .only_sums = true}, &asked));
 
     AUTO_JSON json_t *object = envelope_create(&asked);
-    uint32_t count = (uint32_t)changes.count;
-    json_t *list = report_add_list(object, "changes", inquiry->params, &count);
-    for (uint32_t i = 0; i < count; i++)
-        json_array_append_new(list, write_change(&changes.at[i], inquiry));
+    write_changes(&series, inquiry, needs.step_ms, object);
     json_object_set_new(object, "outside", write_outside(series_main(&series, inquiry), window));
     marks_write_restarts(&asked.coverage, object);
     TRY(marks_write(inquiry->sources->store, inquiry->rights, asked.coverage.window, object));
