@@ -3,17 +3,24 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <unistd.h>
 
-#include "base/text.h"
+#include "base/buffer.h"
 #include "format.h"
+#include "grid.h"
 #include "protocol/units.h"
 #include "view.h"
 
 enum {
-    MAX_COLUMNS = 72,
+    MAX_COLUMNS = 240,
+    MIN_COLUMNS = 10,
+    USUAL_SCREEN_COLUMNS = 80,
+    NAME_COLUMNS = 14,
     CHART_ROWS = 4,
     EIGHTHS = 8,
-    SCALE_COLUMNS = 7,
+    SCALE_COLUMNS = 4,
     TOTAL = -1 /* in place of a group */
 };
 
@@ -53,13 +60,22 @@ static double value_at(const struct chart *chart, const char *key, int group, in
             seconds += shared;
         }
     }
-    return seconds > 0 ? sum / seconds : NAN;
+    /* One sample in the first moment of a bucket must not pass for a peak. */
+    return seconds > 0 ? sum / fmax(seconds, fmin(0.2, chart->column_seconds)) : NAN;
+}
+
+static double mean_of(const struct chart *chart, const char *key)
+{
+    struct chart whole = *chart;
+
+    whole.column_seconds *= chart->columns;
+    return value_at(&whole, key, TOTAL, 0);
 }
 
 struct levels {
     double at[MAX_COLUMNS];
-    double peak, mean;
-    int known;
+    double peak;
+    bool known;
 };
 
 static struct levels read_levels(const struct chart *chart, const char *key, int group)
@@ -71,24 +87,67 @@ static struct levels read_levels(const struct chart *chart, const char *key, int
 
         if (!isnan(value)) {
             levels.peak = fmax(levels.peak, value);
-            levels.mean += (value - levels.mean) / ++levels.known;
+            levels.known = true;
         }
     }
     return levels;
 }
 
-/* One of `rows`, counting from the bottom. Anything above nothing shows. */
-static void print_row(const struct chart *chart, const struct levels *levels, double top, int row,
+static void put_scale(struct buffer *line, double value)
+{
+    const char *unit = "";
+
+    for (const char *const *next = (const char *const[]){"k", "M", "G", "T", NULL};
+         value >= 999.5 && *next; next++) {
+        unit = *next;
+        value /= 1000;
+    }
+
+    int width = SCALE_COLUMNS - (int)strlen(unit);
+    buffer_printf(line, "%*.*f%s", width, MAX(width - 2 - (value >= 9.95) - (value >= 99.5), 0),
+                  value, unit);
+}
+
+/* One of `rows`, counting from the bottom. Anything above nothing shows. The caller frees it. */
+static char *draw_row(const struct chart *chart, const struct levels *levels, double top, int row,
                       int rows)
 {
+    struct buffer line = {0};
+
+    if (row == rows - 1)
+        put_scale(&line, top);
+    buffer_printf(&line, "%*s|", row == rows - 1 ? 0 : SCALE_COLUMNS, "");
     for (int column = 0; column < chart->columns; column++) {
         double value = levels->at[column];
         double height = value > 0 ? fmax(round(value / top * rows * EIGHTHS), 1) : 0;
 
-        fputs(isnan(value) ? (row ? " " : "?")
-                           : chart->blocks[(int)fmin(fmax(height - row * EIGHTHS, 0), EIGHTHS)],
-              stdout);
+        buffer_printf(&line, "%s",
+                      isnan(value)
+                          ? (row ? " " : "?")
+                          : chart->blocks[(int)fmin(fmax(height - row * EIGHTHS, 0), EIGHTHS)]);
     }
+    return buffer_take_string(&line);
+}
+
+/* Each has a scale of its own. Those that would not show in the total are left out. */
+static void print_groups(const struct chart *chart, const json_t *names, const char *key,
+                         double total_top)
+{
+    struct grid grid = {0};
+
+    grid_add_column(&grid, NULL, COLUMN_TEXT);
+    grid_add_column(&grid, NULL, COLUMN_LONG_TEXT);
+    for (int group = 0; group < (int)json_array_size(names); group++) {
+        struct levels levels = read_levels(chart, key, group);
+
+        if (levels.peak < fmax(total_top / 100, 0.005))
+            continue;
+
+        AUTO_FREE char *line = draw_row(chart, &levels, levels.peak, 0, 1);
+        grid_put(&grid, line);
+        grid_put(&grid, json_string_value(json_array_get(names, (size_t)group)) ?: "");
+    }
+    grid_finish(&grid);
 }
 
 static void print_measure(const struct chart *chart, const json_t *reply, const char *key,
@@ -103,25 +162,13 @@ static void print_measure(const struct chart *chart, const json_t *reply, const 
 
     if (!total.known)
         return;
-    printf("%s: mean %.2f, peak %.2f\n", title, total.mean, total.peak);
+    printf("%s: mean %.2f, peak %.2f\n", title, mean_of(chart, key), total.peak);
     for (int row = rows - 1; row >= 0; row--) {
-        AUTO_FREE char *scale = memory_format("%.*f", top < 1000 ? 2 : 0, top);
+        AUTO_FREE char *line = draw_row(chart, &total, top, row, rows);
 
-        printf("%*s|", SCALE_COLUMNS, row == rows - 1 ? scale : "");
-        print_row(chart, &total, top, row, rows);
-        printf("\n");
+        puts(line);
     }
-    for (int group = 0; group < (int)json_array_size(groups); group++) {
-        struct levels levels = read_levels(chart, key, group);
-        AUTO_FREE char *name = text_escape(
-            json_string_value(json_array_get(groups, (size_t)group)) ?: "", TEXT_TERMINAL);
-
-        if (levels.peak < top / 100)
-            continue;
-        printf("%*.2f|", SCALE_COLUMNS, levels.peak);
-        print_row(chart, &levels, levels.peak, 0, 1);
-        printf(" %s\n", name);
-    }
+    print_groups(chart, groups, key, top);
 }
 
 static void place_sign(const struct chart *chart, char *axis, double at, char sign)
@@ -150,6 +197,16 @@ static void print_axis(const struct chart *chart, const json_t *reply)
            units_format_duration(llround(chart->column_seconds * 1000)).text);
 }
 
+static int most_columns(const json_t *reply)
+{
+    struct winsize screen;
+    bool has_screen = ioctl(STDOUT_FILENO, TIOCGWINSZ, &screen) == 0 && screen.ws_col > 0;
+    int room = (has_screen ? screen.ws_col : USUAL_SCREEN_COLUMNS) - SCALE_COLUMNS - 1 -
+               (json_array_size(json_object_get(reply, "groups")) ? NAME_COLUMNS : 0);
+
+    return MAX(MIN(room, MAX_COLUMNS), MIN_COLUMNS);
+}
+
 static void print_timeline(const json_t *reply, const json_t *params)
 {
     static const char *const unicode[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
@@ -157,8 +214,10 @@ static void print_timeline(const json_t *reply, const json_t *params)
     const json_t *window = json_object_get(reply, "window");
     double step = fmax(json_get_number(reply, "step_seconds"), 0.001);
     double since = floor(json_get_number(window, "since") / step) * step;
-    double steps = fmax(ceil((json_get_number(window, "until") - since) / step), 1);
-    double steps_a_column = ceil(steps / MAX_COLUMNS);
+    /* A last step that has only just begun would be mostly noise. */
+    double steps =
+        fmax(ceil((json_get_number(window, "until") - fmin(step / 2, 1) - since) / step), 1);
+    double steps_a_column = ceil(steps / most_columns(reply));
     struct chart chart = {json_object_get(reply, "points"), since, step * steps_a_column,
                           (int)ceil(steps / steps_a_column), has_unicode() ? unicode : ascii};
 
