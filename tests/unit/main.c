@@ -3,6 +3,7 @@
 
 /* clang-format off */
 #define GROUPS(X) \
+    X(changes) X(diff) X(timeline) X(unchanged) \
     X(bursts) X(cfi) X(cgroup_path) X(checks) X(config) X(containers) X(demangle) X(errand) \
     X(expiry) X(expression) X(kernel_names) X(object) X(origins) X(pack) X(params) \
     X(perf_record) X(processes) X(procfs) X(shares) X(space) X(store) X(tally) X(text) \
