@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from harness.basics import PROFCTL, PROFD, as_user, parse_json, require_root, run, wait_for
+from harness.basics import PROFCTL, as_user, parse_json, require_root, run, wait_for
 from harness.figures import rows_by, warning_codes
 from harness.schema import validate
 from harness.unwinding import settled
-from harness.waits import (BACK_ENDS, Waiters, start_recording, unavailable, values,
+from harness.waits import (BACK_ENDS, Waiters, as_own_daemon, start_recording, unavailable, values,
                            wait_for_passes)
 
 ALICE, BOB = 61001, 61002
@@ -19,16 +19,6 @@ on_both = pytest.mark.parametrize("back_end", BACK_ENDS)
 
 def pids_seen(daemon):
     return values(daemon.ask("waits", "--idle", "--by", "pid"), "pid")
-
-
-def as_alices_daemon(lab):
-    """The words that run profd as Alice, from a copy: the build folder may be closed to her."""
-    require_root()
-    home = lab.folder / "alice"
-    home.mkdir()
-    os.chown(home, ALICE, ALICE)
-    lab.socket, lab.state_dir = home / "profd.sock", home / "state"
-    return [*as_user(ALICE), "sh", "-c", 'shift && exec "$0" "$@"', shutil.copy(PROFD, lab.folder)]
 
 
 @on_both
@@ -78,7 +68,7 @@ def test_an_ordinary_peer_sees_only_its_own_waits(lab, back_end):
 
 
 def test_an_ordinary_users_daemon_records_her_waits_and_names_what_it_lacks(lab):
-    wrapper = as_alices_daemon(lab)
+    wrapper = as_own_daemon(lab, ALICE)
     own = Waiters(lab, "mutex", "empty_pipe", "nanosleep", "vfork", wrapper=as_user(ALICE))
     others = [Waiters(lab, "mutex", wrapper=who) for who in ([], as_user(BOB))]
     daemon = lab.start_daemon("--wait-frequency", 100, wrapper=wrapper)
@@ -104,7 +94,7 @@ def test_an_ordinary_users_daemon_records_her_waits_and_names_what_it_lacks(lab)
 
 @pytest.mark.parametrize("setting", ["--capture", "--wait-capture"])
 def test_an_ordinary_user_who_insists_on_bpf_is_refused(lab, setting):
-    wrapper = as_alices_daemon(lab)
+    wrapper = as_own_daemon(lab, ALICE)
     assert "root" in run(*wrapper, *lab.profd_command(setting, "bpf"), status=1).stderr
     assert not lab.socket.exists()
 

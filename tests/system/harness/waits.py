@@ -1,10 +1,11 @@
 """Stages threads that wait, and waits for the passes that look at them."""
 import os
+import shutil
 import signal
 import tempfile
 from pathlib import Path
 
-from .basics import wait_for
+from .basics import PROFD, as_user, require_root, wait_for
 
 BACK_ENDS = ["bpf", "proc"]
 
@@ -22,6 +23,16 @@ def start_recording(lab, back_end, *flags, **options):
     assert daemon.ask("status")["waits"]["capture"] == back_end
     wait_for(lambda: recorded_seconds(daemon), "the first passes")
     return daemon
+
+
+def as_own_daemon(lab, uid):
+    """The words that run profd as that user, from a copy: the build folder may be closed."""
+    require_root()
+    home = lab.folder / "home"
+    home.mkdir()
+    os.chown(home, uid, uid)
+    lab.socket, lab.state_dir = home / "profd.sock", home / "state"
+    return [*as_user(uid), "sh", "-c", 'shift && exec "$0" "$@"', shutil.copy(PROFD, lab.folder)]
 
 
 def recorded_seconds(daemon):
