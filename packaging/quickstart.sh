@@ -6,7 +6,7 @@ BUILD_PACKAGES="autoconf automake bpftool clang gcc libbpf-dev libc6-dev libdebu
 libelf-dev libevent-dev libiberty-dev libjansson-dev liblzma-dev libmd-dev libseccomp-dev
 libsmartcols-dev libsqlite3-dev libxxhash-dev libzstd-dev libzydis-dev make pkg-config zlib1g-dev"
 TEST_PACKAGES="binutils debuginfod dwz g++ gcc-multilib iproute2 libc6-dbg libcmocka-dev lld llvm mold
-prometheus python3-jsonschema python3-pytest rustc socat sqlite3 tzdata xz-utils"
+prometheus python3-jsonschema python3-pytest redis-server rustc socat sqlite3 tzdata xz-utils"
 BENCH_PACKAGES="g++ linux-perf python3-pytest rustc sqlite3 xz-utils"
 LINT_PACKAGES="clang-format clang-tidy flake8 git shellcheck"
 
@@ -52,10 +52,12 @@ install_missing() {
     as_root apt-get update -qq
     # shellcheck disable=SC2086 # one word for each package
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing
-    # The tests start their own Prometheus. The package's would listen on every address.
-    case "$missing " in *" prometheus "*)
-        [ ! -d /run/systemd/system ] || as_root systemctl disable --now prometheus
-    esac
+    # The tests start their own servers. Prometheus's service would even listen on every address.
+    for service in prometheus redis-server; do
+        case "$missing " in *" $service "*)
+            [ ! -d /run/systemd/system ] || as_root systemctl disable --now "$service"
+        esac
+    done
     rm -f "$build/Makefile" # so that configure sees what is new
 }
 
