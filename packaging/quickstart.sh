@@ -7,7 +7,7 @@ libelf-dev libevent-dev libiberty-dev libjansson-dev liblzma-dev libmd-dev libse
 libsmartcols-dev libsqlite3-dev libxxhash-dev libzstd-dev libzydis-dev make pkg-config zlib1g-dev"
 RUNTIME_PACKAGES="default-jdk-headless golang-go nodejs python3-dev python3-venv"
 TEST_PACKAGES="binutils debuginfod dwz g++ gcc-multilib iproute2 libc6-dbg libcmocka-dev lld llvm mold
-prometheus python3-jsonschema python3-pytest rustc socat sqlite3 tzdata xz-utils"
+prometheus python3-jsonschema python3-pytest redis-server rustc socat sqlite3 tzdata xz-utils"
 BENCH_PACKAGES="g++ linux-perf python3-pytest rustc sqlite3 xz-utils"
 LINT_PACKAGES="clang-format clang-tidy flake8 git shellcheck"
 
@@ -53,10 +53,12 @@ install_missing() {
     as_root apt-get update -qq
     # shellcheck disable=SC2086 # one word for each package
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing
-    # The tests start their own Prometheus. The package's would listen on every address.
-    case "$missing " in *" prometheus "*)
-        [ ! -d /run/systemd/system ] || as_root systemctl disable --now prometheus
-    esac
+    # The tests start their own servers. Prometheus's service would even listen on every address.
+    for service in prometheus redis-server; do
+        case "$missing " in *" $service "*)
+            [ ! -d /run/systemd/system ] || as_root systemctl disable --now "$service"
+        esac
+    done
     rm -f "$build/Makefile" # so that configure sees what is new
 }
 
