@@ -65,6 +65,9 @@ struct task {
     uint32_t parent; /* always a smaller id */
 };
 
+/* The pid of a task that stands for many short processes. */
+#define TASK_POOLED UINT32_MAX
+
 enum label {
     LABEL_TASK = 0,
     LABEL_COMM = 1,
@@ -117,6 +120,10 @@ struct dictionary {
 
 void dictionary_init(struct dictionary *dictionary);
 void dictionary_deinit(struct dictionary *dictionary);
+
+/* Begins again, and keeps the memory. It also takes a zeroed dictionary. */
+void dictionary_reset(struct dictionary *dictionary);
+
 size_t dictionary_size_bytes(const struct dictionary *dictionary);
 
 /* Takes any bytes, and escapes those that are not UTF-8. */

@@ -24,6 +24,9 @@ struct needs {
 
     int64_t step_ms; /* unless 0, it wants a series, with a slice for each multiple of this */
     bool compares;   /* so it would rather wait than get folded stacks */
+
+    /* Beyond only_sums: it reads no label, so only the envelope's need be right. */
+    bool only_stacks;
 };
 
 /* What began within one step. A coarse bucket makes it longer than that. */
@@ -57,9 +60,6 @@ struct answer {
     bool lacks_kind;          /* profd ran in the window without recording this kind */
     bool lacks_present;       /* the recorder was too busy to add the open bucket */
 };
-
-/* A pid that no process has. */
-#define TASK_POOLED UINT32_MAX
 
 /* Deinit the answer even if this fails. It keeps pointing to the selector. */
 MUST_CHECK struct error *query_run(const struct sources *sources, const struct selector *selector,
