@@ -32,8 +32,9 @@ json_t *control_write_burst(const struct burst_info *info)
 }
 
 static struct error *place_order(const struct control *control, const json_t *params,
-                                 struct rights rights, int64_t usual_duration_ns, json_t **reply)
+                                 struct rights rights, uint32_t command_pid, json_t **reply)
 {
+    int64_t usual_duration_ns = command_pid ? 0 : USUAL_DURATION_NS;
     struct order order = {
         {
             .kind = kind_named(json_get_string(params, "event")),
@@ -41,6 +42,7 @@ static struct error *place_order(const struct control *control, const json_t *pa
             .duration_ns = llround(json_get_number(params, "for") * NS_PER_S) ?: usual_duration_ns,
             .params = params,
             .rights = rights,
+            .command_pid = command_pid,
         },
         (uint32_t)json_get_number(params, "stop"),
     };
@@ -56,7 +58,7 @@ static struct error *place_order(const struct control *control, const json_t *pa
 struct error *control_burst(const struct control *control, const json_t *params,
                             struct rights rights, json_t **reply)
 {
-    return place_order(control, params, rights, USUAL_DURATION_NS, reply);
+    return place_order(control, params, rights, 0, reply);
 }
 
 /* The caller is about to become the command. In a container, it does not know its own pid here. */
@@ -70,7 +72,7 @@ struct error *control_record(const struct control *control, const json_t *params
                             "profd cannot see your processes from its pid namespace");
     json_object_update_new(
         for_caller, json_pack("{s:[I], s:b}", "pid", (json_int_t)rights.pid, "children", true));
-    TRY(place_order(control, for_caller, rights, 0, reply));
+    TRY(place_order(control, for_caller, rights, rights.pid, reply));
     json_set_count(*reply, "pid", rights.pid);
     return NULL;
 }

@@ -1,7 +1,11 @@
 #include "record/bursts.h"
 
+#include <poll.h>
 #include <sys/param.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
+#include "base/file.h"
 #include "protocol/units.h"
 #include "record/allowance.h"
 
@@ -18,6 +22,7 @@ struct burst {
     enum sample_source source;
     int64_t since_ns, until_ns;
     bool is_over;
+    int command_fd; /* a pidfd for the process that it ends with, or -1 */
     json_t *params;
     struct selector selector;
     struct rights rights;
@@ -50,8 +55,10 @@ struct bursts *bursts_create(struct capture *capture, unsigned usual_frequency_h
 
 void bursts_destroy(struct bursts *bursts)
 {
-    array_each (burst, &bursts->list)
+    array_each (burst, &bursts->list) {
+        file_close_at(&burst->command_fd);
         json_decref(burst->params);
+    }
     array_deinit(&bursts->list);
     allowances_deinit(&bursts->allowances);
     free(bursts);
@@ -132,6 +139,9 @@ struct error *bursts_begin(struct bursts *bursts, const struct burst_request *re
     int64_t since_ms = (now.monotonic_ns + now.wall_offset_ns) / NS_PER_MS;
     burst.since_ns = now.monotonic_ns;
     burst.until_ns = now.monotonic_ns + duration_ns;
+    /* Where this fails, the burst ends when it is told to, or its time is up. */
+    burst.command_fd =
+        request->command_pid ? (int)syscall(SYS_pidfd_open, request->command_pid, 0) : -1;
     burst.params = json_deep_copy(request->params);
     burst.selector = selector_from_params(burst.params, since_ms);
     *info = burst.info = (struct burst_info){
@@ -149,28 +159,41 @@ struct error *bursts_begin(struct bursts *bursts, const struct burst_request *re
 static void finish(struct bursts *bursts, struct burst *burst)
 {
     burst->is_over = true;
+    file_close_at(&burst->command_fd);
     /* If the source cannot be slowed down, it goes on as it is until the last burst ends. */
     error_destroy(set_rate(bursts, burst->source, 0));
+}
+
+/* Gives back the time that it has not used. */
+static void cut_short(struct bursts *bursts, struct burst *burst)
+{
+    int64_t now_ns = bursts->capture->ops->now(bursts->capture).monotonic_ns;
+    int64_t unused_ns = MAX(burst->until_ns - now_ns, 0);
+    int64_t paid_ns = booked_ns(bursts, burst->rights.uid, now_ns);
+
+    burst->until_ns -= unused_ns;
+    allowances_spend(&bursts->allowances, burst->rights,
+                     booked_ns(bursts, burst->rights.uid, now_ns) - paid_ns, now_ns);
+    burst->info.span.until_ms -= unused_ns / NS_PER_MS;
+    finish(bursts, burst);
+}
+
+/* A pidfd, unlike an exit event, waits for the last thread, and cannot be lost. */
+static bool has_outlived_command(const struct burst *burst)
+{
+    struct pollfd command = {burst->command_fd, POLLIN};
+
+    return command.fd >= 0 && poll(&command, 1, 0) > 0;
 }
 
 struct error *bursts_end(struct bursts *bursts, uint32_t id, struct rights rights,
                          struct burst_info *info)
 {
-    int64_t now_ns = bursts->capture->ops->now(bursts->capture).monotonic_ns;
-
     array_each (burst, &bursts->list) {
-        int64_t unused_ns = MAX(burst->until_ns - now_ns, 0);
-
         if (burst->info.id != id || !(rights.full || burst->rights.uid == rights.uid))
             continue;
-
-        int64_t paid_ns = booked_ns(bursts, burst->rights.uid, now_ns);
-        burst->until_ns -= unused_ns;
-        allowances_spend(&bursts->allowances, burst->rights,
-                         booked_ns(bursts, burst->rights.uid, now_ns) - paid_ns, now_ns);
-        burst->info.span.until_ms -= unused_ns / NS_PER_MS;
+        cut_short(bursts, burst);
         *info = burst->info;
-        finish(bursts, burst);
         return NULL;
     }
     return error_create(ERROR_UNAVAILABLE,
@@ -184,6 +207,8 @@ int64_t bursts_tend(struct bursts *bursts, int64_t drained_ns)
     for (size_t i = bursts->list.count; i-- > 0;) {
         struct burst *burst = &bursts->list.at[i];
 
+        if (has_outlived_command(burst))
+            cut_short(bursts, burst);
         if (burst->until_ns > drained_ns)
             due_ns = MIN(due_ns, burst->until_ns);
         else if (!burst->is_over)

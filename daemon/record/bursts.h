@@ -17,6 +17,7 @@ struct burst_request {
     int64_t duration_ns;  /* 0 for as long as is allowed */
     const json_t *params; /* normalized; its selectors say who is covered */
     struct rights rights;
+    uint32_t command_pid; /* the burst ends with this process; 0 for none */
 };
 
 struct burst_info {
@@ -39,7 +40,8 @@ MUST_CHECK struct error *bursts_begin(struct bursts *bursts, const struct burst_
 MUST_CHECK struct error *bursts_end(struct bursts *bursts, uint32_t id, struct rights rights,
                                     struct burst_info *info);
 
-/* To be called after a drain. Ends those whose time is up, and returns when to call it next. */
+/* To be called after a drain. Ends those whose time is up or whose command has ended, and returns
+ * when to call it next. */
 int64_t bursts_tend(struct bursts *bursts, int64_t drained_ns);
 
 /* Adds those that are under way. */

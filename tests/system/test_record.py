@@ -5,13 +5,13 @@ import subprocess
 
 import pytest
 
-from harness.basics import PATIENCE_SECONDS, PROFCTL, as_user, parse_json, run
+from harness.basics import PATIENCE_SECONDS, PROFCTL, as_user, parse_json, run, wait_for
 from harness.bursts import Stage, fewest_burst_samples
 from harness.figures import assert_seconds, rows_by, stolen_seconds
 from harness.lab import FOREVER
 from harness.schema import validate
 
-ALICE = 61001
+ALICE, BOB = 61001, 61002
 
 
 @pytest.fixture(scope="module")
@@ -94,6 +94,19 @@ def test_a_signal_is_passed_on_and_the_profile_is_still_shown(stage):
     assert client.wait(PATIENCE_SECONDS) == 128 + signal.SIGTERM
     assert parse_json(client.stdout.read())["exit_status"] == 128 + signal.SIGTERM
     assert stage.bursts() == []
+
+
+def test_the_burst_ends_with_the_command_though_the_client_was_killed(stage):
+    client = start_recording(stage, as_user(BOB))
+    client.kill()
+    client.wait()
+    assert len(stage.bursts()) == 1
+
+    client.stdin.close()
+
+    wait_for(lambda: stage.bursts() == [], "the burst to end")
+    # It had booked the whole allowance.
+    record(stage, "--for", "1m", "--", "true", who=as_user(BOB))
 
 
 def test_an_ordinary_user_can_record_two_commands_at_once(stage):
