@@ -160,11 +160,28 @@ static struct error *read_list(const struct param *param, const json_t *given, j
     return json_array_size(*list) ? NULL : error_create(ERROR_INVALID, "the list is empty");
 }
 
+/* `name` makes the method do something else, which the other parameters would not narrow. */
+static struct error *check_alone(const json_t *params, const char *name, const char *prefix)
+{
+    const char *other;
+    json_t *value;
+
+    if (!json_object_get(params, name))
+        return NULL;
+    json_object_foreach ((json_t *)params, other, value) {
+        if (strcmp(other, name) != 0)
+            return error_create(ERROR_INVALID, "%s%s stands alone (leave out %s%s)", prefix, name,
+                                prefix, other);
+    }
+    return NULL;
+}
+
 static struct error *check_together(const json_t *params, int64_t now_ms, const char *prefix)
 {
     const json_t *since = json_object_get(params, "since"),
                  *until = json_object_get(params, "until");
 
+    TRY(check_alone(params, "stop", prefix));
     if (json_get_bool(params, "children") && !json_object_get(params, "pid"))
         return error_create(ERROR_INVALID, "%schildren needs %spid", prefix, prefix);
     if (json_object_get(params, "seed") && !json_object_get(params, "random"))

@@ -68,6 +68,8 @@ def test_both_programs_have_one_version():
     ("top --limit 0", "--limit"),
     ("top --json=yes", "takes no value"),
     ("top extra", "unexpected argument 'extra'"),
+    ("burst --stop 1 --for 5s", "leave out --for"),
+    ("burst --comm nginx --stop 1", "leave out --comm"),
     ("status --pid 1", "unknown option --pid"),
 ])
 def test_a_usage_error_is_found_without_a_daemon(nowhere, line, hint):
