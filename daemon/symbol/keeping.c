@@ -1,5 +1,7 @@
 #include "symbol/keeping.h"
 
+#include "symbol/piece.h"
+
 #define ALWAYS_KEPT_BYTES (128 * KIB)
 #define RENEWED_PER_ROUND_BYTES (2 * MIB)
 
@@ -15,6 +17,25 @@ static void add_missing(const kept_code_list *kept, const address_list *from, ad
         if (!kept_code_find(kept, *address))
             array_push(to, *address);
     }
+}
+
+/* Takes the piece at an address off the list if it is damaged, so that it is cut again. One that is
+ * sound keeps its bytes, and is not checked twice. */
+static void forget_if_damaged(struct store_reader *reader, const char *identity,
+                              kept_code_list *kept, uint64_t address)
+{
+    struct kept_code *code = kept_code_find(kept, address);
+    CLEANUP(piece_deinit) struct piece piece;
+
+    piece_init(&piece);
+    if (!code || code->packed.count ||
+        error_dismiss(store_read_code(reader, identity, code->start, &code->packed)) ||
+        (piece_unpack(&piece, &code->packed) && piece.start == code->start))
+        return;
+
+    size_t index = (size_t)(code - kept->at);
+    buffer_deinit(&code->packed);
+    array_remove(kept, index);
 }
 
 static void plan_renewal(struct store_reader *reader, const char *identity, struct kept_code *code,
@@ -40,7 +61,11 @@ void keeping_plan(struct store_reader *reader, const char *identity, const struc
 
     if (error_dismiss(store_list_code(reader, identity, &kept)))
         return;
+    array_each (address, &wishes->addresses)
+        forget_if_damaged(reader, identity, &kept, *address);
     array_each (function, &wishes->kernel_functions) {
+        forget_if_damaged(reader, identity, &kept, function->start);
+
         const struct kept_code *code = kept_code_find(&kept, function->start);
 
         if (search->debug.fd >= 0 && (!code || code->sources != search->fingerprint))

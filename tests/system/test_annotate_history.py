@@ -138,3 +138,6 @@ def test_damaged_code_costs_only_itself(lab, daemon, damage):
     assert "no_code" in warning_codes(reply) and reply["function"]["self_samples"] > 0
     assert {row["text"] for row in reply["instructions"]} == {""}
     assert_annotates(annotate(server, "main"), program, "main")
+    server.stop()
+
+    assert_annotates(annotate(lab.start_daemon(), "hot"), program, "hot")
