@@ -129,6 +129,11 @@ static void warn(json_t *reply, const char *code, json_t *message)
                           json_pack("{s:s, s:o}", "code", code, "message", message));
 }
 
+bool sources_are_wanted(const json_t *params)
+{
+    return !json_get_bool(params, "asm") && !json_object_get(params, "limit");
+}
+
 void sources_add_to(json_t *reply, const json_t *params)
 {
     const json_t *built = json_object_get(json_object_get(reply, "function"), "built");
@@ -158,7 +163,7 @@ void sources_add_to(json_t *reply, const json_t *params)
                               "point --source-map at the version that was built",
                               path));
         else if (strcmp(status, "missing") == 0 && strcmp(file, main_file) == 0 &&
-                 !json_get_bool(params, "asm"))
+                 sources_are_wanted(params))
             warn(reply, "source_missing",
                  json_sprintf("cannot read %s: %s", file,
                               file[0] == '/' ? "if its tree has moved, add --source-map OLD=NEW"

@@ -11,3 +11,6 @@ void sources_add_to(json_t *reply, const json_t *params);
 
 /* NULL if that line was not read. */
 const char *sources_line(const json_t *reply, const char *file, json_int_t line);
+
+/* False if the parameters ask for instructions alone: all of them, or the heaviest few. */
+bool sources_are_wanted(const json_t *params);

@@ -73,7 +73,7 @@ static void print_header(const json_t *reply, const json_t *function)
 static void print_annotate(const json_t *reply, const json_t *params)
 {
     bool by_address =
-        json_get_bool(params, "asm") || json_array_size(json_object_get(reply, "lines")) == 0;
+        !sources_are_wanted(params) || json_array_size(json_object_get(reply, "lines")) == 0;
 
     print_header(reply, json_object_get(reply, "function"));
     printf("%7s %7s\n", "SELF", "BENEATH");

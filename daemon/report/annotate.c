@@ -110,7 +110,7 @@ static struct error *run_annotate(const struct inquiry *inquiry, json_t **reply)
     json_object_set_new(*reply, "function",
                         subject.frames.count ? write_subject(&answer, &subject, &listing)
                                              : json_null());
-    listing_write(&listing, &answer, *reply);
+    listing_write(&listing, &answer, params, *reply);
     if (subject.frames.count)
         warn_of_lacks(*reply, &answer, &subject, &listing);
     else

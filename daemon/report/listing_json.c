@@ -110,7 +110,9 @@ static void set_likely_cost(const struct writer *writer, json_t *row,
                                       "what", before->slow_as));
 }
 
-static json_t *write_instruction(const struct writer *writer, const struct listed_instruction *at)
+/* `before` is the one that was written last, or NULL. */
+static json_t *write_instruction(const struct writer *writer, const struct listed_instruction *at,
+                                 const struct listed_instruction *before)
 {
     const struct line_key *key = &listing_line(writer->listing, at->line)->key;
     json_t *row =
@@ -118,8 +120,7 @@ static json_t *write_instruction(const struct writer *writer, const struct liste
                   "text", write_string(writer, at->text), "file", write_string(writer, key->file),
                   "line", (json_int_t)key->line, "inlined", write_chain(writer, at->line));
 
-    if (at->symbol && (at == writer->listing->instructions.at || at[-1].symbol != at->symbol ||
-                       at[-1].part != at->part))
+    if (at->symbol && (!before || before->symbol != at->symbol || before->part != at->part))
         json_object_set_new(row, "symbol", write_string(writer, at->symbol));
     set_cost(row, writer->answer, &at->cost);
     set_target(writer, row, at);
@@ -201,18 +202,51 @@ static json_t *write_sources(const struct writer *writer)
     return sources;
 }
 
-void listing_write(const struct listing *listing, const struct answer *answer, json_t *reply)
+static int heaviest_first(const void *left, const void *right, void *instructions)
+{
+    const struct listed_instruction *all = instructions, *a = &all[*(const uint32_t *)left],
+                                    *b = &all[*(const uint32_t *)right];
+
+    return COMPARE(b->cost.self.weight + b->cost.beneath.weight,
+                   a->cost.self.weight + a->cost.beneath.weight)
+               ?: COMPARE(a, b);
+}
+
+/* For each instruction, whether it is among so many of the heaviest. */
+static bool *choose_heaviest(const struct listing *listing, uint32_t count)
+{
+    bool *is_chosen = memory_alloc(listing->instructions.count, sizeof *is_chosen);
+    AUTO_ARRAY id_list ranked = {0};
+
+    for (uint32_t i = 0; i < listing->instructions.count; i++)
+        array_push(&ranked, i);
+    if (count < ranked.count)
+        qsort_r(ranked.at, ranked.count, sizeof *ranked.at, heaviest_first,
+                listing->instructions.at);
+    for (uint32_t i = 0; i < count && i < ranked.count; i++)
+        is_chosen[ranked.at[i]] = true;
+    return is_chosen;
+}
+
+void listing_write(const struct listing *listing, const struct answer *answer, const json_t *params,
+                   json_t *reply)
 {
     AUTO_FREE json_t **members = memory_alloc(listing->lines.count, sizeof *members);
     struct writer writer = {listing, answer, .members = members};
-    json_t *instructions = json_array();
+    uint32_t count = (uint32_t)listing->instructions.count;
+    json_t *instructions = report_add_list(reply, "instructions", params, &count);
+    AUTO_FREE bool *is_chosen = choose_heaviest(listing, count);
+    const struct listed_instruction *before = NULL;
 
     array_each (at, &listing->instructions) {
         members[at->line] = members[at->line] ?: json_array();
-        json_array_append_new(members[at->line], json_integer(at - listing->instructions.at));
-        json_array_append_new(instructions, write_instruction(&writer, at));
+        if (!is_chosen[at - listing->instructions.at])
+            continue;
+        json_array_append_new(members[at->line],
+                              json_integer((json_int_t)json_array_size(instructions)));
+        json_array_append_new(instructions, write_instruction(&writer, at, before));
+        before = at;
     }
-    json_object_set_new(reply, "instructions", instructions);
     json_object_set_new(reply, "lines", write_lines(&writer));
     json_object_set_new(reply, "sources", write_sources(&writer));
     for (uint32_t id = 0; id < listing->lines.count; id++)

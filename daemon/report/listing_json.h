@@ -4,4 +4,5 @@
 #include "report/listing.h"
 
 /* Sets `instructions`, `lines` and `sources`. */
-void listing_write(const struct listing *listing, const struct answer *answer, json_t *reply);
+void listing_write(const struct listing *listing, const struct answer *answer, const json_t *params,
+                   json_t *reply);

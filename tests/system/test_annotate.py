@@ -13,6 +13,7 @@ from harness.basics import require, run
 from harness.binaries import address_of, build_id, by_build_id, function_symbols
 from harness.figures import assert_share, rows_by, warning_codes
 from harness.names import place, settled
+from harness.schema import validate
 
 # In each function. At this daemon's frequency, that is 450 samples.
 SECONDS = 0.15
@@ -194,6 +195,33 @@ def test_the_assembly_view(built, syntax, indirect):
                        else "v" if int(row["target"], 16) > int(address, 16) else "^")
         assert ("  " not in rows[i - 1]) == (position != before)
         before = position
+
+
+def test_a_limit_keeps_the_heaviest_instructions(gcc, daemon):
+    def seconds(row):
+        return round(row["seconds"] + row.get("beneath_seconds", 0), 9)
+
+    def members(lines):
+        return [(index, row["line"]) for row in lines
+                for index in row["instructions"]] + \
+            [member for row in lines for member in members(row["inlined"])]
+
+    whole = gcc.annotate("copies")
+    question = ("annotate", "copies", "--limit", 3, *gcc.selectors)
+    reply = daemon.ask(*question)
+
+    validate(reply, "annotate")
+    rows = reply["instructions"]
+    assert sorted(map(seconds, rows)) == sorted(map(seconds, whole["instructions"]))[-3:]
+    assert addresses(reply) == sorted(addresses(reply)) and rows[0]["symbol"] == "copies"
+    assert reply["total_rows"] == len(whole["instructions"])
+    assert reply["function"] == whole["function"]
+    assert sorted(members(reply["lines"])) == [(i, row["line"]) for i, row in enumerate(rows)]
+
+    done = daemon.profctl(*question)
+    assert re.findall(r"^[ \d.%>^v]+(0x[0-9a-f]+)  ", done.stdout, re.MULTILINE) == \
+        [row["address"] for row in rows]
+    assert f"3 of {reply['total_rows']} rows" in done.stderr
 
 
 def test_a_call_through_the_got_is_named(shared_lab, daemon):
