@@ -83,6 +83,11 @@ static void print_origins(const json_t *reply, const json_t *params)
     size_t index;
     json_t *row;
 
+    if (!json_get_number(reply, "samples"))
+        return;
+    printf("\n");
+    if (!json_array_size(json_object_get(reply, "rows")))
+        printf("none of these samples is in the kernel; profctl top shows where they are\n");
     json_array_foreach (json_object_get(reply, "rows"), index, row) {
         bool is_interrupt = json_get_bool(row, "interrupt");
         struct grid *grid = is_interrupt ? &interrupts : &origins;
@@ -104,4 +109,4 @@ static void print_origins(const json_t *reply, const json_t *params)
         grid_finish(&interrupts);
 }
 
-const struct view view_origins = {print_origins, "rows", 10};
+const struct view view_origins = {print_origins, "rows", 10, .frames_itself = true};

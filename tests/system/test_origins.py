@@ -67,6 +67,13 @@ def test_the_table_tells_the_two_call_sites_apart(daemon, scene):
         assert f"dispatch.c:{place('dispatch.c', marker)[1]}" in table.split()
 
 
+def test_a_table_without_rows_says_why(shared_lab, daemon):
+    job = shared_lab.run(shared_lab.build("spin"), 0.1)
+    done = daemon.profctl("origins", "--pid", job.pid, "--mode", "user")
+    assert "none of these samples is in the kernel" in done.stdout
+    assert "none of these" not in daemon.profctl("origins", "--comm", "absent").stdout
+
+
 @pytest.mark.parametrize("link", ["-pie", "-static"])
 def test_a_library_function_that_is_no_mere_wrapper_is_looked_past(shared_lab, daemon, link):
     job = shared_lab.start(shared_lab.build("counted", link), 0, 10 ** 7)
