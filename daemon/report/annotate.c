@@ -90,14 +90,14 @@ static struct error *run_annotate(const struct inquiry *inquiry, json_t **reply)
 {
     const json_t *params = inquiry->params;
     const char *wanted = json_get_string(params, "function");
+    const char *object = json_get_string(params, "object");
     CLEANUP(answer_deinit) struct answer answer = {0};
     CLEANUP(subject_function_deinit) struct subject_function subject = {0};
     CLEANUP(listing_deinit) struct listing listing = {0};
 
     TRY(query_run(inquiry->sources, &inquiry->selector, inquiry->rights,
                   (struct needs){DETAIL_ADDRESSES, .only_sums = true}, &answer));
-    TRY(subject_function_find(&subject, inquiry->sources, &answer, wanted,
-                              json_get_string(params, "object")));
+    TRY(subject_function_find(&subject, inquiry->sources, &answer, wanted, object));
     listing_init(&listing, &answer, &subject,
                  strcmp(json_get_string(params, "syntax"), "intel") == 0 ? SYNTAX_INTEL
                                                                          : SYNTAX_ATT);
@@ -113,6 +113,10 @@ static struct error *run_annotate(const struct inquiry *inquiry, json_t **reply)
     listing_write(&listing, &answer, params, *reply);
     if (subject.frames.count)
         warn_of_lacks(*reply, &answer, &subject, &listing);
+    else if (*object && answer.profile.total.samples)
+        warnings_add(*reply, "no_such_function",
+                     "no sample has a function named %.200s in %.200s: try without --object",
+                     wanted, object);
     else
         warnings_add_unseen(*reply, &answer, wanted);
     return NULL;

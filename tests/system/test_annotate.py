@@ -301,6 +301,12 @@ def test_what_was_not_sampled_gets_a_warning(gcc, name):
     assert "no_such_function" in warning_codes(reply)
 
 
+def test_a_wrong_object_is_blamed_and_not_the_name(gcc):
+    [warning] = [each for each in gcc.annotate("copies", "--object", "absent")["warnings"]
+                 if each["code"] == "no_such_function"]
+    assert "copies in absent" in warning["message"] and "--object" in warning["message"]
+
+
 def test_a_function_that_the_debug_info_leaves_out(gcc):
     reply = gcc.annotate("_start", "--object", gcc.program)
 
