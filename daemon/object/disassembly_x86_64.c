@@ -25,6 +25,8 @@ static const char *slowness_of(const ZydisDecodedInstruction *decoded,
         return "atomic operation";
     if (decoded->mnemonic == ZYDIS_MNEMONIC_PAUSE)
         return "pause";
+    if (decoded->mnemonic == ZYDIS_MNEMONIC_RDTSC || decoded->mnemonic == ZYDIS_MNEMONIC_RDTSCP)
+        return "clock read";
     if (category == ZYDIS_CATEGORY_SYSCALL)
         return "system call";
     /* What follows a call was reached by a return, and padding loads nothing. */

@@ -60,6 +60,8 @@ static void only_what_can_take_long_is_slow(void **state)
         {BYTES("\xf0\xff\x00"), "atomic operation"}, /* lock incl (%rax) */
         {BYTES("\x87\x07"), "atomic operation"},     /* xchg %eax, (%rdi) */
         {BYTES("\xf3\x90"), "pause"},                /* pause */
+        {BYTES("\x0f\x31"), "clock read"},           /* rdtsc */
+        {BYTES("\x0f\x01\xf9"), "clock read"},       /* rdtscp */
         {BYTES("\x0f\x05"), "system call"},          /* syscall */
         {BYTES("\x48\x89\x00"), ""},                 /* mov %rax, (%rax) */
         {BYTES("\x48\x8d\x00"), ""},                 /* lea (%rax), %rax */
