@@ -13,6 +13,7 @@ from harness.basics import require, run
 from harness.binaries import address_of, build_id, by_build_id, function_symbols
 from harness.figures import assert_share, rows_by, warning_codes
 from harness.names import place, settled
+from harness.schema import validate
 
 # In each function. At this daemon's frequency, that is 450 samples.
 SECONDS = 0.15
@@ -196,6 +197,33 @@ def test_the_assembly_view(built, syntax, indirect):
         before = position
 
 
+def test_a_limit_keeps_the_heaviest_instructions(gcc, daemon):
+    def seconds(row):
+        return round(row["seconds"] + row.get("beneath_seconds", 0), 9)
+
+    def members(lines):
+        return [(index, row["line"]) for row in lines
+                for index in row["instructions"]] + \
+            [member for row in lines for member in members(row["inlined"])]
+
+    whole = gcc.annotate("copies")
+    question = ("annotate", "copies", "--limit", 3, *gcc.selectors)
+    reply = daemon.ask(*question)
+
+    validate(reply, "annotate")
+    rows = reply["instructions"]
+    assert sorted(map(seconds, rows)) == sorted(map(seconds, whole["instructions"]))[-3:]
+    assert addresses(reply) == sorted(addresses(reply)) and rows[0]["symbol"] == "copies"
+    assert reply["total_rows"] == len(whole["instructions"])
+    assert reply["function"] == whole["function"]
+    assert sorted(members(reply["lines"])) == [(i, row["line"]) for i, row in enumerate(rows)]
+
+    done = daemon.profctl(*question)
+    assert re.findall(r"^[ \d.%>^v]+(0x[0-9a-f]+)  ", done.stdout, re.MULTILINE) == \
+        [row["address"] for row in rows]
+    assert f"3 of {reply['total_rows']} rows" in done.stderr
+
+
 def test_a_call_through_the_got_is_named(shared_lab, daemon):
     direct = record(shared_lab, daemon, "no-plt", "-fno-plt", only=["scanning"])
 
@@ -271,6 +299,12 @@ def test_what_was_not_sampled_gets_a_warning(gcc, name):
 
     assert (reply["function"], reply["instructions"]) == (None, [])
     assert "no_such_function" in warning_codes(reply)
+
+
+def test_a_wrong_object_is_blamed_and_not_the_name(gcc):
+    [warning] = [each for each in gcc.annotate("copies", "--object", "absent")["warnings"]
+                 if each["code"] == "no_such_function"]
+    assert "copies in absent" in warning["message"] and "--object" in warning["message"]
 
 
 def test_a_function_that_the_debug_info_leaves_out(gcc):
