@@ -3,7 +3,7 @@
 
 #include "control/control.h"
 #include "protocol/methods.h"
-#include "report/marks.h"
+#include "query/marks.h"
 
 enum {
     MAX_TEXT_BYTES = 256

@@ -3,8 +3,8 @@
 #include <sys/param.h>
 
 #include "protocol/causes.h"
+#include "query/marks.h"
 #include "report/envelope.h"
-#include "report/marks.h"
 #include "report/series.h"
 
 enum {

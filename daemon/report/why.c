@@ -3,9 +3,9 @@
 #include <sys/param.h>
 
 #include "protocol/shell_words.h"
+#include "query/marks.h"
 #include "report/changes.h"
 #include "report/envelope.h"
-#include "report/marks.h"
 #include "report/own_code.h"
 #include "report/series.h"
 #include "report/warnings.h"

@@ -11,6 +11,7 @@ from harness.workloads import Workloads
 
 from growth import measure_growth
 from history import measure_top, simulate_week
+from languages import compare_runtimes
 from memory import measure_memory
 from passes import measure_passes
 from profilers import measure_perf, measure_profd
@@ -100,7 +101,7 @@ def show_growth(workloads):
 
 
 PARTS = {"samples": compare_with_perf, "memory": show_footprint, "waits": compare_wait_captures,
-         "history": show_history, "growth": show_growth}
+         "history": show_history, "growth": show_growth, "languages": compare_runtimes}
 
 
 def main():

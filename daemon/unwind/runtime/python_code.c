@@ -46,7 +46,7 @@ void python_codes_deinit(struct python_codes *codes)
 static void put_utf8(struct buffer *out, uint32_t point)
 {
     static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-    unsigned more = (point > 0x7f) + (point > 0x7ff) + (point > 0xffff);
+    int more = (point > 0x7f) + (point > 0x7ff) + (point > 0xffff);
 
     buffer_put(out, &(uint8_t){(uint8_t)(leads[more] | point >> 6 * more)}, 1);
     while (more-- > 0)

@@ -1,4 +1,4 @@
-#include "report/marks.h"
+#include "query/marks.h"
 
 struct error *marks_write(struct store *store, struct rights rights, struct span window,
                           json_t *reply)
