@@ -23,7 +23,7 @@ static json_t *write_subject(const struct answer *answer, const struct subject_f
         report_object_name(&answer->dictionary, subject->code), "path",
         report_string(answer, code->path), "build_id",
         has_build_id ? json_stringn(identity, strcspn(identity, "@")) : json_null(), "debug_info",
-        json_text(listing->lines.count > 1 ? notes_fact(notes, FACT_LINES) : "none"));
+        json_text(notes->facts[FACT_LINES] ? notes_fact(notes, FACT_LINES) : "none"));
 
     if (notes->facts[FACT_DEBUG_FILE])
         json_object_set_new(object, "debug_file", json_text(notes_fact(notes, FACT_DEBUG_FILE)));
@@ -55,6 +55,14 @@ static void warn_of_kernel(json_t *reply, const struct answer *answer, const cha
                      strcmp(object, "[kernel]") == 0 ? "vmlinux" : ".ko file", system.release);
 }
 
+static const char *why_no_lines(const struct notes *notes)
+{
+    if (notes->facts[FACT_PROBLEM])
+        return notes_fact(notes, FACT_PROBLEM);
+    return notes->facts[FACT_LINES] ? "the file's debug info does not cover this function"
+                                    : "for lines, build it with -g, or install its debug package";
+}
+
 static void warn_of_lacks(json_t *reply, const struct answer *answer,
                           const struct subject_function *subject, const struct listing *listing)
 {
@@ -70,28 +78,26 @@ static void warn_of_lacks(json_t *reply, const struct answer *answer,
         warn_of_kernel(reply, answer, report_object_name(dictionary, subject->code));
     else if (without_code)
         warnings_add(reply, "no_code",
-                     "%zu sampled addresses are shown without their code, which was not kept: put "
-                     "that build back at its path, and ask a profd that is recording",
+                     "%zu sampled addresses are shown without their code, which was not kept: "
+                     "unless the function is over 1 MiB, put that build back at its path, and ask "
+                     "a profd that is recording",
                      without_code);
     else if (listing->lines.count == 1)
-        warnings_add(reply, "no_lines", "there is assembly alone: %s",
-                     notes->facts[FACT_PROBLEM]
-                         ? notes_fact(notes, FACT_PROBLEM)
-                         : "for lines, build it with -g, or install its debug package");
+        warnings_add(reply, "no_lines", "there is assembly alone: %s", why_no_lines(notes));
 }
 
 static struct error *run_annotate(const struct inquiry *inquiry, json_t **reply)
 {
     const json_t *params = inquiry->params;
     const char *wanted = json_get_string(params, "function");
+    const char *object = json_get_string(params, "object");
     CLEANUP(answer_deinit) struct answer answer = {0};
     CLEANUP(subject_function_deinit) struct subject_function subject = {0};
     CLEANUP(listing_deinit) struct listing listing = {0};
 
     TRY(query_run(inquiry->sources, &inquiry->selector, inquiry->rights,
                   (struct needs){DETAIL_ADDRESSES, .only_sums = true}, &answer));
-    TRY(subject_function_find(&subject, inquiry->sources, &answer, wanted,
-                              json_get_string(params, "object")));
+    TRY(subject_function_find(&subject, inquiry->sources, &answer, wanted, object));
     listing_init(&listing, &answer, &subject,
                  strcmp(json_get_string(params, "syntax"), "intel") == 0 ? SYNTAX_INTEL
                                                                          : SYNTAX_ATT);
@@ -104,9 +110,13 @@ static struct error *run_annotate(const struct inquiry *inquiry, json_t **reply)
     json_object_set_new(*reply, "function",
                         subject.frames.count ? write_subject(&answer, &subject, &listing)
                                              : json_null());
-    listing_write(&listing, &answer, *reply);
+    listing_write(&listing, &answer, params, *reply);
     if (subject.frames.count)
         warn_of_lacks(*reply, &answer, &subject, &listing);
+    else if (*object && answer.profile.total.samples)
+        warnings_add(*reply, "no_such_function",
+                     "no sample has a function named %.200s in %.200s: try without --object",
+                     wanted, object);
     else
         warnings_add_unseen(*reply, &answer, wanted);
     return NULL;

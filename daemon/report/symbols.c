@@ -1,6 +1,7 @@
 /* Where did names, lines and unwind rules come from? One row for each sampled file. */
 #include "profile/cut.h"
 #include "report/report.h"
+#include "report/runtime_hints.h"
 
 /* A few stubs in every file have neither names nor lines, and nothing would mend that. */
 #define NEARLY_ALL 0.95
@@ -15,8 +16,30 @@ struct file_row {
     uint64_t cut_ns[CUT_COUNT]; /* of the stacks that end in it */
 };
 
-static void add_stack(struct table *files, const struct dictionary *dictionary,
-                      const struct row *row, enum cut cut, uint32_t serial)
+struct row_of_path {
+    uint32_t key, row;
+};
+
+/* Made code that lacked its name at first is a code of its own for each process, but shares a row.
+ */
+static uint32_t *find_rows(const struct dictionary *dictionary)
+{
+    uint32_t *row_of = memory_alloc(dictionary->codes.count, sizeof *row_of);
+    AUTO_TABLE struct table by_path = TABLE_BY_KEY(struct row_of_path);
+
+    for (uint32_t id = 1; id < dictionary->codes.count; id++) {
+        const struct code *code = dictionary_code(dictionary, id);
+        struct row_of_path *shared =
+            code->kind == CODE_JIT ? table_ensure(&by_path, &code->path) : NULL;
+
+        row_of[id] = shared ? (shared->row = shared->row ?: id) : id;
+    }
+    return row_of;
+}
+
+static void add_stack(struct table *files, const uint32_t *row_of,
+                      const struct dictionary *dictionary, const struct row *row, enum cut cut,
+                      uint32_t serial)
 {
     struct file_row *file = NULL;
 
@@ -24,7 +47,7 @@ static void add_stack(struct table *files, const struct dictionary *dictionary,
          id = dictionary_stack(dictionary, id)->caller) {
         const struct frame *frame = dictionary_leaf(dictionary, id);
 
-        file = table_at(files, frame->code);
+        file = table_at(files, row_of[frame->code]);
         if (id == row->key.stack)
             amount_add(&file->self, row->amount);
         if (file->counted_for != serial)
@@ -80,6 +103,10 @@ static json_t *write_remedies(const struct file_row *file, const struct code *co
                        "for names, let profd see /proc/kallsyms (profctl status says how)");
         return remedies;
     }
+    if (code->kind == CODE_JIT && share_of(file->named_ns, file->frames_ns) < NEARLY_ALL)
+        add_remedy(remedies, runtime_hint_for_names(path));
+    if (notes->facts[FACT_RUNTIME_PROBLEM])
+        add_remedy(remedies, notes_fact(notes, FACT_RUNTIME_PROBLEM));
     if (notes->facts[FACT_UNWIND] && path[0] == '/')
         add_remedies_for_debug_info(remedies, file, notes);
     for (enum cut cut = CUT_NONE + 1; cut < CUT_COUNT; cut++) {
@@ -120,6 +147,13 @@ static json_t *write_row(const struct answer *answer, const struct file_row *fil
                                 : "none");
     set_source(row, "lines", notes, FACT_LINES, "none");
     set_source(row, "unwind", notes, FACT_UNWIND, in_kernel ? "kernel" : unrecorded);
+    if (code->kind == CODE_PYTHON)
+        json_object_update_new(row, json_pack("{s:s, s:s, s:s}", "names", "python", "lines",
+                                              "python", "unwind", "python"));
+    if (code->kind == CODE_JIT)
+        json_object_update_new(row,
+                               json_pack("{s:s, s:s}", "names", file->named_ns ? "jit_map" : "none",
+                                         "unwind", "frame_pointer"));
     if (notes->facts[FACT_DEBUG_FILE])
         set_source(row, "debug_file", notes, FACT_DEBUG_FILE, "");
     json_object_set_new(
@@ -140,12 +174,13 @@ static void write_symbols(const struct answer *answer, const json_t *params, jso
     const struct dictionary *dictionary = &answer->dictionary;
     AUTO_TABLE struct table files = TABLE_BY_KEY(struct file_row);
     AUTO_FREE uint8_t *cut_of = cut_of_stacks(dictionary);
+    AUTO_FREE uint32_t *row_of = find_rows(dictionary);
     uint32_t serial = 0, count = 0;
 
     for (uint32_t code = 0; code < dictionary->codes.count; code++)
         table_append(&files, &(struct file_row){code});
     profile_each (row, &answer->profile)
-        add_stack(&files, dictionary, row, cut_of[row->key.stack], ++serial);
+        add_stack(&files, row_of, dictionary, row, cut_of[row->key.stack], ++serial);
     table_sort(&files, heaviest_first, NULL);
     while (count < files.count && ((struct file_row *)table_at(&files, count))->total.weight)
         count++;

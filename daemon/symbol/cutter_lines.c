@@ -31,30 +31,36 @@ static void note_found(void *context, uint64_t address, const struct source_posi
     }
 }
 
+static bool have_same_positions(const struct notes *notes, struct noted_address a,
+                                struct noted_address b)
+{
+    return a.position_count == b.position_count &&
+           (a.position_count == 0 ||
+            memcmp(&notes->positions.at[a.first_position], &notes->positions.at[b.first_position],
+                   a.position_count * sizeof(struct noted_position)) == 0);
+}
+
 static void keep_only_changes(struct notes *notes)
 {
+    struct noted_address last = {0};
     size_t kept = 0;
 
     notes_sort(notes);
     array_each (noted, &notes->addresses) {
-        const struct noted_address *last = kept ? &notes->addresses.at[kept - 1] : NULL;
-        size_t size_bytes = noted->position_count * sizeof(struct noted_position);
-
-        if ((last ? last->position_count : 0) != noted->position_count ||
-            (size_bytes && memcmp(&notes->positions.at[last->first_position],
-                                  &notes->positions.at[noted->first_position], size_bytes) != 0))
-            notes->addresses.at[kept++] = *noted;
+        if (!have_same_positions(notes, last, *noted))
+            notes->addresses.at[kept++] = last = *noted;
     }
     notes->addresses.count = kept;
 }
 
-void cutter_add_lines(const struct dwarf_file *file, cutting_list *cuttings)
+void cutter_add_lines(const struct line_sources *sources, cutting_list *cuttings)
 {
     AUTO_ARRAY address_list addresses = {0};
     struct survey survey = {0};
 
     array_each (cutting, cuttings) {
-        uint64_t base = cutting->section ? dwarf_file_section_address(file, cutting->section) : 0;
+        uint64_t base =
+            cutting->section ? dwarf_file_section_address(sources->dwarf, cutting->section) : 0;
         struct piece *piece = &cutting->piece;
         struct machine_code code = piece_code(piece);
 
@@ -67,7 +73,8 @@ void cutter_add_lines(const struct dwarf_file *file, cutting_list *cuttings)
     }
     array_sort(&survey.places, compare_places);
     address_list_tidy(&addresses);
-    dwarf_look_up(file, addresses.at, addresses.count, (struct dwarf_visitor){note_found, &survey});
+    line_sources_look_up(sources, addresses.at, addresses.count,
+                         (struct dwarf_visitor){note_found, &survey});
     array_each (cutting, cuttings)
         keep_only_changes(&cutting->piece.notes);
     array_deinit(&survey.places);

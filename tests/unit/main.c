@@ -3,19 +3,19 @@
 
 /* clang-format off */
 #define GROUPS(X) \
-    X(crashes) X(keeping) X(rollups) \
-    X(bursts) X(cfi) X(cgroup_path) X(checks) X(config) X(containers) X(demangle) X(errand) \
-    X(expiry) X(expression) X(kernel_names) X(object) X(origins) X(pack) X(params) \
-    X(perf_record) X(processes) X(procfs) X(shares) X(space) X(store) X(tally) X(text) \
-    X(units) X(waits) X(when) X(windows) X(x86_64)
+    X(bursts) X(cfi) X(cgroup_path) X(changes) X(checks) X(config) X(containers) X(crashes) \
+    X(demangle) X(diff) X(disassembly) X(errand) X(expiry) X(expression) X(keeping) \
+    X(kernel_names) X(object) X(origins) X(pack) X(params) X(perf_record) X(processes) X(procfs) \
+    X(rollups) X(shares) X(space) X(store) X(tally) X(text) X(timeline) X(unchanged) X(units) \
+    X(waits) X(when) X(windows) X(x86_64)
 /* clang-format on */
 
 #define DECLARE(name) int name##_tests(void);
 #define ROW(name) {#name, name##_tests},
 
-GROUPS(DECLARE)
+                GROUPS(DECLARE)
 
-static const struct {
+                    static const struct {
     const char *name;
     int (*run)(void);
 } groups[] = {GROUPS(ROW)};
