@@ -100,12 +100,10 @@ static uint64_t weight_at_rank(const struct profile *profile, size_t rank)
 {
     AUTO_ARRAY ARRAY(uint64_t) weights = {0};
 
-    if (profile->rows.count <= rank)
-        return 0;
     profile_each (row, profile)
         array_push(&weights, row->amount.weight);
     array_sort(&weights, compare_weights);
-    return weights.at[rank];
+    return rank < weights.count ? weights.at[rank] : 0;
 }
 
 /* Threads, connections and single waits come and go without end. */

@@ -1,7 +1,6 @@
 #include "store/store.h"
 
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -329,17 +328,9 @@ void store_list_queued_code(struct store *store, const char *identity, uint64_t 
     notes_queue_list_code(&store->notes, identity, start, list);
 }
 
-static uint64_t size_of(const char *path, const char *suffix)
-{
-    AUTO_FREE char *whole = memory_format("%s%s", path, suffix);
-    struct stat status;
-
-    return stat(whole, &status) == 0 ? (uint64_t)status.st_size : 0;
-}
-
 struct store_health store_health(struct store *store)
 {
-    struct store_health health = {size_of(store->path, "") + size_of(store->path, "-wal")};
+    struct store_health health = {writer_size_bytes(store->path)};
     LOCK_SCOPE(&store->lock);
 
     health.queued_buckets = store->queue.count;

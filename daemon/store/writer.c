@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/log.h"
 #include "store/expire.h"
@@ -118,12 +119,39 @@ static void insert_once(struct writer *writer, const struct packed_bucket *bucke
     insert_bucket(&writer->sql, bucket);
 }
 
+static uint64_t size_of(const char *path, const char *suffix)
+{
+    AUTO_FREE char *whole = memory_format("%s%s", path, suffix);
+    struct stat status;
+
+    return stat(whole, &status) == 0 ? (uint64_t)status.st_size : 0;
+}
+
+uint64_t writer_size_bytes(const char *path)
+{
+    return size_of(path, "") + size_of(path, "-wal");
+}
+
+/* While a reader stays in a transaction the WAL only grows, and expiry would add to it. */
+static void check_wal(struct writer *writer)
+{
+    uint64_t piece_bytes = limits_largest_piece_bytes(writer->limits);
+
+    if (size_of(writer->path, "-wal") > 3 * MIB / 2 &&
+        writer_size_bytes(writer->path) + 2 * piece_bytes > writer->limits.max_size_bytes &&
+        sql_run(&writer->sql, "PRAGMA wal_checkpoint(TRUNCATE)"))
+        sql_fail(&writer->sql, error_create(ERROR_UNAVAILABLE,
+                                            "its WAL has reached max-size, because a "
+                                            "reader keeps a transaction open (end that reader)"));
+}
+
 static void begin(struct writer *writer)
 {
     if (writer->is_open)
         sql_check_in_place(&writer->sql);
     else
         open_database(writer);
+    check_wal(writer);
     sql_script(&writer->sql, "BEGIN IMMEDIATE");
     for (size_t i = writer->rewritten; i < writer->committed.count; i++)
         insert_once(writer, writer->committed.at[i]);
@@ -203,6 +231,8 @@ bool writer_tidy(struct writer *writer)
         begin(writer);
         return !error_dismiss(commit(writer));
     }
+    if (writer->may_be_too_large || writer->may_have_work)
+        check_wal(writer);
     writer->may_be_too_large = writer->may_be_too_large && expire_by_size(sql, writer->limits);
     if (!writer->may_be_too_large && writer->may_have_work && !sql->error)
         writer->may_be_too_large = writer->may_have_work =

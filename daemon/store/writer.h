@@ -42,5 +42,8 @@ MUST_CHECK struct error *writer_change(struct writer *writer, store_change_fn *c
 /* Takes one small step of housekeeping. Returns false if there was none to take. */
 bool writer_tidy(struct writer *writer);
 
+/* With the WAL. Any thread may call it. */
+uint64_t writer_size_bytes(const char *path);
+
 /* Reads the whole database, which takes a while. */
 void writer_check(struct writer *writer);

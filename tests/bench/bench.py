@@ -73,13 +73,13 @@ def compare_wait_captures(workloads):
 
 
 def time_queries(lab, database, host):
-    print(f"  {'':<14} {'aim':>7} {'clock':>8} {'CPU':>8} {'peak':>8} {'samples':>12} {'folded':>7}")
+    print(f"  {'':<14} {'aim':>7} {'clock':>8} {'CPU':>8} {'peak':>8} {'samples':>12}  folded")
     for name, seconds, aim in ("5 min", 300, 25), ("day", 86400, 250), ("week", 604800, 1000):
         for selectors in [], ["--pid", host["pid"]]:
             cost = measure_top(lab, database, host["until"], seconds, selectors)
-            print(f"  {name:<6} {' '.join(selectors[:1]):<7} {aim:4} ms {cost.milliseconds:5.0f} ms",
-                  f"{cost.cpu_milliseconds:5.0f} ms {cost.peak_mebibytes:4.0f} MiB",
-                  f"{cost.samples:12,} {cost.folded:7.1%}")
+            print(f"  {name:<6} {' '.join(selectors[:1]):<7} {aim:4} ms",
+                  f"{cost.milliseconds:5.0f} ms {cost.cpu_milliseconds:5.0f} ms",
+                  f"{cost.peak_mebibytes:4.0f} MiB {cost.samples:12,} {cost.folded:7.1%}")
 
 
 def show_history(workloads):

@@ -1,8 +1,10 @@
 /* What pins and the limits keep, and what goes with the history that expires. */
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "annals.h"
 #include "store/pins.h"
+#include "store/sql.h"
 
 static bool has_only(const struct annals *annals, uint32_t page)
 {
@@ -95,7 +97,7 @@ static void pins_take_half_of_the_cap_at_most(void **state)
     annals_stop(annals);
 }
 
-static void keep_code(struct store *store, const char *identity, size_t pieces, uint64_t *seed)
+static void submit_code(struct store *store, const char *identity, size_t pieces, uint64_t *seed)
 {
     AUTO_BUFFER struct buffer notes = {0};
     kept_code_list code = {0};
@@ -109,6 +111,11 @@ static void keep_code(struct store *store, const char *identity, size_t pieces, 
         array_push(&code, piece);
     }
     store_submit_notes(store, identity, identity, &notes, &code);
+}
+
+static void keep_code(struct store *store, const char *identity, size_t pieces, uint64_t *seed)
+{
+    submit_code(store, identity, pieces, seed);
     store_wait_until_idle(store);
 }
 
@@ -142,6 +149,28 @@ static void the_cap_holds_with_wal_and_code_and_detail_goes_first(void **state)
     assert_true(has_only(annals, 125));
     assert_true(annals_select("SELECT count(*) FROM code") > 0);
     annals_stop(annals);
+}
+
+static void a_reader_that_stays_does_not_take_the_wal_past_the_cap(void **state)
+{
+    AUTO_ANNALS struct annals *annals = annals_create((struct store_limits){MS_PER_DAY, 8 * MIB});
+    struct sql reader;
+    uint64_t seed = 7;
+
+    annals_start(annals);
+    annals_write(annals, 1);
+    sql_open(&reader, ANNALS_DATABASE, SQLITE_OPEN_READONLY);
+    sql_script(&reader, "BEGIN; SELECT count(*) FROM buckets");
+    submit_code(annals->store, "program", 3500, &seed);
+
+    struct store_health health;
+    while (health = store_health(annals->store), !health.problem[0] && health.size_bytes <= 8 * MIB)
+        usleep(1000);
+    assert_non_null(strstr(health.problem, "end that reader"));
+    assert_in_range(health.size_bytes, 7 * MIB, 8 * MIB);
+    sql_close(&reader);
+    annals_stop(annals);
+    annals_check_all(annals, 0);
 }
 
 static void files_code_marks_and_runs_go_with_their_history(void **state)
@@ -193,5 +222,6 @@ static void a_wrong_clock_takes_no_later_mark_with_it(void **state)
 GROUP(keeping, TEST(a_pin_outlasts_the_retention), TEST(a_pin_outlasts_the_size_cap),
       TEST(a_late_pin_keeps_the_roll_up_and_says_so), TEST(pins_take_half_of_the_cap_at_most),
       TEST(the_cap_holds_with_wal_and_code_and_detail_goes_first),
+      TEST(a_reader_that_stays_does_not_take_the_wal_past_the_cap),
       TEST(files_code_marks_and_runs_go_with_their_history),
       TEST(a_wrong_clock_takes_no_later_mark_with_it))
