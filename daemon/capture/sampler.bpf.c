@@ -56,8 +56,8 @@ __noinline int ring_eighths_used(void)
 {
     void *ring = find_ring();
 
-    return ring ? bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) * 8 /
-                      bpf_ringbuf_query(ring, BPF_RB_RING_SIZE)
+    return ring ? (int)(bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) * 8 /
+                        bpf_ringbuf_query(ring, BPF_RB_RING_SIZE))
                 : 0;
 }
 
@@ -201,8 +201,9 @@ __noinline __u64 weigh(__u32 source, __u32 pid, __u32 idle, __u64 now_ns)
 /* The registers still hold its number on the way out of the kernel, and during an exit. */
 static __always_inline __s32 syscall_of(struct task_struct *task, const struct pt_regs *user)
 {
-    return task->flags & (PF_KTHREAD | PF_IO_WORKER) || arch_is_32_bit(user) ? -1
-                                                                             : arch_syscall(user);
+    return task->flags & (PF_KTHREAD | PF_IO_WORKER) || arch_is_32_bit(user)
+               ? -1
+               : (__s32)arch_syscall(user);
 }
 
 /* It goes ahead of its sample, whose own size must be known to the verifier. Returns the flag for
@@ -239,7 +240,8 @@ __noinline int reported_novelty(__u32 flags, __u32 otherwise)
 {
     struct kitchen *kitchen = bpf_map_lookup_elem(&kitchens, &(__u32){0});
 
-    return kitchen && (flags & SAMPLER_HAS_REPORT) && kitchen->unseen ? kitchen->unseen : otherwise;
+    return (int)(kitchen && (flags & SAMPLER_HAS_REPORT) && kitchen->unseen ? kitchen->unseen
+                                                                            : otherwise);
 }
 
 SEC("perf_event")

@@ -96,8 +96,8 @@ def start_maker(lab, how, *wrapper, seconds=PHASE_SECONDS):
 
 def names_by_caller(daemon, job):
     """Once the maker has run both functions."""
-    wait_for(lambda: under(daemon.ask("stacks", "--kind", "wall", "--pid", job.pid, "--children"), "user",
-                           "pause"), "the maker to finish")
+    wait_for(lambda: under(daemon.ask("stacks", "--kind", "wall", "--pid", job.pid, "--children"),
+                           "user", "pause"), "the maker to finish")
     answer, found = stacks_of(daemon, job), {}
     for caller in "via_first", "via_second":
         stacks = [stack for stack in under(answer, "user", "called_by_made_code")
@@ -173,5 +173,6 @@ def test_only_a_sound_map_of_the_users_own_counts(lab, daemon, plant):
 def test_names_in_a_map_stay_text(lab, daemon):
     job = start_maker(lab, "never", seconds=FOREVER)
     Path(f"/tmp/perf-{job.pid}.map").write_bytes(ENTRY.encode() + b"odd\x1b[31m%n\xff;name\n")
-    shown = wait_for(lambda: "odd" in (text := daemon.profctl("stacks").stdout) and text, "its name")
+    shown = wait_for(lambda: "odd" in (text := daemon.profctl("stacks").stdout) and text,
+                     "its name")
     assert "\x1b" not in shown and "%n" in shown

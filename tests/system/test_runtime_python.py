@@ -59,7 +59,8 @@ def test_shares_callers_and_lines(lab, daemon, version):
 
 
 def test_a_shared_libpython(lab, daemon):
-    library = run(DEBIAN_PYTHON, "-c", "import sysconfig as s; print(s.get_config_var('LDVERSION'))")
+    library = run(DEBIAN_PYTHON, "-c",
+                  "import sysconfig as s; print(s.get_config_var('LDVERSION'))")
     program = lab.build("runtimes/embedder", f"-lpython{library.stdout.strip()}", name="server")
     answer = assert_python_split(
         daemon, lab.start("env", "PYTHONHOME=/usr", program, SPLIT, FOREVER))
@@ -136,7 +137,8 @@ def test_a_thread_blocked_on_a_lock(lab, version):
     job = lab.start(python(version), WAYS, "locked", FOREVER)
     waiter = "locked.<locals>.checkout"
     stacks = wait_for(lambda: [
-        stack for stack in under(daemon.ask("stacks", "--kind", "wall", "--pid", job.pid), "python", waiter)
+        stack for stack in under(daemon.ask("stacks", "--kind", "wall", "--pid", job.pid),
+                                 "python", waiter)
         if stack["samples"] >= 20], "the waiting thread's frames")
     assert names(stacks[0], "python") == [waiter, "Thread.run", "Thread._bootstrap_inner",
                                           "Thread._bootstrap"]

@@ -8,17 +8,17 @@
     X(kernel_names) X(object) X(origins) X(pack) X(params) X(perf_record) X(processes) X(procfs) \
     X(rollups) X(shares) X(space) X(store) X(tally) X(text) X(timeline) X(unchanged) X(units) \
     X(waits) X(when) X(windows) X(x86_64)
-/* clang-format on */
 
 #define DECLARE(name) int name##_tests(void);
 #define ROW(name) {#name, name##_tests},
 
-                GROUPS(DECLARE)
+GROUPS(DECLARE)
 
-                    static const struct {
+static const struct {
     const char *name;
     int (*run)(void);
 } groups[] = {GROUPS(ROW)};
+/* clang-format on */
 
 int main(int argc, char **argv)
 {

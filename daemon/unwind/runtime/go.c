@@ -57,8 +57,8 @@ static void destroy(void *self)
 static enum role role_of(const char *name, uint8_t flags)
 {
     static const char *const names[] = {
-        [ROLE_ROOT] = "runtime.mcall runtime.mstart runtime.goexit runtime.rt0_go runtime.clone "
-                      "_rt0_amd64 _rt0_amd64_linux",
+        [ROLE_ROOT] = ("runtime.mcall runtime.mstart runtime.goexit runtime.rt0_go runtime.clone "
+                       "_rt0_amd64 _rt0_amd64_linux"),
         [ROLE_INJECTED] = "runtime.asyncPreempt runtime.sigpanic runtime.sigpanic0",
         [ROLE_SWITCH] = "runtime.systemstack runtime.asmcgocall",
         [ROLE_GROW] = "runtime.morestack",

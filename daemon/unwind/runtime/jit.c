@@ -104,8 +104,10 @@ static void survey(const struct runtime_world *world, const struct unwind_input 
                    struct program *program)
 {
     array_each (mapping, &process_space(input->process)->mappings) {
-        const char *name = mapping->file ? file_name_of(mapping->file->path) : "";
+        if (!mapping->file)
+            continue;
 
+        const char *name = file_name_of(mapping->file->path);
         if (text_starts_with(name, "jit-") && text_ends_with(name, ".dump") && program->names &&
             !program->names->dump_path && !program->names->read_bytes)
             program->names->dump_path = memory_copy_string(mapping->file->path);
