@@ -4,7 +4,8 @@
 
 enum {
     MAX_NAME_BYTES = 1024,
-    MAX_LINE_BYTES = 64 * 1024
+    MAX_LINE_BYTES = 64 * 1024,
+    MAX_LOSERS = 32
 };
 
 bool jit_print_resembles(const struct jit_print *a, const struct jit_print *b)
@@ -139,11 +140,55 @@ static int compare_starts(const void *left, const void *right)
     return COMPARE(a->start, b->start) ?: COMPARE(a->name, b->name);
 }
 
+static uint64_t end_of(const struct jit_entry *entry)
+{
+    return entry->start + entry->size_bytes;
+}
+
+/* Entries that have lost their place, and reach past the sweep. Their code was still there once, so
+ * what they overlap is either older and gone, or newer and was not there from the start. */
+struct losers {
+    struct loser {
+        uint64_t end;
+        uint32_t name;
+    } at[MAX_LOSERS];
+    size_t count;
+};
+
+/* Joining two errs towards having no name. */
+static void add_loser(struct losers *losers, struct jit_entry entry)
+{
+    struct loser loser = {end_of(&entry), entry.name}, *last = &losers->at[MAX_LOSERS - 1];
+
+    if (losers->count < MAX_LOSERS)
+        losers->at[losers->count++] = loser;
+    else
+        *last = (struct loser){MAX(last->end, loser.end), MAX(last->name, loser.name)};
+}
+
+/* Forgets those that end before the entry. Returns whether one that is left came after it. */
+static bool is_overwritten(struct losers *losers, const struct jit_entry *entry)
+{
+    bool has_later = false;
+
+    for (size_t i = losers->count; i-- > 0;) {
+        if (losers->at[i].end <= entry->start)
+            losers->at[i] = losers->at[--losers->count];
+        else
+            has_later |= losers->at[i].name > entry->name;
+    }
+    return has_later;
+}
+
 /* `kept` has no overlaps, and none that starts after the entry. */
 static void keep_later(const struct jit_map *map, struct jit_entry *kept, size_t *count,
-                       struct jit_entry entry, int64_t written_ns)
+                       struct losers *losers, struct jit_entry entry, int64_t written_ns)
 {
-    while (*count && kept[*count - 1].start + kept[*count - 1].size_bytes > entry.start) {
+    bool has_lost = is_overwritten(losers, &entry);
+
+    if (losers->count && !map->has_times)
+        entry.since_ns = written_ns;
+    if (*count && end_of(&kept[*count - 1]) > entry.start) {
         struct jit_entry *other = &kept[*count - 1],
                          *later = other->name > entry.name ? other : &entry;
         bool is_again = other->start == entry.start &&
@@ -154,16 +199,21 @@ static void keep_later(const struct jit_map *map, struct jit_entry *kept, size_t
         else if (!map->has_times)
             later->since_ns = written_ns;
         if (later == other)
-            return;
-        --*count;
+            has_lost = true;
+        else if (end_of(&kept[--*count]) > end_of(&entry))
+            add_loser(losers, *other);
     }
-    kept[(*count)++] = entry;
+    if (has_lost)
+        add_loser(losers, entry);
+    else
+        kept[(*count)++] = entry;
 }
 
 void jit_map_settle(struct jit_map *map, int64_t written_ns)
 {
     size_t total = map->entries.count, count = 0;
     struct jit_entry *all = map->entries.at;
+    struct losers losers = {0};
 
     if (map->settled == total)
         return;
@@ -174,7 +224,7 @@ void jit_map_settle(struct jit_map *map, int64_t written_ns)
         bool takes_old =
             fresh == total || (old < map->settled && all[old].start <= all[fresh].start);
 
-        keep_later(map, kept, &count, all[takes_old ? old++ : fresh++], written_ns);
+        keep_later(map, kept, &count, &losers, all[takes_old ? old++ : fresh++], written_ns);
     }
     free(all);
     map->entries.at = kept;
