@@ -202,14 +202,24 @@ static struct program *find_program(struct jit *jit, const struct unwind_input *
     return program;
 }
 
+static const char *find_label(const struct jit *jit, struct program *program, uint64_t address,
+                              int64_t time_ns)
+{
+    struct jit_names *names = program->names;
+
+    if (names && jit_names_needs_check(names, address) &&
+        !errands_run(jit->world->errands, procfs_resource(names->pid), jit_names_check,
+                     jit_names_destroy, names))
+        program->names = NULL;
+    return program->names ? jit_names_find(names, address, time_ns) : NULL;
+}
+
 static void tell(struct jit *jit, struct walk *walk, struct program *program)
 {
     struct unwound_frame *frame = &walk->frames[walk->depth - 1];
     size_t index = walk->told_count++;
     struct told_frame *told = &walk->told[index];
-    const char *label =
-        program->names ? jit_names_find(program->names, frame->pc, walk->input->sighting->time_ns)
-                       : NULL;
+    const char *label = find_label(jit, program, frame->pc, walk->input->sighting->time_ns);
 
     *told = (struct told_frame){TOLD_JIT, .object = program->object};
     if (label) {

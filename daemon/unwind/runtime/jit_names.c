@@ -148,7 +148,17 @@ static struct jit_print print_entry(uint32_t pid, const struct jit_entry *entry)
     return print;
 }
 
-/* Entries are printed as soon as they are read, and checked after each use. */
+static void check_entry(struct jit_names *names, size_t index)
+{
+    struct jit_witness *witness = &names->witnesses.at[index];
+    struct jit_print now = print_entry(names->pid, &names->map.entries.at[index]);
+
+    if (memcmp(&now, &(struct jit_print){0}, sizeof now) != 0)
+        witness->is_gone = memcmp(&now, &witness->print, sizeof now) != 0 &&
+                           !jit_print_resembles(&now, &witness->print);
+}
+
+/* Entries are printed as soon as they are read, and checked from their first use on. */
 static void check_entries(struct jit_names *names, bool has_changed)
 {
     if (has_changed) {
@@ -158,16 +168,35 @@ static void check_entries(struct jit_names *names, bool has_changed)
     for (size_t i = 0; i < names->witnesses.count; i++) {
         struct jit_witness *witness = &names->witnesses.at[i];
 
-        if (!has_changed && (!witness->is_in_use || witness->is_gone))
-            continue;
-
-        struct jit_print now = print_entry(names->pid, &names->map.entries.at[i]);
         if (has_changed)
-            witness->print = now;
-        else if (memcmp(&now, &(struct jit_print){0}, sizeof now) != 0)
-            witness->is_gone = memcmp(&now, &witness->print, sizeof now) != 0 &&
-                               !jit_print_resembles(&now, &witness->print);
+            witness->print = print_entry(names->pid, &names->map.entries.at[i]);
+        else if (witness->is_in_use && !witness->is_gone)
+            check_entry(names, i);
     }
+}
+
+static struct jit_witness *witness_of(struct jit_names *names, const struct jit_entry *entry)
+{
+    size_t index = entry ? (size_t)(entry - names->map.entries.at) : SIZE_MAX;
+
+    return index < names->witnesses.count ? &names->witnesses.at[index] : NULL;
+}
+
+bool jit_names_needs_check(struct jit_names *names, uint64_t address)
+{
+    struct jit_witness *witness =
+        names->witnesses.count ? witness_of(names, jit_map_find(&names->map, address)) : NULL;
+
+    if (!witness || witness->is_in_use || names->has_exited)
+        return false;
+    witness->is_in_use = true;
+    names->to_check = (size_t)(witness - names->witnesses.at);
+    return true;
+}
+
+void jit_names_check(void *self)
+{
+    check_entry(self, ((struct jit_names *)self)->to_check);
 }
 
 static void adopt(struct jit_names *names, struct jit_orphan *orphan, bool has_changed)
@@ -209,12 +238,8 @@ void jit_names_refresh(void *self)
 const char *jit_names_find(struct jit_names *names, uint64_t address, int64_t time_ns)
 {
     const struct jit_entry *entry = names->is_behind ? NULL : jit_map_find(&names->map, address);
-    size_t index = entry ? (size_t)(entry - names->map.entries.at) : SIZE_MAX;
-    struct jit_witness *witness =
-        index < names->witnesses.count ? &names->witnesses.at[index] : NULL;
+    const struct jit_witness *witness = witness_of(names, entry);
 
-    if (witness)
-        witness->is_in_use = true;
     if (entry && entry->since_ns <= time_ns && !(witness && witness->is_gone))
         return jit_map_name(&names->map, entry);
 

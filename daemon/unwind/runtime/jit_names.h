@@ -34,6 +34,7 @@ struct jit_names {
 
     struct jit_map map;
     ARRAY(struct jit_witness) witnesses; /* by entry */
+    size_t to_check;
     uint64_t read_bytes, file_mark;
     int64_t written_ns;
     bool is_behind;  /* more of the file is left to read, so no entry can be trusted yet */
@@ -49,6 +50,11 @@ void jit_names_destroy(void *self);
 /* Reads what the map has gained, checks the code that needs it, and names the orphans that it
  * safely can. It reads the process's files and memory, so it is an errand. */
 void jit_names_refresh(void *self);
+
+/* The code of a snapshot's entry may have gone long before its first use. If this returns true,
+ * the check, which is an errand, must be run before the address is looked up. */
+bool jit_names_needs_check(struct jit_names *names, uint64_t address);
+void jit_names_check(void *self);
 
 /* NULL if the address has no name as of that time. It is then kept as an orphan. */
 const char *jit_names_find(struct jit_names *names, uint64_t address, int64_t time_ns);
