@@ -167,6 +167,19 @@ def test_processes_that_exit_at_once_get_no_wrong_names(lab, daemon):
     assert seen and seen <= {(job.pid, f"only_{number}") for number, job in enumerate(jobs)}
 
 
+def test_lines_follow_an_edit_at_the_top_of_a_long_function(lab, daemon):
+    script = lab.folder / "edited.py"
+    body = "    a = 1\n" * 100 + "    while a: a = 1\nwork()\n"
+    for blanks in 0, 1:
+        script.write_text("def work():\n" + "\n" * blanks + body)
+        job = lab.start(DEBIAN_PYTHON, "-S", script)
+        stacks = wait_for(lambda: under(daemon.ask("stacks", "--pid", job.pid), "python", "work"),
+                          "samples in work")
+        job.kill()
+        assert 102 + blanks in {frame.get("line") for stack in stacks for frame in stack["frames"]
+                                if frame["function"] == "work"}
+
+
 def test_names_outlive_the_daemon(lab, daemon):
     record_until(daemon, lab.start(DEBIAN_PYTHON, SPLIT, FOREVER), "spin")
     daemon.stop()

@@ -13,10 +13,11 @@
 struct known_code {
     struct code_key {
         uint64_t fingerprint;
-        uint64_t owner; /* a uid, or a process where the fingerprint does not cover all of a name */
+        uint64_t owner; /* a uid, or a process where the fingerprint does not cover everything */
     } key;
     uint32_t name, file, lines; /* in `texts` */
     uint32_t lines_bytes, first_line;
+    bool lacks_lines;
 };
 
 struct wanted_code {
@@ -122,33 +123,45 @@ static void discard_reading(void *self)
     free(reading);
 }
 
-static struct code_key key_for(struct python_thread thread, uint64_t fingerprint, bool is_long)
+static struct code_key key_for(struct python_thread thread, uint64_t fingerprint, bool is_own)
 {
-    return (struct code_key){fingerprint, is_long ? UINT64_C(1) << 63 | (thread.sighting->start_ns ^
-                                                                         thread.sighting->pid)
-                                                  : thread.uid};
+    const struct sighting *seen = thread.sighting;
+    uint64_t program =
+        python_print_mix(seen->start_ns, (uint64_t)seen->exec_count << 32 | seen->pid);
+
+    return (struct code_key){fingerprint, is_own ? UINT64_C(1) << 63 | program : thread.uid};
 }
 
 static const struct known_code *find(struct python_codes *codes, struct python_thread thread,
                                      uint64_t fingerprint)
 {
-    struct code_key shared = key_for(thread, fingerprint, false),
-                    own = key_for(thread, fingerprint, true);
+    struct code_key shared_key = key_for(thread, fingerprint, false),
+                    own_key = key_for(thread, fingerprint, true);
+    const struct known_code *shared = table_find(&codes->known, &shared_key);
 
-    return table_find(&codes->known, &shared) ?: table_find(&codes->known, &own);
+    return shared && !shared->lacks_lines ? shared : table_find(&codes->known, &own_key) ?: shared;
 }
 
+/* An edit near the top of a long function moves its lines and leaves its fingerprint as it was, so
+ * other processes get only the name. */
 static void remember(struct python_codes *codes, struct python_thread thread,
                      struct wanted_code *code)
 {
-    struct known_code known = {key_for(thread, code->fingerprint, code->is_long),
+    bool is_own = code->is_long || code->lines.count > PYTHON_PRINT_BYTES;
+    struct known_code known = {key_for(thread, code->fingerprint, is_own),
                                .lines_bytes = (uint32_t)code->lines.count,
                                .first_line = code->first_line};
 
     known.name = pool_intern_string(&codes->texts, buffer_string(&code->name));
     known.file = pool_intern_string(&codes->texts, buffer_string(&code->file));
-    known.lines = pool_append(&codes->texts, buffer_string(&code->lines), code->lines.count + 1);
+    known.lines = pool_intern(&codes->texts, buffer_string(&code->lines), code->lines.count + 1);
     table_append(&codes->known, &known);
+
+    known.key = key_for(thread, code->fingerprint, false);
+    known.lines_bytes = 0;
+    known.lacks_lines = true;
+    if (!code->is_long && !table_find(&codes->known, &known.key))
+        table_append(&codes->known, &known);
 }
 
 void python_codes_learn(struct python_codes *codes, struct errands *errands,
@@ -161,7 +174,9 @@ void python_codes_learn(struct python_codes *codes, struct errands *errands,
     if (table_size_bytes(&codes->known) + pool_size_bytes(&codes->texts) > BUDGET_BYTES)
         python_codes_deinit(codes);
     for (const struct python_frame *frame = frames; frame < frames + count; frame++) {
-        if (!find(codes, thread, frame->fingerprint) &&
+        const struct known_code *known = find(codes, thread, frame->fingerprint);
+
+        if ((!known || known->lacks_lines) &&
             table_intern(&listed, &frame->fingerprint) == wanted.codes.count)
             array_push(&wanted.codes, (struct wanted_code){frame->code, frame->fingerprint});
     }
