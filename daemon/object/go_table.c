@@ -106,6 +106,7 @@ int32_t go_table_value(const struct go_table *table, struct source file,
     uint64_t reached = function->start;
     uint8_t chunk[CHUNK_BYTES];
     uint32_t value = UINT32_MAX;
+    bool is_first = true;
 
     for (size_t done = 0; values && done < MAX_VALUES_BYTES &&
                           read_at(file, table->values + values + done, chunk, sizeof chunk);) {
@@ -114,8 +115,9 @@ int32_t go_table_value(const struct go_table *table, struct source file,
         while (in.left >= LONGEST_PAIR_BYTES) {
             uint32_t step = (uint32_t)cursor_uleb(&in);
 
-            if (in.failed || (step == 0 && reached > function->start))
+            if (in.failed || (step == 0 && !is_first))
                 return -1;
+            is_first = false;
             value += (step >> 1) ^ (0 - (step & 1));
             reached += cursor_uleb(&in);
             if (address < reached)
@@ -155,11 +157,20 @@ static char *file_at(const struct go_table *table, struct source file,
     return buffer_take_string(&path);
 }
 
+static void free_positions(struct source_position *positions, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        free((char *)positions[i].function);
+        free((char *)positions[i].file);
+    }
+}
+
 void go_table_look_up(const struct go_table *table, struct source file, uint64_t address,
                       struct dwarf_visitor visitor)
 {
     struct source_position positions[MAX_INLINE_DEPTH];
     struct go_function function;
+    int32_t callee = INT32_MAX;
     size_t count = 0;
 
     if (!go_table_find(table, file, address, &function))
@@ -170,9 +181,14 @@ void go_table_look_up(const struct go_table *table, struct source file, uint64_t
         struct go_inlined inlined = {function.name};
         struct buffer name = {0};
 
+        /* A call is listed after the one that it is in, so anything else leads in a circle. */
+        if (index >= callee) {
+            free_positions(positions, count);
+            count = 0;
+        }
         /* The line would be another function's. */
-        if (index >= 0 &&
-            !go_table_read_inlined(table, file, &function, (uint32_t)index, &inlined)) {
+        if (index >= callee || (index >= 0 && !go_table_read_inlined(table, file, &function,
+                                                                     (uint32_t)index, &inlined))) {
             inlined.name = function.name;
             index = line = -1;
         }
@@ -182,11 +198,9 @@ void go_table_look_up(const struct go_table *table, struct source file, uint64_t
             line > 0 ? (uint32_t)line : 0, (uint32_t)index + 1};
         if (index < 0)
             break;
+        callee = index;
         at = function.start + inlined.call_offset;
     }
     visitor.found(visitor.context, address, positions, count);
-    for (size_t i = 0; i < count; i++) {
-        free((char *)positions[i].function);
-        free((char *)positions[i].file);
-    }
+    free_positions(positions, count);
 }
