@@ -111,20 +111,13 @@ static void keep_house(const struct scene *scene)
     assert_ok(store_close(store));
 }
 
-void scene_record(const struct scene *scene)
+static void record_run(struct stage *stage, int64_t since_ms, int64_t until_ms)
 {
-    AUTO_FREE struct stage *stage = memory_new(struct stage);
+    const struct scene *scene = stage->scene;
 
-    stage->scene = scene;
-    stage->seed = scene->seed;
-    stage->replay = replay_start((struct replay_options){
-        .at_ms = scene->since_ms, .waits = scene->waits, .limits = scene->limits});
-    for (int i = 0; i < STACKS; i++)
-        snprintf(stage->stacks[i], sizeof stage->stacks[i], "leaf%d\ncaller%d\nmain", i % LEAVES,
-                 i / LEAVES);
-
-    for (int64_t time_ms = scene->since_ms, length_ms; time_ms < scene->until_ms;
-         time_ms += length_ms) {
+    stage->replay = replay_start(
+        (struct replay_options){.at_ms = since_ms, .waits = scene->waits, .limits = scene->limits});
+    for (int64_t time_ms = since_ms, length_ms; time_ms < until_ms; time_ms += length_ms) {
         /* Three to a second. */
         length_ms = LOOK_MS + (time_ms % MS_PER_S == 0);
         if (scene->waits)
@@ -138,6 +131,21 @@ void scene_record(const struct scene *scene)
             replay_drain(stage->replay);
     }
     replay_stop(stage->replay);
+}
+
+void scene_record(const struct scene *scene)
+{
+    /* A replay outruns the disk, and only the end of a run waits for the store's queue. */
+    const int64_t run_ms = MINUTES(50);
+    AUTO_FREE struct stage *stage = memory_new(struct stage);
+
+    stage->scene = scene;
+    stage->seed = scene->seed;
+    for (int i = 0; i < STACKS; i++)
+        snprintf(stage->stacks[i], sizeof stage->stacks[i], "leaf%d\ncaller%d\nmain", i % LEAVES,
+                 i / LEAVES);
+    for (int64_t since_ms = scene->since_ms; since_ms < scene->until_ms; since_ms += run_ms)
+        record_run(stage, since_ms, MIN(since_ms + run_ms, scene->until_ms));
     if (scene->limits.detail_retention_ms)
         keep_house(scene);
 }
@@ -166,6 +174,7 @@ json_t *scene_ask(const char *method, int64_t since_ms, int64_t until_ms, const 
     assert_ok(store_open_read_only(REPLAY_DATABASE, &sources.store));
     assert_ok(report_run(report, &sources, normal, (struct rights){.full = true}, &reply));
     assert_ok(store_close(sources.store));
+    assert_int_equal(json_get_number(json_object_get(reply, "quality"), "lost"), 0);
     return reply;
 }
 

@@ -29,7 +29,7 @@ struct scene {
     struct work work[8];
 };
 
-/* One run of the daemon, which adds to the database. */
+/* Adds to the database. */
 void scene_record(const struct scene *scene);
 
 /* Asks the database. `params` are those of a JSON object, without its braces, or NULL. */
