@@ -1,10 +1,12 @@
 /* Perf maps, jitdump files, and the labels in them. */
 #include <fcntl.h>
+#include <semaphore.h>
 #include <unistd.h>
 
 #include "unit.h"
 #include "unwind/runtime/jit_label.h"
 #include "unwind/runtime/jit_names.h"
+#include "unwind/runtime/runtime.h"
 
 #define AUTO_JIT_MAP CLEANUP(jit_map_deinit)
 
@@ -205,10 +207,60 @@ static void a_snapshot_does_not_name_code_replaced_before_its_first_sample(void 
     jit_names_refresh(names);
     assert_string_equal(find_checked(names, code[0]), "kept");
     assert_string_equal(find_checked(names, code[1]), "");
-    jit_names_destroy(names);
+    jit_names_release(names);
 }
 
-GROUP(jit, TEST(only_whole_and_sound_lines_count), TEST(a_later_entry_names_only_later_samples),
-      TEST(overlaps_of_any_shape_give_no_wrong_name), TEST(a_dump_may_be_read_at_any_length),
-      TEST(damaged_files_leave_a_sound_map), TEST(labels_give_the_authors_names),
+static void wait_at(void *gate)
+{
+    sem_wait(gate);
+}
+
+static void keep(void *gate)
+{
+}
+
+/* Takes a sample in a drain of its own. */
+static bool is_named(void *jit, const struct runtime_world *world, struct walk *walk)
+{
+    processes_advance(world->processes, (struct files_time){clock_monotonic_ns()});
+    walk->told_count = 0;
+    runtime_jit.step(jit, walk, &(struct position){0});
+    return walk->told[0].function;
+}
+
+static void names_come_back_after_a_late_errand(void **state)
+{
+    static sem_t gate;
+    int proc_fd = open(".", O_PATH | O_CLOEXEC);
+    struct runtime_world world = {processes_create(proc_fd), errands_create(10 * NS_PER_MS),
+                                  proc_fd};
+    struct sighting sighting = {7, 7, 1, 1, 1};
+    struct unwind_input input = {.sighting = &sighting, .uid = geteuid()};
+    AUTO_FREE struct walk *walk = memory_new(struct walk);
+    void *jit = runtime_jit.create(&world);
+
+    scratch_write_text("7/root/tmp/perf-7.map", "100 10 made\n");
+    input.process = processes_find(world.processes, &sighting);
+    walk->input = &input;
+    walk->depth = 1;
+    walk->frames[0].pc = 0x100;
+
+    sem_init(&gate, 0, 0);
+    assert_false(errands_run(world.errands, procfs_resource(sighting.pid), wait_at, keep, &gate));
+    assert_false(is_named(jit, &world, walk));
+    sem_post(&gate);
+    for (int tries = 0; !is_named(jit, &world, walk); tries++) {
+        assert_true(tries < 30000);
+        usleep(1000);
+    }
+    runtime_jit.destroy(jit);
+    errands_destroy(world.errands);
+    processes_destroy(world.processes);
+    close(proc_fd);
+}
+
+GROUP(jit, TEST(names_come_back_after_a_late_errand), TEST(only_whole_and_sound_lines_count),
+      TEST(a_later_entry_names_only_later_samples), TEST(overlaps_of_any_shape_give_no_wrong_name),
+      TEST(a_dump_may_be_read_at_any_length), TEST(damaged_files_leave_a_sound_map),
+      TEST(labels_give_the_authors_names),
       TEST(a_snapshot_does_not_name_code_replaced_before_its_first_sample))

@@ -27,7 +27,8 @@ struct program {
     char identity[64];
     const char *object; /* tells which runtime it is */
     enum hotspot_flag keeps_frame_pointers;
-    struct jit_names *names; /* NULL once an errand has been left with them */
+    struct jit_names *names; /* NULL from an errand that failed until the next that does not */
+    struct jit_names *lent;  /* where they are meanwhile */
     int64_t refreshed_ns;
 };
 
@@ -47,8 +48,8 @@ static void *create(const struct runtime_world *world)
 
 static void destroy_program(struct program *program)
 {
-    if (program && program->names)
-        jit_names_destroy(program->names);
+    if (program)
+        jit_names_release(program->names ?: program->lent);
     free(program);
 }
 
@@ -147,22 +148,41 @@ static void tell_late_names(const struct jit *jit, const struct program *program
         buffer_deinit(&rooms[i]);
 }
 
-static void refresh(const struct jit *jit, struct program *program, struct files_time time)
+/* On a busy host any errand can be late, so the names are not given up with it. */
+static bool send_errand(const struct jit *jit, struct program *program, void (*run)(void *))
 {
     struct jit_names *names = program->names;
 
+    names->is_shared = true;
+    if (!errands_run(jit->world->errands, procfs_resource(names->pid), run, jit_names_release,
+                     names)) {
+        program->lent = TAKE(program->names);
+        return false;
+    }
+    names->is_shared = false;
+    return true;
+}
+
+static bool has_names_back(const struct program *program)
+{
+    return program->lent && !program->lent->is_shared;
+}
+
+static void refresh(const struct jit *jit, struct program *program, struct files_time time)
+{
     program->refreshed_ns = time.now_ns;
+    if (has_names_back(program))
+        program->names = TAKE(program->lent);
+
+    struct jit_names *names = program->names;
     if (!names)
         return;
     names->is_snapshot = is_jvm(program) && !names->dump_path;
     names->wall_offset_ns = time.wall_offset_ns;
-    if (!errands_run(jit->world->errands, procfs_resource(names->pid), jit_names_refresh,
-                     jit_names_destroy, names))
-        program->names = NULL;
-    else if (names->has_late_names)
+    if (send_errand(jit, program, jit_names_refresh) && names->has_late_names) {
         tell_late_names(jit, program);
-    if (program->names)
         names->has_late_names = false;
+    }
 }
 
 static struct program *add_program(struct jit *jit, const struct unwind_input *input)
@@ -205,13 +225,9 @@ static struct program *find_program(struct jit *jit, const struct unwind_input *
 static const char *find_label(const struct jit *jit, struct program *program, uint64_t address,
                               int64_t time_ns)
 {
-    struct jit_names *names = program->names;
-
-    if (names && jit_names_needs_check(names, address) &&
-        !errands_run(jit->world->errands, procfs_resource(names->pid), jit_names_check,
-                     jit_names_destroy, names))
-        program->names = NULL;
-    return program->names ? jit_names_find(names, address, time_ns) : NULL;
+    if (program->names && jit_names_needs_check(program->names, address))
+        send_errand(jit, program, jit_names_check);
+    return program->names ? jit_names_find(program->names, address, time_ns) : NULL;
 }
 
 static void tell(struct jit *jit, struct walk *walk, struct program *program)
@@ -225,6 +241,9 @@ static void tell(struct jit *jit, struct walk *walk, struct program *program)
     if (label) {
         told->key = XXH3_64bits_withSeed(label, strlen(label), (uintptr_t)program->object);
         jit_label_read(label, is_jvm(program), &jit->labels[index], told);
+    } else if (!program->names) {
+        /* Nothing is noted of its code, so it must not share in a name that comes later. */
+        told->key = (uintptr_t)program->object;
     } else {
         told->key = XXH3_64bits_withSeed(program->identity, strlen(program->identity), frame->pc);
         told->identity = program->identity;
@@ -303,7 +322,9 @@ static void tend(void *self, struct files_time time, bool is_awaited)
         struct jit_names *names = program->names;
         bool is_overdue = time.now_ns > program->refreshed_ns + IDLE_REFRESH_NS;
 
-        if (is_overdue && (!names || names->has_exited || held_bytes > BUDGET_BYTES))
+        if (has_names_back(program))
+            refresh(jit, program, time);
+        else if (is_overdue && (!names || names->has_exited || held_bytes > BUDGET_BYTES))
             array_push(&gone, (uint32_t)entry->key);
         else if (names &&
                  (is_overdue || names->has_new_orphans || names->has_late_names ||

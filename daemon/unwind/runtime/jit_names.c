@@ -28,10 +28,12 @@ enum {
     PRINT_PIECES = 4
 };
 
-void jit_names_destroy(void *self)
+void jit_names_release(void *self)
 {
     struct jit_names *names = self;
 
+    if (atomic_exchange(&names->is_shared, false))
+        return;
     for (uint32_t i = 0; i < names->orphans.count; i++)
         free(((struct jit_orphan *)table_at(&names->orphans, i))->name);
     table_clear(&names->orphans);

@@ -2,6 +2,7 @@
  * the map gives only after the samples. */
 #pragma once
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -43,9 +44,12 @@ struct jit_names {
 
     struct table orphans;
     bool has_new_orphans, has_late_names;
+
+    atomic_bool is_shared; /* with an errand, which may be late */
 };
 
-void jit_names_destroy(void *self);
+/* Destroys them, unless they are shared: then they are left to the other holder. */
+void jit_names_release(void *self);
 
 /* Reads what the map has gained, checks the code that needs it, and names the orphans that it
  * safely can. It reads the process's files and memory, so it is an errand. */
