@@ -51,6 +51,18 @@ def test_node(lab, daemon):
     assert "runtime_flag" not in warning_codes(daemon.ask("top", "--through", "spin"))
 
 
+def test_a_builtin_without_a_frame_keeps_its_caller(lab, daemon):
+    job = start(lab, "node", *NODE_FLAGS, "--no-opt", "--no-sparkplug", SPLIT_JS, FOREVER)
+
+    def callers():
+        """Only `spin` takes a remainder."""
+        return [names(stack, "jit")[0]
+                for stack in under(daemon.ask("stacks", "--pid", job.pid), "jit", "main")
+                if functions(stack, "user")[0].startswith("Builtins_Mod")]
+
+    assert set(wait_for(callers, "samples in a builtin")) == {"spin"}
+
+
 def test_node_without_its_flag(lab, daemon):
     wait_for_made_code(daemon, start(lab, "node", SPLIT_JS, FOREVER), "[unknown]")
     assert "--perf-basic-prof" in warning(daemon.ask("top"), "runtime_flag")

@@ -12,6 +12,7 @@
 #include "unwind/runtime/jit_label.h"
 #include "unwind/runtime/jit_names.h"
 #include "unwind/runtime/runtime.h"
+#include "unwind/runtime/v8.h"
 
 #define IDLE_REFRESH_NS (5 * NS_PER_S)
 #define BUDGET_BYTES (64 * MIB)
@@ -35,6 +36,7 @@ struct program {
 struct jit {
     const struct runtime_world *world;
     struct map programs;
+    struct v8_builtins builtins;
     struct buffer labels[UNWIND_MAX_DEPTH]; /* by told frame */
 };
 
@@ -43,6 +45,7 @@ static void *create(const struct runtime_world *world)
     struct jit *jit = memory_new(struct jit);
 
     jit->world = world;
+    v8_builtins_init(&jit->builtins);
     return jit;
 }
 
@@ -60,6 +63,7 @@ static void destroy(void *self)
     map_each (entry, &jit->programs)
         destroy_program(entry->value);
     map_deinit(&jit->programs);
+    v8_builtins_deinit(&jit->builtins);
     for (size_t i = 0; i < COUNT_OF(jit->labels); i++)
         buffer_deinit(&jit->labels[i]);
     free(jit);
@@ -252,15 +256,36 @@ static void tell(struct jit *jit, struct walk *walk, struct program *program)
     frame->told = told;
 }
 
+static bool has_return_on_top(const struct jit *jit, const struct walk *walk,
+                              struct machine *machine)
+{
+    struct location location;
+    uint64_t top;
+
+    if (!machine_load(machine, machine->registers[REGISTER_SP], &top))
+        return false;
+
+    enum cut cut = processes_locate(jit->world->processes, walk->input->process,
+                                    walk->input->sighting, top, &location);
+    return cut == CUT_ANONYMOUS_CODE ||
+           (cut == CUT_NONE && location.object == walk->frames[0].location.object);
+}
+
 /* A leaf may be where its frame is not yet set up, or no longer: the frame pointer is then still
  * its caller's, and following it would leave the caller out. */
-static bool follow_chain(const struct walk *walk, struct position *position)
+static bool follow_chain(struct jit *jit, const struct walk *walk, struct position *position)
 {
     struct machine *machine = &position->machine;
     uint64_t *registers = machine->registers, slot = registers[REGISTER_SP];
     struct machine_code ahead = {walk->input->code, walk->depth == 1 ? walk->input->code_bytes : 0};
     enum frame_state state = disassembly_frame_state(ahead);
 
+    if (state == FRAME_IS_SET_UP && walk->depth == 1 && walk->frames[0].location.object &&
+        v8_builtins_is_frameless(&jit->builtins, walk->frames[0].location, *machine)) {
+        if (!has_return_on_top(jit, walk, machine))
+            return false;
+        state = FRAME_IS_ABSENT;
+    }
     if (state == FRAME_IS_SET_UP && (!machine_get(machine, REGISTER_FP, &slot) ||
                                      slot < registers[REGISTER_SP] || slot % WORD_BYTES))
         return false;
@@ -305,7 +330,7 @@ static enum runtime_step step(void *self, struct walk *walk, struct position *po
 
     position->chain =
         is_made && strcmp(program->object, UNWIND_JIT_OBJECT) == 0 ? CHAIN_ASSUMED : CHAIN_KEPT;
-    if (follow_chain(walk, position))
+    if (follow_chain(self, walk, position))
         return RUNTIME_STEPPED;
     return runtime_end(walk, walk->input->stack_goes_on ? CUT_TOO_LARGE : CUT_ANONYMOUS_CODE);
 }
