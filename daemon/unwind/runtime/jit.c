@@ -335,6 +335,12 @@ static enum runtime_step step(void *self, struct walk *walk, struct position *po
     return runtime_end(walk, walk->input->stack_goes_on ? CUT_TOO_LARGE : CUT_ANONYMOUS_CODE);
 }
 
+static bool has_work(const struct jit_names *names, bool is_awaited)
+{
+    return names->has_new_orphans || names->has_late_names || names->is_behind ||
+           (is_awaited && names->orphans.count && !names->has_exited);
+}
+
 /* Orphans are looked after even when their process is no longer sampled. */
 static void tend(void *self, struct files_time time, bool is_awaited)
 {
@@ -346,14 +352,11 @@ static void tend(void *self, struct files_time time, bool is_awaited)
         struct program *program = entry->value;
         struct jit_names *names = program->names;
         bool is_overdue = time.now_ns > program->refreshed_ns + IDLE_REFRESH_NS;
+        bool is_back = has_names_back(program);
 
-        if (has_names_back(program))
-            refresh(jit, program, time);
-        else if (is_overdue && (!names || names->has_exited || held_bytes > BUDGET_BYTES))
+        if (is_overdue && !is_back && (!names || names->has_exited || held_bytes > BUDGET_BYTES))
             array_push(&gone, (uint32_t)entry->key);
-        else if (names &&
-                 (is_overdue || names->has_new_orphans || names->has_late_names ||
-                  names->is_behind || (is_awaited && names->orphans.count && !names->has_exited)))
+        else if (is_back || (names && (is_overdue || has_work(names, is_awaited))))
             refresh(jit, program, time);
 
         names = program->names;
