@@ -133,7 +133,8 @@ def test_the_gap_the_restart_and_the_mark(scene):
     done = scene.daemon.profctl("timeline", *scene.whole)
     lines = done.stdout.splitlines()
     axis = next(line for line in lines if line.startswith("    +"))
-    floor = lines[lines.index(axis) - 1]
+    # That of the CPU's chart: waits lag by a look, so their gap may begin a column sooner.
+    floor = [line for line in lines if line[4:5] == "|"][3]
     assert axis.index("M") < floor.index("?") < axis.index("R")
     assert "mark: deployed" in done.stdout and "profd was not running" in done.stderr
 
@@ -176,11 +177,13 @@ def test_events(lab):
     daemon = stage.daemon
     with stage.burst(event="page-faults", frequency=9999):
         wait_for(lambda: lab.run("true") and daemon.samples("--kind", "page-faults"), "page faults")
-    asked = ["--kind", "page-faults", "--since", "1m", "--until", f"@{next_edge()}"]
+    stopped = next_edge()
+    asked = ["--kind", "page-faults", *window(stopped - 30, next_edge())]
 
     answer = timeline(daemon, *asked)
     assert sum(point["events"] for point in answer["points"]) == answer["events"] > 0
-    for point in answer["points"]:
+    assert answer["points"][-1]["cores"] is None, "after the burst, nobody was counting"
+    for point in filter(lambda point: point["events"], answer["points"]):
         assert point["cores"] * point["recorded_seconds"] == pytest.approx(
             point["events"], abs=point["cores"] * ROUNDING_SECONDS)
     assert "Events a second: " in daemon.profctl("timeline", *asked).stdout
