@@ -72,6 +72,8 @@ static json_t *tidy_line(const char *start, size_t size_bytes)
     for (size_t i = 0; i < size_bytes && line.count < MAX_LINE_BYTES; i++) {
         if (start[i] == '\t')
             buffer_printf(&line, "%*s", (int)(TAB_COLUMNS - line.count % TAB_COLUMNS), "");
+        else if (start[i] == '\0')
+            buffer_printf(&line, "\\x00");
         else
             buffer_put(&line, start + i, 1);
     }
@@ -127,6 +129,11 @@ static void warn(json_t *reply, const char *code, json_t *message)
                           json_pack("{s:s, s:o}", "code", code, "message", message));
 }
 
+bool sources_are_wanted(const json_t *params)
+{
+    return !json_get_bool(params, "asm") && !json_object_get(params, "limit");
+}
+
 void sources_add_to(json_t *reply, const json_t *params)
 {
     const json_t *built = json_object_get(json_object_get(reply, "function"), "built");
@@ -156,10 +163,11 @@ void sources_add_to(json_t *reply, const json_t *params)
                               "point --source-map at the version that was built",
                               path));
         else if (strcmp(status, "missing") == 0 && strcmp(file, main_file) == 0 &&
-                 !json_get_bool(params, "asm"))
+                 sources_are_wanted(params))
             warn(reply, "source_missing",
-                 json_sprintf("cannot read %s: if its tree has moved, add --source-map OLD=NEW",
-                              file));
+                 json_sprintf("cannot read %s: %s", file,
+                              file[0] == '/' ? "if its tree has moved, add --source-map OLD=NEW"
+                                             : "say where its tree is with --source-map .=DIR"));
     }
 }
 

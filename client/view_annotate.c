@@ -49,8 +49,9 @@ void annotation_print_instruction(const json_t *reply, const json_t *instruction
     if (likely)
         buffer_printf(&text, "  # likely the cost of the %s at %s", json_get_string(likely, "what"),
                       json_get_string(likely, "address"));
-    annotation_print(reply, instruction, "%s%s  %s", margin,
-                     json_get_string(instruction, "address"), buffer_string(&text));
+    annotation_print(reply, instruction, "%s%s%s%s", margin,
+                     json_get_string(instruction, "address"),
+                     *json_get_string(instruction, "text") ? "  " : "", buffer_string(&text));
 }
 
 static void print_header(const json_t *reply, const json_t *function)
@@ -72,7 +73,7 @@ static void print_header(const json_t *reply, const json_t *function)
 static void print_annotate(const json_t *reply, const json_t *params)
 {
     bool by_address =
-        json_get_bool(params, "asm") || json_array_size(json_object_get(reply, "lines")) == 0;
+        !sources_are_wanted(params) || json_array_size(json_object_get(reply, "lines")) == 0;
 
     print_header(reply, json_object_get(reply, "function"));
     printf("%7s %7s\n", "SELF", "BENEATH");

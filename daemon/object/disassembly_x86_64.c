@@ -25,6 +25,8 @@ static const char *slowness_of(const ZydisDecodedInstruction *decoded,
         return "atomic operation";
     if (decoded->mnemonic == ZYDIS_MNEMONIC_PAUSE)
         return "pause";
+    if (decoded->mnemonic == ZYDIS_MNEMONIC_RDTSC || decoded->mnemonic == ZYDIS_MNEMONIC_RDTSCP)
+        return "clock read";
     if (category == ZYDIS_CATEGORY_SYSCALL)
         return "system call";
     /* What follows a call was reached by a return, and padding loads nothing. */
@@ -53,6 +55,18 @@ static void find_target(const ZydisDecodedInstruction *decoded, const ZydisDecod
     }
 }
 
+/* Zydis leaves out the star by which AT&T syntax tells "call *0x10" from "call 0x10". */
+static void mark_indirect(const ZydisDecodedInstruction *decoded, char *text)
+{
+    const char *mnemonic = strstr(text, ZydisMnemonicGetString(decoded->mnemonic));
+    char *space = mnemonic ? strchr(mnemonic, ' ') : NULL;
+
+    if (!space || space[1] == '*' || strlen(text) + 2 > INSTRUCTION_TEXT_SIZE)
+        return;
+    memmove(space + 1, space, strlen(space) + 1);
+    space[1] = '*';
+}
+
 static void format(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operands,
                    uint64_t address, enum syntax syntax, char *text)
 {
@@ -73,6 +87,9 @@ static void format(const ZydisDecodedInstruction *decoded, const ZydisDecodedOpe
                                   settings[i][1]);
     ZydisFormatterFormatInstruction(&formatter, decoded, operands, decoded->operand_count_visible,
                                     text, INSTRUCTION_TEXT_SIZE, address, NULL);
+    if (syntax == SYNTAX_ATT && operands[0].type != ZYDIS_OPERAND_TYPE_IMMEDIATE &&
+        (decoded->mnemonic == ZYDIS_MNEMONIC_CALL || decoded->mnemonic == ZYDIS_MNEMONIC_JMP))
+        mark_indirect(decoded, text);
 }
 
 bool disassembly_next(struct machine_code *code, struct instruction *instruction,
@@ -103,4 +120,49 @@ bool disassembly_next(struct machine_code *code, struct instruction *instruction
     code->size_bytes -= instruction->size_bytes;
     code->address += instruction->size_bytes;
     return true;
+}
+
+static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister name)
+{
+    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->reg.value == name;
+}
+
+static bool moves_the_stack(const ZydisDecodedInstruction *decoded,
+                            const ZydisDecodedOperand *operands)
+{
+    for (size_t i = 0; i < decoded->operand_count; i++) {
+        if ((operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) &&
+            (is_register(&operands[i], ZYDIS_REGISTER_RSP) ||
+             is_register(&operands[i], ZYDIS_REGISTER_RBP)))
+            return true;
+    }
+    return false;
+}
+
+enum frame_state disassembly_frame_state(struct machine_code ahead)
+{
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    ZydisDecodedInstruction decoded;
+    ZydisDecoder decoder;
+
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    for (size_t at = 0; at < ahead.size_bytes &&
+                        ZYAN_SUCCESS(ZydisDecoderDecodeFull(
+                            &decoder, ahead.bytes + at, ahead.size_bytes - at, &decoded, operands));
+         at += decoded.length) {
+        ZydisMnemonic mnemonic = decoded.mnemonic;
+
+        if (mnemonic == ZYDIS_MNEMONIC_RET ||
+            (mnemonic == ZYDIS_MNEMONIC_PUSH && is_register(&operands[0], ZYDIS_REGISTER_RBP)))
+            return FRAME_IS_ABSENT;
+        if (mnemonic == ZYDIS_MNEMONIC_MOV && is_register(&operands[0], ZYDIS_REGISTER_RBP) &&
+            is_register(&operands[1], ZYDIS_REGISTER_RSP))
+            return FRAME_IS_PUSHED;
+        if (moves_the_stack(&decoded, operands) ||
+            decoded.meta.category == ZYDIS_CATEGORY_UNCOND_BR ||
+            decoded.meta.category == ZYDIS_CATEGORY_INTERRUPT || mnemonic == ZYDIS_MNEMONIC_HLT ||
+            mnemonic == ZYDIS_MNEMONIC_UD2)
+            break;
+    }
+    return FRAME_IS_SET_UP;
 }

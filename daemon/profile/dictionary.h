@@ -11,7 +11,9 @@
 enum code_kind {
     CODE_USER = 0,
     CODE_KERNEL = 1,
-    CODE_CUT = 2, /* no code: the root of an unfinished stack, whose name gives the cause */
+    CODE_CUT = 2,    /* no code: the root of an unfinished stack, whose name gives the cause */
+    CODE_PYTHON = 3, /* a source file */
+    CODE_JIT = 4,    /* all of a runtime's made code; with an identity, what had no name at first */
     CODE_KIND_COUNT,
 };
 
@@ -62,6 +64,9 @@ struct task {
     } key;
     uint32_t parent; /* always a smaller id */
 };
+
+/* The pid of a task that stands for many short processes. */
+#define TASK_POOLED UINT32_MAX
 
 enum label {
     LABEL_TASK = 0,
@@ -115,6 +120,10 @@ struct dictionary {
 
 void dictionary_init(struct dictionary *dictionary);
 void dictionary_deinit(struct dictionary *dictionary);
+
+/* Begins again, and keeps the memory. It also takes a zeroed dictionary. */
+void dictionary_reset(struct dictionary *dictionary);
+
 size_t dictionary_size_bytes(const struct dictionary *dictionary);
 
 /* Takes any bytes, and escapes those that are not UTF-8. */

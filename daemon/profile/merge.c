@@ -1,5 +1,12 @@
 #include "profile/merge.h"
 
+void joiner_deinit(struct joiner *joiner)
+{
+    array_deinit(&joiner->joins);
+    table_clear(&joiner->functions);
+    array_deinit(&joiner->frame_of);
+}
+
 void merge_deinit(struct merge *merge)
 {
     array_deinit(&merge->strings);
@@ -11,9 +18,22 @@ void merge_deinit(struct merge *merge)
     array_deinit(&merge->path);
 }
 
-static uint32_t *memo(id_list *known, uint32_t id)
+void merge_reset(struct merge *merge, const struct dictionary *from, struct dictionary *into)
 {
-    array_extend(known, (size_t)id + 1);
+    merge->from = from;
+    merge->into = into;
+    merge->strings.count = merge->codes.count = merge->frames.count = 0;
+    merge->stacks.count = merge->tasks.count = merge->labels.count = 0;
+}
+
+static inline uint32_t *memo(id_list *known, uint32_t id)
+{
+    enum {
+        STRIDE = 256 /* ids mostly come in order, and one at a time would be slow */
+    };
+
+    if (id >= known->count)
+        array_extend(known, (size_t)id + STRIDE);
     return &known->at[id];
 }
 
@@ -40,6 +60,23 @@ static uint32_t merge_code(struct merge *merge, uint32_t id)
     return *known;
 }
 
+static uint32_t join_frame(struct joiner *joiner, struct dictionary *into, struct frame frame)
+{
+    while (joiner->joins.count <= frame.code)
+        array_push(&joiner->joins,
+                   joiner->may_join(joiner->context, (uint32_t)joiner->joins.count));
+    if (!joiner->joins.at[frame.code])
+        return dictionary_add_frame(into, frame);
+
+    struct frame function = frame;
+    function.address = function.offset = 0;
+
+    uint32_t id = table_intern(&joiner->functions, &function);
+    if (id == joiner->frame_of.count)
+        array_push(&joiner->frame_of, dictionary_add_frame(into, frame));
+    return joiner->frame_of.at[id];
+}
+
 uint32_t merge_frame(struct merge *merge, uint32_t id)
 {
     uint32_t *known = memo(&merge->frames, id);
@@ -50,7 +87,8 @@ uint32_t merge_frame(struct merge *merge, uint32_t id)
         frame.code = merge_code(merge, frame.code);
         frame.name = merge_string(merge, frame.name);
         frame.file = merge_string(merge, frame.file);
-        *known = dictionary_add_frame(merge->into, frame);
+        *known = merge->joiner ? join_frame(merge->joiner, merge->into, frame)
+                               : dictionary_add_frame(merge->into, frame);
     }
     return *known;
 }

@@ -24,6 +24,9 @@ struct needs {
 
     int64_t step_ms; /* unless 0, it wants a series, with a slice for each multiple of this */
     bool compares;   /* so it would rather wait than get folded stacks */
+
+    /* Beyond only_sums: it reads no label, so only the envelope's need be right. */
+    bool only_stacks;
 };
 
 /* What began within one step. A coarse bucket makes it longer than that. */
@@ -53,13 +56,11 @@ struct answer {
     int64_t recorded_ns; /* the time that the profile accounts for */
     int64_t longest_period_ns;
     int64_t longest_bucket_ms;
+    uint64_t blurred_ns;      /* of waits whose thread and target a roll-up has folded */
     uint32_t damaged_buckets; /* they are left out, as gaps */
     bool lacks_kind;          /* profd ran in the window without recording this kind */
     bool lacks_present;       /* the recorder was too busy to add the open bucket */
 };
-
-/* A pid that no process has. */
-#define TASK_POOLED UINT32_MAX
 
 /* Deinit the answer even if this fails. It keeps pointing to the selector. */
 MUST_CHECK struct error *query_run(const struct sources *sources, const struct selector *selector,

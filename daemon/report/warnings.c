@@ -4,6 +4,7 @@
 
 #include "protocol/units.h"
 #include "report/checks.h"
+#include "report/runtime_hints.h"
 
 static void vwarn(json_t *warnings, const char *code, const char *format, va_list arguments)
 {
@@ -92,11 +93,15 @@ static void warn_of_rollups(json_t *warnings, const struct answer *answer,
              "exact, and callers' totals too low%s",
              100 * (double)folded / (double)answer->profile.total.samples,
              answer->selector->whole ? "" : "; --whole reads what is left of the fine buckets");
+    if (answer->blurred_ns)
+        warn(warnings, "folded_waits",
+             "roll-ups keep no thread id or target for %.2g%% of the time: sums by process, cause "
+             "and system call are exact",
+             100 * (double)answer->blurred_ns / (double)answer->selected.weight);
     if (extra_ms > asked_ms / 2 && extra_ms > 5 * MS_PER_MINUTE)
         warn(warnings, "coarse_window",
              "only roll-ups of up to %s are left of that time, so the window is wider than was "
-             "asked "
-             "for: profctl pin keeps an incident at full detail",
+             "asked for: profctl pin keeps an incident at full detail",
              units_format_duration(answer->longest_bucket_ms).text);
 }
 
@@ -120,6 +125,7 @@ static void warn_of_failed_checks(json_t *warnings, const struct answer *answer,
 json_t *warnings_for(const struct answer *answer, const struct summary *summary)
 {
     json_t *warnings = json_array();
+    AUTO_BUFFER struct buffer hint = {0};
     uint64_t samples = answer->profile.total.samples;
 
     if (!answer->rights.full) {
@@ -131,6 +137,8 @@ json_t *warnings_for(const struct answer *answer, const struct summary *summary)
         warn_of_no_samples(warnings, answer);
     warn_of_failed_checks(warnings, answer, summary);
     warn_of_rollups(warnings, answer, summary);
+    if (runtime_hint_for(answer, &hint))
+        warn(warnings, "runtime_flag", "%s", buffer_string(&hint));
     if (answer->damaged_buckets)
         warn(warnings, "damaged_history",
              "%" PRIu32 " buckets of that window are damaged, and show as gaps: check the disk",

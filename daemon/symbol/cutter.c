@@ -52,13 +52,28 @@ static uint64_t next_symbol(const struct cutter *cutter, uint64_t address, uint6
     return limit;
 }
 
+static bool find_go_function(struct cutter *cutter, uint64_t address, struct go_function *function,
+                             struct buffer *name)
+{
+    const struct go_table *table = cutter->files.go;
+    struct source file = source_of_fd(&cutter->files.binary_fd);
+
+    return table && go_table_covers(table, address) &&
+           go_table_find(table, file, address, function) &&
+           go_table_read_name(table, file, function->name, name);
+}
+
 /* By its symbol, or else its unwind rules, or else as the room between its neighbours. */
 static struct cfi_range find_bounds(struct cutter *cutter, const struct elf_segment *segment,
                                     uint64_t address, struct buffer *name)
 {
-    const struct symbol *symbol = find_symbol(cutter, address, UINT64_MAX, name);
+    struct go_function function;
     struct cfi_range range;
 
+    if (find_go_function(cutter, address, &function, name))
+        return (struct cfi_range){function.start, function.end};
+
+    const struct symbol *symbol = find_symbol(cutter, address, UINT64_MAX, name);
     if (symbol)
         return (struct cfi_range){symbol->start, symbol->start + symbol->size_bytes};
 
@@ -103,7 +118,7 @@ static void cut_around(struct cutter *cutter, uint64_t address, size_t limit_byt
 void cutter_name_target(struct piece *piece, const struct instruction *instruction,
                         const char *symbol, uint64_t offset)
 {
-    AUTO_FREE char *name = memory_format(offset ? "%s %#" PRIx64 : "%s", symbol, offset);
+    AUTO_FREE char *name = memory_format("%s %" PRIx64, symbol, offset);
 
     array_push(
         &piece->notes.functions,
@@ -137,6 +152,12 @@ static void name_targets(struct cutter *cutter, struct piece *piece, address_lis
         }
         if (!target || (at.flow == FLOW_JUMP && target - piece->file_address < piece->bytes.count))
             continue;
+
+        struct go_function function;
+        if (find_go_function(cutter, target, &function, &name)) {
+            cutter_name_target(piece, &at, buffer_string(&name), target - function.start);
+            continue;
+        }
 
         const struct symbol *symbol = find_symbol(cutter, target, target, &name);
         const char *own = notes_string(&piece->notes, piece->symbol), *other = buffer_string(&name);
@@ -191,6 +212,7 @@ static void finish_new(struct cutter *cutter, bool is_kernel)
 static void renew(struct cutter *cutter, const struct kept_code *kept)
 {
     AUTO_ARRAY address_list parts = {0};
+    AUTO_BUFFER struct buffer name = {0};
     struct cutting cutting = {0};
 
     piece_init(&cutting.piece);
@@ -198,6 +220,9 @@ static void renew(struct cutter *cutter, const struct kept_code *kept)
         piece_deinit(&cutting.piece);
         return;
     }
+    if (!cutting.piece.symbol &&
+        find_symbol(cutter, cutting.piece.start, cutting.piece.start, &name))
+        cutting.piece.symbol = notes_add_string(&cutting.piece.notes, buffer_string(&name));
     name_targets(cutter, &cutting.piece, &parts);
     array_push(cutter->cuttings, cutting);
 }

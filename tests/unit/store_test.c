@@ -48,11 +48,7 @@ static struct error *record_run(struct store_limits limits)
     int64_t run_id, first_id;
 
     TRY(store_open(PATH, limits, &store));
-    struct error *error = store_begin_run(store, &run, &run_id, &first_id);
-    if (error) {
-        error_destroy(store_close(store));
-        return error;
-    }
+    store_begin_run(store, &run, &run_id, &first_id);
     for (int64_t id = first_id; id < first_id + BUCKETS_PER_RUN; id++)
         submit(store, run_id, id);
     return store_close(store);
@@ -193,20 +189,6 @@ static void a_query_short_of_memory_fails_or_is_right(void **state)
     }
     assert_in_range(spared, 20, LONG_MAX);
 }
-
-static int set_up(void **state)
-{
-    faults_install();
-    return scratch_enter(state);
-}
-
-static int tear_down(void **state)
-{
-    faults_remove();
-    return scratch_leave(state);
-}
-
-#define FAULT_TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
 
 GROUP(store, FAULT_TEST(one_write_fails), FAULT_TEST(the_disk_stays_full),
       FAULT_TEST(one_allocation_fails), FAULT_TEST(a_write_fails_while_buckets_expire),
