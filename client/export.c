@@ -11,7 +11,7 @@
 #include "protocol/params.h"
 #include "view.h"
 
-/* A file is replaced whole or not at all. Anything else, such as a pipe, is written to. */
+/* A file is written whole or not at all. Anything else, such as a pipe, is written to. */
 static struct error *write_file(const char *path, const struct buffer *bytes)
 {
     AUTO_FREE char *draft = memory_format("%s.XXXXXX", path);
@@ -30,9 +30,11 @@ static struct error *write_file(const char *path, const struct buffer *bytes)
     return error;
 }
 
+/* What is there already may be the only copy of some history, even the one that is being served. */
 static struct error *check_output(const struct options *options, const char *path)
 {
     AUTO_FREE char *wal = memory_format("%s-wal", path ?: "");
+    struct stat status;
 
     if (!path && !options->json && isatty(STDOUT_FILENO))
         return error_create(ERROR_INVALID, "a database is not for a terminal (give --output FILE)");
@@ -40,6 +42,9 @@ static struct error *check_output(const struct options *options, const char *pat
         return error_create(ERROR_FAILED,
                             "%s is a database that is in use, or was not closed (choose another "
                             "--output)",
+                            path);
+    if (path && stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0)
+        return error_create(ERROR_FAILED, "%s exists (choose another --output, or remove it)",
                             path);
     return NULL;
 }

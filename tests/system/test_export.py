@@ -110,6 +110,18 @@ def test_an_export_does_not_replace_a_live_database(scene):
                                             scene.daemon.database, status=1).stderr
 
 
+def test_an_export_overwrites_nothing_but_an_empty_file(scene, elsewhere):
+    path, link = elsewhere.folder / "earlier.db", elsewhere.folder / "link.db"
+    path.touch()
+    link.symlink_to(path)
+    scene.daemon.profctl("export", *scene.window, "--format", "db", "--output", path)
+    earlier = path.read_bytes()
+    for output in path, link:
+        refusal = scene.daemon.profctl("export", "--comm", "nobody", "--format", "db",
+                                       "--output", output, status=1)
+        assert "exists" in refusal.stderr and path.read_bytes() == earlier != b""
+
+
 def test_a_dead_hosts_files_answer_the_same(scene, elsewhere):
     """It ends the scene's daemon, and so comes last."""
     scene.daemon.wait_until_stored(time.time())
