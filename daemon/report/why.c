@@ -213,6 +213,11 @@ static void write_changes(const struct series *series, const struct inquiry *inq
         warnings_add(reply, "no_base",
                      "all that is known of that time is one bucket, so there is nothing to compare "
                      "it with: choose an earlier --since, or ask again later");
+    else if (tracks.steps.count &&
+             tracks_step(&tracks, 0)->span.until_ms > inquiry->selector.window.since_ms)
+        warnings_add(reply, "nothing_before",
+                     "nothing was recorded just before the window, so only changes within it can "
+                     "show: profctl diff --base-since compares it with an earlier time");
 }
 
 static struct error *run_why(const struct inquiry *inquiry, json_t **reply)

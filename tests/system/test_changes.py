@@ -162,6 +162,14 @@ def test_why_says_when_nothing_changed_and_not_when_nothing_is_known(scene):
     assert "nothing significant" not in scene.daemon.profctl("why", "--until", "1h").stdout
 
 
+def test_why_claims_nothing_of_a_time_before_that_was_not_recorded(scene):
+    began = scene.daemon.ask("ps", "--since", "1h")["quality"]["gaps"][0]["until"]
+    from_the_start = [*window(began, scene.end), "--comm", "nobody"]
+    assert "nothing_before" in warning_codes(why(scene, *from_the_start))
+    assert "nothing_before" not in warning_codes(why(scene, *scene.after))
+    assert "time before" not in scene.daemon.profctl("why", *from_the_start).stdout
+
+
 def test_pins_marks_and_exports_fit_the_schema(scene):
     validate(scene.mark, "mark")
     pinned = scene.daemon.ask("pin", f"@{scene.start}", f"@{scene.deploy}", "before")
