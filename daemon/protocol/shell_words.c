@@ -25,11 +25,16 @@ static void put_option(struct buffer *line, const struct param *param, const jso
     if (json_is_false(value))
         return;
     buffer_printf(line, " --%s", param->name);
-    if (json_is_string(value))
+    if (json_is_string(value)) {
+        size_t space = line->count;
+
         shell_words_put(line, json_string_value(value));
-    else if (json_is_number(value))
+        if (text_starts_with(json_string_value(value), "--"))
+            line->at[space] = '='; /* or it would pass for the next option */
+    } else if (json_is_number(value)) {
         buffer_printf(line, " %s%.15g", param->type == PARAM_TIME ? "@" : "",
                       json_number_value(value));
+    }
 }
 
 char *shell_words_for_selectors(const json_t *params)

@@ -5,7 +5,7 @@
 #include "base/json.h"
 
 /* Appends a space and the word, quoted if it needs that. */
-void shell_words_put(struct buffer *line, const char *word);
+void shell_words_put(struct buffer *line, const char *raw);
 
 /* The selectors among normalized parameters. The caller frees the text. */
 char *shell_words_for_selectors(const json_t *params);

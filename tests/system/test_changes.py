@@ -12,7 +12,7 @@ from harness.schema import validate
 from harness.terminal import on_terminal
 from harness.waits import Waiters, wait_for_passes
 
-ODD_NAME = "it's \x1b[2J\n$x"
+ODD_NAME = "--it's \x1b[2J\n$x"
 SAMPLES = 300
 
 
