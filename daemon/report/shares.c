@@ -4,6 +4,9 @@
 
 #define Z_95 1.96
 
+/* Finer digits depend on the order in which the variances were added up. */
+#define INTERVAL_STEPS 1e9
+
 double share_of(struct amount part, struct amount whole)
 {
     return whole.weight ? (double)part.weight / (double)whole.weight : 0;
@@ -32,7 +35,9 @@ struct interval share_interval(struct amount part, struct amount whole)
 
     double pull = Z_95 * Z_95 / n, middle = (p + pull / 2) / (1 + pull);
     double reach = Z_95 * sqrt(p * (1 - p) / n + pull / (4 * n)) / (1 + pull);
-    return (struct interval){fmax(fmin(middle - reach, p), 0), fmin(fmax(middle + reach, p), 1)};
+    double low = floor((middle - reach) * INTERVAL_STEPS) / INTERVAL_STEPS;
+    double high = ceil((middle + reach) * INTERVAL_STEPS) / INTERVAL_STEPS;
+    return (struct interval){fmax(fmin(low, p), 0), fmin(fmax(high, p), 1)};
 }
 
 double share_margin_of_half(double samples)

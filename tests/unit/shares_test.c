@@ -67,4 +67,14 @@ static void nothing_and_all_are_uncertain_too(void **state)
     assert_true(unknown.low == 0 && unknown.high == 1);
 }
 
-GROUP(shares, TEST(intervals_cover_the_truth), TEST(nothing_and_all_are_uncertain_too))
+static void rounding_in_the_sums_does_not_show(void **state)
+{
+    struct amount part = {30, 300, 3000};
+    struct interval one = share_interval(part, (struct amount){100, 1000, 10000});
+    struct interval other = share_interval(part, (struct amount){100, 1000, 10000 + 1e-10});
+
+    assert_true(one.low == other.low && one.high == other.high);
+}
+
+GROUP(shares, TEST(intervals_cover_the_truth), TEST(nothing_and_all_are_uncertain_too),
+      TEST(rounding_in_the_sums_does_not_show))
