@@ -12,7 +12,7 @@ from harness.schema import validate
 from harness.terminal import on_terminal
 from harness.waits import Waiters, wait_for_passes
 
-ODD_NAME = "it's \x1b[2J\n$x"
+ODD_NAME = "--it's \x1b[2J\n$x"
 SAMPLES = 300
 
 
@@ -160,6 +160,14 @@ def test_why_says_when_nothing_changed_and_not_when_nothing_is_known(scene):
     quiet = scene.daemon.profctl("why", *scene.after, "--comm", "nobody").stdout
     assert "nothing significant changed" in quiet and "outside, the same: " in quiet
     assert "nothing significant" not in scene.daemon.profctl("why", "--until", "1h").stdout
+
+
+def test_why_claims_nothing_of_a_time_before_that_was_not_recorded(scene):
+    began = scene.daemon.ask("ps", "--since", "1h")["quality"]["gaps"][0]["until"]
+    from_the_start = [*window(began, scene.end), "--comm", "nobody"]
+    assert "nothing_before" in warning_codes(why(scene, *from_the_start))
+    assert "nothing_before" not in warning_codes(why(scene, *scene.after))
+    assert "time before" not in scene.daemon.profctl("why", *from_the_start).stdout
 
 
 def test_pins_marks_and_exports_fit_the_schema(scene):
