@@ -40,7 +40,8 @@ static void add_frame(struct naming *naming, struct frame frame)
         frame.address = frame.offset = 0;
     else if (kind == CODE_KERNEL)
         frame.symbol = frame.name;
-    if (!(frame.flags & FRAME_UNNAMED))
+    /* A runtime's names are no symbols: the method Water.cold is not a part of Water. */
+    if (!(frame.flags & FRAME_UNNAMED) && kind != CODE_PYTHON && kind != CODE_JIT)
         frame.name = readable_name(naming, frame.name);
     array_push(&naming->frames, dictionary_add_frame(naming->dictionary, frame));
 }

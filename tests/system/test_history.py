@@ -9,7 +9,7 @@ import pytest
 
 from harness.basics import require_root, run, wait_for
 from harness.daemon import select
-from harness.figures import (assert_seconds, assert_share, rows_by, samples_through,
+from harness.figures import (as_rolled_up, assert_seconds, assert_share, rows_by, samples_through,
                              stolen_seconds, warning_codes)
 from harness.lab import FOREVER
 
@@ -50,8 +50,8 @@ def test_after_kill_9_the_history_goes_on_and_shows_the_gap(lab, daemon):
 
     daemon = lab.start_daemon()
     later = lab.run(lab.build("spin"), 0.2)
-    assert daemon.ask(*questions[0])["rows"] == top["rows"]
-    assert daemon.ask(*questions[1])["stacks"] == stacks["stacks"]
+    assert daemon.ask(*questions[0])["rows"] == as_rolled_up(top["rows"])
+    assert daemon.ask(*questions[1])["stacks"] == as_rolled_up(stacks["stacks"])
     answer = daemon.ask("ps", "--since", "5m")
     assert {job.pid, later.pid, unseen.pid} & set(rows_by(answer, "pid")) == {job.pid, later.pid}
     gap, = (gap for gap in answer["quality"]["gaps"] if gap["cause"] == "not_running")

@@ -12,7 +12,7 @@ from harness.basics import wait_for
 from harness.figures import MIN_SAMPLES
 from harness.lab import FOREVER
 from harness.runtimes import names, under
-from harness.unwinding import (ENOUGH, assert_cut, assert_marked, assert_whole, calls, count,
+from harness.unwinding import (ENOUGH, assert_marked, assert_whole, calls, count,
                                describe, extent, readelf, settled, stacks_of, through, user_stacks,
                                wait_for_stacks)
 
@@ -80,8 +80,9 @@ def test_generated_code_where_a_library_was(lab, daemon, memory):
     answer = stacks_of(daemon, start_mapper(lab, ENOUGH, memory).wait())
     assert_whole(through(answer, "in_red"), "in_red", "via_red", "main")
     stacks = under(answer, "jit", "[unknown]")
-    assert_cut(stacks, "anonymous_code")
-    assert all(names(stack, "jit") == ["[unknown]"] and not calls(stack) for stack in stacks)
+    assert_whole(stacks, "via_no_file", "generate", "main")
+    assert all(names(stack, "jit") == ["[unknown]"] and calls(stack)[0] == "via_no_file"
+               for stack in stacks)
 
 
 def end_of_segments(library):

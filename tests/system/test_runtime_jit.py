@@ -146,6 +146,14 @@ def test_a_late_map_does_not_name_code_that_has_been_replaced(lab, daemon):
     assert names_by_caller(daemon, start_maker(lab, "late"))["via_first"] == {"[unknown]"}
 
 
+def test_code_without_a_frame_pointer_is_cut(lab, daemon):
+    job = start_maker(lab, "frameless", seconds=FOREVER)
+    wait_for_made_code(daemon, job, "[unknown]", MIN_SAMPLES)
+    for stack in under(stacks_of(daemon, job), "jit", "[unknown]"):
+        assert_marked(stack, "anonymous_code")
+        assert "main" not in functions(stack)
+
+
 def plant_good(path, folder):
     path.write_text(f"no entry\n\n{ENTRY}planted\r\n20000000 40 unfinished")
 

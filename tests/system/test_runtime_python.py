@@ -119,6 +119,12 @@ def test_generators_coroutines_and_wide_names(lab, daemon, version):
                                               "suspended.<locals>.注文"]
 
 
+def test_a_name_is_not_demangled(lab, daemon):
+    answer = record_until(daemon, lab.start(DEBIAN_PYTHON, WAYS, "like_a_symbol", FOREVER), "spin")
+    callers = {names(stack, "python")[1] for stack in under(answer, "python", "spin")}
+    assert callers == {"Water.cold"}
+
+
 def test_deep_recursion(lab, daemon):
     answer = record_until(daemon, lab.start(DEBIAN_PYTHON, WAYS, "deep", FOREVER), "spin")
     for stack in under(answer, "python", "spin"):

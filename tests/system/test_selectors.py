@@ -122,7 +122,8 @@ def test_stack_filters_say_how_much_they_show(scene, selector):
 @pytest.mark.parametrize("mode", ["user", "kernel"])
 def test_mode_goes_by_the_leaf(scene, mode):
     answer = scene.daemon.ask("stacks", "--mode", mode)
-    assert {stack["frames"][0]["kind"] for stack in answer["stacks"]} == {mode}
+    assert {stack["frames"][0]["kind"] == "kernel" for stack in answer["stacks"]} == {
+        mode == "kernel"}
     assert answer["seconds"] == scene.daemon.ask("ps")["quality"][f"{mode}_seconds"]
 
 

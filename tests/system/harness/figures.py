@@ -3,6 +3,8 @@ import math
 import os
 from pathlib import Path
 
+import pytest
+
 from .basics import wait_for
 from .lab import FREQUENCY_HZ
 
@@ -27,6 +29,12 @@ def samples_through(answer, *chain):
 
 def rows_by(answer, key):
     return {row[key]: row for row in answer["rows"]}
+
+
+def as_rolled_up(rows):
+    """Equal to the same rows from a roll-up, which keeps each row's variance to an eighth."""
+    return [{key: pytest.approx(value, abs=0.04 * (value[1] - value[0]))
+             if key.endswith("interval") else value for key, value in row.items()} for row in rows]
 
 
 def warning_codes(answer):

@@ -1,6 +1,7 @@
 /* maker SECONDS HOW: makes the function `first` and runs it from via_first, then makes `second` in
  * its place and runs that from via_second. HOW it tells of them: `map`, `dump`, `late` (a map with
- * `second` alone, after both have run) or `never`. It then waits to be ended. */
+ * `second` alone, after both have run) or `never`. With `frameless` they also keep no frame
+ * pointer. It then waits to be ended. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -89,6 +90,9 @@ static void make(const char *name)
 {
     memset((void *)PLACE, name[0], CODE_BYTES);
     memcpy((void *)PLACE, (uint8_t[]){0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3}, 8);
+    /* push %rbp; xor %ebp,%ebp; nop */
+    if (strcmp(how, "frameless") == 0)
+        memcpy((void *)PLACE, (uint8_t[]){0x55, 0x31, 0xed, 0x90}, 4);
     if (strcmp(how, "dump") == 0)
         add_to_dump(name);
     if (strcmp(how, "map") == 0)

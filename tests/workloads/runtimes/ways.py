@@ -58,6 +58,15 @@ def suspended(seconds):
     asyncio.run(注文())
 
 
+class Water:
+    def cold(self, seconds):
+        spin(seconds)
+
+
+def like_a_symbol(seconds):
+    Water().cold(seconds)
+
+
 def deep(seconds, depth=600):
     return deep(seconds, depth - 1) if depth else spin(seconds)
 
