@@ -39,7 +39,7 @@ static char state_letter(uint32_t state)
         return 'T';
     if (state & (PARKED | NO_LOAD))
         return 'I';
-    return !state ? 'R' : state & INTERRUPTIBLE ? 'S' : 'D';
+    return (char)(!state ? 'R' : state & INTERRUPTIBLE ? 'S' : 'D');
 }
 
 static void describe_socket(const struct walker_file *file, char target[TARGET_SIZE])

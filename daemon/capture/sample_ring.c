@@ -110,7 +110,8 @@ struct error *sample_ring_fit(struct sample_ring *ring, size_t cpus, unsigned fr
         return error_from_errno("cannot set up the sample ring");
     ring->retired = ring->current;
     ring->current = fresh;
-    fresh = (struct mapped_ring){.fd = -1};
+    fresh.fd = -1;
+    fresh.reader = NULL;
     return NULL;
 }
 

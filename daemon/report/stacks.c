@@ -78,7 +78,7 @@ static void write_stacks(const struct answer *answer, const json_t *params, json
     uint32_t count = draws ? (uint32_t)drawn.count : stacks.count;
     json_t *list = report_add_list(reply, "stacks", params, &count);
     for (uint32_t i = 0; i < count; i++) {
-        const struct stack_row *stack = table_at(&stacks, draws ? drawn.at[i] : i);
+        const struct stack_row *stack = table_at(&stacks, i < drawn.count ? drawn.at[i] : i);
         json_t *row = write_row(answer, stack, cut_of[stack->key.stack], &frames);
 
         if (draws) {
