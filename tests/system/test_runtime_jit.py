@@ -51,6 +51,18 @@ def test_node(lab, daemon):
     assert "runtime_flag" not in warning_codes(daemon.ask("top", "--through", "spin"))
 
 
+def test_a_builtin_without_a_frame_keeps_its_caller(lab, daemon):
+    job = start(lab, "node", *NODE_FLAGS, "--no-opt", "--no-sparkplug", SPLIT_JS, FOREVER)
+
+    def callers():
+        """Only `spin` takes a remainder."""
+        return [names(stack, "jit")[0]
+                for stack in under(daemon.ask("stacks", "--pid", job.pid), "jit", "main")
+                if functions(stack, "user")[0].startswith("Builtins_Mod")]
+
+    assert set(wait_for(callers, "samples in a builtin")) == {"spin"}
+
+
 def test_node_without_its_flag(lab, daemon):
     wait_for_made_code(daemon, start(lab, "node", SPLIT_JS, FOREVER), "[unknown]")
     assert "--perf-basic-prof" in warning(daemon.ask("top"), "runtime_flag")
@@ -96,8 +108,8 @@ def start_maker(lab, how, *wrapper, seconds=PHASE_SECONDS):
 
 def names_by_caller(daemon, job):
     """Once the maker has run both functions."""
-    wait_for(lambda: under(daemon.ask("stacks", "--kind", "wall", "--pid", job.pid, "--children"), "user",
-                           "pause"), "the maker to finish")
+    wait_for(lambda: under(daemon.ask("stacks", "--kind", "wall", "--pid", job.pid, "--children"),
+                           "user", "pause"), "the maker to finish")
     answer, found = stacks_of(daemon, job), {}
     for caller in "via_first", "via_second":
         stacks = [stack for stack in under(answer, "user", "called_by_made_code")
@@ -132,6 +144,14 @@ def test_a_map_in_a_container(lab, daemon):
 
 def test_a_late_map_does_not_name_code_that_has_been_replaced(lab, daemon):
     assert names_by_caller(daemon, start_maker(lab, "late"))["via_first"] == {"[unknown]"}
+
+
+def test_code_without_a_frame_pointer_is_cut(lab, daemon):
+    job = start_maker(lab, "frameless", seconds=FOREVER)
+    wait_for_made_code(daemon, job, "[unknown]", MIN_SAMPLES)
+    for stack in under(stacks_of(daemon, job), "jit", "[unknown]"):
+        assert_marked(stack, "anonymous_code")
+        assert "main" not in functions(stack)
 
 
 def plant_good(path, folder):
@@ -173,5 +193,6 @@ def test_only_a_sound_map_of_the_users_own_counts(lab, daemon, plant):
 def test_names_in_a_map_stay_text(lab, daemon):
     job = start_maker(lab, "never", seconds=FOREVER)
     Path(f"/tmp/perf-{job.pid}.map").write_bytes(ENTRY.encode() + b"odd\x1b[31m%n\xff;name\n")
-    shown = wait_for(lambda: "odd" in (text := daemon.profctl("stacks").stdout) and text, "its name")
+    shown = wait_for(lambda: "odd" in (text := daemon.profctl("stacks").stdout) and text,
+                     "its name")
     assert "\x1b" not in shown and "%n" in shown

@@ -59,7 +59,8 @@ def test_shares_callers_and_lines(lab, daemon, version):
 
 
 def test_a_shared_libpython(lab, daemon):
-    library = run(DEBIAN_PYTHON, "-c", "import sysconfig as s; print(s.get_config_var('LDVERSION'))")
+    library = run(DEBIAN_PYTHON, "-c",
+                  "import sysconfig as s; print(s.get_config_var('LDVERSION'))")
     program = lab.build("runtimes/embedder", f"-lpython{library.stdout.strip()}", name="server")
     answer = assert_python_split(
         daemon, lab.start("env", "PYTHONHOME=/usr", program, SPLIT, FOREVER))
@@ -118,6 +119,12 @@ def test_generators_coroutines_and_wide_names(lab, daemon, version):
                                               "suspended.<locals>.注文"]
 
 
+def test_a_name_is_not_demangled(lab, daemon):
+    answer = record_until(daemon, lab.start(DEBIAN_PYTHON, WAYS, "like_a_symbol", FOREVER), "spin")
+    callers = {names(stack, "python")[1] for stack in under(answer, "python", "spin")}
+    assert callers == {"Water.cold"}
+
+
 def test_deep_recursion(lab, daemon):
     answer = record_until(daemon, lab.start(DEBIAN_PYTHON, WAYS, "deep", FOREVER), "spin")
     for stack in under(answer, "python", "spin"):
@@ -136,7 +143,8 @@ def test_a_thread_blocked_on_a_lock(lab, version):
     job = lab.start(python(version), WAYS, "locked", FOREVER)
     waiter = "locked.<locals>.checkout"
     stacks = wait_for(lambda: [
-        stack for stack in under(daemon.ask("stacks", "--kind", "wall", "--pid", job.pid), "python", waiter)
+        stack for stack in under(daemon.ask("stacks", "--kind", "wall", "--pid", job.pid),
+                                 "python", waiter)
         if stack["samples"] >= 20], "the waiting thread's frames")
     assert names(stacks[0], "python") == [waiter, "Thread.run", "Thread._bootstrap_inner",
                                           "Thread._bootstrap"]
@@ -163,6 +171,19 @@ def test_processes_that_exit_at_once_get_no_wrong_names(lab, daemon):
     seen = {(stack["pid"], name) for stack in settled(daemon, "stacks")["stacks"]
             for name in functions(stack) if name.startswith("only_")}
     assert seen and seen <= {(job.pid, f"only_{number}") for number, job in enumerate(jobs)}
+
+
+def test_lines_follow_an_edit_at_the_top_of_a_long_function(lab, daemon):
+    script = lab.folder / "edited.py"
+    body = "    a = 1\n" * 100 + "    while a: a = 1\nwork()\n"
+    for blanks in 0, 1:
+        script.write_text("def work():\n" + "\n" * blanks + body)
+        job = lab.start(DEBIAN_PYTHON, "-S", script)
+        stacks = wait_for(lambda: under(daemon.ask("stacks", "--pid", job.pid), "python", "work"),
+                          "samples in work")
+        job.kill()
+        assert 102 + blanks in {frame.get("line") for stack in stacks for frame in stack["frames"]
+                                if frame["function"] == "work"}
 
 
 def test_names_outlive_the_daemon(lab, daemon):

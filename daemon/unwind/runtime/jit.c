@@ -12,6 +12,7 @@
 #include "unwind/runtime/jit_label.h"
 #include "unwind/runtime/jit_names.h"
 #include "unwind/runtime/runtime.h"
+#include "unwind/runtime/v8.h"
 
 #define IDLE_REFRESH_NS (5 * NS_PER_S)
 #define BUDGET_BYTES (64 * MIB)
@@ -27,13 +28,15 @@ struct program {
     char identity[64];
     const char *object; /* tells which runtime it is */
     enum hotspot_flag keeps_frame_pointers;
-    struct jit_names *names; /* NULL once an errand has been left with them */
+    struct jit_names *names; /* NULL from an errand that failed until the next that does not */
+    struct jit_names *lent;  /* where they are meanwhile */
     int64_t refreshed_ns;
 };
 
 struct jit {
     const struct runtime_world *world;
     struct map programs;
+    struct v8_builtins builtins;
     struct buffer labels[UNWIND_MAX_DEPTH]; /* by told frame */
 };
 
@@ -42,13 +45,14 @@ static void *create(const struct runtime_world *world)
     struct jit *jit = memory_new(struct jit);
 
     jit->world = world;
+    v8_builtins_init(&jit->builtins);
     return jit;
 }
 
 static void destroy_program(struct program *program)
 {
-    if (program && program->names)
-        jit_names_destroy(program->names);
+    if (program)
+        jit_names_release(program->names ?: program->lent);
     free(program);
 }
 
@@ -59,6 +63,7 @@ static void destroy(void *self)
     map_each (entry, &jit->programs)
         destroy_program(entry->value);
     map_deinit(&jit->programs);
+    v8_builtins_deinit(&jit->builtins);
     for (size_t i = 0; i < COUNT_OF(jit->labels); i++)
         buffer_deinit(&jit->labels[i]);
     free(jit);
@@ -104,8 +109,10 @@ static void survey(const struct runtime_world *world, const struct unwind_input 
                    struct program *program)
 {
     array_each (mapping, &process_space(input->process)->mappings) {
-        const char *name = mapping->file ? file_name_of(mapping->file->path) : "";
+        if (!mapping->file)
+            continue;
 
+        const char *name = file_name_of(mapping->file->path);
         if (text_starts_with(name, "jit-") && text_ends_with(name, ".dump") && program->names &&
             !program->names->dump_path && !program->names->read_bytes)
             program->names->dump_path = memory_copy_string(mapping->file->path);
@@ -145,22 +152,41 @@ static void tell_late_names(const struct jit *jit, const struct program *program
         buffer_deinit(&rooms[i]);
 }
 
-static void refresh(const struct jit *jit, struct program *program, struct files_time time)
+/* On a busy host any errand can be late, so the names are not given up with it. */
+static bool send_errand(const struct jit *jit, struct program *program, void (*run)(void *))
 {
     struct jit_names *names = program->names;
 
+    names->is_shared = true;
+    if (!errands_run(jit->world->errands, procfs_resource(names->pid), run, jit_names_release,
+                     names)) {
+        program->lent = TAKE(program->names);
+        return false;
+    }
+    names->is_shared = false;
+    return true;
+}
+
+static bool has_names_back(const struct program *program)
+{
+    return program->lent && !program->lent->is_shared;
+}
+
+static void refresh(const struct jit *jit, struct program *program, struct files_time time)
+{
     program->refreshed_ns = time.now_ns;
+    if (has_names_back(program))
+        program->names = TAKE(program->lent);
+
+    struct jit_names *names = program->names;
     if (!names)
         return;
     names->is_snapshot = is_jvm(program) && !names->dump_path;
     names->wall_offset_ns = time.wall_offset_ns;
-    if (!errands_run(jit->world->errands, procfs_resource(names->pid), jit_names_refresh,
-                     jit_names_destroy, names))
-        program->names = NULL;
-    else if (names->has_late_names)
+    if (send_errand(jit, program, jit_names_refresh) && names->has_late_names) {
         tell_late_names(jit, program);
-    if (program->names)
         names->has_late_names = false;
+    }
 }
 
 static struct program *add_program(struct jit *jit, const struct unwind_input *input)
@@ -200,19 +226,28 @@ static struct program *find_program(struct jit *jit, const struct unwind_input *
     return program;
 }
 
+static const char *find_label(const struct jit *jit, struct program *program, uint64_t address,
+                              int64_t time_ns)
+{
+    if (program->names && jit_names_needs_check(program->names, address))
+        send_errand(jit, program, jit_names_check);
+    return program->names ? jit_names_find(program->names, address, time_ns) : NULL;
+}
+
 static void tell(struct jit *jit, struct walk *walk, struct program *program)
 {
     struct unwound_frame *frame = &walk->frames[walk->depth - 1];
     size_t index = walk->told_count++;
     struct told_frame *told = &walk->told[index];
-    const char *label =
-        program->names ? jit_names_find(program->names, frame->pc, walk->input->sighting->time_ns)
-                       : NULL;
+    const char *label = find_label(jit, program, frame->pc, walk->input->sighting->time_ns);
 
     *told = (struct told_frame){TOLD_JIT, .object = program->object};
     if (label) {
         told->key = XXH3_64bits_withSeed(label, strlen(label), (uintptr_t)program->object);
         jit_label_read(label, is_jvm(program), &jit->labels[index], told);
+    } else if (!program->names) {
+        /* Nothing is noted of its code, so it must not share in a name that comes later. */
+        told->key = (uintptr_t)program->object;
     } else {
         told->key = XXH3_64bits_withSeed(program->identity, strlen(program->identity), frame->pc);
         told->identity = program->identity;
@@ -221,15 +256,36 @@ static void tell(struct jit *jit, struct walk *walk, struct program *program)
     frame->told = told;
 }
 
+static bool has_return_on_top(const struct jit *jit, const struct walk *walk,
+                              struct machine *machine)
+{
+    struct location location;
+    uint64_t top;
+
+    if (!machine_load(machine, machine->registers[REGISTER_SP], &top))
+        return false;
+
+    enum cut cut = processes_locate(jit->world->processes, walk->input->process,
+                                    walk->input->sighting, top, &location);
+    return cut == CUT_ANONYMOUS_CODE ||
+           (cut == CUT_NONE && location.object == walk->frames[0].location.object);
+}
+
 /* A leaf may be where its frame is not yet set up, or no longer: the frame pointer is then still
  * its caller's, and following it would leave the caller out. */
-static bool follow_chain(const struct walk *walk, struct position *position)
+static bool follow_chain(struct jit *jit, const struct walk *walk, struct position *position)
 {
     struct machine *machine = &position->machine;
     uint64_t *registers = machine->registers, slot = registers[REGISTER_SP];
     struct machine_code ahead = {walk->input->code, walk->depth == 1 ? walk->input->code_bytes : 0};
     enum frame_state state = disassembly_frame_state(ahead);
 
+    if (state == FRAME_IS_SET_UP && walk->depth == 1 && walk->frames[0].location.object &&
+        v8_builtins_is_frameless(&jit->builtins, walk->frames[0].location, *machine)) {
+        if (!has_return_on_top(jit, walk, machine))
+            return false;
+        state = FRAME_IS_ABSENT;
+    }
     if (state == FRAME_IS_SET_UP && (!machine_get(machine, REGISTER_FP, &slot) ||
                                      slot < registers[REGISTER_SP] || slot % WORD_BYTES))
         return false;
@@ -274,9 +330,15 @@ static enum runtime_step step(void *self, struct walk *walk, struct position *po
 
     position->chain =
         is_made && strcmp(program->object, UNWIND_JIT_OBJECT) == 0 ? CHAIN_ASSUMED : CHAIN_KEPT;
-    if (follow_chain(walk, position))
+    if (follow_chain(self, walk, position))
         return RUNTIME_STEPPED;
     return runtime_end(walk, walk->input->stack_goes_on ? CUT_TOO_LARGE : CUT_ANONYMOUS_CODE);
+}
+
+static bool has_work(const struct jit_names *names, bool is_awaited)
+{
+    return names->has_new_orphans || names->has_late_names || names->is_behind ||
+           (is_awaited && names->orphans.count && !names->has_exited);
 }
 
 /* Orphans are looked after even when their process is no longer sampled. */
@@ -290,12 +352,11 @@ static void tend(void *self, struct files_time time, bool is_awaited)
         struct program *program = entry->value;
         struct jit_names *names = program->names;
         bool is_overdue = time.now_ns > program->refreshed_ns + IDLE_REFRESH_NS;
+        bool is_back = has_names_back(program);
 
-        if (is_overdue && (!names || names->has_exited || held_bytes > BUDGET_BYTES))
+        if (is_overdue && !is_back && (!names || names->has_exited || held_bytes > BUDGET_BYTES))
             array_push(&gone, (uint32_t)entry->key);
-        else if (names &&
-                 (is_overdue || names->has_new_orphans || names->has_late_names ||
-                  names->is_behind || (is_awaited && names->orphans.count && !names->has_exited)))
+        else if (is_back || (names && (is_overdue || has_work(names, is_awaited))))
             refresh(jit, program, time);
 
         names = program->names;

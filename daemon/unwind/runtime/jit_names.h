@@ -2,6 +2,7 @@
  * the map gives only after the samples. */
 #pragma once
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -34,6 +35,7 @@ struct jit_names {
 
     struct jit_map map;
     ARRAY(struct jit_witness) witnesses; /* by entry */
+    size_t to_check;
     uint64_t read_bytes, file_mark;
     int64_t written_ns;
     bool is_behind;  /* more of the file is left to read, so no entry can be trusted yet */
@@ -42,13 +44,21 @@ struct jit_names {
 
     struct table orphans;
     bool has_new_orphans, has_late_names;
+
+    atomic_bool is_shared; /* with an errand, which may be late */
 };
 
-void jit_names_destroy(void *self);
+/* Destroys them, unless they are shared: then they are left to the other holder. */
+void jit_names_release(void *self);
 
 /* Reads what the map has gained, checks the code that needs it, and names the orphans that it
  * safely can. It reads the process's files and memory, so it is an errand. */
 void jit_names_refresh(void *self);
+
+/* The code of a snapshot's entry may have gone long before its first use. If this returns true,
+ * the check, which is an errand, must be run before the address is looked up. */
+bool jit_names_needs_check(struct jit_names *names, uint64_t address);
+void jit_names_check(void *self);
 
 /* NULL if the address has no name as of that time. It is then kept as an orphan. */
 const char *jit_names_find(struct jit_names *names, uint64_t address, int64_t time_ns);
