@@ -6,8 +6,8 @@ import time
 
 from harness.basics import run
 from harness.lab import FOREVER, FREQUENCY_HZ, Lab
-from harness.runtimes import (DEBIAN_PYTHON, NODE_FLAGS, PROGRAMS, build_go, conda_program,
-                              java_command, remove_maps_at_end, with_conda)
+from harness.runtimes import (DEBIAN_PYTHON, PROGRAMS, build_go, conda_program,
+                              java_command, node_command, remove_maps_at_end, with_conda)
 
 from profilers import cpu_seconds_of
 
@@ -18,7 +18,7 @@ COMMANDS = {
     "C": lambda lab: [lab.build("split")],
     "Python": lambda lab: [DEBIAN_PYTHON, PROGRAMS / "split.py"],
     "Go": lambda lab: [build_go(lab, "debian", "split.go", "-ldflags=-s -w")],
-    "Node": lambda lab: ["node", *NODE_FLAGS, PROGRAMS / "split.js"],
+    "Node": lambda lab: [*node_command(lab), PROGRAMS / "split.js"],
     "Java": lambda lab: java_command(lab, "-XX:+PreserveFramePointer"),
 }
 

@@ -8,8 +8,8 @@ import pytest
 from harness.basics import run, wait_for
 from harness.figures import MIN_SAMPLES, functions, rows_by, warning, warning_codes
 from harness.lab import FOREVER
-from harness.runtimes import (NODE_FLAGS, PROGRAMS, assert_split, java_command, names,
-                              remove_maps_at_end, under)
+from harness.runtimes import (PROGRAMS, assert_split, java_command, names,
+                              node_command, remove_maps_at_end, under)
 from harness.unwinding import ENOUGH, assert_marked, count, settled, stacks_of
 
 SPLIT_JS = PROGRAMS / "split.js"
@@ -36,7 +36,7 @@ def in_java(name):
 
 
 def test_node(lab, daemon):
-    job = start(lab, "node", *NODE_FLAGS, SPLIT_JS, FOREVER)
+    job = start(lab, *node_command(lab), SPLIT_JS, FOREVER)
     wait_for_made_code(daemon, job, "spin")
     answer = stacks_of(daemon, job.kill())
     # While V8 swaps a running function's code for better, that function is briefly there twice.
@@ -52,7 +52,7 @@ def test_node(lab, daemon):
 
 
 def test_a_builtin_without_a_frame_keeps_its_caller(lab, daemon):
-    job = start(lab, "node", *NODE_FLAGS, "--no-opt", "--no-sparkplug", SPLIT_JS, FOREVER)
+    job = start(lab, *node_command(lab), "--no-opt", "--no-sparkplug", SPLIT_JS, FOREVER)
 
     def callers():
         """Only `spin` takes a remainder."""

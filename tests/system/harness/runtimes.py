@@ -11,9 +11,6 @@ PROGRAMS = SOURCE_DIR / "tests/workloads/runtimes"
 DEBIAN_PYTHON = "/usr/bin/python3"
 INSTALL_SECONDS = 600
 
-NODE_FLAGS = ["--perf-basic-prof", "--interpreted-frames-native-stack", "--no-turbo-inlining",
-              "--no-logfile-per-isolate", "--logfile=/dev/null"]
-
 # A perf map has one name for all interpreted methods, and none for inlined ones.
 JAVA_FLAGS = ["-Xcomp", "-XX:TieredStopAtLevel=1", "-XX:-Inline", "-XX:CompileCommand=quiet",
               "-XX:CompileCommand=compileonly,Split::*"]
@@ -43,6 +40,11 @@ def build_go(lab, which, source, *flags):
         env={"GO111MODULE": "off", "GOCACHE": str(BUILD_DIR / "go-cache"), "CC": "gcc",
              "CGO_ENABLED": str(int(source == "cgo"))})
     return program
+
+
+def node_command(lab):
+    return ["node", "--perf-basic-prof", "--interpreted-frames-native-stack", "--no-turbo-inlining",
+            "--no-logfile-per-isolate", f"--logfile={lab.folder}/v8.log"]
 
 
 def java_command(lab, *flags):
