@@ -203,12 +203,15 @@ def test_an_unknown_version_keeps_its_native_frames(lab, daemon):
         file.seek(next(offset + address - start + 2 for offset, start, size in segments
                        if start <= address < start + size))
         file.write(bytes([99]))
+    # Under the same build id it would share what is known of the real one, which the gate runs.
+    build_id = bytes.fromhex(re.search(r"Build ID: (\w+)", readelf(program, "--notes"))[1])
+    program.write_bytes(program.read_bytes().replace(build_id, build_id[::-1]))
 
     answer = stacks_of(daemon, lab.run("env", "PYTHONHOME=/usr", program, SPLIT, 0.4))
     assert not any(names(stack, "python") for stack in answer["stacks"])
     assert count(under(answer, "user", "_PyEval_EvalFrameDefault")) >= MIN_SAMPLES
     row = rows_by(settled(daemon, "symbols"), "path")[str(program)]
-    assert any("CPython 3.99" in remedy for remedy in row["remedies"])
+    assert any("CPython 3.99" in remedy for remedy in row["remedies"]), row["remedies"]
 
 
 if with_conda("py-spy"):

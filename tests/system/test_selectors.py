@@ -60,7 +60,8 @@ def test_labels(scene):
     assert boxed["container"] == CONTAINER
     assert rows["guest"]["uid"] == NOBODY
     by_cgroup = rows_by(scene.daemon.ask("top", "--by", "cgroup", "--comm", "web"), "cgroup")
-    assert by_cgroup[scene.unit.path]["self_samples"] == web["samples"]
+    # A sample late in execve has the new name, but belongs to the row of the program before.
+    assert by_cgroup[scene.unit.path]["self_samples"] == scene.daemon.samples("--comm", "web")
 
 
 def test_pid(scene):

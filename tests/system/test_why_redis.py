@@ -100,7 +100,8 @@ def rises_during(scene, incident, function):
 
 def test_a_loop_of_keys(scene):
     change = min(rises_during(scene, scene.keys, "keysCommand"), key=itemgetter("base_cores"))
-    assert (change["kind"], change["base_cores"]) == ("cpu", 0)
+    # The last KEYS may run on into the next bucket, which counts for the base.
+    assert change["kind"] == "cpu" and change["base_cores"] < change["cores"] / 20
     callers = follow(scene.daemon, change)["callers"]
     assert callers["function"] == "keysCommand" and callers["samples"] > 0
 
