@@ -7,7 +7,7 @@ from harness.basics import wait_for
 from harness.figures import MIN_SAMPLES, functions, rows_by
 from harness.lab import FOREVER
 from harness.runtimes import PROGRAMS, assert_split, build_go, has_run, under, with_conda
-from harness.unwinding import count, describe, settled, stacks_of
+from harness.unwinding import assert_marked, calls, count, describe, settled, stacks_of
 from harness.waits import start_recording
 
 VERSIONS = ["debian", *with_conda("go-nocgo")]
@@ -57,7 +57,10 @@ def test_stack_switches(lab, daemon, version, way, across, caller):
     job = lab.start(build_go(lab, version, "switches.go", STRIP), way, FOREVER)
     stacks = under(record_until(daemon, job, across), "user", across)
     for stack in stacks:
-        assert stack["complete"], describe(stack)
+        # copystack sets a goroutine's new bounds a few instructions before its new place.
+        if not stack["complete"]:
+            assert_marked(stack, "other_stack")
+            assert calls(stack)[0] == "runtime.copystack" or "runtime.sigtrampgo" in calls(stack)
     assert any(caller in functions(stack) for stack in stacks)
 
 

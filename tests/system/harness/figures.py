@@ -28,7 +28,11 @@ def samples_through(answer, *chain):
 
 
 def rows_by(answer, key):
-    return {row[key]: row for row in answer["rows"]}
+    """Of rows that share a value, the first: one sample inside execve can make a second."""
+    rows = {}
+    for row in answer["rows"]:
+        rows.setdefault(row[key], row)
+    return rows
 
 
 def as_rolled_up(rows):
