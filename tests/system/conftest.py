@@ -1,4 +1,6 @@
 """Fixtures for tests that run the real profd and profctl, from $PROFD_BUILD_DIR."""
+import fcntl
+
 import pytest
 
 pytest.register_assert_rewrite("harness")
@@ -11,6 +13,15 @@ from harness.workloads import Workloads  # noqa: E402
 def workloads():
     with scratch_folder() as folder:
         yield Workloads(folder)
+
+
+@pytest.fixture(autouse=True)
+def turn(request):
+    """Every daemon hears of every fork and mapping, so a test that floods those runs alone."""
+    with open(__file__) as lock:
+        is_flood = request.node.get_closest_marker("floods")
+        fcntl.flock(lock, fcntl.LOCK_EX if is_flood else fcntl.LOCK_SH)
+        yield
 
 
 @pytest.fixture

@@ -107,6 +107,7 @@ def test_32_bit_process_is_counted_named_and_marked(lab, daemon, linking):
     assert answer["quality"]["cut"]["32_bit"] >= count(stacks)
 
 
+@pytest.mark.floods
 def test_fork_storm_while_the_daemon_is_stopped(lab, daemon, twins):
     red, blue = twins
     steady = lab.start(lab.build("spin"), FOREVER)

@@ -133,6 +133,7 @@ def open_files_beneath(daemon, folder):
     return [path for path in paths if path.startswith(f"{folder}/")]
 
 
+@pytest.mark.floods
 def test_2000_binaries_leave_no_descriptors(lab, daemon):
     contents = lab.build("spin", "-Wl,--build-id=none").read_bytes()
     folder = lab.folder / "copies"

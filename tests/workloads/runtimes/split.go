@@ -7,7 +7,7 @@ import (
 	"syscall"
 )
 
-const unit = 100000
+const unit = 500000
 
 var value = 1
 

@@ -2,7 +2,7 @@
 import sys
 import time
 
-UNIT = 5000
+UNIT = 50000  # a cycle spans many samples, so it cannot keep in step with them
 
 
 def spin(count):
