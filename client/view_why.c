@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "format.h"
+#include "protocol/reply.h"
 #include "view.h"
 
 enum {
@@ -80,21 +81,9 @@ static void print_change(const json_t *change)
     printf("%*snext: %s\n", INDENT, "", next);
 }
 
-static bool has_warning(const json_t *reply, const char *code)
-{
-    size_t index;
-    json_t *warning;
-
-    json_array_foreach (json_object_get(reply, "warnings"), index, warning) {
-        if (strcmp(json_get_string(warning, "code"), code) == 0)
-            return true;
-    }
-    return false;
-}
-
 static bool could_compare(const json_t *reply)
 {
-    return !has_warning(reply, "no_base") &&
+    return !reply_has_warning(reply, "no_base") &&
            json_get_number(json_object_get(reply, "quality"), "recorded_seconds") > 0;
 }
 
@@ -107,7 +96,7 @@ static void print_why(const json_t *reply, const json_t *params)
     json_array_foreach (changes, index, change)
         print_change(change);
     if (json_array_size(changes) == 0 && could_compare(reply)) {
-        puts(has_warning(reply, "nothing_before")
+        puts(reply_has_warning(reply, "nothing_before")
                  ? "\nnothing significant changed within the window"
                  : "\nnothing significant changed, in the window or since the time before it");
         print_outside(json_object_get(reply, "outside"));

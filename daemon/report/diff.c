@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "profile/cut.h"
+#include "protocol/reply.h"
 #include "protocol/units.h"
 #include "report/envelope.h"
 #include "report/groups.h"
@@ -221,18 +222,6 @@ static void write_comparison(struct comparison *comparison, const json_t *params
                         comparison->has_both ? json_boolean(differs) : json_null());
 }
 
-static bool has_warning(const json_t *reply, const char *code)
-{
-    size_t index;
-    json_t *warning;
-
-    json_array_foreach (json_object_get(reply, "warnings"), index, warning) {
-        if (strcmp(json_get_string(warning, "code"), code) == 0)
-            return true;
-    }
-    return false;
-}
-
 /* What is wrong with the base is as wrong with the comparison. */
 static void repeat_base_warnings(const struct answer *base, json_t *reply)
 {
@@ -244,7 +233,7 @@ static void repeat_base_warnings(const struct answer *base, json_t *reply)
                         warning) {
         const char *code = json_get_string(warning, "code");
 
-        if (!has_warning(reply, code))
+        if (!reply_has_warning(reply, code))
             warnings_add(reply, code, "in the base, %s", json_get_string(warning, "message"));
     }
     array_each (gap, &base->coverage.gaps)

@@ -1,0 +1,18 @@
+/* Reads a reply, as both programs need to. */
+#pragma once
+
+#include <string.h>
+
+#include "base/json.h"
+
+static inline bool reply_has_warning(const json_t *reply, const char *code)
+{
+    size_t index;
+    json_t *warning;
+
+    json_array_foreach (json_object_get(reply, "warnings"), index, warning) {
+        if (strcmp(json_get_string(warning, "code"), code) == 0)
+            return true;
+    }
+    return false;
+}
