@@ -214,12 +214,13 @@ static void print_timeline(const json_t *reply, const json_t *params)
     const json_t *window = json_object_get(reply, "window");
     double step = fmax(json_get_number(reply, "step_seconds"), 0.001);
     double since = floor(json_get_number(window, "since") / step) * step;
-    /* A last step that has only just begun would be mostly noise. */
-    double steps =
-        fmax(ceil((json_get_number(window, "until") - fmin(step / 2, 1) - since) / step), 1);
+    const json_t *points = json_object_get(reply, "points");
+    /* A last step that has only just begun would be mostly noise, but is better than nothing. */
+    double ignored = json_array_size(points) > 1 ? fmin(step / 2, 1) : 0;
+    double steps = fmax(ceil((json_get_number(window, "until") - ignored - since) / step), 1);
     double steps_a_column = ceil(steps / most_columns(reply));
-    struct chart chart = {json_object_get(reply, "points"), since, step * steps_a_column,
-                          (int)ceil(steps / steps_a_column), has_unicode() ? unicode : ascii};
+    struct chart chart = {points, since, step * steps_a_column, (int)ceil(steps / steps_a_column),
+                          has_unicode() ? unicode : ascii};
 
     print_measure(&chart, reply, "cores",
                   json_object_get(reply, "events") ? "Events a second" : "CPU, in cores");
