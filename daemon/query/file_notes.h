@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "profile/dictionary.h"
+#include "profile/notes.h"
 #include "query/sources.h"
-#include "symbol/notes.h"
 
 /* How much is to be known about frames. More takes longer. */
 enum detail {

@@ -1,6 +1,6 @@
 #include "symbol/line_sources.h"
 
-#include "symbol/notes.h"
+#include "profile/notes.h"
 
 struct dwarf_findings line_sources_look_up(const struct line_sources *sources,
                                            const uint64_t *addresses, size_t count,

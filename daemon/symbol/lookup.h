@@ -7,9 +7,9 @@
 #include <stdint.h>
 
 #include "base/errand.h"
+#include "profile/notes.h"
 #include "store/reader.h"
 #include "symbol/keeping.h"
-#include "symbol/notes.h"
 #include "symbol/search.h"
 #include "symbol/spawner.h"
 

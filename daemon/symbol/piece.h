@@ -7,7 +7,7 @@
 
 #include "base/buffer.h"
 #include "object/disassembly.h"
-#include "symbol/notes.h"
+#include "profile/notes.h"
 
 #define PIECE_MAX_BYTES MIB
 

@@ -5,8 +5,8 @@
 #include <stdint.h>
 
 #include "base/buffer.h"
+#include "profile/notes.h"
 #include "store/kept_code.h"
-#include "symbol/notes.h"
 
 /* The kernel's code is found by name: where it was loaded is not where its file has it. */
 struct kernel_function {

@@ -7,9 +7,9 @@
 
 #include "base/error.h"
 #include "object/object.h"
+#include "profile/notes.h"
 #include "store/store.h"
 #include "symbol/keeping.h"
-#include "symbol/notes.h"
 
 /* What these point to must outlast the symbolizer. */
 struct symbolizer_options {

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#include "symbol/notes.h"
+#include "profile/notes.h"
 
 enum {
     SITES = 8,   /* calls in a function */

@@ -1,4 +1,4 @@
-#include "symbol/notes.h"
+#include "profile/notes.h"
 
 #include <sys/param.h>
 
