@@ -6,6 +6,7 @@ AM_CPPFLAGS = -include build-config.h -I$(top_srcdir)/daemon -isystem daemon/cap
 	$(COMMON_CFLAGS) $(DAEMON_CFLAGS) $(CLIENT_CFLAGS)
 AM_CFLAGS = -std=gnu17 -pthread -fstack-protector-strong $(WARNINGS) $(SANITIZERS)
 AM_LDFLAGS = -Wl,--as-needed -Wl,-z,relro,-z,now
+ARFLAGS = cr
 
 noinst_LIBRARIES =
 BUILT_SOURCES =

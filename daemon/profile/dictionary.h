@@ -28,6 +28,7 @@ enum frame_flag {
     FRAME_INFERRED = 1 << 0, /* found without unwind rules */
     FRAME_INLINED = 1 << 1,
     FRAME_UNNAMED = 1 << 2, /* no symbol covers it, and its name is a stand-in */
+    FRAME_BLURRED = 1 << 3, /* in a roll-up, it stands for other addresses of its function too */
 };
 
 struct frame {
@@ -36,7 +37,10 @@ struct frame {
     uint64_t address;
     uint32_t code;
     uint32_t name; /* string */
-    uint32_t file; /* string */
+    union {
+        uint32_t file;    /* string */
+        uint32_t inlined; /* a blurred frame has no line, but may lie in a call of this name */
+    };
     union {
         uint32_t line;
         uint32_t

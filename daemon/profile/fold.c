@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "profile/blur.h"
 #include "profile/cut.h"
 
 /* The rows of one process whose stacks differ only in their leaf. Alone, each address of a hot
@@ -119,28 +120,42 @@ static uint32_t blur_wait(struct merge *merge, uint32_t id)
     return dictionary_add_labels(merge->into, &labels);
 }
 
-static bool fold_profile(const struct profile *from, enum profile_kind kind, struct merge *merge,
-                         size_t budget, struct profile *into)
+static bool stays_whole(struct table *families, const struct dictionary *dictionary,
+                        const struct row *row)
 {
+    struct family_key key = family_of(dictionary, row);
+    const struct family *family = table_find(families, &key);
+
+    return !key.caller || (family && family->is_kept);
+}
+
+static bool fold_profile(const struct profile *from, enum profile_kind kind, struct merge *merge,
+                         struct folding folding, struct profile *into)
+{
+    CLEANUP(blur_deinit) struct blur blur = blur_begin(merge, folding.inlined_of);
     const struct dictionary *dictionary = merge->from;
     AUTO_FREE uint8_t *cut_of = cut_of_stacks(dictionary);
     AUTO_TABLE struct table families = TABLE_BY_KEY(struct family);
-    uint64_t blurred_weight = kind == PROFILE_WALL ? weight_at_rank(from, budget / 2) : 0;
+    uint64_t blurred_weight = kind == PROFILE_WALL ? weight_at_rank(from, folding.budget / 2) : 0;
     uint32_t root = 0;
 
     rank_families(&families, dictionary, from, cut_of);
-    choose_families(&families, dictionary, budget);
+    choose_families(&families, dictionary, folding.budget);
     profile_each (row, from) {
-        struct family_key key = family_of(dictionary, row);
-        const struct family *family = table_find(&families, &key);
+        if (!stays_whole(&families, dictionary, row))
+            blur_consider(&blur, row);
+    }
+    blur_choose(&blur, folding.budget);
+
+    profile_each (row, from) {
         uint32_t labels = blurred_weight && row->amount.weight <= blurred_weight
                               ? blur_wait(merge, row->key.labels)
                               : merge_labels(merge, row->key.labels);
 
-        if (!key.caller || (family && family->is_kept)) {
+        if (stays_whole(&families, dictionary, row)) {
             profile_add(into, labels, merge_stack(merge, row->key.stack), row->amount);
         } else {
-            uint32_t leaf = merge_frame(merge, dictionary_stack(dictionary, row->key.stack)->frame);
+            uint32_t leaf = blur_leaf(&blur, row);
 
             root = root ?: cut_add_root(merge->into, CUT_FOLDED);
             profile_add(into, labels, dictionary_add_stack(merge->into, root, leaf), row->amount);
@@ -149,14 +164,15 @@ static bool fold_profile(const struct profile *from, enum profile_kind kind, str
     return root || blurred_weight;
 }
 
-bool fold_bucket(const struct bucket *from, struct merge *merge, size_t budget, struct bucket *into)
+bool fold_bucket(const struct bucket *from, struct merge *merge, struct folding folding,
+                 struct bucket *into)
 {
     bool has_lost = false;
 
     for (enum profile_kind kind = 0; kind < PROFILE_KIND_COUNT; kind++) {
         if (from->profiles[kind].rows.count)
             has_lost |=
-                fold_profile(&from->profiles[kind], kind, merge, budget, &into->profiles[kind]);
+                fold_profile(&from->profiles[kind], kind, merge, folding, &into->profiles[kind]);
     }
     for (uint32_t i = 0; i < from->usage.count; i++) {
         const struct usage_row *row = table_at(&from->usage, i);

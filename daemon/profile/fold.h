@@ -8,7 +8,13 @@
 #include "profile/merge.h"
 #include "profile/profile.h"
 
-/* Adds a bucket to an empty one of another dictionary. `budget` is roughly the number of frames and
- * rows that whole stacks may take, for each kind. Returns whether any detail was lost. */
-bool fold_bucket(const struct bucket *from, struct merge *merge, size_t budget,
+struct folding {
+    /* For each kind, roughly the number of frames and rows that whole stacks may take. As many rows
+     * again keep their leaf's address. */
+    size_t budget;
+    const uint32_t *inlined_of; /* for blur.h; NULL keeps every address */
+};
+
+/* Adds a bucket to an empty one of another dictionary. Returns whether any detail was lost. */
+bool fold_bucket(const struct bucket *from, struct merge *merge, struct folding folding,
                  struct bucket *into);

@@ -64,8 +64,9 @@ static uint32_t join_frame(struct joiner *joiner, struct dictionary *into, struc
 {
     while (joiner->joins.count <= frame.code)
         array_push(&joiner->joins,
-                   joiner->may_join(joiner->context, (uint32_t)joiner->joins.count));
-    if (!joiner->joins.at[frame.code])
+                   joiner->may_join &&
+                       joiner->may_join(joiner->context, (uint32_t)joiner->joins.count));
+    if (!joiner->joins.at[frame.code] && !(frame.flags & FRAME_BLURRED))
         return dictionary_add_frame(into, frame);
 
     struct frame function = frame;
@@ -77,19 +78,21 @@ static uint32_t join_frame(struct joiner *joiner, struct dictionary *into, struc
     return joiner->frame_of.at[id];
 }
 
+uint32_t merge_frame_value(struct merge *merge, struct frame frame)
+{
+    frame.code = merge_code(merge, frame.code);
+    frame.name = merge_string(merge, frame.name);
+    frame.file = merge_string(merge, frame.file);
+    return merge->joiner ? join_frame(merge->joiner, merge->into, frame)
+                         : dictionary_add_frame(merge->into, frame);
+}
+
 uint32_t merge_frame(struct merge *merge, uint32_t id)
 {
     uint32_t *known = memo(&merge->frames, id);
 
-    if (id && !*known) {
-        struct frame frame = *dictionary_frame(merge->from, id);
-
-        frame.code = merge_code(merge, frame.code);
-        frame.name = merge_string(merge, frame.name);
-        frame.file = merge_string(merge, frame.file);
-        *known = merge->joiner ? join_frame(merge->joiner, merge->into, frame)
-                               : dictionary_add_frame(merge->into, frame);
-    }
+    if (id && !*known)
+        *known = merge_frame_value(merge, *dictionary_frame(merge->from, id));
     return *known;
 }
 

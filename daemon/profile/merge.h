@@ -8,9 +8,10 @@
 
 typedef ARRAY(uint32_t) id_list;
 
-/* Lets the first address that is met in a function stand for all its others. */
+/* Lets the first address that is met in a function stand for all its others. It always does so for
+ * blurred frames. */
 struct joiner {
-    /* Is asked once about each object of the dictionary that is merged into. */
+    /* Is asked once about each object of the dictionary that is merged into. May be NULL. */
     bool (*may_join)(void *context, uint32_t code);
     void *context;
 
@@ -46,5 +47,7 @@ uint32_t merge_labels(struct merge *merge, uint32_t id);
 uint32_t merge_frame(struct merge *merge, uint32_t id);
 uint32_t merge_stack(struct merge *merge, uint32_t stack);
 
-/* Rewrites labels that are in no dictionary yet. */
+/* For words that are in no dictionary yet. The second rewrites the labels, and does not add them.
+ */
+uint32_t merge_frame_value(struct merge *merge, struct frame frame);
 void merge_label_values(struct merge *merge, struct labels *labels);

@@ -84,6 +84,15 @@ void bucket_add_usage(struct bucket *bucket, uint32_t labels, const struct usage
     usage_add(&((struct usage_row *)table_ensure(&bucket->usage, &labels))->usage, usage);
 }
 
+size_t bucket_count_rows(const struct bucket *bucket)
+{
+    size_t count = 0;
+
+    for (size_t kind = 0; kind < PROFILE_KIND_COUNT; kind++)
+        count += bucket->profiles[kind].rows.count;
+    return count;
+}
+
 size_t bucket_size_bytes(const struct bucket *bucket)
 {
     size_t size_bytes = table_size_bytes(&bucket->usage);

@@ -112,5 +112,6 @@ struct bucket {
 void bucket_init(struct bucket *bucket, struct span span);
 void bucket_deinit(struct bucket *bucket);
 void bucket_add_usage(struct bucket *bucket, uint32_t labels, const struct usage *usage);
+size_t bucket_count_rows(const struct bucket *bucket);
 size_t bucket_size_bytes(const struct bucket *bucket);
 uint64_t counters_lost_samples(const uint64_t values[COUNTER_COUNT]);

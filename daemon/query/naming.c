@@ -17,6 +17,8 @@ struct naming {
 
 static uint32_t readable_name(struct naming *naming, uint32_t symbol)
 {
+    if (demangle_is_plain(dictionary_string(naming->dictionary, symbol)))
+        return symbol;
     array_extend(&naming->readable, (size_t)symbol + 1);
     if (!naming->readable.at[symbol]) {
         naming->scratch.count = 0;
@@ -46,6 +48,20 @@ static void add_frame(struct naming *naming, struct frame frame)
     array_push(&naming->frames, dictionary_add_frame(naming->dictionary, frame));
 }
 
+/* Where a file has no lines anyway, only those who read addresses need to know of the blur. */
+static void add_blurred(struct naming *naming, struct frame frame, const struct notes *notes)
+{
+    uint32_t inlined = frame.inlined;
+
+    frame.inlined = 0;
+    if (naming->detail < (notes->facts[FACT_LINES] ? DETAIL_LINES : DETAIL_ADDRESSES))
+        frame.flags &= ~(uint32_t)FRAME_BLURRED;
+    add_frame(naming, frame);
+    if (inlined && naming->detail >= DETAIL_LINES)
+        add_frame(naming, (struct frame){frame.address, frame.code, inlined,
+                                         .flags = FRAME_INLINED | FRAME_BLURRED});
+}
+
 static void expand_frame(struct naming *naming, struct frame frame)
 {
     const struct notes *notes = &naming->files->by_code.at[frame.code];
@@ -63,6 +79,10 @@ static void expand_frame(struct naming *naming, struct frame frame)
             frame.name = noted_string(naming, notes, name);
             frame.flags &= ~(uint32_t)FRAME_UNNAMED;
         }
+    }
+    if (frame.flags & FRAME_BLURRED) {
+        add_blurred(naming, frame, notes);
+        return;
     }
     if (!count || naming->detail < DETAIL_LINES) {
         add_frame(naming, frame);

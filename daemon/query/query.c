@@ -6,6 +6,7 @@
 /* About ten minutes of a busy 16-CPU host. */
 #define USUAL_BUDGET_BYTES (4 * MIB)
 #define COMPARISON_BUDGET_BYTES (16 * MIB)
+#define SLACK_PARTS 100
 
 static void name_and_filter(struct answer *answer, struct needs needs)
 {
@@ -85,6 +86,10 @@ static struct error *gather(const struct sources *sources, struct needs needs,
                                  : needs.compares ? COMPARISON_BUDGET_BYTES
                                                   : USUAL_BUDGET_BYTES,
                                  needs.step_ms};
+
+    /* The fine buckets at a day's ends would take as long as all that lies between. */
+    if (!needs.compares && !needs.step_ms)
+        wishes.slack_ms = (selector->window.until_ms - selector->window.since_ms) / SLACK_PARTS;
 
     if (sources->recorder)
         answer->lacks_present = !recorder_list_recent(sources->recorder, &recent);

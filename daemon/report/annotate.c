@@ -4,6 +4,7 @@
 #include "report/envelope.h"
 #include "report/listing_json.h"
 #include "report/report.h"
+#include "report/shares.h"
 #include "report/warnings.h"
 
 enum {
@@ -72,6 +73,12 @@ static void warn_of_lacks(json_t *reply, const struct answer *answer,
 
     array_each (at, &listing->instructions)
         without_code += !at->piece;
+    if (listing->blurred.weight)
+        warnings_add(reply, "folded_addresses",
+                     "roll-ups keep no address for %.2g%% of this function's time, which is in its "
+                     "totals and on no line%s",
+                     100 * share_of(listing->blurred, listing->total),
+                     warnings_way_to_detail(answer));
     if (subject->pieces.is_pending)
         warnings_add(reply, "symbols_pending", "its code is still being read: ask again");
     else if (without_code && dictionary_code(dictionary, subject->code)->kind == CODE_KERNEL)

@@ -38,6 +38,23 @@ static bool are_notable(const struct suspects *suspects, const struct answer *an
            share_interval(suspects->amount, answer->profile.total).low > NOTABLE_SHARE;
 }
 
+/* By frame, or NULL if there is none. The caller frees the array. */
+static bool *find_kernel_frames(const struct dictionary *dictionary, bool (*is_meant)(const char *))
+{
+    bool *found = NULL;
+
+    for (uint32_t id = 1; id < dictionary->frames.count; id++) {
+        const struct frame *frame = dictionary_frame(dictionary, id);
+
+        if (dictionary_code(dictionary, frame->code)->kind == CODE_KERNEL &&
+            is_meant(dictionary_string(dictionary, frame->name))) {
+            found = found ?: memory_alloc(dictionary->frames.count, sizeof *found);
+            found[id] = true;
+        }
+    }
+    return found;
+}
+
 static bool turns_interrupts_on(const char *function)
 {
     return text_has_word("finish_task_switch finish_lock_switch _raw_spin_unlock_irqrestore "
@@ -61,13 +78,11 @@ void check_skid(const struct answer *answer, const struct summary *summary, stru
 {
     const struct dictionary *dictionary = &answer->dictionary;
     CLEANUP(suspects_deinit) struct suspects suspects = suspects_for(dictionary);
+    AUTO_FREE bool *is_suspect = find_kernel_frames(dictionary, turns_interrupts_on);
 
     profile_each (row, &answer->profile) {
-        uint32_t name = dictionary_leaf(dictionary, row->key.stack)->name;
-
-        if (dictionary_leaf_kind(dictionary, row->key.stack) == CODE_KERNEL &&
-            turns_interrupts_on(dictionary_string(dictionary, name)))
-            suspects_add(&suspects, name, row->amount);
+        if (is_suspect && is_suspect[dictionary_stack(dictionary, row->key.stack)->frame])
+            suspects_add(&suspects, dictionary_leaf(dictionary, row->key.stack)->name, row->amount);
     }
 
     double share = share_of(suspects.amount, answer->profile.total);
@@ -90,7 +105,7 @@ void check_skid(const struct answer *answer, const struct summary *summary, stru
             leader);
 }
 
-static bool is_profilers(const struct dictionary *dictionary, const struct frame *frame)
+static bool is_profilers(const char *name)
 {
     static const char *const prefixes[] = {
         "perf_",       "__perf_",     "___perf_",      "x86_pmu_",    "intel_pmu_",
@@ -98,10 +113,7 @@ static bool is_profilers(const struct dictionary *dictionary, const struct frame
         "bpf_iter_",   "trace_call_", "kprobe_",       "uprobe_",     "ftrace_",
         "__traceiter", "bpf_trampol", "__bpf_prog_ru", "trace_event",
     };
-    const char *name = dictionary_string(dictionary, frame->name);
 
-    if (dictionary_code(dictionary, frame->code)->kind != CODE_KERNEL)
-        return false;
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
         if (text_starts_with(name, prefixes[i]))
             return true;
@@ -112,12 +124,10 @@ static bool is_profilers(const struct dictionary *dictionary, const struct frame
 /* For each stack, the name of its outermost frame that is a profiler's, or 0. */
 static uint32_t *find_profilers(const struct dictionary *dictionary)
 {
-    AUTO_FREE bool *is_it = memory_alloc(dictionary->frames.count, sizeof(bool));
+    AUTO_FREE bool *is_it = find_kernel_frames(dictionary, is_profilers);
     uint32_t *names = memory_alloc(dictionary->stacks.count, sizeof *names);
 
-    for (uint32_t id = 1; id < dictionary->frames.count; id++)
-        is_it[id] = is_profilers(dictionary, dictionary_frame(dictionary, id));
-    for (uint32_t id = 1; id < dictionary->stacks.count; id++) {
+    for (uint32_t id = 1; is_it && id < dictionary->stacks.count; id++) {
         const struct stack *stack = dictionary_stack(dictionary, id);
 
         names[id] = names[stack->caller]
@@ -127,19 +137,24 @@ static uint32_t *find_profilers(const struct dictionary *dictionary)
     return names;
 }
 
+static bool is_our_command(const char *comm)
+{
+    return strcmp(comm, "profd") == 0 || strcmp(comm, "profd-helper") == 0;
+}
+
 void check_overhead(const struct answer *answer, const struct summary *summary,
                     struct finding *finding)
 {
     const struct dictionary *dictionary = &answer->dictionary;
     CLEANUP(suspects_deinit) struct suspects suspects = suspects_for(dictionary);
     AUTO_FREE uint32_t *profiler_of = find_profilers(dictionary);
+    /* Whoever asks about one process knows what it is. */
+    bool counts_ours = summary->processes > 1 && !answer->selector->comms;
     bool leader_is_command = false;
 
     profile_each (row, &answer->profile) {
         uint32_t comm = dictionary_labels(dictionary, row->key.labels)->of[LABEL_COMM];
-        /* Whoever asks about one process knows what it is. */
-        bool is_ours = summary->processes > 1 && !answer->selector->comms &&
-                       text_has_word("profd profd-helper", dictionary_string(dictionary, comm));
+        bool is_ours = counts_ours && is_our_command(dictionary_string(dictionary, comm));
         uint32_t name = is_ours ? comm : profiler_of[row->key.stack];
 
         if (name)

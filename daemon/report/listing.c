@@ -161,7 +161,9 @@ static void list_uncovered(struct lister *lister)
     AUTO_ARRAY id_list uncovered = {0};
 
     array_each (id, &lister->subject->frames) {
-        if (!instruction_at(listing, dictionary_frame(dictionary, *id)->address))
+        const struct frame *frame = dictionary_frame(dictionary, *id);
+
+        if (!(frame->flags & FRAME_BLURRED) && !instruction_at(listing, frame->address))
             array_push(&uncovered, *id);
     }
     array_each (id, &uncovered) {
@@ -240,7 +242,9 @@ static void charge_stack(struct lister *lister, uint32_t leaf, struct amount amo
             add_cost(&lister->listing->cost, !callee, leaf, amount);
             amount_add(&lister->listing->total, amount);
         }
-        if (is_wanted)
+        if (is_wanted && frame->flags & FRAME_BLURRED)
+            amount_add(&lister->listing->blurred, amount);
+        else if (is_wanted)
             charge(lister, frame, callee, leaf, amount);
         is_counted |= is_wanted;
         is_wanted = false;

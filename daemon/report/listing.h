@@ -39,6 +39,7 @@ struct listing {
     struct table lines; /* the first is none */
     struct listing_cost cost;
     struct amount total;
+    struct amount blurred; /* the part of it that is on no instruction */
 };
 
 void listing_init(struct listing *listing, const struct answer *answer,

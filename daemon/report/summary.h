@@ -8,7 +8,7 @@
 
 struct summary {
     /* Of what is shown. */
-    struct amount in_kernel, unnamed;
+    struct amount in_kernel, unnamed, blurred;
     uint64_t samples_by_cut[CUT_COUNT];
     uint64_t nameless_kernel_samples;
     bool from_proc; /* some waits were read from /proc */

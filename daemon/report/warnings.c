@@ -79,6 +79,11 @@ static void warn_of_no_samples(json_t *warnings, const struct answer *answer)
     warn(warnings, "no_samples", "no samples in that window: %s", why);
 }
 
+const char *warnings_way_to_detail(const struct answer *answer)
+{
+    return answer->selector->whole ? "" : "; --whole reads what is left of the fine buckets";
+}
+
 static void warn_of_rollups(json_t *warnings, const struct answer *answer,
                             const struct summary *summary)
 {
@@ -86,13 +91,19 @@ static void warn_of_rollups(json_t *warnings, const struct answer *answer,
     int64_t asked_ms = asked.until_ms - asked.since_ms,
             extra_ms = used.until_ms - used.since_ms - asked_ms;
     uint64_t folded = summary->samples_by_cut[CUT_FOLDED];
+    AUTO_FREE char *lineless =
+        summary->blurred.samples
+            ? memory_format(", and no line for %.2g%%", 100 * (double)summary->blurred.samples /
+                                                            (double)answer->profile.total.samples)
+            : NULL;
 
     if (folded)
         warn(warnings, "folded_stacks",
-             "roll-ups keep only the leaf of %.2g%% of the samples, under [folded]: self times are "
-             "exact, and callers' totals too low%s",
-             100 * (double)folded / (double)answer->profile.total.samples,
-             answer->selector->whole ? "" : "; --whole reads what is left of the fine buckets");
+             "roll-ups keep only the leaf of %.2g%% of the samples, under [folded]%s: functions' "
+             "self "
+             "times are exact, and callers' totals too low%s",
+             100 * (double)folded / (double)answer->profile.total.samples, lineless ?: "",
+             warnings_way_to_detail(answer));
     if (answer->blurred_ns)
         warn(warnings, "folded_waits",
              "roll-ups keep no thread id or target for %.2g%% of the time: sums by process, cause "

@@ -12,3 +12,6 @@ __attribute__((format(printf, 3, 4))) void warnings_add(json_t *reply, const cha
 
 /* For a function that no sample has. It names those that may have been meant. */
 void warnings_add_unseen(json_t *reply, const struct answer *answer, const char *function);
+
+/* The end of a warning about what roll-ups lack. */
+const char *warnings_way_to_detail(const struct answer *answer);

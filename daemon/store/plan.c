@@ -57,7 +57,10 @@ static bool is_usable(const struct node *node, struct plan_wishes wishes, unsign
         return false;
     if (node->level == 0 || node->children_ms < overlap_ms(span, wishes.window))
         return true;
-    return wishes.window.since_ms <= span.since_ms && span.until_ms <= wishes.window.until_ms &&
+
+    int64_t slack_ms = max_level > 0 ? wishes.slack_ms : 0;
+    return wishes.window.since_ms <= span.since_ms + slack_ms &&
+           span.until_ms - slack_ms <= wishes.window.until_ms &&
            (!wishes.step_ms ||
             span.since_ms / wishes.step_ms == (span.until_ms - 1) / wishes.step_ms) &&
            (node->level <= max_level || !node->is_folded);

@@ -12,6 +12,7 @@ struct plan_wishes {
     struct span window;
     uint64_t budget_bytes; /* beyond this, roll-ups that lack detail take their children's place */
     int64_t step_ms;       /* unless 0, none may straddle a multiple of it if that can be helped */
+    int64_t slack_ms;      /* over the budget, a roll-up may reach so far out of the window */
 };
 
 struct planned {

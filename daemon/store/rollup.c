@@ -2,6 +2,7 @@
 
 #include "profile/fold.h"
 #include "profile/unpacker.h"
+#include "store/inlines.h"
 #include "store/insert.h"
 #include "store/select.h"
 
@@ -26,6 +27,7 @@ struct rollup {
     struct dictionary dictionary;
     struct bucket bucket;
     struct unpacker unpacker;
+    struct joiner joiner;
     bool is_damaged;
 };
 
@@ -35,6 +37,7 @@ void rollup_abandon(struct rollup *rollup)
         return;
     array_deinit(&rollup->children);
     unpacker_deinit(&rollup->unpacker);
+    joiner_deinit(&rollup->joiner);
     bucket_deinit(&rollup->bucket);
     dictionary_deinit(&rollup->dictionary);
     free(rollup);
@@ -99,6 +102,8 @@ static struct rollup *start_next(struct sql *sql, struct store_limits limits)
         dictionary_init(&rollup->dictionary);
         bucket_init(&rollup->bucket, ALL_TIME);
         rollup->unpacker = (struct unpacker){&rollup->dictionary, .takes_pools = true};
+        rollup->joiner = JOINER_ASKING(NULL, NULL);
+        rollup->unpacker.merge.joiner = &rollup->joiner;
         return rollup;
     }
     return NULL;
@@ -137,19 +142,21 @@ static void promote(struct sql *sql, const struct rollup *rollup)
 
 /* Returns the id of the new dictionary, which is yet to be given its place among the others. */
 static int64_t insert_folded(struct sql *sql, const struct rollup *rollup,
-                             const struct bucket *from, size_t budget)
+                             const struct bucket *from, struct folding folding)
 {
     const struct child *first = rollup->children.at, *last = first + rollup->children.count - 1;
     CLEANUP(dictionary_deinit) struct dictionary dictionary;
     CLEANUP(bucket_deinit) struct bucket bucket;
-    CLEANUP(merge_deinit) struct merge merge = MERGE_BETWEEN(&rollup->dictionary, &dictionary);
+    CLEANUP(joiner_deinit) struct joiner joiner = JOINER_ASKING(NULL, NULL);
+    CLEANUP(merge_deinit)
+    struct merge merge = {&rollup->dictionary, &dictionary, .joiner = &joiner};
     int64_t id = sql_run(sql, "SELECT min(min(id), 0) - 1 FROM dictionaries");
 
     dictionary_init(&dictionary);
     bucket_init(&bucket, (struct span){first->span.since_ms, last->span.until_ms});
 
     struct pack_mark mark = pack_mark_of(&dictionary);
-    bool is_folded = fold_bucket(from, &merge, budget, &bucket);
+    bool is_folded = fold_bucket(from, &merge, folding, &bucket);
     struct packed_bucket *packed = pack_bucket(&bucket, &dictionary, mark);
 
     packed->id = packed->dictionary = id;
@@ -163,7 +170,7 @@ static int64_t insert_folded(struct sql *sql, const struct rollup *rollup,
 }
 
 /* Returns the id of its dictionary, or 0 if there is no crowd. */
-static int64_t insert_crowd(struct sql *sql, struct rollup *rollup, size_t budget)
+static int64_t insert_crowd(struct sql *sql, struct rollup *rollup, struct folding folding)
 {
     const struct child *first = rollup->children.at, *last = first + rollup->children.count - 1;
     CLEANUP(bucket_deinit) struct bucket crowd;
@@ -174,7 +181,7 @@ static int64_t insert_crowd(struct sql *sql, struct rollup *rollup, size_t budge
                      (first->span.since_ms - first->booted_ms) * NS_PER_MS, &crowd, &roster))
         return 0;
 
-    int64_t id = insert_folded(sql, rollup, &crowd, budget);
+    int64_t id = insert_folded(sql, rollup, &crowd, folding);
     sql_run(sql, "UPDATE dictionaries SET level = ?, parent = 0, recorded_ms = 0 WHERE id = ?",
             SQL_INT(LEVEL_CROWD), SQL_INT(id));
     sql_run(sql, "INSERT INTO crowds SELECT last_bucket, ?, ?, ?, ? FROM dictionaries WHERE id = ?",
@@ -188,8 +195,12 @@ static void insert_rollup(struct sql *sql, struct rollup *rollup, struct store_l
 {
     size_t budget =
         MIN(WHOLE_STACKS_BUDGET * (rollup->level + 1), limits.max_size_bytes / (2 * KIB));
-    int64_t crowd = rollup->level == 1 ? insert_crowd(sql, rollup, budget / 2) : 0;
-    int64_t id = insert_folded(sql, rollup, &rollup->bucket, budget);
+    AUTO_FREE uint32_t *inlined_of =
+        bucket_count_rows(&rollup->bucket) > budget ? inlines_find(sql, &rollup->dictionary) : NULL;
+    int64_t crowd = rollup->level == 1
+                        ? insert_crowd(sql, rollup, (struct folding){budget / 2, inlined_of})
+                        : 0;
+    int64_t id = insert_folded(sql, rollup, &rollup->bucket, (struct folding){budget, inlined_of});
 
     array_each (child, &rollup->children)
         sql_run(sql, "UPDATE dictionaries SET parent = ? WHERE id = ?", SQL_INT(id),

@@ -63,6 +63,11 @@ static bool try_demangler(int (*demangler)(const char *, int, demangle_callbackr
     return false;
 }
 
+bool demangle_is_plain(const char *symbol)
+{
+    return symbol[0] != '_' && !strchr(symbol, '.');
+}
+
 void demangle(const char *symbol, struct buffer *name)
 {
     bool is_plt = text_ends_with(symbol, "@plt");

@@ -1,7 +1,12 @@
 /* From a symbol to the function's name as people know it. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/buffer.h"
+
+/* A quick test for names that demangling would leave as they are. */
+bool demangle_is_plain(const char *symbol);
 
 /* Appends the name. C++ and Rust are demangled, and stay raw if that fails. The pieces and copies
  * that a compiler makes of a function (.cold, .isra.0, .llvm.123) all get the function's name. */

@@ -189,6 +189,8 @@ static struct error *simulate(const char *path, int64_t length_ms)
     for (int64_t i = 0; i < buckets; i++) {
         fill_bucket(&simulation, time_ns);
         ledger_advance(&simulation.ledger, time_ns += BUCKET_MS * NS_PER_MS, 0);
+        if (i % (MS_PER_HOUR / BUCKET_MS) == 0)
+            host_store_notes(simulation.host, options.store);
         /* Unlike a real host, this one could outrun the store. */
         if (store_health(options.store).queued_buckets > 60)
             store_wait_until_idle(options.store);

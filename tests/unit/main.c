@@ -3,7 +3,7 @@
 
 /* clang-format off */
 #define GROUPS(X) \
-    X(bursts) X(cfi) X(cgroup_path) X(changes) X(checks) X(config) X(containers) X(crashes) \
+    X(blur) X(bursts) X(cfi) X(cgroup_path) X(changes) X(checks) X(config) X(containers) X(crashes) \
     X(demangle) X(diff) X(disassembly) X(errand) X(expiry) X(expression) X(keeping) \
     X(go_table) X(jit) \
     X(kernel_names) X(object) X(origins) X(pack) X(params) X(perf_record) X(processes) X(procfs) \

@@ -2,7 +2,7 @@
 #include "annals.h"
 #include "replay.h"
 #include "report/envelope.h"
-#include "store/sql.h"
+#include "store/plan.h"
 
 #define PAGES_PER_HOUR ((uint32_t)(MS_PER_HOUR / PAGE_MS))
 
@@ -108,6 +108,33 @@ static void a_window_of_fine_buckets_is_not_widened(void **state)
         assert_int_equal(has[page], page >= 3 && page <= 200);
 }
 
+static size_t count_planned(struct span window, uint64_t budget_bytes, int64_t slack_ms)
+{
+    AUTO_ARRAY plan chosen = {0};
+    AUTO_SQL struct sql sql;
+
+    sql_open(&sql, ANNALS_DATABASE, SQLITE_OPEN_READONLY);
+    plan_make(&sql, (struct plan_wishes){window, budget_bytes, .slack_ms = slack_ms}, INT64_MAX,
+              &chosen);
+    assert_ok(sql_take_error(&sql));
+    return chosen.count;
+}
+
+static void a_large_window_widens_to_roll_ups_within_its_slack(void **state)
+{
+    AUTO_ANNALS struct annals *annals =
+        annals_create((struct store_limits){30 * MS_PER_DAY, 1024 * MIB, MS_PER_DAY});
+
+    annals_start(annals);
+    annals_write(annals, 4 * PAGES_PER_HOUR);
+    annals_stop(annals);
+
+    struct span window = annals_span(annals, 1, 2 * PAGES_PER_HOUR - 2);
+    assert_int_equal(count_planned(window, 1, PAGE_MS), 2);
+    assert_true(count_planned(window, 1, PAGE_MS - 1) > 2);
+    assert_true(count_planned(window, UINT64_MAX, PAGE_MS) > 2);
+}
+
 static json_t *ask_envelope(const struct annals *annals, struct selector selector)
 {
     CLEANUP(answer_deinit) struct answer answer = {0};
@@ -194,5 +221,6 @@ static void a_damaged_bucket_is_not_rolled_up_as_idleness(void **state)
 GROUP(rollups, TEST(any_window_equals_a_plain_sum_at_every_level),
       TEST(and_while_history_expires_by_age), TEST(and_while_it_expires_by_size),
       TEST(a_window_of_fine_buckets_is_not_widened),
+      TEST(a_large_window_widens_to_roll_ups_within_its_slack),
       TEST(folding_is_stated_and_spares_the_heaviest_stacks), TEST(folded_waits_are_stated),
       TEST(a_damaged_bucket_is_not_rolled_up_as_idleness))
