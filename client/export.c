@@ -8,11 +8,21 @@
 #include "base/base64.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "protocol/formats.h"
 #include "protocol/params.h"
 #include "view.h"
 
+/* A database is private, as the daemon's is. A picture is made to be opened, often without sudo. */
+static mode_t mode_for(const struct format *format)
+{
+    mode_t mask = umask(0);
+
+    umask(mask);
+    return (format->id == FORMAT_DB ? 0600 : 0666) & ~mask;
+}
+
 /* A file is written whole or not at all. Anything else, such as a pipe, is written to. */
-static struct error *write_file(const char *path, const struct buffer *bytes)
+static struct error *write_file(const char *path, mode_t mode, const struct buffer *bytes)
 {
     AUTO_FREE char *draft = memory_format("%s.XXXXXX", path);
     struct stat status;
@@ -21,7 +31,7 @@ static struct error *write_file(const char *path, const struct buffer *bytes)
         is_special ? open(path, O_WRONLY | O_TRUNC | O_CLOEXEC) : mkostemp(draft, O_CLOEXEC);
 
     if (fd >= 0 && file_write_all(fd, bytes->at, bytes->count) &&
-        (is_special || (fsync(fd) == 0 && rename(draft, path) == 0)))
+        (is_special || (fchmod(fd, mode) == 0 && fsync(fd) == 0 && rename(draft, path) == 0)))
         return NULL;
 
     struct error *error = error_from_errno("cannot write %s", path);
@@ -30,20 +40,45 @@ static struct error *write_file(const char *path, const struct buffer *bytes)
     return error;
 }
 
-/* What is there already may be the only copy of some history, even the one that is being served. */
-static struct error *check_output(const struct options *options, const char *path)
+static bool is_database(const char *path)
+{
+    static const char magic[] = "SQLite format 3";
+    AUTO_CLOSE int fd = file_open_regular(-1, path);
+    char start[sizeof magic];
+
+    return read(fd, start, sizeof start) == sizeof start && memcmp(start, magic, sizeof magic) == 0;
+}
+
+/* A special file may be a terminal too, as /dev/stdout is. */
+static bool is_terminal(const char *path)
+{
+    struct stat status;
+    AUTO_CLOSE int fd = path && stat(path, &status) == 0 && S_ISCHR(status.st_mode)
+                            ? open(path, O_WRONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC)
+                            : -1;
+
+    return isatty(path ? fd : STDOUT_FILENO);
+}
+
+/* A database that is there already may be the only copy of some history, even the one that is being
+ * served. Other files are replaced, except by a database. */
+static struct error *check_output(const struct options *options, const struct format *format,
+                                  const char *path)
 {
     AUTO_FREE char *wal = memory_format("%s-wal", path ?: "");
     struct stat status;
 
-    if (!path && !options->json && isatty(STDOUT_FILENO))
-        return error_create(ERROR_INVALID, "a database is not for a terminal (give --output FILE)");
+    if (format->is_binary && (path || !options->json) && is_terminal(path))
+        return error_create(ERROR_INVALID,
+                            "the format %s is not for a terminal (give --output FILE)",
+                            format->name);
     if (path && access(wal, F_OK) == 0)
         return error_create(ERROR_FAILED,
                             "%s is a database that is in use, or was not closed (choose another "
                             "--output)",
                             path);
-    if (path && stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0)
+    if (path && stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 &&
+        (format->id == FORMAT_DB || is_database(path)))
         return error_create(ERROR_FAILED, "%s exists (choose another --output, or remove it)",
                             path);
     return NULL;
@@ -54,13 +89,15 @@ struct error *export_run(const struct options *options)
     AUTO_JSON json_t *params = NULL;
     AUTO_JSON json_t *reply = NULL;
     AUTO_BUFFER struct buffer bytes = {0};
+    const struct format *format;
 
     TRY(params_normalize(options->method, options->params, clock_wall_ms(), "--", &params));
 
     const char *path = json_string_value(json_object_get(params, "output"));
     if (path && strcmp(path, "-") == 0)
         path = NULL;
-    TRY(check_output(options, path));
+    TRY(formats_choose(params, &format));
+    TRY(check_output(options, format, path));
     if (!path && options->json)
         return ask_and_show(options, METHOD_EXPORT, params, NULL);
     TRY(ask(options, METHOD_EXPORT, params, &reply));
@@ -68,10 +105,12 @@ struct error *export_run(const struct options *options)
         return error_create(ERROR_FAILED, "the reply is damaged (is that profd's socket?)");
     json_object_del(reply, "base64");
 
-    if (!path)
-        return file_write_all(STDOUT_FILENO, bytes.at, bytes.count)
-                   ? NULL
-                   : error_from_errno("cannot write the database");
-    TRY(write_file(path, &bytes));
+    if (!path) {
+        if (!file_write_all(STDOUT_FILENO, bytes.at, bytes.count))
+            return error_from_errno("cannot write the export");
+        view_print_notes(&view_export, reply);
+        return NULL;
+    }
+    TRY(write_file(path, mode_for(format), &bytes));
     return ask_show(options, options->method, reply, params);
 }

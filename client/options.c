@@ -89,8 +89,9 @@ static struct error *take_option(struct options *options, char ***argv)
 {
     const char *word = *(*argv)++, *value = strchr(word, '=') ? strchr(word, '=') + 1 : NULL;
     AUTO_FREE char *name = memory_format("%.*s", (int)strcspn(word, "="), word);
-    const struct param *param = options->method && text_starts_with(name, "--")
-                                    ? method_param_named(options->method, name + 2)
+    const char *long_name = strcmp(name, "-o") == 0 ? "--output" : name;
+    const struct param *param = options->method && text_starts_with(long_name, "--")
+                                    ? method_param_named(options->method, long_name + 2)
                                     : NULL;
     bool *flag = own_switch(options, name);
 
@@ -159,8 +160,7 @@ static bool runs_command(const struct method *method)
 
 static bool can_be_watched(const struct method *method)
 {
-    return (method->selects == SELECTS_SAMPLES && method->id != METHOD_EXPORT) ||
-           method->id == METHOD_STATUS;
+    return method_only_reads(method) && method->id != METHOD_EXPORT;
 }
 
 struct error *options_parse(struct options *options, char **argv)

@@ -13,15 +13,25 @@ enum {
 const struct view *view_of(const struct method *method)
 {
     static const struct view *const views[METHOD_COUNT] = {
-        [METHOD_STATUS] = &view_status,     [METHOD_PS] = &view_ps,
-        [METHOD_TOP] = &view_top,           [METHOD_STACKS] = &view_stacks,
-        [METHOD_WAITS] = &view_waits,       [METHOD_SYMBOLS] = &view_symbols,
-        [METHOD_TIMELINE] = &view_timeline, [METHOD_DIFF] = &view_diff,
-        [METHOD_WHY] = &view_why,           [METHOD_EXPORT] = &view_export,
-        [METHOD_PIN] = &view_pin,           [METHOD_MARK] = &view_mark,
-        [METHOD_ANNOTATE] = &view_annotate, [METHOD_CALLERS] = &view_callers,
-        [METHOD_ORIGINS] = &view_origins,   [METHOD_VERIFY] = &view_verify,
+        [METHOD_STATUS] = &view_status,
+        [METHOD_PS] = &view_ps,
+        [METHOD_TOP] = &view_top,
+        [METHOD_STACKS] = &view_stacks,
+        [METHOD_WAITS] = &view_waits,
+        [METHOD_SYMBOLS] = &view_symbols,
+        [METHOD_TIMELINE] = &view_timeline,
+        [METHOD_DIFF] = &view_diff,
+        [METHOD_WHY] = &view_why,
+        [METHOD_EXPORT] = &view_export,
+        [METHOD_PIN] = &view_pin,
+        [METHOD_MARK] = &view_mark,
+        [METHOD_ANNOTATE] = &view_annotate,
+        [METHOD_CALLERS] = &view_callers,
+        [METHOD_ORIGINS] = &view_origins,
+        [METHOD_VERIFY] = &view_verify,
         [METHOD_BURST] = &view_burst,
+        [METHOD_TREE] = &view_tree,
+        [METHOD_UI] = &view_ui,
     };
     return views[method->id];
 }
@@ -115,14 +125,14 @@ static bool is_shown_as_check(const json_t *reply, const json_t *warning)
     return false;
 }
 
-static void print_notes(const struct view *view, const json_t *reply)
+void view_print_notes(const struct view *view, const json_t *reply)
 {
     size_t shown = json_array_size(json_object_get(reply, view->list)), index;
     double total = json_get_number(reply, "total_rows");
     AUTO_BUFFER struct buffer notes = {0};
     json_t *warning;
 
-    if (total > (double)shown)
+    if (view->list && total > (double)shown)
         buffer_printf(&notes, "%zu of %s rows; --limit shows more\n", shown,
                       format_count(total).text);
     note_gaps(json_object_get(json_object_get(reply, "quality"), "gaps"), &notes);
@@ -152,5 +162,5 @@ void view_print(const struct method *method, const json_t *reply, const json_t *
         printf("\n");
         view->print(reply, params);
     }
-    print_notes(view, reply);
+    view_print_notes(view, reply);
 }

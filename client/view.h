@@ -16,7 +16,7 @@ struct view {
 
 extern const struct view view_status, view_ps, view_top, view_stacks, view_annotate, view_timeline,
     view_diff, view_why, view_export, view_pin, view_mark, view_callers, view_origins, view_waits,
-    view_verify, view_symbols, view_burst;
+    view_verify, view_symbols, view_burst, view_tree, view_ui;
 
 const struct view *view_of(const struct method *method);
 
@@ -24,6 +24,9 @@ const struct view *view_of(const struct method *method);
 void view_print(const struct method *method, const json_t *reply, const json_t *params);
 
 void view_print_headline(const json_t *reply);
+
+/* The gaps and the warnings, on stderr. */
+void view_print_notes(const struct view *view, const json_t *reply);
 
 /* Lists a reply's restarts and marks. */
 void view_print_moments(const json_t *reply);

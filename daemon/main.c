@@ -99,9 +99,10 @@ static struct error *claim_state_dir(struct daemon *daemon)
 static struct error *listen_for_clients(struct daemon *daemon)
 {
     const struct config *config = daemon->config;
-    struct http_options http = {.hottest_functions = (size_t)config->metrics_functions};
+    struct http_options http = {0};
     AUTO_FREE char *host = NULL;
 
+    TRY(tokens_load(daemon->control.tokens, config->token_file));
     TRY(socket_server_create(daemon->loop, daemon->workers, &daemon->control, config->socket,
                              &daemon->socket));
     if (strcmp(config->listen, "off") == 0)
@@ -212,6 +213,7 @@ static struct error *stop(struct daemon *daemon)
         event_free(daemon->signals[i]);
     if (daemon->loop)
         event_base_free(daemon->loop);
+    tokens_destroy(daemon->control.tokens);
     file_close_at(&daemon->state_lock_fd);
     return error;
 }
@@ -228,7 +230,7 @@ static int run(const struct config *config)
     struct daemon daemon = {
         .config = config,
         .control = {config, .started_ms = clock_wall_ms(), .started_ns = clock_monotonic_ns(),
-                    .listening = "off"},
+                    .listening = "off", .tokens = tokens_create()},
         .state_lock_fd = -1,
     };
     int status = report(start(&daemon), EXIT_FAILURE);

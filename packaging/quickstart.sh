@@ -6,11 +6,13 @@ BUILD_PACKAGES="autoconf automake bpftool clang gcc libbpf-dev libc6-dev libdebu
 libelf-dev libevent-dev libiberty-dev libjansson-dev liblzma-dev libmd-dev libseccomp-dev
 libsmartcols-dev libsqlite3-dev libxxhash-dev libzstd-dev libzydis-dev make pkg-config zlib1g-dev"
 RUNTIME_PACKAGES="default-jdk-headless golang-go nodejs python3-dev python3-venv"
-TEST_PACKAGES="binutils debuginfod dwz g++ gcc-multilib iproute2 libc6-dbg libcmocka-dev lld llvm mold
-prometheus python3-jsonschema python3-pytest python3-pytest-xdist redis-server rustc
-socat sqlite3 tzdata xz-utils"
+TEST_PACKAGES="binutils chromium chromium-driver debuginfod dwz g++ gcc-multilib iproute2 libc6-dbg
+libcmocka-dev lld llvm mold prometheus python3-jsonschema python3-pytest python3-pytest-xdist
+python3-selenium redis-server rustc socat sqlite3 tzdata xz-utils"
 BENCH_PACKAGES="g++ linux-perf python3-pytest rustc sqlite3 xz-utils"
 LINT_PACKAGES="clang-format clang-tidy flake8 git shellcheck"
+# Node from elsewhere comes with its own npm, which conflicts with Debian's.
+command -v npm >/dev/null || NPM_PACKAGE=npm
 
 top=$(cd "$(dirname "$0")/.." && pwd)
 build=$top/build
@@ -83,7 +85,7 @@ demo)
     as_root "$top/packaging/demo.sh" "$build"
     ;;
 test)
-    build_with "$TEST_PACKAGES $RUNTIME_PACKAGES"
+    build_with "$TEST_PACKAGES $RUNTIME_PACKAGES ${NPM_PACKAGE-}"
     make -s -C "$build" -j "$(nproc)" check
     ;;
 bench)
@@ -91,7 +93,7 @@ bench)
     as_root make -s -C "$build" bench
     ;;
 lint)
-    build_with "libcmocka-dev $LINT_PACKAGES"
+    build_with "libcmocka-dev $LINT_PACKAGES ${NPM_PACKAGE-}"
     make -s -C "$build" -j "$(nproc)" lint
     ;;
 -h | --help)

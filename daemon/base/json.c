@@ -48,9 +48,15 @@ static int append(const char *bytes, size_t size_bytes, void *out)
     return 0;
 }
 
-void json_write_line(const json_t *value, struct buffer *out)
+void json_write(const json_t *value, struct buffer *out)
 {
     json_dump_callback(value, append, out,
-                       JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
+                       JSON_ENCODE_ANY | JSON_COMPACT | JSON_ENSURE_ASCII |
+                           JSON_REAL_PRECISION(15));
+}
+
+void json_write_line(const json_t *value, struct buffer *out)
+{
+    json_write(value, out);
     buffer_put(out, "\n", 1);
 }

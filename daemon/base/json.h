@@ -20,5 +20,6 @@ const char *json_get_string(const json_t *object, const char *key);
 double json_get_number(const json_t *object, const char *key);
 bool json_get_bool(const json_t *object, const char *key);
 
-/* Appends one line of pure ASCII, which is safe to show in a terminal. */
+/* Both append pure ASCII, which is safe to show in a terminal. */
+void json_write(const json_t *value, struct buffer *out);
 void json_write_line(const json_t *value, struct buffer *out);

@@ -29,10 +29,12 @@ static size_t decode(const unsigned char *bytes, uint32_t *point)
     return *point < smallest[length] || *point > 0x10ffff || surrogate ? 0 : length;
 }
 
+/* The last two are no characters, and XML refuses them. */
 static bool disturbs_terminal(uint32_t point)
 {
     return point < 0x20 || (point >= 0x7f && point <= 0x9f) || point == 0x200e || point == 0x200f ||
-           (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
+           (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069) ||
+           point == 0xfffe || point == 0xffff;
 }
 
 void text_escape_into(char *out, const char *raw, enum text_target target)

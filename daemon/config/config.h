@@ -14,6 +14,9 @@ struct config {
     char *state_dir;
     char *socket;
     char *listen; /* "ADDR:PORT" or "off" */
+    char *token_file;
+    path_list http_names;
+    bool metrics_token;
     int64_t frequency_hz;
     int64_t wait_frequency_hz;
     char *wait_capture;

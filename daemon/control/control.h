@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "control/tokens.h"
 #include "query/query.h"
 
 struct config;
@@ -16,6 +17,7 @@ struct control {
     int64_t started_ms;    /* by the wall clock */
     int64_t started_ns;    /* monotonic */
     const char *listening; /* the HTTP address in use, or "off" */
+    struct tokens *tokens;
 };
 
 /* The daemon's own vital signs. */
@@ -37,6 +39,15 @@ MUST_CHECK struct error *vitals_check(const struct control *control);
 typedef struct error *control_method(const struct control *control, const json_t *params,
                                      struct rights rights, json_t **reply);
 
-control_method control_status, control_burst, control_record, control_pin, control_mark;
+control_method control_status, control_burst, control_record, control_pin, control_mark, control_ui;
 
 json_t *control_write_burst(const struct burst_info *info);
+
+/* The settings that HTTP goes by. */
+struct web_settings {
+    size_t hottest_functions;
+    bool hides_metrics;
+    char names[1024]; /* that this host goes by, with spaces between them */
+};
+
+struct web_settings control_web_settings(const struct control *control);

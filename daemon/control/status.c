@@ -147,6 +147,7 @@ struct error *control_status(const struct control *control, const json_t *params
         json_pack("{s:s, s:s, s:i, s:o, s:o}", "version", PACKAGE_VERSION, "capture",
                   vitals.recorder.capture, "pid", (int)getpid(), "host",
                   json_text(config->host_name), "listen", json_text(control->listening));
+    json_object_set_new(status, "now", json_real((double)clock_wall_ms() / MS_PER_S));
     json_set_count(status, "started", (uint64_t)(control->started_ms / MS_PER_S));
     json_set_seconds(status, "uptime_seconds",
                      (uint64_t)(clock_monotonic_ns() - control->started_ns));

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "protocol/formats.h"
 #include "protocol/kinds.h"
 
 static const struct param process_selectors[] = {
@@ -44,6 +45,18 @@ static const struct param sample_selectors[] = {
     {"event", PARAM_CHOICE, KIND_EVENT_NAMES, "sample this instead of CPU time"}, \
     TOP_PARAMS, \
     {"limit", PARAM_COUNT, "N", "at most N rows"}
+
+#define BASE_PARAMS \
+    {"base-since", PARAM_TIME, "TIME", "start of the base (default: as long before its end)"}, \
+    {"base-until", PARAM_TIME, "TIME", "end of the base (default: the window's start)"}, \
+    {"base-pid", PARAM_PID, "PID", "compare with this process, in the same window", true}, \
+    {"base-comm", PARAM_TEXT, "NAME", "or with processes of this name", true}, \
+    {"base-thread", PARAM_TEXT, "NAME", "or threads of this name", true}, \
+    {"base-user", PARAM_USER, "USER", "or this user's processes", true}, \
+    {"base-cgroup", PARAM_TEXT, "PATH", "or this cgroup", true}, \
+    {"base-unit", PARAM_TEXT, "UNIT", "or this unit", true}, \
+    {"base-container", PARAM_TEXT, "ID", "or this container", true}, \
+    {"base-host", PARAM_TEXT, "NAME", "or this host", true}
 /* clang-format on */
 
 static const struct param top_params[] = {TOP_PARAMS, {0}};
@@ -91,22 +104,21 @@ static const struct param timeline_params[] = {
 
 static const struct param diff_params[] = {
     TOP_PARAMS,
-    {"base-since", PARAM_TIME, "TIME", "start of the base (default: as long before its end)"},
-    {"base-until", PARAM_TIME, "TIME", "end of the base (default: the window's start)"},
-    {"base-pid", PARAM_PID, "PID", "compare with this process, in the same window", true},
-    {"base-comm", PARAM_TEXT, "NAME", "or with processes of this name", true},
-    {"base-thread", PARAM_TEXT, "NAME", "or threads of this name", true},
-    {"base-user", PARAM_USER, "USER", "or this user's processes", true},
-    {"base-cgroup", PARAM_TEXT, "PATH", "or this cgroup", true},
-    {"base-unit", PARAM_TEXT, "UNIT", "or this unit", true},
-    {"base-container", PARAM_TEXT, "ID", "or this container", true},
-    {"base-host", PARAM_TEXT, "NAME", "or this host", true},
+    BASE_PARAMS,
     {0},
 };
 
 static const struct param export_params[] = {
-    {"format", PARAM_CHOICE, "db", "a database, for profd --serve-only"},
+    {"format", PARAM_CHOICE, FORMAT_NAMES, "(default: by the output's ending, or folded)"},
     {"output", PARAM_TEXT, "FILE", "where profctl writes it (default: stdout)"},
+    BASE_PARAMS,
+    {0},
+};
+
+static const struct param tree_params[] = {BASE_PARAMS, {0}};
+
+static const struct param ui_params[] = {
+    {"for", PARAM_DURATION, "DURATION", "how long the link works (default: 1h; 12h at most)"},
     {0},
 };
 
@@ -135,6 +147,8 @@ const struct method methods[METHOD_COUNT] = {
      "profctl top --since 5m --comm redis-server", SELECTS_SAMPLES, top_params},
     {METHOD_STACKS, "stacks", "Which whole stacks used the CPU?",
      "profctl stacks --pid 3162 --children --through malloc", SELECTS_SAMPLES, stacks_params},
+    {METHOD_TREE, "tree", "What is the whole call tree, from the top down?",
+     "profctl tree --unit nginx --limit 60", SELECTS_SAMPLES, tree_params},
     {METHOD_CALLERS, "callers", "Who calls a function, and what does it call?",
      "profctl callers malloc --unit nginx", SELECTS_SAMPLES, callers_params, 1},
     {METHOD_ORIGINS, "origins", "Which of my lines cause kernel time?",
@@ -159,10 +173,10 @@ const struct method methods[METHOD_COUNT] = {
      "profctl burst --frequency 999 --for 30s --unit nginx", SELECTS_PROCESSES, burst_params},
     {METHOD_RECORD, "record", "Run a command under a burst, and show where its time went.",
      "profctl record -- make -j8", SELECTS_NOTHING, record_params},
-    {METHOD_EXPORT, "export", "Write a window to a file.",
-     "profctl export --since 'yesterday 14:00' --until 'yesterday 14:10' --format db --output "
-     "incident.db",
+    {METHOD_EXPORT, "export", "Write a window to a file: a flame graph, a profile or a database.",
+     "profctl export --since 'yesterday 14:00' --until 'yesterday 14:10' --output incident.html",
      SELECTS_SAMPLES, export_params},
+    {METHOD_UI, "ui", "Give a link to the web page.", "profctl ui", SELECTS_NOTHING, ui_params},
     {METHOD_PIN, "pin", "Keep an incident at full detail, past every limit.",
      "profctl pin 'yesterday 14:00' 'yesterday 14:10' checkout-outage", SELECTS_NOTHING, pin_params,
      3},
@@ -177,6 +191,11 @@ const struct method *method_named(const char *name)
             return &methods[i];
     }
     return NULL;
+}
+
+bool method_only_reads(const struct method *method)
+{
+    return method->selects == SELECTS_SAMPLES || method->id == METHOD_STATUS;
 }
 
 const struct param *method_param_at(const struct method *method, size_t index)

@@ -32,6 +32,7 @@ enum method_id {
     METHOD_PS,
     METHOD_TOP,
     METHOD_STACKS,
+    METHOD_TREE,
     METHOD_CALLERS,
     METHOD_ORIGINS,
     METHOD_ANNOTATE,
@@ -44,6 +45,7 @@ enum method_id {
     METHOD_BURST,
     METHOD_RECORD,
     METHOD_EXPORT,
+    METHOD_UI,
     METHOD_PIN,
     METHOD_MARK,
     METHOD_COUNT
@@ -68,6 +70,7 @@ struct method {
 extern const struct method methods[METHOD_COUNT];
 
 const struct method *method_named(const char *name);
+bool method_only_reads(const struct method *method);
 
 /* Counts through a method's own parameters and then the selectors. NULL after the last. */
 const struct param *method_param_at(const struct method *method, size_t index);

@@ -67,6 +67,12 @@ bool selector_has_own_base(const json_t *params)
     return chooses_processes(&base);
 }
 
+bool selector_has_base(const json_t *params)
+{
+    return json_object_get(params, "base-since") || json_object_get(params, "base-until") ||
+           selector_has_own_base(params);
+}
+
 struct error *selector_for_base(const struct selector *selector, const json_t *params,
                                 struct span used, struct selector *base)
 {

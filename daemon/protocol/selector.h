@@ -35,6 +35,9 @@ struct selector selector_from_params(const json_t *params, int64_t now_ms);
 /* Whether the `base-` parameters choose processes. */
 bool selector_has_own_base(const json_t *params);
 
+/* Whether there is any `base-` parameter. */
+bool selector_has_base(const json_t *params);
+
 /* What a selector is compared with: the `base-` parameters' processes in the same window, or else
  * the same ones just before `used`, the window that its answer came to have. */
 MUST_CHECK struct error *selector_for_base(const struct selector *selector, const json_t *params,

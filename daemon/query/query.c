@@ -93,7 +93,7 @@ static struct error *gather(const struct sources *sources, struct needs needs,
 
     if (sources->recorder)
         answer->lacks_present = !recorder_list_recent(sources->recorder, &recent);
-    TRY(reading_run(sources->store, wishes, &recent, needs, joiner, answer));
+    TRY(reading_run(sources, wishes, &recent, needs, joiner, answer));
     coverage_finish(&answer->coverage, selector->window, clock_wall_ms());
     if (!kind_is_time(answer->kind))
         answer->coverage.gaps.count = 0; /* nobody expects events outside a burst */

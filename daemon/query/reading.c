@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "profile/remainder.h"
 #include "profile/unpacker.h"
 
 enum {
@@ -18,6 +19,7 @@ struct reading {
     id_list labels_for; /* the answer's by the unpacker's; 0 if not yet known */
     struct table processes;
     size_t slices_bytes;
+    const struct packed_bucket *seen;
 
     /* Of the last bucket that was no crowd. */
     struct span span;
@@ -209,19 +211,12 @@ static bool wants_crowd(void *context, const struct roster *roster)
     return answer->selector->pids ? roster_has(roster, answer->selector) : reading->has_wanted_pool;
 }
 
-static struct error *read_bucket(void *context, const struct packed_bucket *bucket, bool in_window)
+static struct error *merge_bucket(struct reading *reading, const struct packed_bucket *bucket,
+                                  bool in_window)
 {
-    struct reading *reading = context;
     struct answer *answer = reading->answer;
     bool is_lacking = packed_bucket_lacks(bucket, answer->kind);
     struct rows rows;
-
-    if (unpacker_advance(&reading->unpacker, bucket)) {
-        reading->labels_for.count = 0;
-        /* Fine stacks seldom come again. Those of roll-ups are the ones that do. */
-        reading->unpacker.merge.repeats_stacks = reading->needs.only_sums && bucket->id > 0;
-    }
-
     bool is_read = in_window && !is_lacking &&
                    unpacker_open_rows(&reading->unpacker, bucket, answer->kind, &rows);
     answer->damaged_buckets += in_window && !is_lacking && !is_read;
@@ -251,7 +246,27 @@ static struct error *read_bucket(void *context, const struct packed_bucket *buck
                         MAX_ANSWER_MIB);
 }
 
-struct error *reading_run(struct store *store, struct plan_wishes wishes,
+static struct error *read_bucket(void *context, const struct packed_bucket *bucket, bool in_window)
+{
+    struct reading *reading = context;
+
+    if (unpacker_advance(&reading->unpacker, bucket)) {
+        reading->labels_for.count = 0;
+        /* Fine stacks seldom come again. Those of roll-ups are the ones that do. */
+        reading->unpacker.merge.repeats_stacks = reading->needs.only_sums && bucket->id > 0;
+    }
+
+    struct packed_bucket *rest =
+        in_window && reading->seen && reading->seen->id == bucket->id
+            ? remainder_of(bucket, reading->seen, &reading->unpacker.dictionary)
+            : NULL;
+    struct error *error = merge_bucket(reading, rest ?: bucket, in_window);
+    if (rest)
+        packed_bucket_release(rest);
+    return error;
+}
+
+struct error *reading_run(const struct sources *sources, struct plan_wishes wishes,
                           const packed_buckets *recent, struct needs needs, struct joiner *joiner,
                           struct answer *answer)
 {
@@ -262,10 +277,11 @@ struct error *reading_run(struct store *store, struct plan_wishes wishes,
     struct reading reading = {answer,
                               needs,
                               {&answer->dictionary, answer->selector, answer->rights, takes_pools},
-                              .processes = TABLE_OF(uint64_t)};
+                              .processes = TABLE_OF(uint64_t),
+                              .seen = sources->seen};
 
     reading.unpacker.merge.joiner = joiner;
-    TRY(store_read(store, wishes, answer->kind, recent,
+    TRY(store_read(sources->store, wishes, answer->kind, recent,
                    (struct bucket_visitor){read_bucket, &reading, wants_crowd}));
     if (reading.processes.count > processes_kept_apart(needs))
         answer->pooled_processes += reading.processes.count - processes_kept_apart(needs);

@@ -9,4 +9,7 @@ struct sources {
     struct store *store;
     struct recorder *recorder;     /* NULL when only serving */
     struct symbolizer *symbolizer; /* likewise */
+
+    /* Unless NULL, an earlier look at an open bucket. What it had by then is left out. */
+    const struct packed_bucket *seen;
 };

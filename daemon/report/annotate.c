@@ -15,16 +15,14 @@ static json_t *write_subject(const struct answer *answer, const struct subject_f
                              const struct listing *listing)
 {
     const struct code *code = dictionary_code(&answer->dictionary, subject->code);
-    const char *identity = dictionary_string(&answer->dictionary, code->identity);
     const struct notes *notes = &subject->pieces.file_notes;
-    bool has_build_id =
-        *identity && !text_starts_with(identity, "hash-") && !text_starts_with(identity, "boot-");
-    json_t *object = json_pack(
-        "{s:o, s:s, s:o, s:o, s:o}", "name", report_string(answer, subject->name), "object",
-        report_object_name(&answer->dictionary, subject->code), "path",
-        report_string(answer, code->path), "build_id",
-        has_build_id ? json_stringn(identity, strcspn(identity, "@")) : json_null(), "debug_info",
-        json_text(notes->facts[FACT_LINES] ? notes_fact(notes, FACT_LINES) : "none"));
+    AUTO_FREE char *build_id = report_build_id(&answer->dictionary, subject->code);
+    json_t *object =
+        json_pack("{s:o, s:s, s:o, s:o, s:o}", "name", report_string(answer, subject->name),
+                  "object", report_object_name(&answer->dictionary, subject->code), "path",
+                  report_string(answer, code->path), "build_id",
+                  build_id ? json_string(build_id) : json_null(), "debug_info",
+                  json_text(notes->facts[FACT_LINES] ? notes_fact(notes, FACT_LINES) : "none"));
 
     if (notes->facts[FACT_DEBUG_FILE])
         json_object_set_new(object, "debug_file", json_text(notes_fact(notes, FACT_DEBUG_FILE)));

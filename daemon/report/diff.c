@@ -1,16 +1,13 @@
 /* What differs between two windows, or two selections? In cores: a share falls when something else
  * rises. Functions match by name, so that they do across rebuilds. */
 #include <math.h>
-#include <sys/param.h>
 
 #include "profile/cut.h"
-#include "protocol/reply.h"
-#include "protocol/units.h"
+#include "report/base.h"
 #include "report/envelope.h"
 #include "report/groups.h"
 #include "report/rates.h"
 #include "report/report.h"
-#include "report/warnings.h"
 
 /* That any row of a comparison of unchanged work is marked. */
 #define FALSE_ALARM_PROBABILITY 0.03
@@ -71,16 +68,6 @@ static struct error *ask(const struct inquiry *inquiry, struct side *side)
         side->folded_weight +=
             cut_of[row->key.stack] == CUT_FOLDED ? (double)row->amount.weight : 0;
     return NULL;
-}
-
-/* No rate can be told from a moment. Nobody samples an event outside a burst, so there its absence
- * says nothing. */
-static bool is_known(const struct side *side)
-{
-    const struct answer *answer = &side->answer;
-
-    return kind_is_time(answer->kind) ? answer->recorded_ns > answer->longest_period_ns
-                                      : answer->selected.samples > 0;
 }
 
 /* It is how the stacks are stored that changed, and not the work. */
@@ -222,48 +209,6 @@ static void write_comparison(struct comparison *comparison, const json_t *params
                         comparison->has_both ? json_boolean(differs) : json_null());
 }
 
-/* What is wrong with the base is as wrong with the comparison. */
-static void repeat_base_warnings(const struct answer *base, json_t *reply)
-{
-    int64_t gaps_ms = 0;
-    size_t index;
-    json_t *warning;
-
-    json_array_foreach (json_object_get(json_object_get(reply, "base"), "warnings"), index,
-                        warning) {
-        const char *code = json_get_string(warning, "code");
-
-        if (!reply_has_warning(reply, code))
-            warnings_add(reply, code, "in the base, %s", json_get_string(warning, "message"));
-    }
-    array_each (gap, &base->coverage.gaps)
-        gaps_ms += gap->span.until_ms - gap->span.since_ms;
-    if (gaps_ms >= MS_PER_S)
-        warnings_add(reply, "base_gaps",
-                     "%s of the base was not recorded, and its figures are those of the rest",
-                     units_format_duration(gaps_ms).text);
-}
-
-static void warn_of_base(const struct comparison *comparison, const json_t *params, json_t *reply)
-{
-    const struct side *base = &comparison->sides[BASE], *now = &comparison->sides[NOW];
-    struct span before = base->answer.coverage.window, after = now->answer.coverage.window;
-    int64_t shared_ms = MIN(before.until_ms, after.until_ms) - MAX(before.since_ms, after.since_ms);
-
-    if (!is_known(base)) {
-        warnings_add(reply, "no_base",
-                     "nothing was recorded in the base window, so there is nothing to compare "
-                     "with: choose a shorter --since, or another --base-since");
-        return;
-    }
-    repeat_base_warnings(&base->answer, reply);
-    if (shared_ms > 0 && !selector_has_own_base(params))
-        warnings_add(reply, "overlapping_base",
-                     "the window and its base share %s, which hides some of the difference: "
-                     "choose an earlier --base-until",
-                     units_format_duration(shared_ms).text);
-}
-
 static struct error *run_diff(const struct inquiry *inquiry, json_t **reply)
 {
     CLEANUP(comparison_deinit)
@@ -276,16 +221,15 @@ static struct error *run_diff(const struct inquiry *inquiry, json_t **reply)
     TRY(selector_for_base(&inquiry->selector, inquiry->params, now->answer.coverage.window,
                           &base->selector));
     TRY(ask(inquiry, base));
-    comparison.has_both = is_known(base) && is_known(now);
+    comparison.has_both = base_is_known(&base->answer) && base_is_known(&now->answer);
     if (comparison.has_both)
         pair_up(&comparison);
     comparison.threshold =
         rates_threshold(MEASURES * (double)comparison.pairs.count + 1, FALSE_ALARM_PROBABILITY);
 
     *reply = envelope_create(&now->answer);
-    json_object_set_new(*reply, "base", envelope_create(&base->answer));
+    base_describe(&base->answer, &now->answer, inquiry->params, *reply);
     write_comparison(&comparison, inquiry->params, *reply);
-    warn_of_base(&comparison, inquiry->params, *reply);
     return NULL;
 }
 

@@ -13,17 +13,23 @@ void frame_writer_deinit(struct frame_writer *writer)
     free(writer->made);
 }
 
-static json_t *write_frame(const struct answer *answer, const struct frame *frame)
+const char *frame_kind_name(const struct dictionary *dictionary, const struct frame *frame)
 {
-    const struct dictionary *dictionary = &answer->dictionary;
     static const char *const kinds[CODE_KIND_COUNT] = {[CODE_USER] = "user",
                                                        [CODE_KERNEL] = "kernel",
                                                        [CODE_CUT] = "user",
                                                        [CODE_PYTHON] = "python",
                                                        [CODE_JIT] = "jit"};
+
+    return kinds[dictionary_code(dictionary, frame->code)->kind];
+}
+
+static json_t *write_frame(const struct answer *answer, const struct frame *frame)
+{
+    const struct dictionary *dictionary = &answer->dictionary;
     json_t *out = json_pack("{s:o, s:s, s:s}", "function", report_string(answer, frame->name),
                             "object", report_object_name(dictionary, frame->code), "kind",
-                            kinds[dictionary_code(dictionary, frame->code)->kind]);
+                            frame_kind_name(dictionary, frame));
 
     if (frame->file) {
         json_object_set_new(out, "file", report_string(answer, frame->file));

@@ -13,3 +13,5 @@ void frame_writer_deinit(struct frame_writer *writer);
 
 /* Leaf first. */
 json_t *frame_writer_stack(struct frame_writer *writer, uint32_t stack);
+
+const char *frame_kind_name(const struct dictionary *dictionary, const struct frame *frame);

@@ -28,7 +28,7 @@ struct report {
 
 extern const struct report report_ps, report_top, report_stacks, report_annotate, report_timeline,
     report_diff, report_why, report_export, report_callers, report_origins, report_verify,
-    report_waits, report_symbols;
+    report_waits, report_symbols, report_tree;
 
 MUST_CHECK struct error *report_run(const struct report *report, const struct sources *sources,
                                     const json_t *params, struct rights rights, json_t **reply);
@@ -50,6 +50,9 @@ void report_set_amount(json_t *row, const struct answer *answer, const char *pre
 struct amount *report_sum_by_stack(const struct answer *answer);
 
 json_t *report_string(const struct answer *answer, uint32_t string);
+
+/* NULL if it has none. The caller frees it. */
+char *report_build_id(const struct dictionary *dictionary, uint32_t code);
 
 /* An object goes by its file's name. */
 const char *report_object_name(const struct dictionary *dictionary, uint32_t code);

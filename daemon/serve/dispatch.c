@@ -12,6 +12,8 @@ static const struct handler {
     [METHOD_PS] = {&report_ps},
     [METHOD_TOP] = {&report_top},
     [METHOD_STACKS] = {&report_stacks},
+    [METHOD_TREE] = {&report_tree},
+    [METHOD_UI] = {.act = control_ui},
     [METHOD_WAITS] = {&report_waits},
     [METHOD_SYMBOLS] = {&report_symbols},
     [METHOD_TIMELINE] = {&report_timeline},
@@ -28,14 +30,28 @@ static const struct handler {
     [METHOD_RECORD] = {.act = control_record},
 };
 
-static struct error *unknown_method(const char *name)
+struct error *dispatch_find(const char *name, const struct method **method)
 {
     AUTO_BUFFER struct buffer known = {0};
 
+    *method = method_named(name);
+    if (*method)
+        return NULL;
     for (size_t i = 0; i < METHOD_COUNT; i++)
         buffer_printf(&known, "%s%s", i ? ", " : "", methods[i].name);
     return error_create(ERROR_UNKNOWN_METHOD, "unknown method '%.60s' (this profd has %s)", name,
                         buffer_string(&known));
+}
+
+struct error *dispatch_call(const struct control *control, struct rights rights,
+                            const struct method *method, const json_t *given, json_t **reply)
+{
+    const struct handler *handler = &handlers[method->id];
+    AUTO_JSON json_t *params = NULL;
+
+    TRY(params_normalize(method, given, clock_wall_ms(), "", &params));
+    return handler->report ? report_run(handler->report, &control->sources, params, rights, reply)
+                           : handler->act(control, params, rights, reply);
 }
 
 static struct error *answer(const struct control *control, struct rights rights, const char *text,
@@ -43,9 +59,8 @@ static struct error *answer(const struct control *control, struct rights rights,
 {
     json_error_t problem;
     AUTO_JSON json_t *request = json_loadb(text, size_bytes, JSON_REJECT_DUPLICATES, &problem);
-    AUTO_JSON json_t *params = NULL;
     const char *name = json_string_value(json_object_get(request, "method"));
-    const struct method *method = name ? method_named(name) : NULL;
+    const struct method *method;
 
     if (!request)
         return error_create(ERROR_INVALID, "the request is not JSON: %s (send one object a line)",
@@ -53,13 +68,8 @@ static struct error *answer(const struct control *control, struct rights rights,
     if (!name || json_object_size(request) != 1 + (json_object_get(request, "params") != NULL))
         return error_create(ERROR_INVALID,
                             "a request reads {\"method\": \"top\", \"params\": {...}}");
-    if (!method)
-        return unknown_method(name);
-    TRY(params_normalize(method, json_object_get(request, "params"), clock_wall_ms(), "", &params));
-
-    const struct handler *handler = &handlers[method->id];
-    return handler->report ? report_run(handler->report, &control->sources, params, rights, reply)
-                           : handler->act(control, params, rights, reply);
+    TRY(dispatch_find(name, &method));
+    return dispatch_call(control, rights, method, json_object_get(request, "params"), reply);
 }
 
 void dispatch_write_error(struct error *error, struct buffer *reply)

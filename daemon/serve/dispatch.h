@@ -3,6 +3,14 @@
 
 #include "base/buffer.h"
 #include "control/control.h"
+#include "protocol/methods.h"
+
+MUST_CHECK struct error *dispatch_find(const char *name, const struct method **method);
+
+/* `params` need not be normalized, and may be NULL. */
+MUST_CHECK struct error *dispatch_call(const struct control *control, struct rights rights,
+                                       const struct method *method, const json_t *params,
+                                       json_t **reply);
 
 /* Appends one line: the answer, or an error. */
 void dispatch_line(const struct control *control, struct rights rights, const char *request,

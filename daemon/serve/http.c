@@ -1,13 +1,13 @@
 #include "serve/http.h"
 
 #include <errno.h>
-#include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <event2/http.h>
 #include <netdb.h>
 
+#include "base/text.h"
 #include "serve/listener.h"
-#include "serve/metrics.h"
+#include "serve/routes.h"
 
 enum {
     MAX_HEADER_BYTES = 16 * 1024,
@@ -15,78 +15,14 @@ enum {
     IDLE_SECONDS = 30
 };
 
-#define PLAIN_TEXT "text/plain; charset=utf-8"
-
 struct http_server {
     struct evhttp *http;
-    struct workers *workers;
-    const struct control *control;
-    size_t hottest_functions;
+    struct site site;
     char *address;
     struct evconnlistener *listener;
     ARRAY(struct bufferevent *) streams;
     struct event *sweep;
 };
-
-struct scrape {
-    struct job job;
-    struct http_server *server;
-    struct evhttp_request *request;
-    struct buffer body;
-};
-
-static void respond(struct evhttp_request *request, int status, const char *type, const char *body)
-{
-    struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
-
-    evhttp_add_header(headers, "Content-Type", type);
-    evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
-    if (evhttp_request_get_command(request) != EVHTTP_REQ_HEAD)
-        evbuffer_add(evhttp_request_get_output_buffer(request), body, strlen(body));
-    evhttp_send_reply(request, status, NULL, NULL);
-}
-
-static void run_scrape(struct job *job)
-{
-    struct scrape *scrape = (struct scrape *)job;
-
-    metrics_write(scrape->server->control, scrape->server->hottest_functions, &scrape->body);
-}
-
-static void finish_scrape(struct job *job)
-{
-    struct scrape *scrape = (struct scrape *)job;
-
-    if (scrape->body.count)
-        respond(scrape->request, HTTP_OK, METRICS_CONTENT_TYPE, buffer_string(&scrape->body));
-    else
-        respond(scrape->request, HTTP_SERVUNAVAIL, PLAIN_TEXT, "profd is too busy; try again\n");
-    buffer_deinit(&scrape->body);
-    free(scrape);
-}
-
-static void serve_metrics(struct evhttp_request *request, void *self)
-{
-    struct http_server *server = self;
-    struct scrape *scrape = memory_new(struct scrape);
-
-    *scrape = (struct scrape){{run_scrape, finish_scrape}, server, request};
-    if (!workers_submit(server->workers, &scrape->job))
-        finish_scrape(&scrape->job);
-}
-
-static void serve_health(struct evhttp_request *request, void *self)
-{
-    struct error *problem = vitals_check(((struct http_server *)self)->control);
-    AUTO_FREE char *body = memory_format("%s\n", problem ? problem->message : "ok");
-
-    respond(request, error_dismiss(problem) ? HTTP_SERVUNAVAIL : HTTP_OK, PLAIN_TEXT, body);
-}
-
-static void serve_nothing(struct evhttp_request *request, void *unused)
-{
-    respond(request, HTTP_NOTFOUND, PLAIN_TEXT, "profd serves /metrics and /healthz\n");
-}
 
 /* evhttp does not count connections, or say when one ends. But it clears a stream's callbacks when
  * it is done with it, and a reference of our own lets us look. */
@@ -154,6 +90,7 @@ static struct error *bind_address(struct http_server *server, const struct http_
                     NI_NUMERICHOST | NI_NUMERICSERV) != 0)
         return error_from_errno("cannot tell which address is in use");
     server->address = format_address(host, port);
+    server->site.is_loopback = text_starts_with(host, "127.") || strcmp(host, "::1") == 0;
     server->listener = evhttp_bound_socket_get_listener(handle);
     listener_guard(server->listener);
     return NULL;
@@ -165,16 +102,14 @@ struct error *http_server_create(struct event_base *loop, struct workers *worker
 {
     struct http_server *server = memory_new(struct http_server);
 
-    *server = (struct http_server){evhttp_new(loop), workers, control, options->hottest_functions};
+    *server = (struct http_server){evhttp_new(loop), {control, {loop, workers}}};
     evhttp_set_allowed_methods(server->http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
     evhttp_set_max_headers_size(server->http, MAX_HEADER_BYTES);
     evhttp_set_max_body_size(server->http, 0);
     evhttp_set_timeout(server->http, IDLE_SECONDS);
-    evhttp_set_cb(server->http, "/metrics", serve_metrics, server);
-    evhttp_set_cb(server->http, "/healthz", serve_health, server);
     server->sweep = event_new(loop, -1, EV_PERSIST, release_ended_streams, server);
     evhttp_set_bevcb(server->http, create_stream, server);
-    evhttp_set_gencb(server->http, serve_nothing, NULL);
+    evhttp_set_gencb(server->http, routes_serve, &server->site);
 
     struct error *error = bind_address(server, options);
     if (error)
@@ -186,6 +121,7 @@ struct error *http_server_create(struct event_base *loop, struct workers *worker
 
 void http_server_destroy(struct http_server *server)
 {
+    pulls_cancel(&server->site.pulls);
     evhttp_free(server->http);
     array_each (stream, &server->streams)
         bufferevent_decref(*stream);

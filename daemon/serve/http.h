@@ -1,4 +1,4 @@
-/* HTTP: /metrics and /healthz. It changes nothing. */
+/* The HTTP server: its address and its connections. routes.h has what it answers. */
 #pragma once
 
 #include <stdint.h>
@@ -9,7 +9,6 @@
 struct http_options {
     const char *host;
     uint16_t port; /* 0 for any that is free */
-    size_t hottest_functions;
 };
 
 struct http_server;

@@ -5,18 +5,9 @@ from types import SimpleNamespace
 import pytest
 
 from harness.figures import rows_by
-from harness.workloads import ODD_NAMES
+from harness.workloads import ODD_NAMES, in_json, in_table
 
 ODD_FILE = "f\x1b[2J\n\"ile"
-
-
-def in_json(name):
-    """The kernel keeps 15 bytes, and those that are not UTF-8 are written as \\xNN."""
-    return name[:15].decode(errors="backslashreplace")
-
-
-def in_table(text):
-    return text.replace("\n", "\\x0a").replace("\x1b", "\\x1b")
 
 
 @pytest.fixture(scope="module")

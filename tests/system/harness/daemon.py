@@ -10,12 +10,14 @@ from .basics import (PATIENCE_SECONDS, PROFCTL, check_no_sanitizer_report, parse
                      wait_for, words)
 
 
-def http_get(address, path, method="GET"):
-    """Returns the response, with its body in `text`. No proxy is asked."""
+def http_get(address, path, method="GET", headers=None):
+    """Returns the response, with its body in `body`, and `text` if it is. No proxy is asked."""
     with contextlib.closing(http.client.HTTPConnection(address, timeout=PATIENCE_SECONDS)) as link:
-        link.request(method, path)
+        link.request(method, path, headers=headers or {})
         response = link.getresponse()
-        response.text = response.read().decode()
+        response.body = response.read()
+        if response.getheader("Content-Type") != "application/octet-stream":
+            response.text = response.body.decode()
         return response
 
 
@@ -92,5 +94,7 @@ class Daemon:
             client.settimeout(PATIENCE_SECONDS)
             yield client
 
-    def get(self, path, method="GET"):
-        return http_get(self.ask("status")["listen"], path, method)
+    def get(self, path, method="GET", token=None, **headers):
+        if token:
+            headers["Authorization"] = f"Bearer {token}"
+        return http_get(self.ask("status")["listen"], path, method, headers)

@@ -10,7 +10,7 @@ import termios
 from .basics import PATIENCE_SECONDS, PROFCTL, check_no_sanitizer_report, words
 
 
-def on_terminal(daemon, *arguments, columns=80, locale="C.UTF-8"):
+def on_terminal(daemon, *arguments, columns=80, locale="C.UTF-8", status=0):
     """Returns the lines of stdout."""
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 50, columns, 0, 0))
@@ -25,5 +25,5 @@ def on_terminal(daemon, *arguments, columns=80, locale="C.UTF-8"):
                 shown += piece
         notes = process.communicate(timeout=PATIENCE_SECONDS)[1]
     check_no_sanitizer_report(notes)
-    assert process.returncode == 0, notes
+    assert process.returncode == status, notes
     return shown.decode().removesuffix("\r\n").split("\r\n")

@@ -12,6 +12,15 @@ ODD_NAMES = [b"a) R (b", b"new\nline", b'say "hi"', b"semi;colon", b"back\\slash
              b"<script>", b"%s%n", b"\xff\xfe", "éééééééé".encode()]
 
 
+def in_json(name):
+    """The kernel keeps 15 bytes, and those that are not UTF-8 are written as \\xNN."""
+    return name[:15].decode(errors="backslashreplace")
+
+
+def in_table(text):
+    return text.replace("\n", "\\x0a").replace("\x1b", "\\x1b")
+
+
 class Workloads:
     def __init__(self, folder):
         self._folder = folder

@@ -1,0 +1,45 @@
+#include <pwd.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "format.h"
+#include "view.h"
+
+/* Whoever came by ssh knows an address that works. Under sudo, the variable is gone. */
+static char *name_this_host(const json_t *reply)
+{
+    AUTO_FREE char *connection = memory_copy_string(getenv("SSH_CONNECTION") ?: "");
+    const struct passwd *self = getpwuid(getuid());
+    const char *user = getenv("SUDO_USER") ?: self ? self->pw_name : NULL;
+    const char *words[4] = {0};
+    char *rest = connection;
+
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        words[i] = strsep(&rest, " ");
+
+    bool has_odd_port = words[3] && strcmp(words[3], "22") != 0;
+    return memory_format("%s%s%s%s%s%s", has_odd_port ? "-p " : "", has_odd_port ? words[3] : "",
+                         has_odd_port ? " " : "", user ?: "", user ? "@" : "",
+                         words[2] ?: json_get_string(reply, "host"));
+}
+
+static void print_ui(const json_t *reply, const json_t *params)
+{
+    const char *address = json_get_string(reply, "address");
+    AUTO_FREE char *host = name_this_host(reply);
+    AUTO_FREE char *shown = text_escape(host, TEXT_TERMINAL);
+
+    printf("%s\n", json_get_string(reply, "url"));
+    fflush(stdout);
+    fprintf(stderr,
+            "\nWhoever has that link sees %s until %s.\n"
+            "From another machine, first run there:\n\n  ssh -N -L %s:%s %s\n",
+            strcmp(json_get_string(reply, "rights"), "full") == 0 ? "every process"
+                                                                  : "your processes",
+            format_moment(json_get_number(reply, "expires")).text,
+            (strrchr(address, ':') ?: ":") + 1, address, shown);
+}
+
+const struct view view_ui = {print_ui};

@@ -1,0 +1,54 @@
+#include "protocol/formats.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "protocol/selector.h"
+
+static const struct format formats[FORMAT_COUNT] = {
+    {FORMAT_FOLDED, "folded", ".folded .collapsed .txt", .compares = true},
+    {FORMAT_PPROF, "pprof", ".pprof .pb.gz .pprof.gz .prof .pb", .is_binary = true},
+    {FORMAT_SPEEDSCOPE, "speedscope", ".speedscope .json"},
+    {FORMAT_SVG, "svg", ".svg", .compares = true},
+    {FORMAT_HTML, "html", ".html .htm", .compares = true},
+    {FORMAT_DB, "db", ".db .sqlite .sqlite3", .is_binary = true},
+};
+
+static bool has_ending(const char *path, const char *endings)
+{
+    for (const char *at = endings; *at; at += strspn(at, " ")) {
+        size_t length = strcspn(at, " ");
+
+        if (strlen(path) >= length && strncasecmp(path + strlen(path) - length, at, length) == 0)
+            return true;
+        at += length;
+    }
+    return false;
+}
+
+static const struct format *find(const char *name, const char *path)
+{
+    for (const struct format *format = formats; format < formats + FORMAT_COUNT; format++) {
+        if (*name ? strcmp(name, format->name) == 0 : has_ending(path, format->endings))
+            return format;
+    }
+    return !*path || strcmp(path, "-") == 0 ? &formats[FORMAT_FOLDED] : NULL;
+}
+
+struct error *formats_choose(const json_t *params, const struct format **format)
+{
+    const char *path = json_get_string(params, "output");
+
+    *format = find(json_get_string(params, "format"), path);
+    if (!*format)
+        return error_create(ERROR_INVALID,
+                            "the name '%.200s' tells no format (end it in .folded, .pprof, "
+                            ".speedscope.json, .svg, .html or .db, or give --format)",
+                            path);
+    if (selector_has_base(params) && !(*format)->compares)
+        return error_create(ERROR_INVALID,
+                            "%s holds one window (compare in folded, svg or html, or export each "
+                            "by itself)",
+                            (*format)->name);
+    return NULL;
+}

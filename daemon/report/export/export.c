@@ -1,0 +1,84 @@
+/* The window as a file. The daemon writes to no path of the caller's: the bytes go in the reply. */
+#include "base/base64.h"
+#include "protocol/formats.h"
+#include "query/extract.h"
+#include "report/envelope.h"
+#include "report/export/writers.h"
+
+struct error *export_check_size(const struct buffer *file)
+{
+    if (file->count <= EXPORT_MAX_BYTES)
+        return NULL;
+    return error_create(
+        ERROR_LIMIT,
+        "the file would take over %zu MiB (ask about a shorter window, or fewer processes)",
+        EXPORT_MAX_BYTES / MIB);
+}
+
+static struct error *export_database(const struct inquiry *inquiry, struct buffer *file,
+                                     json_t **envelope)
+{
+    const struct selector *selector = &inquiry->selector;
+    CLEANUP(answer_deinit) struct answer answer = {0};
+
+    if (selector->through || selector->mode != MODE_BOTH ||
+        json_object_get(inquiry->params, "kind"))
+        return error_create(ERROR_INVALID, "a database has all of its processes' samples (give "
+                                           "--through, --mode and --kind when you ask it)");
+    TRY(query_run(inquiry->sources, selector, inquiry->rights,
+                  (struct needs){DETAIL_RECORDED, .only_sums = true}, &answer));
+    *envelope = envelope_create(&answer);
+    return extract_database(inquiry->sources, selector, inquiry->rights, file);
+}
+
+static struct error *export_pprof(const struct inquiry *inquiry, struct buffer *file,
+                                  json_t **envelope)
+{
+    CLEANUP(answer_deinit) struct answer answer = {0};
+
+    TRY(query_run(inquiry->sources, &inquiry->selector, inquiry->rights,
+                  (struct needs){DETAIL_ADDRESSES}, &answer));
+    *envelope = envelope_create(&answer);
+    return pprof_write(&answer, *envelope, file);
+}
+
+static struct error *export_tree(const struct inquiry *inquiry, enum format_id format,
+                                 struct buffer *file, json_t **envelope)
+{
+    static void (*const writers[FORMAT_COUNT])(const struct flame *, struct buffer *) = {
+        [FORMAT_FOLDED] = folded_write,
+        [FORMAT_SPEEDSCOPE] = speedscope_write,
+        [FORMAT_SVG] = svg_write,
+        [FORMAT_HTML] = html_write,
+    };
+    CLEANUP(flame_deinit) struct flame flame;
+
+    TRY(flame_build(&flame, inquiry));
+    writers[format](&flame, file);
+    *envelope = TAKE(flame.reply);
+    return NULL;
+}
+
+static struct error *run_export(const struct inquiry *inquiry, json_t **reply)
+{
+    AUTO_BUFFER struct buffer file = {0};
+    AUTO_JSON json_t *envelope = NULL;
+    const struct format *format;
+
+    TRY(formats_choose(inquiry->params, &format));
+    if (json_object_get(inquiry->params, "limit"))
+        return error_create(ERROR_INVALID, "an export has every stack (leave out --limit)");
+    TRY(format->id == FORMAT_DB      ? export_database(inquiry, &file, &envelope)
+        : format->id == FORMAT_PPROF ? export_pprof(inquiry, &file, &envelope)
+                                     : export_tree(inquiry, format->id, &file, &envelope));
+    TRY(export_check_size(&file));
+
+    AUTO_FREE char *text = base64_encode(&file);
+    json_object_update_new(envelope,
+                           json_pack("{s:s, s:I, s:o}", "format", format->name, "size_bytes",
+                                     (json_int_t)file.count, "base64", json_string_nocheck(text)));
+    *reply = TAKE(envelope);
+    return NULL;
+}
+
+const struct report report_export = {.run = run_export};

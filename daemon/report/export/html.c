@@ -1,0 +1,53 @@
+/* One file that has the web page's flame graph, and the tree for it to draw. */
+#include "base/text.h"
+#include "report/assets.h"
+#include "report/export/writers.h"
+
+/* They become one module, in which they need not import each other. Each import is one line. */
+static void put_scripts(struct buffer *out)
+{
+    static const char *const names[] = {"dom.js",    "figures.js", "notes.js", "tree.js",
+                                        "colors.js", "canvas.js",  "flame.js", "flame-panel.js",
+                                        "view.js",   "export.js"};
+
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        for (const char *line = assets_find(names[i])->text, *end; *line; line = end) {
+            end = strchr(line, '\n') + 1;
+            if (!text_starts_with(line, "import "))
+                buffer_put(out, line, (size_t)(end - line));
+        }
+    }
+}
+
+/* Without a "<", no name can end the element that it stands in. */
+static void put_data(struct buffer *out, const struct flame *flame)
+{
+    AUTO_JSON json_t *reply = json_copy(flame->reply);
+    AUTO_BUFFER struct buffer text = {0};
+
+    flame_write(flame, flame->nodes.count, reply);
+    json_write(reply, &text);
+    for (const char *at = buffer_string(&text); *at;) {
+        size_t length = strcspn(at, "<");
+
+        buffer_put(out, at, length);
+        buffer_printf(out, "%s", at[length] ? "\\u003c" : "");
+        at += length + (at[length] != '\0');
+    }
+}
+
+void html_write(const struct flame *flame, struct buffer *out)
+{
+    buffer_printf(out,
+                  "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+                  "<meta name=\"viewport\" content=\"width=device-width\">\n"
+                  "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+                  "script-src 'unsafe-inline'; style-src 'unsafe-inline'\">\n"
+                  "<title>profd</title>\n<style>\n%s</style>\n"
+                  "<body class=\"export\">\n<script type=\"application/json\" id=\"tree\">",
+                  assets_find("style.css")->text);
+    put_data(out, flame);
+    buffer_printf(out, "</script>\n<script type=\"module\">\n");
+    put_scripts(out);
+    buffer_printf(out, "</script>\n</body>\n</html>\n");
+}

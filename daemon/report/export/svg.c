@@ -1,0 +1,199 @@
+/* A flame graph as a plain picture, with no script. It is laid out and coloured as the web page's
+ * is, by serve/web/tree.js and colors.js. */
+#include <math.h>
+#include <sys/param.h>
+#include <xxhash.h>
+
+#include "base/text.h"
+#include "report/export/writers.h"
+
+enum {
+    WIDTH = 1200,
+    MARGIN = 10,
+    ROW = 18,
+    LETTER_WIDTH = 7,
+    NOTE_LETTERS = (WIDTH - 2 * MARGIN) / LETTER_WIDTH,
+};
+
+#define NARROWEST_BOX 0.5
+#define NOISE_DEVIATIONS 3
+
+static const struct paint {
+    const char *kind, *meaning;
+    double hue, saturation;
+} paints[] = {
+    {"user", "user", 32, 85}, {"kernel", "kernel", 208, 65},   {"python", "Python", 135, 45},
+    {"jit", "JIT", 280, 55},  {"cut", "cut or folded", 0, 70}, {"command", "command", 220, 8},
+};
+
+/* At most so many characters, with two dots in place of the rest. */
+static void put_text(struct buffer *out, const char *raw, size_t letters)
+{
+    AUTO_FREE char *text = text_escape(raw, TEXT_TERMINAL);
+    size_t count = 0;
+
+    for (const char *at = text; *at; at++)
+        count += (*at & 0xc0) != 0x80;
+    size_t left = count > letters ? letters - 2 : count;
+
+    for (const char *at = text; *at && ((*at & 0xc0) == 0x80 || left-- > 0); at++) {
+        if (strchr("<>&\"'", *at))
+            buffer_printf(out, "&#%d;", *at);
+        else
+            buffer_put(out, at, 1);
+    }
+    buffer_printf(out, "%s", count > letters ? ".." : "");
+}
+
+/* Many programs that show SVG know no hsl(). */
+static void put_fill(struct buffer *out, double hue, double saturation, double lightness)
+{
+    double reach = saturation / 100 * fmin(lightness, 100 - lightness);
+
+    buffer_printf(out, " fill=\"#");
+    for (const int *shift = (const int[]){0, 8, 4, -1}; *shift >= 0; shift++) {
+        double sector = fmod(*shift + hue / 30, 12);
+
+        buffer_printf(
+            out, "%02lx",
+            lround(2.55 * (lightness - reach * fmax(fmin(fmin(sector - 3, 9 - sector), 1), -1))));
+    }
+    buffer_printf(out, "\"");
+}
+
+/* From -1 for gone to 1 for new, and 0 within sampling noise. */
+static double change_of(const struct flame *flame, double now, double base)
+{
+    double noise =
+        sqrt(flame->grains[FLAME_NOW] * now + flame->grains[FLAME_BASE] * flame->base_scale * base);
+
+    return fabs(now - base) > NOISE_DEVIATIONS * noise ? (now - base) / fmax(now, base) : 0;
+}
+
+static void put_change_fill(struct buffer *out, double change)
+{
+    put_fill(out, change > 0 ? 8 : 212, change != 0 ? 85 : 0,
+             change != 0 ? 86 - 20 * fabs(change) : 86);
+}
+
+static void put_kind_fill(struct buffer *out, const char *kind, const char *name)
+{
+    const struct paint *paint = paints;
+
+    while (paint < paints + COUNT_OF(paints) - 1 && strcmp(paint->kind, kind) != 0)
+        paint++;
+    put_fill(out, paint->hue, paint->saturation,
+             70 + (double)(XXH3_64bits(name, strlen(name)) % 12));
+}
+
+static double width_of(const struct flame *flame, uint32_t id)
+{
+    return flame_weight(flame, id) / (flame_weight(flame, 0) ?: 1) * (WIDTH - 2 * MARGIN);
+}
+
+static void put_box(struct buffer *out, const struct flame *flame, uint32_t id, double x,
+                    unsigned y)
+{
+    const struct flame_node *node = flame_node(flame, id);
+    const struct flame_frame *frame = flame_frame(flame, node->key.frame);
+    const char *name = flame_string(flame, frame->name);
+    double now = (double)node->total[FLAME_NOW], width = width_of(flame, id);
+    double base = (double)node->total[FLAME_BASE] * flame->base_scale;
+    double unit = flame->is_time ? 1e6 : 1;
+
+    buffer_printf(out, "<g><title>");
+    put_text(out, name, SIZE_MAX);
+    buffer_printf(out, " (");
+    if (flame->compares)
+        buffer_printf(out, "%.6g to ", base / unit);
+    buffer_printf(out, "%.6g %s, %.2f%%) ", now / unit, flame->is_time ? "s" : "events",
+                  100 * now / (double)(flame_node(flame, 0)->total[FLAME_NOW] ?: 1));
+    put_text(out, flame_string(flame, frame->object), SIZE_MAX);
+    buffer_printf(out, "</title><rect x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\"", x, y,
+                  fmax(width - NARROWEST_BOX, NARROWEST_BOX), ROW - 1);
+    if (flame->compares)
+        put_change_fill(out, change_of(flame, now, base));
+    else
+        put_kind_fill(out, flame_string(flame, frame->kind), name);
+    buffer_printf(out, "/>");
+    if (width > 5 * LETTER_WIDTH) {
+        buffer_printf(out, "<text x=\"%.1f\" y=\"%u\">", x + 3, y + ROW - 5);
+        put_text(out, name, (size_t)(width - 6) / LETTER_WIDTH);
+        buffer_printf(out, "</text>");
+    }
+    buffer_printf(out, "</g>\n");
+}
+
+/* Each of these draws from `y` down, and returns where it ends. */
+
+static unsigned put_boxes(struct buffer *out, const struct flame *flame, unsigned y)
+{
+    AUTO_FREE double *x_of = memory_alloc(flame->nodes.count, sizeof *x_of);
+    unsigned bottom = y;
+
+    x_of[0] = MARGIN;
+    for (uint32_t id = 0; id < flame->nodes.count; id++) {
+        const struct flame_node *node = flame_node(flame, id);
+        double x = x_of[id];
+
+        if (width_of(flame, id) < NARROWEST_BOX)
+            continue;
+        put_box(out, flame, id, x, y + node->depth * ROW);
+        bottom = MAX(bottom, y + (node->depth + 1) * ROW);
+        for (uint32_t child = node->first_child; child;
+             child = flame_node(flame, child)->next_sibling) {
+            x_of[child] = x;
+            x += width_of(flame, child);
+        }
+    }
+    return bottom;
+}
+
+static unsigned put_legend(struct buffer *out, const struct flame *flame, unsigned y)
+{
+    static const char *const changes[] = {"less", "within noise", "more"};
+    size_t x = MARGIN;
+
+    for (size_t i = 0; i < (flame->compares ? COUNT_OF(changes) : COUNT_OF(paints)); i++) {
+        const char *meaning = flame->compares ? changes[i] : paints[i].meaning;
+
+        buffer_printf(out, "<rect x=\"%zu\" y=\"%u\" width=\"11\" height=\"11\"", x, y + 3);
+        if (flame->compares)
+            put_change_fill(out, (double)i - 1);
+        else
+            put_kind_fill(out, paints[i].kind, "");
+        buffer_printf(out, "/><text x=\"%zu\" y=\"%u\">%s</text>\n", x + 16, y + ROW - 5, meaning);
+        x += 36 + strlen(meaning) * LETTER_WIDTH;
+    }
+    return y + ROW + MARGIN / 2;
+}
+
+static unsigned put_note(struct buffer *out, const char *prefix, const char *text, unsigned y)
+{
+    buffer_printf(out, "<text x=\"%d\" y=\"%u\"><title>", MARGIN, y + ROW - 5);
+    put_text(out, text, SIZE_MAX);
+    buffer_printf(out, "</title>%s", prefix);
+    put_text(out, text, NOTE_LETTERS - strlen(prefix));
+    buffer_printf(out, "</text>\n");
+    return y + ROW;
+}
+
+void svg_write(const struct flame *flame, struct buffer *out)
+{
+    AUTO_FREE char *title = export_title(flame->reply);
+    AUTO_BUFFER struct buffer body = {0};
+    unsigned y = put_legend(&body, flame, put_note(&body, "", title, MARGIN));
+    size_t index;
+    json_t *warning;
+
+    y = put_boxes(&body, flame, y) + MARGIN;
+    json_array_foreach (json_object_get(flame->reply, "warnings"), index, warning)
+        y = put_note(&body, "warning: ", json_get_string(warning, "message"), y);
+
+    buffer_printf(out,
+                  "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+                  "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%1$d\" height=\"%2$u\" "
+                  "viewBox=\"0 0 %1$d %2$u\" font-family=\"monospace\" font-size=\"11.6\">\n"
+                  "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n%3$s</svg>\n",
+                  WIDTH, y + MARGIN, buffer_string(&body));
+}

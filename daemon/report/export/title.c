@@ -1,0 +1,39 @@
+#include "base/text.h"
+#include "report/export/writers.h"
+
+static void put_window(struct buffer *out, const json_t *envelope)
+{
+    const json_t *window = json_object_get(envelope, "window");
+    time_t ends[] = {(time_t)json_get_number(window, "since"),
+                     (time_t)json_get_number(window, "until")};
+    char text[2][32];
+    struct tm parts;
+
+    for (size_t i = 0; i < COUNT_OF(ends); i++)
+        strftime(text[i], sizeof text[i], "%F %T", gmtime_r(&ends[i], &parts));
+    buffer_printf(out, "%s to %s UTC", text[0],
+                  strncmp(text[0], text[1], strlen("2000-01-01 ")) ? text[1]
+                                                                   : strchr(text[1], ' ') + 1);
+}
+
+char *export_title(const json_t *envelope)
+{
+    const json_t *subject = json_object_get(envelope, "subject");
+    const json_t *base = json_object_get(envelope, "base");
+    AUTO_FREE char *comm = text_escape(json_get_string(subject, "comm"), TEXT_TERMINAL);
+    struct buffer title = {0};
+
+    if (json_object_get(subject, "pid"))
+        buffer_printf(&title, "%s[%.0f], ", comm, json_get_number(subject, "pid"));
+    else
+        buffer_printf(&title, "%.0f processes, ", json_get_number(subject, "processes"));
+    put_window(&title, envelope);
+    buffer_printf(&title, ", %.0f %s samples in %.0f recorded seconds",
+                  json_get_number(envelope, "samples"), json_get_string(envelope, "kind"),
+                  json_get_number(json_object_get(envelope, "quality"), "recorded_seconds"));
+    if (base) {
+        buffer_printf(&title, ", against ");
+        put_window(&title, base);
+    }
+    return buffer_take_string(&title);
+}

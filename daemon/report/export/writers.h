@@ -1,0 +1,21 @@
+/* One function for each format. Each appends a whole file. */
+#pragma once
+
+#include "report/flame.h"
+
+/* A writer may stop once it is past this. */
+#define EXPORT_MAX_BYTES (128 * MIB)
+
+MUST_CHECK struct error *export_check_size(const struct buffer *file);
+
+void folded_write(const struct flame *flame, struct buffer *out);
+void speedscope_write(const struct flame *flame, struct buffer *out);
+void svg_write(const struct flame *flame, struct buffer *out);
+void html_write(const struct flame *flame, struct buffer *out);
+
+/* The answer must have addresses. */
+MUST_CHECK struct error *pprof_write(const struct answer *answer, const json_t *envelope,
+                                     struct buffer *out);
+
+/* Who, when and how much, for a reader who has only the file. The caller frees it. */
+char *export_title(const json_t *envelope);

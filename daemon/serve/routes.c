@@ -1,0 +1,154 @@
+#include "serve/routes.h"
+
+#include "base/text.h"
+#include "report/assets.h"
+#include "serve/dispatch.h"
+#include "serve/guard.h"
+#include "serve/metrics.h"
+
+#define API_PREFIX "/api/v1/"
+
+static void write_metrics(struct job *job)
+{
+    struct exchange *exchange = (struct exchange *)job;
+
+    metrics_write(exchange->control, control_web_settings(exchange->control).hottest_functions,
+                  &exchange->body);
+    exchange->type = METRICS_CONTENT_TYPE;
+}
+
+static void serve_metrics(struct site *site, struct exchange *exchange, const char *path)
+{
+    exchange_submit(exchange, site->pulls.workers, write_metrics);
+}
+
+static void serve_health(struct site *site, struct exchange *exchange, const char *path)
+{
+    exchange->error = vitals_check(site->control);
+    exchange->status = exchange->error ? HTTP_SERVUNAVAIL : HTTP_OK;
+    buffer_printf(&exchange->body, "ok\n");
+    exchange_send(exchange);
+}
+
+static void serve_pprof(struct site *site, struct exchange *exchange, const char *path)
+{
+    pulls_serve(&site->pulls, exchange);
+}
+
+static void write_reply(struct job *job)
+{
+    struct exchange *exchange = (struct exchange *)job;
+    AUTO_JSON json_t *params = NULL;
+    AUTO_JSON json_t *reply = NULL;
+
+    exchange->error =
+        exchange_read_params(exchange, &params)
+            ?: dispatch_call(exchange->control, exchange->rights, exchange->method, params, &reply);
+    if (reply)
+        json_write_line(reply, &exchange->body);
+    exchange->type = "application/json";
+}
+
+static void serve_api(struct site *site, struct exchange *exchange, const char *path)
+{
+    struct error *error = dispatch_find(path + strlen(API_PREFIX), &exchange->method);
+
+    if (!error && !method_only_reads(exchange->method))
+        error = error_create(ERROR_PERMISSION, "HTTP changes nothing (use profctl %s)",
+                             exchange->method->name);
+    if (error)
+        exchange_refuse(exchange, 0, error);
+    else
+        exchange_submit(exchange, site->pulls.workers, write_reply);
+}
+
+static void serve_asset(struct site *site, struct exchange *exchange, const char *path)
+{
+    const struct asset *asset = *path ? assets_find(path[1] ? path + 1 : "index.html") : NULL;
+
+    if (!asset) {
+        exchange_refuse(exchange, HTTP_NOTFOUND,
+                        error_create(ERROR_INVALID,
+                                     "profd serves its page at /, and /metrics, /healthz, "
+                                     "/debug/pprof/profile and " API_PREFIX "METHOD"));
+        return;
+    }
+    exchange->type = text_ends_with(asset->name, ".js")    ? "text/javascript; charset=utf-8"
+                     : text_ends_with(asset->name, ".css") ? "text/css; charset=utf-8"
+                     : text_ends_with(asset->name, ".svg") ? "image/svg+xml"
+                                                           : "text/html; charset=utf-8";
+    buffer_put(&exchange->body, asset->text, strlen(asset->text));
+    exchange_send(exchange);
+}
+
+/* A path that ends in a slash stands for all below it. The last is for every other. */
+static const struct route {
+    const char *path;
+    void (*serve)(struct site *site, struct exchange *exchange, const char *path);
+    enum {
+        OPEN,
+        OPEN_IF_SET, /* unless metrics-token */
+        CLOSED
+    } access;
+    bool is_scraped;
+} routes[] = {
+    {"/metrics", serve_metrics, OPEN_IF_SET, true},
+    {"/healthz", serve_health, OPEN, true},
+    {"/debug/pprof/profile", serve_pprof, CLOSED, true},
+    {API_PREFIX, serve_api, CLOSED},
+    {"", serve_asset, OPEN},
+};
+
+static const struct route *route_for(const char *path)
+{
+    const struct route *route = routes;
+
+    while (*route->path && strcmp(path, route->path) != 0 &&
+           !(text_ends_with(route->path, "/") && text_starts_with(path, route->path)))
+        route++;
+    return route;
+}
+
+/* Scrapers come by whatever name their service discovery has, and then profd is no local secret. */
+static struct error *check_host(const struct site *site, const struct route *route,
+                                struct evhttp_request *request)
+{
+    const char *host = evhttp_find_header(evhttp_request_get_input_headers(request), "Host");
+    struct web_settings settings = control_web_settings(site->control);
+
+    if ((route->is_scraped && !site->is_loopback) || guard_knows_host(host, settings.names))
+        return NULL;
+    return error_create(
+        ERROR_PERMISSION,
+        "profd does not go by the name %.200s (use its address, or add the name to http-name)",
+        host);
+}
+
+void routes_serve(struct evhttp_request *request, void *self)
+{
+    struct site *site = self;
+    const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request)) ?: "";
+    const struct route *route = route_for(path);
+    struct exchange *exchange = exchange_create(request, site->control);
+    bool needs_token =
+        route->access == CLOSED ||
+        (route->access == OPEN_IF_SET && control_web_settings(site->control).hides_metrics);
+    struct error *error;
+
+    exchange->speaks_json = route->serve == serve_api;
+    if (route->serve == serve_pprof)
+        exchange_add_header(exchange, "X-Go-Pprof", "1"); /* so that pprof shows an error's text */
+
+    if ((error = check_host(site, route, request))) {
+        exchange_refuse(exchange, 0, error);
+    } else if (needs_token && (error = guard_identify(exchange))) {
+        exchange_add_header(exchange, "WWW-Authenticate", "Bearer");
+        exchange_refuse(exchange, 401, error);
+    } else if (!exchange->query) {
+        exchange_refuse(
+            exchange, 0,
+            error_create(ERROR_INVALID, "the query has a NUL, or a name that is not text"));
+    } else {
+        route->serve(site, exchange, path);
+    }
+}

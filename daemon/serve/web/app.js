@@ -1,0 +1,196 @@
+// Turns the view in the URL into questions, and their answers into the page.
+import { annotation, annotationBar } from "./annotation.js";
+import { ask, Feed, keepToken } from "./api.js";
+import { themeButton } from "./colors.js";
+import { byId, choice, element, fill } from "./dom.js";
+import { shown } from "./figures.js";
+import { FlamePanel } from "./flame-panel.js";
+import { note, summary } from "./notes.js";
+import { diffTable, processTable, topTable } from "./tables.js";
+import { Timeline } from "./timeline.js";
+import {
+  RANGE_SECONDS,
+  SELECTORS,
+  spanKeys,
+  timelineControls,
+  toolbar,
+  USUAL_RANGE,
+} from "./toolbar.js";
+import { currentView, followView, go } from "./view.js";
+
+/**
+ * @typedef {import("./timeline.js").Span} Span
+ * @typedef {import("./api.js").Params} Params
+ */
+
+const USUAL_ROWS = 25;
+const MOST_STEPS = 200;
+const STEP_SECONDS = [1, 2, 5, 10, 30, 60, 120, 300, 600, 3600, 21600, 86400];
+
+/** @type {{now: number, bucket_seconds: number, database: {since: number}} | undefined} the daemon's status */
+let status;
+
+const dialog = /** @type {HTMLDialogElement} */ (byId("annotation"));
+const feeds = {
+  timeline: new Feed(byId("timeline"), complain),
+  processes: new Feed(byId("processes"), complain),
+  flame: new Feed(byId("flame"), complain),
+  functions: new Feed(byId("functions"), complain),
+  annotation: new Feed(dialog, ({ message }) =>
+    fill(dialog, [
+      annotationBar(currentView()),
+      ...message.split("\n").map((line) => note("error", line)),
+    ]),
+  ),
+};
+const timeline = new Timeline(byId("timeline"), (span) => {
+  const view = currentView();
+  go(spanKeys(view.has("drag") && view.has("base-since") ? "base-" : "", span));
+});
+const flame = new FlamePanel(byId("flame"), go, (frame) =>
+  go({ function: frame.function, object: frame.object }),
+);
+
+/** @param {Error} problem */
+function complain({ message }) {
+  byId("problem").textContent = shown(message);
+  byId("problem").hidden = false;
+}
+
+/**
+ * @param {URLSearchParams} view
+ * @param {string} prefix
+ * @returns {Span | undefined}
+ */
+function spanIn(view, prefix) {
+  const since = Number(view.get(`${prefix}since`)),
+    until = Number(view.get(`${prefix}until`));
+  return since > 0 && since < until ? { since, until } : undefined;
+}
+
+/**
+ * The latest stretch of the history. The browser's own clock may be wrong.
+ * @param {URLSearchParams} view
+ * @param {NonNullable<typeof status>} daemon
+ * @returns {Span}
+ */
+function latestRange(view, { now, database }) {
+  const since = now - (RANGE_SECONDS[view.get("range") ?? ""] ?? RANGE_SECONDS[USUAL_RANGE]);
+  return { since: Math.min(Math.max(since, database.since + 1), now - 1), until: now };
+}
+
+/**
+ * @param {URLSearchParams} view
+ * @param {Params} params of the window
+ */
+function showProcesses(view, params) {
+  const byPid = view.get("list") === "pid";
+  const limit = view.get("processes") ?? USUAL_ROWS;
+  const everybody = { ...params, pid: undefined, children: undefined, comm: undefined, limit };
+  feeds.processes.load(
+    byPid ? "ps" : "top",
+    byPid ? everybody : { ...everybody, by: "comm" },
+    (reply) =>
+      fill(byId("processes"), [
+        choice(
+          "List",
+          [
+            ["", "Commands"],
+            ["pid", "Processes"],
+          ],
+          byPid ? "pid" : "",
+          (list) => go({ list }, { replace: true }),
+        ),
+        ...processTable(reply, view),
+      ]),
+  );
+}
+
+/**
+ * @param {URLSearchParams} view
+ * @param {Params} params of the window
+ */
+function showAnnotation(view, params) {
+  if (!view.has("function")) {
+    dialog.close();
+    return;
+  }
+  if (!dialog.open) {
+    fill(dialog, [annotationBar(view)]);
+    dialog.showModal();
+  }
+  const wanted = Object.fromEntries(
+    ["function", "object", "syntax"].map((key) => [key, view.getAll(key)]),
+  );
+  feeds.annotation.load("annotate", { ...params, ...wanted }, (reply) =>
+    fill(dialog, annotation(reply, view)),
+  );
+}
+
+/** @param {URLSearchParams} view */
+function show(view) {
+  const token = view.get("token");
+  if (token) {
+    keepToken(token);
+    status = undefined;
+    go({ token: "" }, { replace: true });
+    return;
+  }
+  if (!status) {
+    refresh();
+    return;
+  }
+
+  const range = spanIn(view, "range-") ?? latestRange(view, status);
+  const window = spanIn(view, ""),
+    base = spanIn(view, "base-");
+  const selectors = Object.fromEntries(SELECTORS.map((key) => [key, view.getAll(key)]));
+  const params = { ...selectors, ...(window ?? range) },
+    compared = { ...params, ...spanKeys("base-", base) };
+  const least = Math.max(status.bucket_seconds, (range.until - range.since) / MOST_STEPS);
+  const step = STEP_SECONDS.find((seconds) => seconds >= least) ?? Math.ceil(least);
+
+  byId("problem").hidden = true;
+  fill(byId("toolbar"), toolbar(view, range, compared, { refresh, complain }));
+  fill(timeline.controls, timelineControls(view, window, range));
+  feeds.flame.load("tree", compared, (reply) => {
+    fill(byId("summary"), summary(reply));
+    flame.show(reply, view);
+  });
+  feeds.timeline.load("timeline", { ...selectors, ...range, step: `${step}s` }, (reply) =>
+    timeline.show({ reply, range, window, base }),
+  );
+  feeds.functions.load(
+    base ? "diff" : "top",
+    { ...compared, sort: view.getAll("sort"), limit: view.get("rows") ?? USUAL_ROWS },
+    (reply) => fill(byId("functions"), (base ? diffTable : topTable)(reply, view)),
+  );
+  showProcesses(view, params);
+  showAnnotation(view, params);
+}
+
+async function refresh() {
+  try {
+    const reply = await ask("status", {});
+    // Of a database that is only served, the latest is its end.
+    const isLive = !reply.unavailable.some(
+      (/** @type {{what: string}} */ lack) => lack.what === "sampling",
+    );
+    status = {
+      ...reply,
+      now: Math.ceil(isLive || !reply.database.until ? reply.now : reply.database.until),
+    };
+    document.title = `profd · ${shown(reply.host)}`;
+    byId("host").textContent = shown(reply.host);
+  } catch (problem) {
+    complain(/** @type {Error} */ (problem));
+    return;
+  }
+  Object.values(feeds).forEach((feed) => feed.forget());
+  /** @type {HTMLElement} */ (document.querySelector("main")).hidden = false;
+  show(currentView());
+}
+
+dialog.addEventListener("cancel", () => go({ function: "", object: "" }));
+byId("toolbar").after(element("span", {}, themeButton()));
+followView(show);

@@ -1,0 +1,75 @@
+// The theme, and the colours of a flame graph's boxes.
+import { button } from "./dom.js";
+
+/** @type {Record<string, [meaning: string, hue: number, saturation: number]>} */
+const PAINTS = {
+  user: ["user", 32, 85],
+  kernel: ["kernel", 208, 65],
+  python: ["Python", 135, 45],
+  jit: ["JIT", 280, 55],
+  cut: ["cut or folded", 0, 70],
+};
+
+const isDark = () => document.documentElement.dataset.theme === "dark";
+
+/**
+ * @param {number} hue
+ * @param {number} saturation
+ * @param {number} lightness as in the light theme
+ */
+function paint(hue, saturation, lightness) {
+  return isDark()
+    ? `hsl(${hue} ${saturation * 0.7}% ${108 - lightness}%)`
+    : `hsl(${hue} ${saturation}% ${lightness}%)`;
+}
+
+/**
+ * @param {string} kind
+ * @param {number} [hash] tells neighbours apart
+ */
+export function kindColor(kind, hash = 4) {
+  const [, hue, saturation] = PAINTS[kind] ?? ["", 220, 8];
+  return paint(hue, saturation, 70 + (hash % 12));
+}
+
+/** @param {number} change */
+export function changeColor(change) {
+  return paint(change > 0 ? 8 : 212, change ? 85 : 0, 86 - 20 * Math.abs(change));
+}
+
+/**
+ * @param {import("./tree.js").Tree} tree
+ * @returns {[string, string][]}
+ */
+export function colorMeanings(tree) {
+  if (tree.compares) {
+    return [
+      ["less", changeColor(-1)],
+      ["within noise", changeColor(0)],
+      ["more", changeColor(1)],
+    ];
+  }
+  const kinds = new Set(tree.frames.map((frame) => frame.kind));
+  return Object.entries(PAINTS)
+    .filter(([kind]) => kinds.has(kind))
+    .map(([kind, [meaning]]) => [meaning, kindColor(kind)]);
+}
+
+/** @param {string} name of a variable in the style sheet */
+export function themeValue(name) {
+  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+}
+
+/** Follows the system's theme until it is pressed. The window gets a `theme` event at each change. */
+export function themeButton() {
+  const system = matchMedia("(prefers-color-scheme: dark)");
+  const apply = (/** @type {boolean} */ dark) => {
+    document.documentElement.dataset.theme = dark ? "dark" : "light";
+    made.setAttribute("aria-pressed", String(dark));
+    dispatchEvent(new Event("theme"));
+  };
+  const made = button("Dark", () => apply(!isDark()));
+  system.addEventListener("change", () => apply(system.matches));
+  apply(system.matches);
+  return made;
+}
