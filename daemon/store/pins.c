@@ -147,7 +147,7 @@ struct error *marks_list(struct store *store, struct span window, mark_list *lis
     store_connect(store, &sql);
 
     sqlite3_stmt *row = sql_query(
-        &sql, "SELECT id, at_ms, text FROM marks WHERE at_ms BETWEEN ? AND ? ORDER BY at_ms, id",
+        &sql, "SELECT id, at_ms, text FROM marks WHERE at_ms >= ? AND at_ms < ? ORDER BY at_ms, id",
         SQL_INT(window.since_ms), SQL_INT(window.until_ms));
     while (sql_next(&sql, row))
         array_push(list, (struct mark){sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1),

@@ -90,6 +90,15 @@ def test_marks_are_listed_by_time_and_removed_by_id(idle):
     idle.profctl("mark", "--remove", second)
 
 
+def test_a_window_has_the_mark_at_its_start_and_not_that_at_its_end(lab):
+    daemon = lab.start_daemon()
+    since = int(time.time()) - 60
+    daemon.profctl("mark", "start", "--at", f"@{since}")
+    daemon.profctl("mark", "end", "--at", f"@{since + 10}")
+    answer = daemon.ask("timeline", "--since", f"@{since}", "--until", f"@{since + 10}")
+    assert [mark["text"] for mark in answer["marks"]] == ["start"]
+
+
 def test_both_need_full_rights(idle, shared_lab):
     profctl = shutil.copy(PROFCTL, shared_lab.folder)
     for arguments in [["pin"], ["pin", "5m", "now", "mine"], ["pin", "--remove", "yours"],
