@@ -1,5 +1,6 @@
 #include "format.h"
 
+#include <pwd.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -104,6 +105,13 @@ struct figure format_span(double since, double until)
                          format_time(until, "%F %T %Z").text);
 
     return figure_of("%s-%s", format_moment(since).text, format_time(until, "%T %Z").text);
+}
+
+struct figure format_user(uid_t uid)
+{
+    const struct passwd *user = getpwuid(uid);
+
+    return user ? figure_of("%s", user->pw_name) : figure_of("%u", uid);
 }
 
 char *format_name(const json_t *object, const char *key)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 #include "base/json.h"
 
@@ -33,6 +34,9 @@ struct figure format_moment(double seconds);
 
 /* In the local zone, with dates unless it all lies in today. */
 struct figure format_span(double since, double until);
+
+/* The name that the user has here, or else the number. */
+struct figure format_user(uid_t uid);
 
 /* A string member, with whatever could disturb a terminal escaped. The caller frees it. */
 char *format_name(const json_t *object, const char *key);

@@ -1,4 +1,3 @@
-#include <pwd.h>
 #include <stdio.h>
 
 #include "format.h"
@@ -8,14 +7,6 @@
 enum {
     SHORT_CONTAINER_ID = 12
 };
-
-static void put_user(struct grid *grid, uid_t uid)
-{
-    const struct passwd *user = getpwuid(uid);
-    AUTO_FREE char *number = memory_format("%u", uid);
-
-    grid_put(grid, user ? user->pw_name : number);
-}
 
 static void put_place(struct grid *grid, const json_t *row)
 {
@@ -50,7 +41,7 @@ static void print_ps(const json_t *reply, const json_t *params)
         grid_put(&grid, format_percent(format_weight(row, "kernel_"), format_weight(row, "")).text);
         grid_put(&grid, pid);
         grid_put(&grid, json_get_string(row, "comm"));
-        put_user(&grid, (uid_t)json_get_number(row, "uid"));
+        grid_put(&grid, format_user((uid_t)json_get_number(row, "uid")).text);
         put_place(&grid, row);
     }
     grid_finish(&grid);

@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <langinfo.h>
 #include <locale.h>
 #include <math.h>
@@ -129,15 +130,24 @@ static char *draw_row(const struct chart *chart, const struct levels *levels, do
     return buffer_take_string(&line);
 }
 
+static void put_group_name(struct grid *grid, const json_t *reply, size_t group)
+{
+    const char *name =
+        json_string_value(json_array_get(json_object_get(reply, "groups"), group)) ?: "";
+    bool is_uid = strcmp(json_get_string(reply, "by"), "user") == 0 && isdigit((uint8_t)*name);
+
+    grid_put(grid, is_uid ? format_user((uid_t)strtoul(name, NULL, 10)).text : name);
+}
+
 /* Each has a scale of its own. Those that would not show in the total are left out. */
-static void print_groups(const struct chart *chart, const json_t *names, const char *key,
+static void print_groups(const struct chart *chart, const json_t *reply, const char *key,
                          double total_top)
 {
     struct grid grid = {0};
 
     grid_add_column(&grid, NULL, COLUMN_TEXT);
     grid_add_column(&grid, NULL, COLUMN_LONG_TEXT);
-    for (int group = 0; group < (int)json_array_size(names); group++) {
+    for (int group = 0; group < (int)json_array_size(json_object_get(reply, "groups")); group++) {
         struct levels levels = read_levels(chart, key, group);
 
         if (levels.peak < fmax(total_top / 100, 0.005))
@@ -145,7 +155,7 @@ static void print_groups(const struct chart *chart, const json_t *names, const c
 
         AUTO_FREE char *line = draw_row(chart, &levels, levels.peak, 0, 1);
         grid_put(&grid, line);
-        grid_put(&grid, json_string_value(json_array_get(names, (size_t)group)) ?: "");
+        put_group_name(&grid, reply, (size_t)group);
     }
     grid_finish(&grid);
 }
@@ -168,7 +178,7 @@ static void print_measure(const struct chart *chart, const json_t *reply, const 
 
         puts(line);
     }
-    print_groups(chart, groups, key, top);
+    print_groups(chart, reply, key, top);
 }
 
 static void place_sign(const struct chart *chart, char *axis, double at, char sign)

@@ -250,6 +250,8 @@ static struct error *run_timeline(const struct inquiry *inquiry, json_t **reply)
     const struct answer *answer = series_main(&series, inquiry);
     AUTO_JSON json_t *object = envelope_create(answer);
     json_set_seconds(object, "step_seconds", (uint64_t)(timeline.step_ms * NS_PER_MS));
+    if (*timeline.by)
+        json_object_set_new(object, "by", json_string(timeline.by));
     write_points(&timeline, &series.cpu, inquiry->params, object);
     marks_write_restarts(&answer->coverage, object);
     TRY(marks_write(inquiry->sources->store, inquiry->rights, answer->coverage.window, object));

@@ -100,6 +100,12 @@ def test_groups_add_up_and_have_the_right_names(scene, by):
                                   answer)
 
 
+def test_users_are_drawn_by_name_where_they_have_one(scene):
+    lines = scene.daemon.profctl("timeline", *scene.whole, "--by", "user").stdout.splitlines()
+    names = {line.split()[-1] for line in lines if "|" in line}
+    assert {"root", str(ALICE)} <= names and "0" not in names
+
+
 def test_what_is_over_the_limit_is_one_group(scene):
     answer = timeline(scene.daemon, *scene.whole, "--by", "comm", "--limit", 1,
                       "--comm", "big", "--comm", "alices", "--comm", "spin")
