@@ -69,6 +69,8 @@ static json_t *write_unavailable(const struct control *control, const struct vit
         add_unavailable(list, "recording", "samples are not being read: restart profd");
     if (vitals->store.problem[0])
         add_unavailable(list, "storage", vitals->store.problem);
+    if (vitals->store.crowding[0])
+        add_unavailable(list, "room", vitals->store.crowding);
     return list;
 }
 

@@ -112,10 +112,7 @@ static bool drop_something(struct sql *sql)
 
 bool expire_by_size(struct sql *sql, struct store_limits limits)
 {
-    /* The WAL and its index count too, and a roll-up passes through the WAL on its way in. */
-    int64_t reserved_bytes = (int64_t)(2 * MIB + 2 * limits_largest_piece_bytes(limits));
-    int64_t room =
-        ((int64_t)limits.max_size_bytes - reserved_bytes) / (sql_run(sql, "PRAGMA page_size") ?: 1);
+    int64_t room = limits_room_bytes(limits) / (sql_run(sql, "PRAGMA page_size") ?: 1);
     int64_t pages = sql_run(sql, "PRAGMA page_count"),
             spare = sql_run(sql, "PRAGMA freelist_count");
 

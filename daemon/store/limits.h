@@ -29,6 +29,13 @@ static inline uint64_t limits_largest_piece_bytes(struct store_limits limits)
     return limits.max_size_bytes / 32;
 }
 
+/* What the database's pages may take. The WAL and its index count too, and a roll-up passes through
+ * the WAL on its way in. */
+static inline int64_t limits_room_bytes(struct store_limits limits)
+{
+    return (int64_t)(limits.max_size_bytes - 2 * MIB - 2 * limits_largest_piece_bytes(limits));
+}
+
 /* A roll-up covers one period of the clock at most. Level 0 is the fine buckets' dictionaries. */
 static inline int64_t limits_level_span_ms(unsigned level)
 {

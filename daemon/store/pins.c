@@ -28,6 +28,12 @@ void mark_list_deinit(mark_list *list)
     array_deinit(list);
 }
 
+int64_t pins_size_bytes(struct sql *sql)
+{
+    return sql_run(sql, "SELECT total(" PINNED_BYTES ") FROM dictionaries"
+                        " WHERE id IN (SELECT id FROM pinned)");
+}
+
 /* The coarsest level that the window needs. -1 if it has nothing, and nothing more is to come. */
 static int level_needed(struct sql *sql, struct span span)
 {
@@ -58,8 +64,7 @@ static struct error *add_pin(struct sql *sql, struct store_limits limits, void *
     sql_run(sql, "INSERT INTO pins VALUES (?, ?, ?, ?)", SQL_STR(pin->name),
             SQL_INT(pin->span.since_ms), SQL_INT(pin->span.until_ms), SQL_INT(level));
 
-    int64_t bytes = sql_run(sql, "SELECT total(" PINNED_BYTES ") FROM dictionaries"
-                                 " WHERE id IN (SELECT id FROM pinned)");
+    int64_t bytes = pins_size_bytes(sql);
     /* The dictionary that is being written has yet to grow. */
     if (sql_run(sql, "SELECT 1 FROM pinned WHERE id = (SELECT max(id) FROM dictionaries)"))
         bytes += (int64_t)limits_largest_piece_bytes(limits);

@@ -29,6 +29,10 @@ MUST_CHECK struct error *pins_add(struct store *store, const char *name, struct 
 MUST_CHECK struct error *pins_remove(struct store *store, const char *name);
 MUST_CHECK struct error *pins_list(struct store *store, pin_list *list);
 
+/* Of all pins together, roughly. For the store itself. */
+struct sql;
+int64_t pins_size_bytes(struct sql *sql);
+
 MUST_CHECK struct error *marks_add(struct store *store, int64_t at_ms, const char *text,
                                    int64_t *id);
 MUST_CHECK struct error *marks_remove(struct store *store, int64_t id);

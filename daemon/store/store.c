@@ -334,6 +334,8 @@ struct store_health store_health(struct store *store)
     LOCK_SCOPE(&store->lock);
 
     health.queued_buckets = store->queue.count;
+    if (!store->read_only)
+        writer_describe_pins(&store->writer, health.crowding, sizeof health.crowding);
     if (store->problem)
         snprintf(health.problem, sizeof health.problem, "%s", store->problem->message);
     if (store->set_aside)

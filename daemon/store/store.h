@@ -62,6 +62,7 @@ struct store_health {
     size_t queued_buckets;
     char problem[256];   /* empty while writes succeed */
     char set_aside[256]; /* where a corrupt database went; empty if none did */
+    char crowding[256];  /* empty unless pins take all the room */
 };
 
 struct store_health store_health(struct store *store);

@@ -6,8 +6,10 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
+#include "protocol/units.h"
 #include "store/expire.h"
 #include "store/insert.h"
+#include "store/pins.h"
 #include "store/schema.h"
 
 /* The WAL goes first: left behind, it would be taken for the new database's. */
@@ -221,9 +223,36 @@ struct error *writer_change(struct writer *writer, store_change_fn *change, void
     return failure ?: refusal;
 }
 
+void writer_describe_pins(const struct writer *writer, char *text, size_t size_bytes)
+{
+    int64_t pinned_bytes = writer->pinned_bytes;
+
+    *text = '\0';
+    if (pinned_bytes > limits_room_bytes(writer->limits))
+        snprintf(text, size_bytes,
+                 "pins hold %s, so a max-size of %s leaves no room for other history, and may be "
+                 "exceeded (remove a pin, or raise max-size)",
+                 units_format_size(pinned_bytes).text,
+                 units_format_size((int64_t)writer->limits.max_size_bytes).text);
+}
+
+static void weigh_pins(struct writer *writer)
+{
+    bool had_room = writer->pinned_bytes <= limits_room_bytes(writer->limits);
+    int64_t pinned_bytes = pins_size_bytes(&writer->sql);
+    char warning[256];
+
+    if (!writer->sql.error)
+        writer->pinned_bytes = pinned_bytes;
+    writer_describe_pins(writer, warning, sizeof warning);
+    if (had_room && *warning)
+        log_warning("%s", warning);
+}
+
 bool writer_tidy(struct writer *writer)
 {
     struct sql *sql = &writer->sql;
+    bool had_work = writer->may_have_work;
 
     if (!writer->is_open)
         return false;
@@ -237,6 +266,8 @@ bool writer_tidy(struct writer *writer)
     if (!writer->may_be_too_large && writer->may_have_work && !sql->error)
         writer->may_be_too_large = writer->may_have_work =
             expire_by_age(sql, writer->limits) || rollup_step(sql, writer->limits, &writer->rollup);
+    if (had_work && !writer->may_have_work)
+        weigh_pins(writer);
 
     /* What went wrong will stop the next bucket too, and be reported then. */
     return !error_dismiss(finish(writer)) && writer->may_be_too_large;

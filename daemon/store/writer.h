@@ -23,6 +23,7 @@ struct writer {
 
     struct rollup *rollup;
     bool may_be_too_large, may_have_work;
+    _Atomic int64_t pinned_bytes; /* when the housekeeping was last done */
 };
 
 /* Deinit it even if this fails. A full disk does not make it fail: each write then tries to open
@@ -41,6 +42,9 @@ MUST_CHECK struct error *writer_change(struct writer *writer, store_change_fn *c
 
 /* Takes one small step of housekeeping. Returns false if there was none to take. */
 bool writer_tidy(struct writer *writer);
+
+/* Gives a warning if pins take all the room, or else "". Any thread may call it. */
+void writer_describe_pins(const struct writer *writer, char *text, size_t size_bytes);
 
 /* With the WAL. Any thread may call it. */
 uint64_t writer_size_bytes(const char *path);

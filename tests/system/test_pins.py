@@ -1,5 +1,7 @@
 """Pins and marks, as people type them. The unit tests have what they keep."""
+import contextlib
 import shutil
+import sqlite3
 import time
 
 import pytest
@@ -38,6 +40,28 @@ def test_a_pin_outlasts_the_retention_and_a_restart(lab):
 
     daemon.profctl("pin", "--remove", "checkout outage")
     wait_for(lambda: daemon.samples("--pid", pinned.pid) == 0, "what was pinned to expire")
+
+
+def test_pins_that_outgrow_a_lowered_max_size_are_warned_of(lab):
+    """Their size is made up: sampling so much would take minutes."""
+    def warnings():
+        return [item["why"] for item in daemon.ask("status")["unavailable"]
+                if item["what"] == "room"]
+
+    daemon = lab.start_daemon()
+    daemon.wait_until_stored(time.time())
+    daemon.profctl("pin", "5m", "now", "large")
+    assert not warnings()
+    daemon.stop()
+    with contextlib.closing(sqlite3.connect(lab.database)) as link, link:
+        link.execute("UPDATE dictionaries SET bytes = 9 << 20")
+
+    daemon = lab.start_daemon("--max-size", "8M")
+    wait_for(lambda: "pins hold" in daemon.log(), "the warning")
+    warning, = warnings()
+    assert "raise max-size" in warning and daemon.log().count(warning) == 1
+    daemon.profctl("pin", "--remove", "large")
+    wait_for(lambda: not warnings(), "the warning to go")
 
 
 @pytest.mark.parametrize("arguments", [
