@@ -29,13 +29,13 @@ CREATE TABLE dictionaries (
     crowd_bytes  INTEGER NOT NULL DEFAULT 0, -- of its crowds
     level        INTEGER NOT NULL DEFAULT 0, -- 0 for fine buckets, -1 for a crowd
     parent       INTEGER,                    -- the roll-up that has it too; 0 if none ever will
-    folded       INTEGER NOT NULL DEFAULT 0, -- it lacks stacks that its children have, or had
-    thinned      INTEGER NOT NULL DEFAULT 1  -- its children, if any, no longer add up to it
+    folded       INTEGER NOT NULL DEFAULT 0  -- it lacks stacks that its children have, or had
 );
 
 -- The short processes of some minutes. Roll-ups have only their sums, and share the crowd.
 CREATE TABLE crowds (
     last_bucket    INTEGER PRIMARY KEY, -- it belongs to each roll-up that has this fine bucket
+    first_bucket   INTEGER NOT NULL,
     dictionary     INTEGER NOT NULL UNIQUE REFERENCES dictionaries ON DELETE CASCADE,
     cpu_processes  INTEGER NOT NULL,
     wall_processes INTEGER NOT NULL,
@@ -79,7 +79,8 @@ CREATE TABLE counters (
     context_switches INTEGER, page_faults INTEGER, major_faults INTEGER
 );
 
--- Each process's CPU time. profd itself reads the packed columns instead.
+-- Each process's CPU time. profd itself reads the packed columns instead. A sample is in one row:
+-- a roll-up or a crowd gets its rows from the finer buckets, as those expire.
 CREATE TABLE totals (
     bucket    INTEGER NOT NULL REFERENCES buckets ON DELETE CASCADE,
     pid       INTEGER NOT NULL,
@@ -132,22 +133,8 @@ CREATE TABLE marks (
     text  TEXT    NOT NULL
 );
 
--- The buckets that have everything once, as finely as it is still kept.
-CREATE VIEW finest_buckets AS
-WITH RECURSIVE reached AS (
-    SELECT * FROM dictionaries WHERE level >= 0 AND NOT coalesce(parent, 0)
-    UNION ALL
-    SELECT d.* FROM dictionaries d JOIN reached r ON d.parent = r.id AND NOT r.thinned
-)
-SELECT id, since_ms, until_ms FROM buckets WHERE dictionary IN (
-    SELECT id FROM reached WHERE thinned
-    UNION ALL
-    SELECT c.dictionary FROM reached r JOIN crowds c
-    ON c.last_bucket BETWEEN r.first_bucket AND r.last_bucket WHERE r.thinned AND r.level > 0
-);
-
 -- For people with nothing but sqlite3.
 CREATE VIEW cpu_by_process AS
 SELECT datetime(b.since_ms / 1000, 'unixepoch') AS since_utc, b.since_ms, b.until_ms,
        t.pid, t.comm, t.samples, t.cpu_ns / 1e9 AS seconds, t.kernel_ns / 1e9 AS kernel_seconds
-FROM finest_buckets b JOIN totals t ON t.bucket = b.id;
+FROM buckets b JOIN totals t ON t.bucket = b.id;

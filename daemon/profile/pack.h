@@ -22,6 +22,11 @@ struct process_total {
     uint64_t samples, cpu_ns, kernel_ns;
 };
 
+/* What one of those takes in the database, roughly. */
+enum {
+    STORED_TOTAL_BYTES = 28
+};
+
 struct packed_profile {
     struct amount total;
     struct buffer rows;

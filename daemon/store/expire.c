@@ -1,5 +1,7 @@
 #include "store/expire.h"
 
+#include "profile/pack.h"
+
 #define SPARE                                                                           \
     "SELECT * FROM dictionaries WHERE level >= 0 AND id NOT IN (SELECT id FROM pinned)" \
     " AND id != (SELECT max(id) FROM dictionaries)"
@@ -28,18 +30,43 @@ static void drop_belongings(struct sql *sql, int64_t id)
             SQL_INT(id));
 }
 
+/* They go to the crowd of their time if there is one, so that the rows of short processes move only
+ * once. */
+static void hand_totals_over(struct sql *sql, int64_t id, int64_t parent)
+{
+    int64_t crowd = sql_run(sql,
+                            "SELECT dictionary FROM (SELECT * FROM crowds WHERE last_bucket >= ?1"
+                            " ORDER BY last_bucket LIMIT 1) WHERE first_bucket <= ?1",
+                            SQL_INT(id));
+    int64_t heir = crowd ?: parent;
+    int64_t rows = -sql_run(sql, "SELECT count(*) FROM totals WHERE bucket = ?", SQL_INT(heir));
+
+    sql_run(sql,
+            "INSERT INTO totals SELECT ?1, pid, comm, samples, cpu_ns, kernel_ns FROM totals"
+            " WHERE bucket IN (SELECT id FROM buckets WHERE dictionary = ?2)"
+            " ON CONFLICT DO UPDATE SET samples = samples + excluded.samples,"
+            " cpu_ns = cpu_ns + excluded.cpu_ns, kernel_ns = kernel_ns + excluded.kernel_ns",
+            SQL_INT(heir), SQL_INT(id));
+    rows += sql_run(sql, "SELECT count(*) FROM totals WHERE bucket = ?", SQL_INT(heir));
+    sql_run(sql, "UPDATE dictionaries SET bytes = bytes + ? WHERE id = ?",
+            SQL_INT(rows * STORED_TOTAL_BYTES), SQL_INT(heir));
+    if (crowd)
+        sql_run(sql,
+                "UPDATE dictionaries SET crowd_bytes = crowd_bytes + ?"
+                " WHERE level > 0 AND ? BETWEEN first_bucket AND last_bucket",
+                SQL_INT(rows * STORED_TOTAL_BYTES), SQL_INT(id));
+}
+
 /* Its children take its place. */
 static void drop_dictionary(struct sql *sql, int64_t id)
 {
     sql_script(sql, "BEGIN IMMEDIATE");
 
     int64_t parent = sql_run(sql, "SELECT parent FROM dictionaries WHERE id = ?", SQL_INT(id));
-    if (!parent)
+    if (parent)
+        hand_totals_over(sql, id, parent);
+    else
         drop_belongings(sql, id);
-    sql_run(sql,
-            "UPDATE dictionaries SET thinned = 1"
-            " WHERE id = ? AND (SELECT thinned FROM dictionaries WHERE id = ?)",
-            SQL_INT(parent), SQL_INT(id));
     sql_run(sql, "UPDATE dictionaries SET parent = ? WHERE parent = ?", SQL_INT(parent),
             SQL_INT(id));
     sql_run(sql, "DELETE FROM dictionaries WHERE id = ?", SQL_INT(id));

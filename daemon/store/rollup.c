@@ -162,6 +162,7 @@ static int64_t insert_folded(struct sql *sql, const struct rollup *rollup,
     packed->id = packed->dictionary = id;
     packed->run = first->run;
     packed->booted_ms = first->booted_ms;
+    packed->totals.count = 0; /* the fine buckets hand theirs over when they expire */
     insert_bucket(sql, packed);
     packed_bucket_release(packed);
     sql_run(sql, "UPDATE dictionaries SET folded = ? WHERE id = ?", SQL_INT(is_folded),
@@ -184,9 +185,10 @@ static int64_t insert_crowd(struct sql *sql, struct rollup *rollup, struct foldi
     int64_t id = insert_folded(sql, rollup, &crowd, folding);
     sql_run(sql, "UPDATE dictionaries SET level = ?, parent = 0, recorded_ms = 0 WHERE id = ?",
             SQL_INT(LEVEL_CROWD), SQL_INT(id));
-    sql_run(sql, "INSERT INTO crowds SELECT last_bucket, ?, ?, ?, ? FROM dictionaries WHERE id = ?",
-            SQL_INT(id), SQL_INT(roster.cpu_processes), SQL_INT(roster.wall_processes),
-            SQL_BUF(&roster.pids), SQL_INT(last->id));
+    sql_run(sql,
+            "INSERT INTO crowds SELECT last_bucket, ?, ?, ?, ?, ? FROM dictionaries WHERE id = ?",
+            SQL_INT(first->id), SQL_INT(id), SQL_INT(roster.cpu_processes),
+            SQL_INT(roster.wall_processes), SQL_BUF(&roster.pids), SQL_INT(last->id));
     buffer_deinit(&roster.pids);
     return id;
 }
@@ -206,7 +208,7 @@ static void insert_rollup(struct sql *sql, struct rollup *rollup, struct store_l
         sql_run(sql, "UPDATE dictionaries SET parent = ? WHERE id = ?", SQL_INT(id),
                 SQL_INT(child->id));
     sql_run(sql,
-            "UPDATE dictionaries AS rollup SET level = ?2, thinned = 0,"
+            "UPDATE dictionaries AS rollup SET level = ?2,"
             " (first_bucket, last_bucket, recorded_ms, crowd_bytes, folded) ="
             " (SELECT min(first_bucket), max(last_bucket), max(recorded_ms), sum(crowd_bytes),"
             " rollup.folded OR max(folded) FROM dictionaries WHERE parent = ?1) WHERE id = ?1",

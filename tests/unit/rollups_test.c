@@ -94,6 +94,25 @@ static void and_while_it_expires_by_size(void **state)
     assert_true(annals_select("SELECT count(*) FROM buckets WHERE id = 1") == 0);
 }
 
+static void totals_reach_a_roll_up_when_its_buckets_expire(void **state)
+{
+    AUTO_ANNALS struct annals *annals =
+        annals_create((struct store_limits){30 * MS_PER_DAY, 1024 * MIB, MS_PER_HOUR});
+
+    annals_start(annals);
+    annals_write(annals, PAGES_PER_HOUR / 2);
+    assert_true(annals_select("SELECT count(*) FROM buckets WHERE id < 0"));
+    assert_false(annals_select("SELECT count(*) FROM totals WHERE bucket < 0"));
+    annals_write(annals, PAGES_PER_HOUR);
+    annals_stop(annals);
+    assert_true(annals_select("SELECT count(*) FROM totals WHERE bucket < 0"));
+    assert_false(annals_select("SELECT count(*) FROM dictionaries d WHERE level > 0 AND crowd_bytes"
+                               " != (SELECT total(bytes) FROM crowds c JOIN dictionaries"
+                               " ON id = c.dictionary"
+                               " WHERE c.last_bucket BETWEEN d.first_bucket AND d.last_bucket)"));
+    annals_check_all(annals, 0);
+}
+
 static void a_window_of_fine_buckets_is_not_widened(void **state)
 {
     AUTO_ANNALS struct annals *annals =
@@ -220,6 +239,7 @@ static void a_damaged_bucket_is_not_rolled_up_as_idleness(void **state)
 
 GROUP(rollups, TEST(any_window_equals_a_plain_sum_at_every_level),
       TEST(and_while_history_expires_by_age), TEST(and_while_it_expires_by_size),
+      TEST(totals_reach_a_roll_up_when_its_buckets_expire),
       TEST(a_window_of_fine_buckets_is_not_widened),
       TEST(a_large_window_widens_to_roll_ups_within_its_slack),
       TEST(folding_is_stated_and_spares_the_heaviest_stacks), TEST(folded_waits_are_stated),
