@@ -96,100 +96,148 @@ bool packed_bucket_lacks(const struct packed_bucket *packed, enum profile_kind k
     return (kind == PROFILE_CPU ? packed->frequency_hz : packed->wait_frequency_hz) == 0;
 }
 
+static void put_columns(struct buffer *out, struct buffer *columns, size_t count)
+{
+    for (size_t column = 0; column < count; column++) {
+        buffer_put_sized(out, &columns[column]);
+        buffer_deinit(&columns[column]);
+    }
+}
+
+static bool is_kin(const struct dictionary *dictionary, const struct frame *frame, struct frame kin)
+{
+    kin = layout_move_frame(dictionary, kin, frame->address - kin.address);
+    kin.line = frame->line;
+    return memcmp(&kin, frame, sizeof kin) == 0;
+}
+
 static void put_frames(struct buffer *out, const struct dictionary *dictionary, uint32_t first)
 {
+    AUTO_FREE uint32_t *last_named = memory_alloc(pool_count(&dictionary->strings), sizeof first);
+    AUTO_FREE uint64_t *last_address = memory_alloc(dictionary->codes.count, sizeof *last_address);
+    struct buffer columns[FRAMES_COLUMN_COUNT] = {0};
     uint32_t name = 0;
 
-    buffer_put_uleb(out, dictionary->frames.count - first);
+    for (uint32_t id = 1; id < first; id++)
+        last_named[dictionary_frame(dictionary, id)->name] = id;
     for (uint32_t id = first; id < dictionary->frames.count; id++) {
         const struct frame *frame = dictionary_frame(dictionary, id);
+        uint32_t kin_id = last_named[frame->name];
+        const struct frame *kin = dictionary_frame(dictionary, kin_id);
 
-        buffer_put_uleb(out, frame->code);
-        buffer_put_uleb(out, frame->address);
-        buffer_put_sleb(out, (int64_t)frame->name - name);
-        buffer_put_uleb(out, frame->file);
-        buffer_put_uleb(out, frame->line);
-        buffer_put_uleb(out, frame->flags);
-        buffer_put_uleb(out, frame->offset);
+        last_named[frame->name] = id;
+        buffer_put_uleb(&columns[FRAMES_LINE], frame->line);
+        if (is_kin(dictionary, frame, *kin)) {
+            buffer_put_uleb(&columns[FRAMES_KIN], id - kin_id);
+            buffer_put_sleb(&columns[FRAMES_STEP], (int64_t)(frame->address - kin->address));
+            continue;
+        }
+        buffer_put_uleb(&columns[FRAMES_KIN], 0);
+        buffer_put_uleb(&columns[FRAMES_SOURCE], frame->code);
+        buffer_put_uleb(&columns[FRAMES_SOURCE], frame->file);
+        buffer_put_uleb(&columns[FRAMES_SOURCE], frame->flags);
+        buffer_put_sleb(&columns[FRAMES_NAME], (int64_t)frame->name - name);
+        buffer_put_sleb(&columns[FRAMES_ADDRESS],
+                        (int64_t)(frame->address - last_address[frame->code]));
+        buffer_put_uleb(&columns[FRAMES_OFFSET], frame->offset);
         name = frame->name;
+        last_address[frame->code] = frame->address;
     }
+    buffer_put_uleb(out, dictionary->frames.count - first);
+    put_columns(out, columns, FRAMES_COLUMN_COUNT);
 }
 
 /* New stacks come in chains, so most callers are "the one before". Kept in a column of their own,
  * those compress to almost nothing. */
-static void put_stacks(struct buffer *out, const struct dictionary *dictionary, uint32_t first)
+static void put_stacks(struct buffer *out, const struct dictionary *dictionary,
+                       struct pack_mark mark)
 {
-    buffer_put_uleb(out, dictionary->stacks.count - first);
-    for (uint32_t id = first; id < dictionary->stacks.count; id++)
+    buffer_put_uleb(out, dictionary->stacks.count - mark.stacks);
+    for (uint32_t id = mark.stacks; id < dictionary->stacks.count; id++)
         buffer_put_uleb(out, id - 1 - dictionary_stack(dictionary, id)->caller);
 
-    uint32_t before = 0;
-    for (uint32_t id = first; id < dictionary->stacks.count; id++) {
+    uint32_t before = 0, fresh = mark.frames;
+    for (uint32_t id = mark.stacks; id < dictionary->stacks.count; id++) {
         uint32_t frame = dictionary_stack(dictionary, id)->frame;
 
-        buffer_put_sleb(out, (int64_t)frame - before);
+        buffer_put_uleb(out, frame == fresh        ? LEAF_IS_NEW
+                             : frame == before + 1 ? LEAF_FOLLOWS
+                                                   : LEAF_BY_ID + frame);
+        fresh = MAX(fresh, frame + 1);
         before = frame;
     }
 }
 
 static void put_tasks(struct buffer *out, const struct dictionary *dictionary, uint32_t first)
 {
-    buffer_put_uleb(out, dictionary->tasks.count - first);
-    for (uint32_t id = first; id < dictionary->tasks.count; id++) {
-        const struct task *task = dictionary_task(dictionary, id), *before = task - 1;
+    const struct task *begin = dictionary_task(dictionary, first - 1) + 1;
+    const struct task *end = begin + (dictionary->tasks.count - first);
 
-        buffer_put_uleb(out, id - 1 - task->parent);
+    buffer_put_uleb(out, (uint64_t)(end - begin));
+    for (const struct task *task = begin; task < end; task++) {
+        buffer_put_sleb(out, (int64_t)task->parent - task[-1].parent);
         buffer_put_uleb(out, task->key.exec_count);
-        buffer_put_sleb(out, (int64_t)(task->key.boot - before->key.boot));
-        buffer_put_sleb(out, (int64_t)task->key.pid - before->key.pid);
-        buffer_put_sleb(out, (int64_t)(task->key.start_ns - before->key.start_ns));
+        buffer_put_sleb(out, (int64_t)(task->key.boot - task[-1].key.boot));
+        buffer_put_sleb(out, (int64_t)task->key.pid - task[-1].key.pid);
     }
+    for (const struct task *task = begin; task < end; task++)
+        buffer_put_sleb(out, (int64_t)(task->key.start_ns - task[-1].key.start_ns));
 }
 
 /* Most differ from the one before in a value or two. */
 static void put_labels(struct buffer *out, const struct dictionary *dictionary, uint32_t first)
 {
+    struct labels before = {0};
+
     buffer_put_uleb(out, dictionary->labels.count - first);
     for (uint32_t id = first; id < dictionary->labels.count; id++) {
-        const struct labels *labels = dictionary_labels(dictionary, id), *before = labels - 1;
+        struct labels labels = layout_mask_labels(dictionary, *dictionary_labels(dictionary, id));
         uint64_t changed = 0;
 
         for (enum label label = 0; label < LABEL_COUNT; label++)
-            changed |= (uint64_t)(labels->of[label] != before->of[label]) << label;
+            changed |= (uint64_t)(labels.of[label] != before.of[label]) << label;
         buffer_put_uleb(out, changed);
-        for (enum label label = 0; label < LABEL_COUNT; label++) {
+        if (changed >> LABEL_TASK & 1)
+            buffer_put_sleb(out, (int64_t)labels.of[LABEL_TASK] - before.of[LABEL_TASK]);
+        for (enum label label = LABEL_TASK + 1; label < LABEL_COUNT; label++) {
             if (changed >> label & 1)
-                buffer_put_uleb(out, labels->of[label]);
+                buffer_put_uleb(out, labels.of[label]);
         }
+        before = labels;
     }
 }
 
-static void put_words(struct buffer *out, const struct dictionary *dictionary,
-                      struct pack_mark mark)
+static void pack_words(struct buffer *packed, const struct dictionary *dictionary,
+                       struct pack_mark mark)
 {
     struct pack_mark end = pack_mark_of(dictionary);
+    AUTO_BUFFER struct buffer out = {0};
 
     if (memcmp(&mark, &end, sizeof mark) == 0)
         return;
 
-    buffer_put_uleb(out, pack_mark_sum(mark));
-    buffer_put_uleb(out, end.strings - mark.strings);
+    buffer_put_uleb(&out, pack_mark_sum(mark));
+    buffer_put_uleb(&out, end.strings - mark.strings);
     for (uint32_t id = mark.strings; id < end.strings; id++)
-        buffer_put_string(out, dictionary_string(dictionary, id));
+        buffer_put_string(&out, dictionary_string(dictionary, id));
 
-    buffer_put_uleb(out, end.codes - mark.codes);
+    size_t text_bytes = out.count;
+    buffer_put_uleb(&out, end.codes - mark.codes);
     for (uint32_t id = mark.codes; id < end.codes; id++) {
         const struct code *code = dictionary_code(dictionary, id);
 
-        buffer_put_uleb(out, code->kind);
-        buffer_put_uleb(out, code->identity);
-        buffer_put_uleb(out, code->path);
+        buffer_put_uleb(&out, code->kind);
+        buffer_put_uleb(&out, code->identity);
+        buffer_put_uleb(&out, code->path);
     }
 
-    put_frames(out, dictionary, mark.frames);
-    put_stacks(out, dictionary, mark.stacks);
-    put_tasks(out, dictionary, mark.tasks);
-    put_labels(out, dictionary, mark.labels);
+    put_frames(&out, dictionary, mark.frames);
+    put_stacks(&out, dictionary, mark);
+    put_tasks(&out, dictionary, mark.tasks);
+    put_labels(&out, dictionary, mark.labels);
+    compress_pack_with(
+        (struct compress_hints){layout_prelude(dictionary, mark.strings), text_bytes}, &out,
+        packed);
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -223,7 +271,7 @@ static void put_rows(struct buffer *out, const struct profile *profile)
         buffer_put_uleb(&columns[ROW_STACK], row->key.stack - before.key.stack);
         buffer_put_sleb(&columns[ROW_LABELS], (int64_t)row->key.labels - before.key.labels);
         buffer_put_uleb(&columns[ROW_SAMPLES], row->amount.samples);
-        buffer_put_uleb(&columns[ROW_WEIGHT], row->amount.weight);
+        layout_put_amount(&columns[ROW_WEIGHT], row->amount.weight);
         buffer_put_uleb(&columns[ROW_UNEVENNESS], unevenness(row->amount));
         last_labels = MAX(last_labels, row->key.labels);
     }
@@ -232,10 +280,7 @@ static void put_rows(struct buffer *out, const struct profile *profile)
     buffer_put_uleb(out, profile->total.weight);
     buffer_put_uleb(out, before.key.stack);
     buffer_put_uleb(out, last_labels);
-    for (size_t column = 0; column < ROW_COLUMN_COUNT; column++) {
-        buffer_put_sized(out, &columns[column]);
-        buffer_deinit(&columns[column]);
-    }
+    put_columns(out, columns, ROW_COLUMN_COUNT);
 }
 
 static void pack_profile(struct packed_profile *packed, const struct profile *profile)
@@ -259,8 +304,12 @@ static void pack_usage(struct buffer *packed, const struct table *usage)
     for (uint32_t i = 0; i < usage->count; i++)
         buffer_put_sleb(&out, (int64_t)rows[i].key - (i ? rows[i - 1].key : 0));
     for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
-        for (uint32_t i = 0; i < usage->count; i++)
-            buffer_put_uleb(&out, rows[i].usage.of[measure]);
+        for (uint32_t i = 0; i < usage->count; i++) {
+            if (measure <= MEASURE_SYSTEM_NS)
+                layout_put_amount(&out, rows[i].usage.of[measure]);
+            else
+                buffer_put_uleb(&out, rows[i].usage.of[measure]);
+        }
     }
     compress_pack(&out, packed);
 }
@@ -305,12 +354,10 @@ struct packed_bucket *pack_bucket(const struct bucket *bucket, const struct dict
                                   struct pack_mark mark)
 {
     struct packed_bucket *packed = packed_bucket_create();
-    AUTO_BUFFER struct buffer plain = {0};
 
     packed->span = bucket->span;
     memcpy(packed->counters, bucket->counters, sizeof packed->counters);
-    put_words(&plain, dictionary, mark);
-    compress_pack(&plain, &packed->words);
+    pack_words(&packed->words, dictionary, mark);
     for (uint32_t id = mark.codes; id < dictionary->codes.count; id++)
         array_push(&packed->objects, pack_hash_identity(dictionary_string(
                                          dictionary, dictionary_code(dictionary, id)->identity)));

@@ -4,6 +4,7 @@
 
 #include <endian.h>
 
+#include "profile/layout.h"
 #include "profile/pack.h"
 
 enum row_column {
@@ -61,7 +62,7 @@ static inline bool rows_next(struct rows *rows)
     row->key.stack = (uint32_t)stack;
     row->key.labels = (uint32_t)labels;
     row->amount.samples = cursor_uleb(&columns[ROW_SAMPLES]);
-    row->amount.weight = rows_take_weight(&columns[ROW_WEIGHT]);
+    row->amount.weight = layout_amount(rows_take_weight(&columns[ROW_WEIGHT]));
 
     double weight = (double)row->amount.weight;
     row->amount.variance = (1 + (double)cursor_uleb(&columns[ROW_UNEVENNESS]) / 8) * weight *

@@ -1,5 +1,7 @@
 #include "record/accounts.h"
 
+#include "record/grain.h"
+
 /* Threads whose end was lost would stay for ever. */
 enum {
     MAX_THREADS = 1 << 18
@@ -18,6 +20,15 @@ void accounts_deinit(struct accounts *accounts)
     map_deinit(&accounts->by_thread);
 }
 
+static uint64_t rise_of(enum measure measure, uint64_t before, uint64_t after)
+{
+    uint64_t grain = measure == MEASURE_RUN_NS      ? GRAIN_FINE_NS
+                     : measure <= MEASURE_SYSTEM_NS ? GRAIN_COARSE_NS
+                                                    : 1;
+
+    return grain_round(after, grain) - grain_round(before, grain);
+}
+
 /* A pass's reading can come after a later one, so counters that seem to fall are left alone.
  * The run time need not rise with the others: it stands still while stolen time is taken off it. */
 static void charge_rise(struct accounts *accounts, struct account *account,
@@ -28,7 +39,8 @@ static void charge_rise(struct accounts *accounts, struct account *account,
 
     for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
         if (now->since_birth[measure] > account->last.since_birth[measure]) {
-            rise.of[measure] = now->since_birth[measure] - account->last.since_birth[measure];
+            rise.of[measure] =
+                rise_of(measure, account->last.since_birth[measure], now->since_birth[measure]);
             account->last.since_birth[measure] = now->since_birth[measure];
             has_risen = true;
         }

@@ -5,6 +5,7 @@
 #include "capture/syscalls.h"
 #include "record/accounts.h"
 #include "record/clerk.h"
+#include "record/grain.h"
 #include "record/newcomers.h"
 #include "record/outside.h"
 #include "record/threads.h"
@@ -159,6 +160,8 @@ static void enter_sample(struct scribe *scribe, const struct event *event)
         bursts_weigh(scribe->options.bursts, event, &ledger->dictionary, entry.labels, &kind);
     if (!weight)
         return;
+    if (kind == PROFILE_CPU)
+        weight = grain_round_weight(weight);
     clerk_add_stack(&scribe->clerk, event, sample, &entry);
     profile_add(&ledger->bucket.profiles[kind], with_syscall(scribe, entry.labels, sample),
                 entry.stack, (struct amount){1, weight, (double)weight * (double)weight});

@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "profile/cut.h"
 #include "record/cause.h"
+#include "record/grain.h"
 #include "record/timeshare.h"
 #include "symbol/demangle.h"
 
@@ -57,6 +58,11 @@ void threads_destroy(struct threads *threads)
         free(entry->value);
     map_deinit(&threads->by_tid);
     free(threads);
+}
+
+static int64_t round_time(int64_t time_ns)
+{
+    return (int64_t)grain_round((uint64_t)time_ns, GRAIN_COARSE_NS);
 }
 
 static struct thread *meet(struct threads *threads, uint32_t tid)
@@ -152,7 +158,8 @@ static void charge_blocked(struct threads *threads, const struct thread *thread,
                            struct wait now, uint64_t blocked_ns)
 {
     struct wait before = thread->wait;
-    uint64_t to_now_ns = !now.labels ? 0 : thread->look.blocked ? blocked_ns / 2 : blocked_ns;
+    uint64_t half_ns = grain_round(blocked_ns / 2, GRAIN_COARSE_NS);
+    uint64_t to_now_ns = !now.labels ? 0 : thread->look.blocked ? half_ns : blocked_ns;
 
     if (now.labels)
         charge(threads, now.labels, now.stack, (struct amount){1, to_now_ns});
@@ -207,8 +214,12 @@ static void enter_thread(struct threads *threads, const struct event *event)
 {
     const struct thread_event *seen = &event->thread;
     struct thread *thread = meet(threads, seen->seen.tid);
-    struct look look = {threads->pass_ns, seen->run_ns,       seen->delay_ns,
-                        seen->sleeps,     seen->state != 'R', seen->may_be_running};
+    struct look look = {threads->pass_ns,
+                        grain_round(seen->run_ns, GRAIN_COARSE_NS),
+                        grain_round(seen->delay_ns, GRAIN_COARSE_NS),
+                        seen->sleeps,
+                        seen->state != 'R',
+                        seen->may_be_running};
     struct entry entry = clerk_label(threads->options.clerk, event, &seen->seen);
 
     accounts_enter(threads->options.accounts, &seen->seen.usage, event->time_ns, entry.labels, 0);
@@ -218,13 +229,13 @@ static void enter_thread(struct threads *threads, const struct event *event)
     struct wait wait = look.blocked ? describe_wait(threads, seen, entry) : (struct wait){0};
     /* Its id was another thread's. */
     if (thread->look.time_ns &&
-        (seen->born_ns > thread->born_ns + NS_PER_S / 50 || seen->run_ns < thread->look.run_ns))
+        (seen->born_ns > thread->born_ns + NS_PER_S / 50 || look.run_ns < thread->look.run_ns))
         *thread = (struct thread){threads->pass};
     /* Of a thread that was there before, but unseen, nothing says when it did what it has counted.
      */
     if (!thread->look.time_ns && threads->previous_pass_ns &&
         seen->born_ns >= threads->previous_pass_ns - NS_PER_S / 100)
-        thread->look = (struct look){.time_ns = seen->born_ns};
+        thread->look = (struct look){.time_ns = round_time(seen->born_ns)};
 
     thread->pid = event->pid;
     thread->labels = entry.labels;
@@ -299,7 +310,7 @@ static void begin_pass(struct threads *threads, int64_t time_ns)
 void threads_enter(struct threads *threads, const struct event *event)
 {
     if (event->type == EVENT_PASS) {
-        begin_pass(threads, event->time_ns);
+        begin_pass(threads, round_time(event->time_ns));
     } else if (event->type == EVENT_THREAD) {
         enter_thread(threads, event);
     } else if (event->type == EVENT_STILL) {

@@ -5,6 +5,7 @@
 
 #include "host.h"
 #include "protocol/causes.h"
+#include "record/grain.h"
 #include "record/ledger.h"
 
 enum {
@@ -77,15 +78,16 @@ static void add_sample(struct simulation *simulation, uint32_t labels, unsigned 
     struct bucket *bucket = &simulation->ledger.bucket;
     uint32_t known = dictionary->stacks.count;
     uint32_t stack = host_draw_stack(simulation->host, program, dictionary);
-    uint64_t weight = PERIOD_NS * 9 / 10 + host_random(simulation->host, PERIOD_NS / 5);
+    uint64_t weight =
+        grain_round_weight(PERIOD_NS * 9 / 10 + host_random(simulation->host, PERIOD_NS / 5));
     uint64_t ticks_ns = weight / (4 * NS_PER_MS) * (4 * NS_PER_MS);
     bool in_kernel = dictionary_leaf_kind(dictionary, stack) == CODE_KERNEL;
 
     simulation->new_nodes += dictionary->stacks.count - known;
-    bucket_add_usage(
-        bucket, labels,
-        &(struct usage){{weight + host_random(simulation->host, 1000), in_kernel ? 0 : ticks_ns,
-                         in_kernel ? ticks_ns : 0, host_random(simulation->host, 40)}});
+    bucket_add_usage(bucket, labels,
+                     &(struct usage){{weight + host_random(simulation->host, 1000) * GRAIN_FINE_NS,
+                                      in_kernel ? 0 : ticks_ns, in_kernel ? ticks_ns : 0,
+                                      host_random(simulation->host, 40)}});
     if (in_kernel) {
         struct labels with_syscall = *dictionary_labels(dictionary, labels);
 
@@ -112,10 +114,12 @@ static void add_waits(struct simulation *simulation)
 
             labels.of[LABEL_TID] = 2 * FIRST_SERVICE_PID + service * THREADS + thread;
             labels.of[LABEL_CAUSE] = CAUSE_IDLE;
-            profile_add(&simulation->ledger.bucket.profiles[PROFILE_WALL],
-                        dictionary_add_labels(dictionary, &labels), *stack,
-                        (struct amount){WAIT_FREQUENCY_HZ * BUCKET_MS / 1000,
-                                        4 * NS_PER_S + host_random(simulation->host, NS_PER_S)});
+            profile_add(
+                &simulation->ledger.bucket.profiles[PROFILE_WALL],
+                dictionary_add_labels(dictionary, &labels), *stack,
+                (struct amount){WAIT_FREQUENCY_HZ * BUCKET_MS / 1000,
+                                grain_round(4 * NS_PER_S + host_random(simulation->host, NS_PER_S),
+                                            GRAIN_COARSE_NS)});
         }
     }
     ledger_count(&simulation->ledger, COUNTER_PASSES_NS, BUCKET_MS * NS_PER_MS);

@@ -33,6 +33,19 @@ static void assert_total(struct replay *replay, const char *params, double secon
     assert_int_equal(json_get_number(reply, "samples"), samples);
 }
 
+static void rounded_weights_keep_their_sum(void **state)
+{
+    struct replay *replay = replay_start((struct replay_options){0});
+
+    for (uint64_t step = 0; step < 100; step++) {
+        replay_wait(replay, USUAL_PERIOD_MS);
+        replay_kernel_sample(replay, 7, (struct sample_event){.weight = 49505000 + step * 10000});
+    }
+    replay_drain(replay);
+    assert_total(replay, "{\"pid\": 7}", 5, 100);
+    replay_stop(replay);
+}
+
 static void each_moment_counts_once_whatever_covers_it(void **state)
 {
     struct replay *replay = replay_start((struct replay_options){0});
@@ -153,7 +166,8 @@ static void ordinary_users_cannot_crowd_out_root(void **state)
     replay_stop(replay);
 }
 
-GROUP(bursts, TEST(each_moment_counts_once_whatever_covers_it),
+GROUP(bursts, TEST(rounded_weights_keep_their_sum),
+      TEST(each_moment_counts_once_whatever_covers_it),
       TEST(intervals_allow_for_the_heavy_samples_around_a_burst),
       TEST(the_rate_is_that_of_the_most_eager),
       TEST(events_count_only_within_their_burst_and_never_as_time),

@@ -14,14 +14,26 @@ static void add_random_sample(struct dictionary *dictionary, struct profile *pro
     struct labels labels = {.of = {[LABEL_COMM] = string, [LABEL_UID] = UINT32_MAX - string}};
 
     task.parent = random_below(seed, dictionary->tasks.count);
+    task.key.start_ns = random_below(seed, 3) * (random_next(seed) >> string % 64);
+    labels.of[LABEL_THREAD] = random_below(seed, 2) ? string : random_below(seed, 2);
+    labels.of[LABEL_TID] = random_below(seed, 2) ? task.key.pid : random_below(seed, 3);
     labels.of[LABEL_TASK] = dictionary_add_task(dictionary, task);
     frame.code = dictionary_add_code(dictionary, string % CODE_KIND_COUNT, "id", name);
     frame.address = random_next(seed) >> string % 64;
     frame.line = random_below(seed, 5000);
     frame.flags = random_below(seed, 8);
+    frame.offset = random_below(seed, 2) * string;
+    if (random_below(seed, 2)) {
+        uint32_t step = random_below(seed, 100);
+
+        frame = *dictionary_frame(dictionary, random_below(seed, dictionary->frames.count));
+        frame.address += step;
+        frame.offset += random_below(seed, 2) * step;
+    }
     stack = dictionary_add_stack(dictionary, stack, dictionary_add_frame(dictionary, frame));
     profile_add(profile, dictionary_add_labels(dictionary, &labels), stack,
-                (struct amount){1 + string, random_next(seed) >> 24});
+                (struct amount){1 + string, (random_next(seed) >> 32) *
+                                                (string % 2 ? 1 : 50 * string * string)});
 }
 
 /* A bucket in both forms. */

@@ -115,6 +115,27 @@ static void one_wait_lasts_through_many_dictionaries(void **state)
     replay_stop(replay);
 }
 
+static void runs_shorter_than_the_grain_add_up(void **state)
+{
+    struct replay *replay = start();
+
+    for (uint32_t look = 0; look <= 1000; look++) {
+        pass(replay, &(struct thread_event){.seen.kernel_names = "pipe_read",
+                                            .state = 'S',
+                                            .run_ns = UINT64_C(30000) * look,
+                                            .switches = look});
+        replay_pass(replay, 10);
+    }
+    replay_pass(replay, 1000);
+
+    AUTO_JSON json_t *reply = replay_ask(replay, whole_day);
+    const json_t *rows = json_object_get(reply, "rows");
+    assert_string_equal(json_get_string(json_array_get(rows, 1), "cause"), "cpu");
+    assert_float_equal(json_get_number(json_array_get(rows, 0), "seconds"), 9.97, 1e-6);
+    assert_float_equal(json_get_number(json_array_get(rows, 1), "seconds"), 0.03, 1e-6);
+    replay_stop(replay);
+}
+
 static void separate_waits_are_not_one_long_one(void **state)
 {
     struct replay *replay = start();
@@ -181,6 +202,6 @@ static void a_long_delay_counts_when_it_happens_and_once(void **state)
 }
 
 GROUP(waits, TEST(causes_follow_the_stack_and_not_the_state),
-      TEST(one_wait_lasts_through_many_dictionaries), TEST(separate_waits_are_not_one_long_one),
-      TEST(shares_add_up_whatever_the_counters_say),
+      TEST(one_wait_lasts_through_many_dictionaries), TEST(runs_shorter_than_the_grain_add_up),
+      TEST(separate_waits_are_not_one_long_one), TEST(shares_add_up_whatever_the_counters_say),
       TEST(a_long_delay_counts_when_it_happens_and_once))
