@@ -98,8 +98,8 @@ def show_growth(workloads):
     with Lab(workloads) as lab:
         samples, growth = measure_growth(lab, STOCK_MIX)
     for part, size in growth.items():
-        print(f"  {part:<20} {size / samples:6.1f}")
-    print(f"  over {samples:,} samples; a CPU that it has to itself gives 11,400")
+        print(f"  {part:<36} {size / samples:6.1f}")
+    print(f"  over {samples:,} samples; each CPU that it has to itself gives 11,400")
 
 
 PARTS = {"samples": compare_with_perf, "memory": show_footprint, "waits": compare_wait_captures,

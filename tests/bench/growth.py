@@ -1,36 +1,44 @@
 """Measures what a CPU sample of real programs adds to a database that is warm."""
+import os
 import time
 
 from harness.daemon import select
 
-WARMING_SECONDS = 180
-# One whole period, so that the cost of a new dictionary and of a roll-up are both in it.
+LEAST_WARMING_SECONDS = 300
+# One whole period of the clock, so that it has the cost of a new dictionary and of its roll-up.
 PERIOD_SECONDS = 600
+# For the period's last bucket and its roll-up to be written.
+SETTLING_SECONDS = 20
 
 PARTS = {
-    "names and stacks": "SELECT total(length(words)) FROM buckets WHERE id > 0",
+    "names, stacks and labels": "SELECT total(length(words)) FROM buckets WHERE id > 0",
     "CPU rows": "SELECT total(length(stacks)) FROM profiles WHERE bucket > 0 AND kind = 'cpu'",
     "wall rows": "SELECT total(length(stacks)) FROM profiles WHERE bucket > 0 AND kind = 'wall'",
-    "usage": "SELECT total(length(usage)) FROM buckets WHERE id > 0",
-    "totals": "SELECT 32 * count(*) FROM totals WHERE bucket > 0",
-    "roll-ups": "SELECT total(bytes) FROM dictionaries WHERE id < 0",
+    "accounting": "SELECT total(length(usage)) FROM buckets WHERE id > 0",
+    "totals": "SELECT total(pgsize) FROM dbstat WHERE name = 'totals'",
+    "roll-ups": "SELECT (SELECT total(length(words)) + total(length(usage)) FROM buckets"
+                " WHERE id < 0) + (SELECT total(length(stacks)) FROM profiles WHERE bucket < 0)",
     "lines and kept code": "SELECT total(pgsize) FROM dbstat "
                            "WHERE name LIKE '%code%' OR name LIKE '%objects%'",
-    "all": "SELECT total(pgsize) FROM dbstat",
 }
+ALL = "SELECT total(pgsize) FROM dbstat"
+SAMPLES = "SELECT total(samples) FROM profiles WHERE bucket > 0 AND kind = 'cpu'"
 
 
 def measure_growth(lab, work):
-    """Returns the samples, and the bytes that each part gained."""
+    """Keeps every CPU busy. Returns the samples, and the bytes that each part gained."""
     daemon = lab.start_daemon("--frequency", 19, "--bucket", "5s")
+    for _ in os.sched_getaffinity(0):
+        lab.start("env", f"TMPDIR={lab.folder}", "sh", "-c", 'while "$0"; do :; done', work)
 
-    def sizes_after(seconds):
-        deadline = time.monotonic() + seconds
-        while time.monotonic() < deadline:
-            lab.run(work)
-        sizes = {name: select(daemon.database, query)[0][0] for name, query in PARTS.items()}
-        return daemon.ask("status")["samples"], sizes
+    def read_at(moment):
+        time.sleep(moment + SETTLING_SECONDS - time.time())
+        queries = [SAMPLES, ALL, *PARTS.values()]
+        return select(daemon.database, "SELECT " + ", ".join(f"({one})" for one in queries))[0]
 
-    samples_before, before = sizes_after(WARMING_SECONDS)
-    samples, after = sizes_after(PERIOD_SECONDS)
-    return samples - samples_before, {name: after[name] - before[name] for name in PARTS}
+    since = (time.time() + LEAST_WARMING_SECONDS) // PERIOD_SECONDS * PERIOD_SECONDS
+    before, after = (read_at(since + periods * PERIOD_SECONDS) for periods in (1, 2))
+    samples, total, *parts = (late - early for early, late in zip(before, after))
+    return int(samples), {**dict(zip(PARTS, parts)),
+                          "other tables, and room in pages": total - sum(parts),
+                          "all but lines and kept code": total - parts[-1], "all": total}
