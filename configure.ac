@@ -13,9 +13,13 @@ AC_PROG_RANLIB
 AC_CANONICAL_HOST
 AS_CASE([$host], [x86_64-*linux*], [], [AC_MSG_ERROR([profd runs on Linux on x86-64])])
 
+AC_ARG_WITH([bpf], [AS_HELP_STRING([--without-bpf], [sample with perf alone: needs no libbpf or clang])])
+AM_CONDITIONAL([WITH_BPF], [test "$with_bpf" != no])
+AM_COND_IF([WITH_BPF], [LIBBPF="libbpf >= 1.1"], [LIBBPF=])
+
 m4_ifndef([PKG_CHECK_MODULES], [m4_fatal([pkg-config is missing; run packaging/quickstart.sh build])])
 PKG_CHECK_MODULES([COMMON], [jansson >= 2.14 libxxhash libzstd])
-PKG_CHECK_MODULES([DAEMON], [libbpf >= 1.1 libelf >= 0.188 libdw >= 0.188 sqlite3 >= 3.40
+PKG_CHECK_MODULES([DAEMON], [$LIBBPF libelf >= 0.188 libdw >= 0.188 sqlite3 >= 3.40
                              libevent >= 2.1 libevent_pthreads liblzma libseccomp zlib])
 PKG_CHECK_MODULES([CLIENT], [libmd smartcols])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([without cmocka, make check will fail])])
@@ -33,8 +37,8 @@ AC_ARG_VAR([PYTHON], [a Python that has pytest, for the tests])
 AC_PATH_PROGS([CLANG], [clang clang-14])
 AC_PATH_PROG([BPFTOOL], [bpftool], [], [$PATH:/usr/sbin:/sbin])
 AC_PATH_PROG([PYTHON], [python3], [python3], [/usr/bin:$PATH])
-AS_IF([test -z "$CLANG" || test -z "$BPFTOOL"],
-      [AC_MSG_ERROR([clang and bpftool are needed; run packaging/quickstart.sh build])])
+AS_IF([test -n "$LIBBPF" && { test -z "$CLANG" || test -z "$BPFTOOL"; }],
+      [AC_MSG_ERROR([clang and bpftool are missing; run packaging/quickstart.sh build, or give --without-bpf])])
 AC_SUBST([MULTIARCH], [$($CC -print-multiarch)])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])

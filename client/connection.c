@@ -10,7 +10,7 @@
 #include "protocol/places.h"
 
 enum {
-    PATIENCE_SECONDS = 120
+    PATIENCE_SECONDS = 180 /* beyond the longest query-timeout */
 };
 
 static struct error *connect_to(const char *path, int *fd)

@@ -1,5 +1,5 @@
-/* profd: claims its places, opens the history, starts recording, and serves until it is told to
- * stop. */
+/* profd: claims its places, gives up what it no longer needs, starts recording, and serves until it
+ * is told to stop. */
 #include <event2/thread.h>
 #include <malloc.h>
 #include <signal.h>
@@ -10,7 +10,12 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "config/config.h"
+#include "control/privileges.h"
+#include "control/recording.h"
+#include "control/reload.h"
+#include "process/procfs.h"
 #include "serve/http.h"
+#include "serve/outbox.h"
 #include "serve/socket.h"
 #include "symbol/helper.h"
 
@@ -19,8 +24,10 @@ enum {
 };
 
 struct daemon {
-    const struct config *config;
+    struct config *config;
+    char **argv;
     struct control control;
+    struct error *failure; /* what has ended the loop */
     int state_lock_fd;
     struct event_base *loop;
     struct event *signals[3];
@@ -49,12 +56,18 @@ static void prepare_process(void)
     mallopt(M_MMAP_THRESHOLD, 128 * KIB);
 }
 
-static void on_signal(evutil_socket_t number, short what, void *loop)
+static void on_signal(evutil_socket_t number, short what, void *self)
 {
-    if (number == SIGHUP)
-        log_info("ignoring SIGHUP; restart profd to change its settings");
+    struct daemon *daemon = self;
+
+    if (number == SIGHUP) {
+        workers_stop(daemon->workers);
+        daemon->failure = reload_settings(&daemon->control, daemon->config, daemon->argv);
+    }
+    if (number == SIGHUP && !daemon->failure)
+        workers_start(daemon->workers);
     else
-        event_base_loopbreak(loop);
+        event_base_loopbreak(daemon->loop);
 }
 
 static void log_libevent_errors(int severity, const char *message)
@@ -73,7 +86,7 @@ static struct error *create_loop(struct daemon *daemon)
     if (!daemon->loop)
         return error_from_errno("cannot create the event loop");
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        daemon->signals[i] = evsignal_new(daemon->loop, numbers[i], on_signal, daemon->loop);
+        daemon->signals[i] = evsignal_new(daemon->loop, numbers[i], on_signal, daemon);
         evsignal_add(daemon->signals[i], NULL);
     }
     daemon->workers = workers_create(daemon->loop);
@@ -114,66 +127,6 @@ static struct error *listen_for_clients(struct daemon *daemon)
     return NULL;
 }
 
-static struct error *open_history(struct daemon *daemon)
-{
-    const struct config *config = daemon->config;
-    AUTO_FREE char *usual = memory_format("%s/profd.db", config->state_dir);
-    struct store **store = &daemon->control.sources.store;
-
-    if (config->serve_only)
-        return store_open_read_only(config->database ?: usual, store);
-    return store_open(usual,
-                      (struct store_limits){config->retention_ms, (uint64_t)config->max_size_bytes,
-                                            config->detail_retention_ms},
-                      store);
-}
-
-static void announce_recording(const struct recorder_options *options,
-                               struct recorder_health health)
-{
-    const char *scope = scope_is_limited(&options->scope) ? "the chosen processes" : "everything";
-
-    if (health.capture_problem)
-        log_warning("not sampling CPUs: %s", health.capture_problem);
-    else
-        log_info("sampling %s on %zu CPUs at %u Hz", scope, health.cpus, options->frequency_hz);
-    if (health.waits.capture)
-        log_info("sampling waits by %s at %u Hz", health.waits.capture, options->wait_frequency_hz);
-    if (!health.capture_problem && !health.sees_kernel_names)
-        log_warning("/proc/kallsyms hides its addresses, so kernel frames will have no names");
-}
-
-static struct error *start_recording(struct daemon *daemon)
-{
-    const struct config *config = daemon->config;
-    struct sources *sources = &daemon->control.sources;
-    struct symbolizer_options symbols = {config->debug_dirs.at, config->debug_dirs.count,
-                                         config->debuginfod_urls, config->state_dir};
-
-    TRY(symbolizer_start(&symbols, sources->store, &sources->symbolizer));
-
-    struct recorder_options options = {
-        .create_capture = capture_bpf_create,
-        .symbolizer = sources->symbolizer,
-        .proc_path = "/proc",
-        .host = config->host_name,
-        .frequency_hz = (unsigned)config->frequency_hz,
-        .may_lack_capture = strcmp(config->capture, "auto") == 0,
-        .wait_frequency_hz = (unsigned)config->wait_frequency_hz,
-        .census = strcmp(config->wait_capture, "bpf") == 0    ? CENSUS_BPF
-                  : strcmp(config->wait_capture, "proc") == 0 ? CENSUS_PROC
-                                                              : CENSUS_AUTO,
-        .bucket_ms = config->bucket_ms,
-        .max_commands = (size_t)config->metrics_commands,
-        .scope = {config->only_pids.at, config->only_pids.count, config->only_cgroups.at,
-                  config->only_cgroups.count},
-    };
-
-    TRY(recorder_start(&options, sources->store, &sources->recorder));
-    announce_recording(&options, recorder_health(sources->recorder));
-    return NULL;
-}
-
 static struct error *start(struct daemon *daemon)
 {
     const struct config *config = daemon->config;
@@ -183,10 +136,11 @@ static struct error *start(struct daemon *daemon)
     if (!config->serve_only)
         TRY(claim_state_dir(daemon));
     TRY(listen_for_clients(daemon));
-    TRY(open_history(daemon));
-    if (!config->serve_only)
-        TRY(start_recording(daemon));
-    malloc_trim(0);
+    TRY(procfs_open("/proc", &daemon->control.proc_fd));
+    TRY(privileges_shed(config));
+    TRY(recording_check_scope(config, daemon->control.proc_fd));
+    TRY(recording_start(&daemon->control));
+    workers_start(daemon->workers);
     log_info("answering from %s on %s; HTTP: %s", store_path(daemon->control.sources.store),
              config->socket, daemon->control.listening);
     return NULL;
@@ -195,25 +149,21 @@ static struct error *start(struct daemon *daemon)
 /* Undoes as much as was started. Each part goes before those it uses. */
 static struct error *stop(struct daemon *daemon)
 {
-    struct sources *sources = &daemon->control.sources;
-
     if (daemon->workers)
         workers_destroy(daemon->workers);
     if (daemon->http)
         http_server_destroy(daemon->http);
     if (daemon->socket)
         socket_server_destroy(daemon->socket);
-    if (sources->recorder)
-        recorder_stop(sources->recorder);
-    if (sources->symbolizer)
-        symbolizer_stop(sources->symbolizer);
 
-    struct error *error = sources->store ? store_close(sources->store) : NULL;
+    struct error *error = recording_stop(&daemon->control);
     for (size_t i = 0; i < COUNT_OF(daemon->signals) && daemon->signals[i]; i++)
         event_free(daemon->signals[i]);
     if (daemon->loop)
         event_base_free(daemon->loop);
     tokens_destroy(daemon->control.tokens);
+    outbox_destroy(daemon->control.outbox);
+    file_close_at(&daemon->control.proc_fd);
     file_close_at(&daemon->state_lock_fd);
     return error;
 }
@@ -225,18 +175,22 @@ static int report(struct error *error, int status)
     return error_dismiss(error) ? status : EXIT_SUCCESS;
 }
 
-static int run(const struct config *config)
+static int run(struct config *config, char **argv)
 {
     struct daemon daemon = {
         .config = config,
+        .argv = argv,
         .control = {config, .started_ms = clock_wall_ms(), .started_ns = clock_monotonic_ns(),
-                    .listening = "off", .tokens = tokens_create()},
+                    .listening = "off", .tokens = tokens_create(), .outbox = outbox_create(),
+                    .proc_fd = -1},
         .state_lock_fd = -1,
     };
     int status = report(start(&daemon), EXIT_FAILURE);
 
-    if (status == EXIT_SUCCESS)
+    if (status == EXIT_SUCCESS) {
         event_base_dispatch(daemon.loop);
+        status = report(daemon.failure, EXIT_FAILURE);
+    }
     return report(stop(&daemon), EXIT_FAILURE) ?: status;
 }
 
@@ -249,7 +203,7 @@ int main(int argc, char **argv)
     if (report(config_load(&config, argc, argv, &action), EXIT_USAGE))
         return EXIT_USAGE;
     if (action == CONFIG_RUN)
-        return run(&config);
+        return run(&config, argv);
 
     if (action == CONFIG_HELP)
         config_print_help(stdout);

@@ -76,7 +76,8 @@ CREATE TABLE counters (
     passes_ns INTEGER, runqueue_ns INTEGER, steal_ns INTEGER, throttled_ns INTEGER,
     pressure_known_ns INTEGER, cpu_pressure_ns INTEGER, io_pressure_ns INTEGER,
     memory_pressure_ns INTEGER, user_ns INTEGER, system_ns INTEGER, interrupt_ns INTEGER,
-    context_switches INTEGER, page_faults INTEGER, major_faults INTEGER
+    context_switches INTEGER, page_faults INTEGER, major_faults INTEGER,
+    by_thread_ns INTEGER, user_only_ns INTEGER
 );
 
 -- Each process's CPU time. profd itself reads the packed columns instead. A sample is in one row:

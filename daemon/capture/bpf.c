@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -13,7 +14,9 @@
 #include "base/log.h"
 #include "capture/bpf_census.h"
 #include "capture/capture.h"
+#include "capture/kernel_types.h"
 #include "capture/kitchen.h"
+#include "capture/perf_ring.h"
 #include "capture/sample_ring.h"
 #include "capture/sampler.h"
 #include "capture/sideband.h"
@@ -65,11 +68,8 @@ static void deliver_losses(struct sampler *sampler, int64_t now_ns, struct event
 static int64_t drain(struct capture *capture, int64_t now_ns, struct event_sink sink)
 {
     struct bpf_capture *self = self_of(capture);
-    struct epoll_event ready[16];
 
-    while (epoll_wait(capture->wake_fd, ready, COUNT_OF(ready), 0) == COUNT_OF(ready))
-        continue;
-
+    perf_ring_acknowledge(capture->wake_fd);
     deliver_losses(self->sampler, now_ns, sink);
     sideband_collect(self->sideband);
     sample_ring_read(self->ring, now_ns, sink);
@@ -87,12 +87,29 @@ static int64_t drain(struct capture *capture, int64_t now_ns, struct event_sink 
     return due_ns;
 }
 
+static struct error *attach_sampler(void *self, enum sample_source source, int event_fd,
+                                    int *link_fd)
+{
+    struct bpf_link_create_opts link = {sizeof link, .perf_event.bpf_cookie = source};
+
+    *link_fd = bpf_link_create(bpf_program__fd(self_of(self)->sampler->progs.sample), event_fd,
+                               BPF_PERF_EVENT, &link);
+    return *link_fd < 0 ? error_from_errno("cannot attach the sampler to a CPU") : NULL;
+}
+
+static struct error *hear_throttling(void *self, int cpu, int event_fd)
+{
+    return sideband_connect(self_of(self)->sideband, cpu, event_fd);
+}
+
 static struct error *create_ticker(struct bpf_capture *self, enum sample_source source,
                                    unsigned frequency_hz, struct ticker **ticker)
 {
-    struct ticker_options options = {source, frequency_hz,
-                                     bpf_program__fd(self->sampler->progs.sample), self->sideband};
+    struct ticker_options options = {
+        source,         frequency_hz,  sideband_record_format(), {hear_throttling, self},
+        self->sideband, attach_sampler};
 
+    options.format.sample_period = 1; /* the sampler thins software events out itself */
     return ticker_create(&options, ticker);
 }
 
@@ -221,7 +238,7 @@ static void configure(struct sampler *sampler, const struct capture_options *opt
     sampler->bss->frequencies_hz[SOURCE_CLOCK] = options->frequency_hz;
     settings->follows_recipes =
         libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_loop, NULL) > 0;
-    settings->scoped = options->scoped;
+    settings->scoped = options->scoped_by_pid || options->scoped_by_cgroup;
     settings->scoped_by_cgroup = options->scoped_by_cgroup;
     if (stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != INITIAL_PID_NAMESPACE)
         settings->pid_namespace = (uint32_t) namespace.st_ino;
@@ -231,8 +248,8 @@ static void configure(struct sampler *sampler, const struct capture_options *opt
     for (size_t i = 0; i < options->hierarchy_count; i++)
         settings->hierarchies[i] = (uint32_t)options->hierarchies[i];
 
-    bpf_program__set_autoload(sampler->progs.inherit_scope, options->scoped);
-    if (options->scoped) {
+    bpf_program__set_autoload(sampler->progs.inherit_scope, settings->scoped);
+    if (settings->scoped) {
         bpf_map__set_max_entries(sampler->maps.scope_pids, SAMPLER_PID_LIMIT / 64);
         bpf_map__set_max_entries(sampler->maps.scope_cgroups, CAPTURE_MAX_CGROUPS);
     }
@@ -246,8 +263,11 @@ static int print_libbpf(enum libbpf_print_level level, const char *format, va_li
 
 static struct error *load(struct bpf_capture *self, const struct capture_options *options)
 {
+    if (access(KERNEL_TYPES_PATH, R_OK) < 0)
+        return error_create(ERROR_UNAVAILABLE, "the BPF sampler needs a kernel with BTF, and there "
+                                               "is no " KERNEL_TYPES_PATH);
     libbpf_set_print(print_libbpf);
-    self->sampler = sampler__open();
+    self->sampler = sampler__open_opts(KERNEL_TYPES_ONLY);
     if (!self->sampler)
         return error_from_errno("cannot open the BPF sampler");
     configure(self->sampler, options);
@@ -258,8 +278,7 @@ static struct error *load(struct bpf_capture *self, const struct capture_options
                             "the kernel refuses to load the BPF sampler (run profd as root, and in "
                             "a container give it the host's privileges)");
     }
-    return error_from_errno("cannot load the BPF sampler, which needs Linux 5.15 or later with "
-                            "/sys/kernel/btf/vmlinux");
+    return error_from_errno("cannot load the BPF sampler, which needs Linux 5.15 or later");
 }
 
 static struct error *follow_forks(struct bpf_capture *self)
@@ -277,18 +296,24 @@ static struct error *follow_forks(struct bpf_capture *self)
 
 static struct error *set_up(struct bpf_capture *self, const struct capture_options *options)
 {
-    size_t cpus = (size_t)sysconf(_SC_NPROCESSORS_ONLN);
-
     TRY(load(self, options));
-    if (options->scoped)
+    if (self->sampler->rodata->settings.scoped)
         TRY(follow_forks(self));
 
     self->base.wake_fd = epoll_create1(EPOLL_CLOEXEC);
-    self->sideband = sideband_create(self->base.wake_fd, cpus <= 16 ? 256 * KIB : 128 * KIB);
+    self->sideband = sideband_create(self->base.wake_fd, false);
     self->ring = sample_ring_create(bpf_map__fd(self->sampler->maps.ring_holder),
                                     self->base.wake_fd, self->sideband);
     TRY(create_ticker(self, SOURCE_CLOCK, options->frequency_hz, &self->tickers[SOURCE_CLOCK]));
     return fit_ring(self, 0);
+}
+
+bool capture_bpf_is_at_home(void)
+{
+    struct utsname system;
+
+    return access(KERNEL_TYPES_PATH, R_OK) == 0 && uname(&system) == 0 &&
+           strverscmp(system.release, "5.18") >= 0;
 }
 
 struct error *capture_bpf_create(const struct capture_options *options, struct capture **capture)

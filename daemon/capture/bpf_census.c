@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "capture/kernel_types.h"
 #include "capture/kitchen.h"
 #include "capture/sampler_record.h"
 #include "capture/syscalls.h"
@@ -173,7 +174,7 @@ static void destroy(struct census *census)
 
 static bool load(struct bpf_census *self, const struct bpf_census_options *options)
 {
-    struct walker *walker = self->walker = walker__open();
+    struct walker *walker = self->walker = walker__open_opts(KERNEL_TYPES_ONLY);
 
     if (!walker)
         return false;

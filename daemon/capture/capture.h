@@ -24,10 +24,15 @@ struct capture {
     const struct capture_ops *ops;
     const char *name;
     int wake_fd; /* readable when a drain is wanted early; -1 if never */
+
+    bool follows_threads; /* it may not watch whole CPUs, so a thread's first period is not sampled
+                           */
+    bool lacks_kernel_time;
 };
 
 struct capture_ops {
-    /* With a scope, these say what is in it. Children forked later follow by themselves. */
+    /* With a scope, these say what is in it. Children forked later follow by themselves. A back end
+     * that reads cgroups from /proc has no use for the second. */
     void (*admit_pid)(struct capture *capture, uint32_t pid);
     void (*admit_cgroups)(struct capture *capture, const struct cgroup_id *ids, size_t count);
 
@@ -48,7 +53,8 @@ struct capture_ops {
     struct error *(*set_rate)(struct capture *capture, enum sample_source source,
                               unsigned frequency_hz);
 
-    /* Says whether a source's samples of a thread are wanted. It is a hint, which saves work. */
+    /* Says whether a source's samples of a thread are wanted. It is a hint, which saves work, and
+     * may be NULL. */
     void (*mute)(struct capture *capture, enum sample_source source,
                  const struct sample_event *thread, bool muted);
 
@@ -67,7 +73,10 @@ enum {
 
 struct capture_options {
     unsigned frequency_hz;
-    bool scoped, scoped_by_cgroup;
+    bool scoped_by_pid, scoped_by_cgroup;
+    bool own_only; /* profd may not look into other users' processes */
+    int proc_fd;
+    struct cgroup_reader cgroups;
 
     /* A sample is labelled with its cgroup in the first of these where that is not the root. */
     uint64_t hierarchies[CAPTURE_MAX_HIERARCHIES];
@@ -76,6 +85,12 @@ struct capture_options {
 
 MUST_CHECK struct error *capture_bpf_create(const struct capture_options *options,
                                             struct capture **capture);
+
+/* Whether this build and this kernel should be able to sample both CPUs and waits with BPF. */
+bool capture_bpf_is_at_home(void);
+
+MUST_CHECK struct error *capture_perf_create(const struct capture_options *options,
+                                             struct capture **capture);
 
 /* Samples no CPU, and reports nothing. */
 struct capture *capture_clock_only_create(void);

@@ -17,6 +17,14 @@ struct census {
     void (*destroy)(struct census *census);
 };
 
+/* Given the text of /proc/PID/cgroup, these say whether it is in scope, and give a copy of its
+ * label. The first is NULL if no cgroup is in scope. */
+struct cgroup_reader {
+    bool (*admits)(const void *context, const char *listing);
+    char *(*label)(const void *context, const char *listing);
+    const void *context;
+};
+
 struct proc_census_options {
     int proc_fd;
     bool reports_processes; /* nothing else tells of their mappings and exits */
@@ -24,15 +32,10 @@ struct proc_census_options {
     bool scoped;
     const uint32_t *pids;
     size_t pid_count;
-
-    /* Given the text of /proc/PID/cgroup, these say whether it is in scope, and give a copy of its
-     * label. The first is NULL if no cgroup is in scope. */
-    bool (*admits_cgroups)(const void *context, const char *listing);
-    char *(*label_cgroups)(const void *context, const char *listing);
-    const void *context;
+    bool own_only;
+    struct cgroup_reader cgroups;
 };
 
-/* Reads /proc, as far as profd's user may. Unless that is root, only its own processes are taken.
- */
+/* Reads /proc, as far as profd may. */
 MUST_CHECK struct error *census_create_proc(const struct proc_census_options *options,
                                             struct census **census);

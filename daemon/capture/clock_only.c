@@ -7,10 +7,6 @@ static void admit_pid(struct capture *capture, uint32_t pid)
 {
 }
 
-static void admit_cgroups(struct capture *capture, const struct cgroup_id *ids, size_t count)
-{
-}
-
 static struct error *start(struct capture *capture)
 {
     return NULL;
@@ -38,8 +34,8 @@ static void destroy(struct capture *capture)
 
 struct capture *capture_clock_only_create(void)
 {
-    static const struct capture_ops ops = {admit_pid, admit_cgroups, start, capture_real_time,
-                                           drain,     none,          none,  destroy};
+    static const struct capture_ops ops = {admit_pid, NULL, start, capture_real_time,
+                                           drain,     none, none,  destroy};
 
     return memory_copy(&(struct capture){&ops, "none", .wake_fd = -1}, sizeof(struct capture));
 }

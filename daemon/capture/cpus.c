@@ -30,9 +30,8 @@ bool cpus_parse(const char *text, cpu_list *cpus)
     return true;
 }
 
-struct error *cpus_online(cpu_list *cpus)
+static struct error *read_list(const char *path, cpu_list *cpus)
 {
-    static const char path[] = "/sys/devices/system/cpu/online";
     AUTO_FREE char *text = file_read_text(path, 64 * KIB);
 
     if (!text)
@@ -40,16 +39,32 @@ struct error *cpus_online(cpu_list *cpus)
     return cpus_parse(text, cpus) ? NULL : error_create(ERROR_FAILED, "cannot parse %s", path);
 }
 
-struct error *cpus_open_event(struct perf_event_attr *attr, int cpu, int *fd)
+struct error *cpus_online(cpu_list *cpus)
+{
+    return read_list("/sys/devices/system/cpu/online", cpus);
+}
+
+struct error *cpus_present(cpu_list *cpus)
+{
+    return read_list("/sys/devices/system/cpu/present", cpus);
+}
+
+struct error *cpus_open_event(struct perf_event_attr *attr, pid_t thread, int cpu, int *fd)
 {
     attr->size = sizeof *attr;
-    *fd = (int)syscall(SYS_perf_event_open, attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    *fd = (int)syscall(SYS_perf_event_open, attr, thread, cpu, -1, PERF_FLAG_FD_CLOEXEC);
     if (*fd >= 0)
         return NULL;
-    if (errno == EACCES || errno == EPERM) {
+    if (errno == ESRCH)
+        return error_create(ERROR_INVALID, "there is no thread %d", (int)thread);
+    if ((errno == EACCES || errno == EPERM) && thread == CPUS_ANY_THREAD)
         return error_create(ERROR_PERMISSION,
                             "the kernel refuses to let profd watch CPU %d (run it as root)", cpu);
-    }
+    if (errno == EACCES || errno == EPERM)
+        return error_create(ERROR_PERMISSION,
+                            "the kernel refuses profd any perf event (run it as root, or set "
+                            "kernel.perf_event_paranoid to 2 or less; in a container, allow "
+                            "perf_event_open)");
     if (attr->type == PERF_TYPE_HARDWARE &&
         (errno == ENOENT || errno == EOPNOTSUPP || errno == ENODEV))
         return error_create(ERROR_UNAVAILABLE, "this machine has no such hardware counter, as is "

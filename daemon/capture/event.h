@@ -135,9 +135,12 @@ struct loss_event {
 enum event_type {
     EVENT_SAMPLE,
     EVENT_MAP,
-    EVENT_FORK, /* a new process; new threads are not reported */
+    EVENT_FORK, /* a new process */
     EVENT_EXEC,
-    EVENT_EXIT,        /* of a process's first thread, which others may outlive */
+    EVENT_THREAD_START, /* this and the next are reported only for a back end's own use */
+    EVENT_RENAME,
+    EVENT_JOIN, /* what a process has mapped so far was not reported, but from now on it is */
+    EVENT_EXIT, /* of a process's first thread, which others may outlive */
     EVENT_INTERPRETER, /* a process in scope has executed one; its `sample` says who it is */
     EVENT_THREAD_EXIT, /* its `sample` says who it was, and has its usage */
     EVENT_THREAD_GONE, /* later, with nothing but the final usage; it may be out of scope */
@@ -151,6 +154,10 @@ enum event_type {
     EVENT_PASS_END,
 };
 
+enum {
+    EVENT_NAME_SIZE = 16
+};
+
 struct event {
     enum event_type type;
     int64_t time_ns;
@@ -158,7 +165,10 @@ struct event {
     union {
         struct sample_event sample;
         struct map_event map;
-        uint32_t parent_pid;
+        struct { /* of a birth, an exec or a renaming */
+            uint32_t tid, parent_pid, parent_tid;
+            char name[EVENT_NAME_SIZE];
+        };
         struct kernel_symbol_event kernel_symbol;
         struct cgroup_event cgroup;
         struct loss_event loss;

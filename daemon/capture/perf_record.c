@@ -1,6 +1,7 @@
 #include "capture/perf_record.h"
 
 #include <linux/perf_event.h>
+#include <stdio.h>
 #include <sys/sysmacros.h>
 
 static bool take_map(struct cursor *in, struct event *event)
@@ -21,12 +22,21 @@ static bool take_map(struct cursor *in, struct event *event)
     return event->pid && map->start < map->end;
 }
 
-static bool take_task(struct cursor *in, enum event_type type, struct event *event)
+static bool take_task(struct cursor *in, struct event *event)
 {
-    event->type = type;
     event->pid = cursor_read(in, uint32_t);
     event->parent_pid = cursor_read(in, uint32_t);
-    return cursor_read(in, uint32_t) == event->pid && event->pid;
+    event->tid = cursor_read(in, uint32_t);
+    event->parent_tid = cursor_read(in, uint32_t);
+    return event->pid;
+}
+
+static bool take_name(struct cursor *in, struct event *event)
+{
+    event->pid = cursor_read(in, uint32_t);
+    event->tid = cursor_read(in, uint32_t);
+    snprintf(event->name, sizeof event->name, "%s", cursor_string(in));
+    return event->pid;
 }
 
 static bool take_kernel_symbol(struct cursor *in, struct event *event)
@@ -54,13 +64,16 @@ static bool take_body(struct cursor *in, struct perf_event_header header, struct
     case PERF_RECORD_MMAP2:
         return take_map(in, event);
     case PERF_RECORD_FORK:
-        return take_task(in, EVENT_FORK, event);
+        if (!take_task(in, event))
+            return false;
+        event->type = event->tid == event->pid ? EVENT_FORK : EVENT_THREAD_START;
+        return true;
     case PERF_RECORD_EXIT:
-        return take_task(in, EVENT_EXIT, event);
+        event->type = EVENT_EXIT;
+        return take_task(in, event) && event->tid == event->pid;
     case PERF_RECORD_COMM:
-        event->type = EVENT_EXEC;
-        event->pid = cursor_read(in, uint32_t);
-        return event->pid && (header.misc & PERF_RECORD_MISC_COMM_EXEC);
+        event->type = header.misc & PERF_RECORD_MISC_COMM_EXEC ? EVENT_EXEC : EVENT_RENAME;
+        return take_name(in, event);
     case PERF_RECORD_KSYMBOL:
         return take_kernel_symbol(in, event);
     case PERF_RECORD_CGROUP:

@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -12,6 +11,7 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "capture/census.h"
+#include "capture/proc_process.h"
 #include "capture/proc_thread.h"
 
 struct schedule {
@@ -105,19 +105,17 @@ static struct known *meet_process(struct proc_census *self, uint32_t pid)
 static bool is_in_scope(const struct proc_census *self, uint32_t pid, const struct known *known)
 {
     const struct proc_census_options *options = &self->options;
-    struct stat file;
-    char path[32];
+    uint32_t owner;
 
-    snprintf(path, sizeof path, "%u/stat", pid);
     if (options->scoped && !known->descends) {
         AUTO_FREE char *listing =
-            options->admits_cgroups ? read_process_file(self, pid, "cgroup", MIB) : NULL;
+            options->cgroups.admits ? read_process_file(self, pid, "cgroup", MIB) : NULL;
 
-        if (!listing || !options->admits_cgroups(options->context, listing))
+        if (!listing || !options->cgroups.admits(options->cgroups.context, listing))
             return false;
     }
-    return geteuid() == 0 ||
-           (fstatat(options->proc_fd, path, &file, 0) == 0 && file.st_uid == geteuid());
+    return !options->own_only ||
+           (proc_process_owner(options->proc_fd, pid, &owner) && owner == geteuid());
 }
 
 static bool read_schedule(struct proc_census *self, struct proc_thread_id id, struct known *known,
@@ -154,7 +152,7 @@ static bool read_process(struct proc_census *self, struct process_view *process,
         return false;
 
     AUTO_FREE char *listing = read_process_file(self, tid, "cgroup", MIB);
-    process->cgroup = self->options.label_cgroups(self->options.context, listing);
+    process->cgroup = self->options.cgroups.label(self->options.cgroups.context, listing);
     process->is_read = process->known->reported = true;
     if (!self->options.reports_processes)
         return true;

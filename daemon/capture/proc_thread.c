@@ -2,12 +2,12 @@
 
 #include <fcntl.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 #include <sys/uio.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "capture/proc_process.h"
 
 /* /proc does not tell where the stack of any thread but the first ends. */
 enum {
@@ -56,22 +56,19 @@ static bool read_stat(struct proc_thread *thread, struct proc_thread_id id,
 bool proc_thread_read_state(struct proc_thread *thread, struct proc_thread_id id,
                             struct thread_event *event)
 {
-    struct stat file;
+    struct proc_user user;
+    uint32_t owner;
 
-    if (!read_stat(thread, id, event) ||
-        fstatat(id.proc_fd, path_of(id, "stat").text, &file, 0) < 0)
+    if (!read_stat(thread, id, event) || !proc_process_owner(id.proc_fd, id.tid, &owner))
         return false;
 
-    char *status = read_file(thread, id, "status"), *uids = strstr(status, "\nUid:");
-    if (!uids)
+    const char *status = read_file(thread, id, "status");
+    if (!proc_process_user(owner, status, &user))
         return false;
-    uint64_t real_uid = strtoull(uids + strlen("\nUid:"), &uids, 10);
-
     event->seen.tid = id.tid;
     event->seen.thread = thread->stat.comm;
-    event->seen.uid = (uint32_t)strtoull(uids, NULL, 10);
-    /* The files of a process that is not dumpable belong to root. */
-    event->seen.privileged = real_uid != event->seen.uid || file.st_uid != event->seen.uid;
+    event->seen.uid = user.uid;
+    event->seen.privileged = user.privileged;
     event->born_ns =
         (int64_t)thread->stat.start_ns - (clock_read_ns(CLOCK_BOOTTIME) - clock_monotonic_ns());
     event->sleeps = text_number_after(status, "\nvoluntary_ctxt_switches:");

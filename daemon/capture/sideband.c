@@ -1,25 +1,16 @@
 #include "capture/sideband.h"
 
-#include <sys/epoll.h>
-#include <sys/ioctl.h>
-#include <sys/mman.h>
-#include <sys/param.h>
+#include <limits.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/clock.h"
-#include "base/file.h"
-#include "capture/cpus.h"
 #include "capture/perf_record.h"
+#include "capture/perf_ring.h"
 
 /* A ring with less room than one record of the longest kind may have dropped some. */
 enum {
     LONGEST_RECORD_BYTES = PATH_MAX + 256
-};
-
-struct ring {
-    int cpu;
-    int fd;
-    struct perf_event_mmap_page *page;
 };
 
 struct queued {
@@ -30,9 +21,8 @@ struct queued {
 
 struct sideband {
     int epoll_fd;
-    size_t ring_bytes;
-    size_t mapped_bytes;
-    ARRAY(struct ring) rings;
+    bool reports_threads;
+    ARRAY(struct perf_ring) rings;
     ARRAY(struct queued) queue;
     size_t delivered;
     uint64_t arrivals;
@@ -40,13 +30,30 @@ struct sideband {
     struct buffer scratch;
 };
 
-struct sideband *sideband_create(int epoll_fd, size_t ring_bytes)
+struct perf_event_attr sideband_record_format(void)
+{
+    return (struct perf_event_attr){
+        .sample_type = PERF_SAMPLE_TIME, .sample_id_all = 1, PERF_RING_CLOCK};
+}
+
+/* Not `build_id`: the kernel would also set its flag in the records of every other profiler on the
+ * machine, which then misread them. */
+struct perf_event_attr sideband_attributes(void)
+{
+    struct perf_event_attr attr = sideband_record_format();
+
+    attr.type = PERF_TYPE_SOFTWARE;
+    attr.config = PERF_COUNT_SW_DUMMY;
+    attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
+    return attr;
+}
+
+struct sideband *sideband_create(int epoll_fd, bool reports_threads)
 {
     struct sideband *sideband = memory_new(struct sideband);
 
     sideband->epoll_fd = epoll_fd;
-    sideband->ring_bytes = ring_bytes;
-    sideband->mapped_bytes = ring_bytes + (size_t)sysconf(_SC_PAGESIZE);
+    sideband->reports_threads = reports_threads;
     return sideband;
 }
 
@@ -62,50 +69,48 @@ void sideband_destroy(struct sideband *sideband)
     free(sideband);
 }
 
-struct error *sideband_watch(struct sideband *sideband, int cpu)
+static struct error *add_ring(struct sideband *sideband, int cpu,
+                              const struct perf_event_attr *owner)
 {
-    /* Not `build_id`: the kernel would also set its flag in the records of every other profiler
-     * on the machine, which then misread them. */
-    struct perf_event_attr attr = {
-        .type = PERF_TYPE_SOFTWARE,
-        .config = PERF_COUNT_SW_DUMMY,
-        SIDEBAND_RECORD_FORMAT,
-        .mmap = 1,
-        .mmap2 = 1,
-        .comm = 1,
-        .comm_exec = 1,
-        .task = 1,
-        .ksymbol = 1,
-        .cgroup = 1,
-        .watermark = 1,
-        .wakeup_watermark = (uint32_t)(sideband->ring_bytes / 2),
-    };
-    AUTO_CLOSE int fd = -1;
+    size_t size_bytes = sysconf(_SC_NPROCESSORS_ONLN) <= 16 ? 256 * KIB : 128 * KIB;
+    struct perf_ring_options options = {size_bytes, size_bytes / 2, sideband->epoll_fd, owner};
+    struct perf_ring ring;
 
-    TRY(cpus_open_event(&attr, cpu, &fd));
-    if (epoll_ctl(sideband->epoll_fd, EPOLL_CTL_ADD, fd,
-                  &(struct epoll_event){.events = EPOLLIN | EPOLLET}) < 0)
-        return error_from_errno("cannot poll the events of CPU %d", cpu);
-
-    void *page = mmap(NULL, sideband->mapped_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (page == MAP_FAILED)
-        return error_from_errno("cannot map the events of CPU %d", cpu);
-    array_push(&sideband->rings, (struct ring){cpu, file_take(&fd), page});
+    TRY(perf_ring_open(&ring, cpu, &options));
+    array_push(&sideband->rings, ring);
     return NULL;
 }
 
-void sideband_listen_to(struct sideband *sideband, int cpu, int event_fd)
+struct error *sideband_watch(struct sideband *sideband, int cpu)
+{
+    struct perf_event_attr attr = sideband_attributes();
+
+    attr.ksymbol = attr.cgroup = 1;
+    sideband_unwatch(sideband, cpu);
+    return add_ring(sideband, cpu, &attr);
+}
+
+struct error *sideband_prepare(struct sideband *sideband, int cpu)
+{
+    return add_ring(sideband, cpu, NULL);
+}
+
+struct error *sideband_connect(struct sideband *sideband, int cpu, int event_fd)
 {
     array_each (ring, &sideband->rings) {
         if (ring->cpu == cpu)
-            ioctl(event_fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd);
+            return perf_ring_connect(ring, event_fd);
     }
+    return NULL;
 }
 
 static void enqueue(struct sideband *sideband, struct event event)
 {
     struct queued queued = {event, sideband->arrivals++, NULL};
 
+    if (!sideband->reports_threads &&
+        (event.type == EVENT_THREAD_START || event.type == EVENT_RENAME))
+        return;
     if (event.type == EVENT_MAP)
         queued.event.map.path = queued.text = memory_copy_string(event.map.path);
     else if (event.type == EVENT_CGROUP)
@@ -116,31 +121,25 @@ static void enqueue(struct sideband *sideband, struct event event)
     array_push(&sideband->queue, queued);
 }
 
-static void collect_ring(struct sideband *sideband, struct perf_event_mmap_page *page)
+static void collect_ring(struct sideband *sideband, struct perf_ring *ring)
 {
-    const uint8_t *data = (const uint8_t *)page + page->data_offset;
-    uint64_t head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE);
-    uint64_t tail = page->data_tail;
-    size_t start = tail % sideband->ring_bytes;
-    size_t before_wrap = MIN(head - tail, sideband->ring_bytes - start);
-
-    if (head == tail)
-        return;
-    sideband->scratch.count = 0;
-    buffer_put(&sideband->scratch, data + start, before_wrap);
-    buffer_put(&sideband->scratch, data, head - tail - before_wrap);
-    __atomic_store_n(&page->data_tail, head, __ATOMIC_RELEASE);
-
-    struct cursor records = cursor_over(sideband->scratch.at, sideband->scratch.count);
+    size_t unread_bytes = perf_ring_unread_bytes(ring);
+    struct cursor records = perf_ring_peek(ring, unread_bytes, &sideband->scratch);
     struct event event = {0};
+
+    if (!unread_bytes)
+        return;
     while (records.left) {
         if (perf_record_take(&records, &event))
             enqueue(sideband, event);
     }
 
+    size_t fullest_bytes = perf_ring_unread_bytes(ring);
+    perf_ring_skip(ring, unread_bytes);
+
     /* The kernel owns up to a loss only with its next record. Samples in between must not be
      * resolved as if nothing had happened. */
-    if (sideband->ring_bytes - (head - tail) < LONGEST_RECORD_BYTES) {
+    if (ring->size_bytes - fullest_bytes < LONGEST_RECORD_BYTES) {
         enqueue(sideband, (struct event){EVENT_LOSS, event.time_ns,
                                          .loss = {LOSS_MAPPINGS, 0, clock_monotonic_ns()}});
     }
@@ -166,18 +165,17 @@ void sideband_collect(struct sideband *sideband)
 
     sideband->collected_ns = clock_monotonic_ns();
     array_each (ring, &sideband->rings)
-        collect_ring(sideband, ring->page);
+        collect_ring(sideband, ring);
     if (sideband->queue.count > waiting)
         array_sort(&sideband->queue, compare_queued);
 }
 
 void sideband_unwatch(struct sideband *sideband, int cpu)
 {
-    sideband_collect(sideband);
     array_each (ring, &sideband->rings) {
         if (ring->cpu == cpu) {
-            munmap(ring->page, sideband->mapped_bytes);
-            close(ring->fd);
+            sideband_collect(sideband);
+            perf_ring_close(ring);
             *ring = sideband->rings.at[--sideband->rings.count];
             return;
         }
@@ -199,7 +197,23 @@ void sideband_deliver(struct sideband *sideband, int64_t until_ns, struct event_
     }
 }
 
+bool sideband_foresees_exec(struct sideband *sideband, uint32_t pid)
+{
+    sideband_collect(sideband);
+    array_each (queued, &sideband->queue) {
+        const struct event *event = &queued->event;
+
+        if (event->pid == pid && (event->type == EVENT_EXEC || event->type == EVENT_FORK))
+            return true;
+    }
+    return false;
+}
+
 size_t sideband_ring_bytes(const struct sideband *sideband)
 {
-    return sideband->rings.count * sideband->mapped_bytes;
+    size_t size_bytes = 0;
+
+    array_each (ring, &sideband->rings)
+        size_bytes += perf_ring_mapped_bytes(ring);
+    return size_bytes;
 }

@@ -11,3 +11,6 @@ enum sample_source {
     SOURCE_CONTEXT_SWITCHES,
     SOURCE_COUNT
 };
+
+/* A tick that comes later than this many periods was held up by a suspend or a stopped VM. */
+#define SOURCE_MAX_WEIGHT_PERIODS 4

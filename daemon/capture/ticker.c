@@ -1,13 +1,11 @@
 #include "capture/ticker.h"
 
-#include <bpf/bpf.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "capture/cpus.h"
 #include "capture/jitter.h"
 
 static const struct {
@@ -42,21 +40,17 @@ static bool is_clock(const struct ticker *ticker)
     return ticker->options.source <= SOURCE_FAST_CLOCK;
 }
 
-static struct perf_event_attr attributes_for(const struct ticker *ticker)
+struct perf_event_attr ticker_attributes(const struct ticker_options *options)
 {
-    struct perf_event_attr attr = {
-        .type = events[ticker->options.source].type,
-        .config = events[ticker->options.source].config,
-        .sample_period = 1, /* the program thins software events out itself */
-        .disabled = !ticker->started,
-        SIDEBAND_RECORD_FORMAT,
-    };
+    struct perf_event_attr attr = options->format;
 
-    if (is_clock(ticker)) {
-        attr.sample_period = jitter_draw_period_ns(&ticker->jitter);
-    } else if (attr.type == PERF_TYPE_HARDWARE) {
+    attr.type = events[options->source].type;
+    attr.config = events[options->source].config;
+    if (options->source <= SOURCE_FAST_CLOCK) {
+        attr.sample_period = NS_PER_S / options->frequency_hz;
+    } else if (attr.type == PERF_TYPE_HARDWARE || !attr.sample_period) {
         attr.freq = 1;
-        attr.sample_freq = ticker->options.frequency_hz;
+        attr.sample_freq = options->frequency_hz;
     }
     return attr;
 }
@@ -64,26 +58,27 @@ static struct perf_event_attr attributes_for(const struct ticker *ticker)
 static struct error *open_event(struct ticker *ticker, int cpu)
 {
     const struct ticker_options *options = &ticker->options;
-    struct perf_event_attr attr = attributes_for(ticker);
-    struct bpf_link_create_opts link = {sizeof link, .perf_event.bpf_cookie = options->source};
+    struct perf_event_attr attr = ticker_attributes(options);
     AUTO_CLOSE int fd = -1;
+    AUTO_CLOSE int link_fd = -1;
 
-    TRY(cpus_open_event(&attr, cpu, &fd));
-
-    AUTO_CLOSE int link_fd = bpf_link_create(options->program_fd, fd, BPF_PERF_EVENT, &link);
-    if (link_fd < 0)
-        return error_from_errno("cannot attach the sampler to CPU %d", cpu);
+    attr.disabled = !ticker->started;
+    if (is_clock(ticker))
+        attr.sample_period = jitter_draw_period_ns(&ticker->jitter);
+    TRY(cpus_open_event(&attr, CPUS_ANY_THREAD, cpu, &fd));
+    if (options->attach)
+        TRY(options->attach(options->outlet.context, options->source, fd, &link_fd));
     if (options->source == SOURCE_CLOCK)
         TRY(sideband_watch(options->sideband, cpu));
-    sideband_listen_to(options->sideband, cpu, fd);
+    TRY(options->outlet.connect(options->outlet.context, cpu, fd));
     array_push(&ticker->events, (struct cpu_event){cpu, file_take(&fd), file_take(&link_fd)});
     return NULL;
 }
 
-static void close_event(const struct cpu_event *event)
+static void close_event(struct cpu_event *event)
 {
     ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
-    close(event->link_fd);
+    file_close_at(&event->link_fd);
     close(event->fd);
 }
 

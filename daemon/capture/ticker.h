@@ -1,20 +1,27 @@
-/* One source of samples: a perf event on each online CPU, which runs a BPF program when it fires.
- */
+/* One source of samples: a perf event on each online CPU. */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
 #include "base/error.h"
+#include "capture/cpus.h"
 #include "capture/sideband.h"
 #include "capture/source.h"
 
 struct ticker_options {
     enum sample_source source;
     unsigned frequency_hz;
-    int program_fd;            /* it gets the source as its cookie */
+    struct perf_event_attr format; /* of the records. With a period, software events keep that */
+    struct event_outlet outlet;
     struct sideband *sideband; /* SOURCE_CLOCK has it watch the same CPUs, from now on */
+
+    /* If not NULL, this is given each event too. The ticker closes `link_fd` with the event. */
+    struct error *(*attach)(void *context, enum sample_source source, int event_fd, int *link_fd);
 };
+
+/* Those of the source's events, before any jitter. */
+struct perf_event_attr ticker_attributes(const struct ticker_options *options);
 
 struct ticker;
 

@@ -7,8 +7,6 @@ enum {
     THINNING_WINDOWS_PER_S = 10,
     THINNING_WINDOW_NS = 1000 * 1000 * 1000 / THINNING_WINDOWS_PER_S,
     THINNING_MAX_SHIFT = 24,
-    /* A tick that comes later than this many periods was held up by a suspend or a stopped VM. */
-    MAX_WEIGHT_PERIODS = 4,
 };
 
 struct pace {
@@ -31,7 +29,7 @@ __u32 frequencies_hz[SOURCE_COUNT];
 static __always_inline __u64 weigh_tick(struct pace *pace, __u64 now_ns, __u64 frequency_hz)
 {
     __u64 weight_ns = pace->since_ns && now_ns > pace->since_ns ? now_ns - pace->since_ns : 0;
-    __u64 max_ns = MAX_WEIGHT_PERIODS * 1000000000ULL / frequency_hz;
+    __u64 max_ns = SOURCE_MAX_WEIGHT_PERIODS * 1000000000ULL / frequency_hz;
 
     pace->since_ns = now_ns;
     return weight_ns < max_ns ? weight_ns : max_ns;

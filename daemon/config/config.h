@@ -31,6 +31,7 @@ struct config {
     char *host_name;
     int64_t metrics_commands;
     int64_t metrics_functions;
+    int64_t query_timeout_ms;
     bool serve_only;
     char *database;
 };

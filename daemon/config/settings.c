@@ -8,51 +8,56 @@
 #include "base/text.h"
 #include "protocol/units.h"
 
-#define AT(field) offsetof(struct config, field)
+#define AT(field) offsetof(struct config, field), sizeof((struct config){0}.field)
 
 const struct setting settings[] = {
-    {"state-dir", SETTING_TEXT, AT(state_dir), "DIR", NULL,
+    {"state-dir", EFFECT_AT_START, SETTING_TEXT, AT(state_dir), "DIR", NULL,
      "holds profd.db (root: /var/lib/profd)"},
-    {"socket", SETTING_TEXT, AT(socket), "PATH", NULL, "for profctl (root: /run/profd/profd.sock)"},
-    {"listen", SETTING_ADDRESS, AT(listen), "ADDR:PORT|off", "127.0.0.1:9919",
+    {"socket", EFFECT_AT_START, SETTING_TEXT, AT(socket), "PATH", NULL,
+     "for profctl (root: /run/profd/profd.sock)"},
+    {"listen", EFFECT_AT_START, SETTING_ADDRESS, AT(listen), "ADDR:PORT|off", "127.0.0.1:9919",
      "for /metrics, /healthz, pprof and the web page"},
-    {"token-file", SETTING_TEXT, AT(token_file), "FILE", NULL,
+    {"token-file", EFFECT_AT_ONCE, SETTING_TEXT, AT(token_file), "FILE", NULL,
      "holds the bearer token for scrapers"},
-    {"metrics-token", SETTING_SWITCH, AT(metrics_token), NULL, "no", "/metrics needs a token too"},
-    {"http-name", SETTING_PATHS, AT(http_names), "NAME", NULL,
+    {"metrics-token", EFFECT_AT_ONCE, SETTING_SWITCH, AT(metrics_token), NULL, "no",
+     "/metrics needs a token too"},
+    {"http-name", EFFECT_AT_ONCE, SETTING_PATHS, AT(http_names), "NAME", NULL,
      "another name that HTTP answers to; repeatable"},
-    {"frequency", SETTING_FREQUENCY, AT(frequency_hz), "HZ", "19", "samples a second on each CPU",
-     "1", "9999"},
-    {"wait-frequency", SETTING_FREQUENCY, AT(wait_frequency_hz), "HZ", "3",
+    {"frequency", EFFECT_NEW_RUN, SETTING_FREQUENCY, AT(frequency_hz), "HZ", "19",
+     "samples a second on each CPU", "1", "9999"},
+    {"wait-frequency", EFFECT_NEW_RUN, SETTING_FREQUENCY, AT(wait_frequency_hz), "HZ", "3",
      "looks at every thread a second; 0 is off", "0", "100"},
-    {"bucket", SETTING_DURATION, AT(bucket_ms), "DURATION", "5s", "the history's resolution", "1s",
-     "5m"},
-    {"retention", SETTING_DURATION, AT(retention_ms), "DURATION", "30d", "how much history to keep",
-     "1s", "3650d"},
-    {"detail-retention", SETTING_DURATION, AT(detail_retention_ms), "DURATION", "24h",
-     "how much of it to keep in fine buckets", "1s", "3650d"},
-    {"max-size", SETTING_SIZE, AT(max_size_bytes), "SIZE", "1G", "the most the database may take",
-     "8M", "64T"},
-    {"only-pid", SETTING_PIDS, AT(only_pids), "PID", NULL,
+    {"bucket", EFFECT_NEW_RUN, SETTING_DURATION, AT(bucket_ms), "DURATION", "5s",
+     "the history's resolution", "1s", "5m"},
+    {"retention", EFFECT_NEW_RUN, SETTING_DURATION, AT(retention_ms), "DURATION", "30d",
+     "how much history to keep", "1s", "3650d"},
+    {"detail-retention", EFFECT_NEW_RUN, SETTING_DURATION, AT(detail_retention_ms), "DURATION",
+     "24h", "how much of it to keep in fine buckets", "1s", "3650d"},
+    {"max-size", EFFECT_NEW_RUN, SETTING_SIZE, AT(max_size_bytes), "SIZE", "1G",
+     "the most the database may take", "8M", "64T"},
+    {"only-pid", EFFECT_NEW_RUN, SETTING_PIDS, AT(only_pids), "PID", NULL,
      "sample only it and its descendants; repeatable"},
-    {"only-cgroup", SETTING_PATHS, AT(only_cgroups), "PATH", NULL,
+    {"only-cgroup", EFFECT_NEW_RUN, SETTING_PATHS, AT(only_cgroups), "PATH", NULL,
      "sample only it and those below; repeatable"},
-    {"capture", SETTING_CHOICE, AT(capture), "auto|bpf", "auto", "how samples are taken"},
-    {"wait-capture", SETTING_CHOICE, AT(wait_capture), "auto|bpf|proc", "auto",
+    {"capture", EFFECT_AT_START, SETTING_CHOICE, AT(capture), "auto|bpf|perf", "auto",
+     "how samples are taken"},
+    {"wait-capture", EFFECT_AT_START, SETTING_CHOICE, AT(wait_capture), "auto|bpf|proc", "auto",
      "how threads are looked at"},
-    {"debug-dir", SETTING_PATHS, AT(debug_dirs), "DIR", NULL,
+    {"debug-dir", EFFECT_NEW_RUN, SETTING_PATHS, AT(debug_dirs), "DIR", NULL,
      "debug files, besides /usr/lib/debug; repeatable"},
-    {"debuginfod-urls", SETTING_URLS, AT(debuginfod_urls), "URLS", NULL,
+    {"debuginfod-urls", EFFECT_AT_START, SETTING_URLS, AT(debuginfod_urls), "URLS", NULL,
      "servers to ask for debug files"},
-    {"host-name", SETTING_TEXT, AT(host_name), "NAME", NULL,
+    {"host-name", EFFECT_NEW_RUN, SETTING_TEXT, AT(host_name), "NAME", NULL,
      "the label for this host (default: its own name)"},
-    {"metrics-commands", SETTING_NUMBER, AT(metrics_commands), "N", "100",
+    {"metrics-commands", EFFECT_NEW_RUN, SETTING_NUMBER, AT(metrics_commands), "N", "100",
      "commands that get their own series", "0", "10000"},
-    {"metrics-functions", SETTING_NUMBER, AT(metrics_functions), "N", "10",
+    {"metrics-functions", EFFECT_AT_ONCE, SETTING_NUMBER, AT(metrics_functions), "N", "10",
      "hottest functions in /metrics; 0 is off", "0", "1000"},
-    {"serve-only", SETTING_SWITCH, AT(serve_only), NULL, "no",
+    {"query-timeout", EFFECT_AT_ONCE, SETTING_DURATION, AT(query_timeout_ms), "DURATION", "60s",
+     "how long a query may read", "1ms", "2m"},
+    {"serve-only", EFFECT_AT_START, SETTING_SWITCH, AT(serve_only), NULL, "no",
      "answer from a database, without sampling"},
-    {"database", SETTING_TEXT, AT(database), "FILE", NULL,
+    {"database", EFFECT_AT_START, SETTING_TEXT, AT(database), "FILE", NULL,
      "which one (default: the state folder's)"},
 };
 
@@ -268,6 +273,35 @@ void setting_print(const struct setting *setting, const struct config *config, F
     } else {
         print_amount(setting, *(const int64_t *)field, out);
     }
+}
+
+static char *text_of(const struct setting *setting, const struct config *config)
+{
+    char *text = NULL;
+    size_t size_bytes;
+    FILE *out = open_memstream(&text, &size_bytes);
+
+    setting_print(setting, config, out);
+    fclose(out);
+    return text;
+}
+
+bool setting_differs(const struct setting *setting, const struct config *one,
+                     const struct config *other)
+{
+    AUTO_FREE char *ones = text_of(setting, one);
+    AUTO_FREE char *others = text_of(setting, other);
+
+    return strcmp(ones, others) != 0;
+}
+
+void setting_swap(const struct setting *setting, struct config *one, struct config *other)
+{
+    char *ones = (char *)one + setting->offset, *others = (char *)other + setting->offset;
+    AUTO_FREE char *aside = memory_copy(ones, setting->size_bytes);
+
+    memcpy(ones, others, setting->size_bytes);
+    memcpy(others, aside, setting->size_bytes);
 }
 
 struct error *config_split_address(const char *address, char **host, uint16_t *port)

@@ -19,10 +19,18 @@ enum setting_type {
     SETTING_PATHS,
 };
 
+/* When a change in the file counts, after SIGHUP. */
+enum setting_effect {
+    EFFECT_AT_ONCE,
+    EFFECT_NEW_RUN, /* recording starts afresh */
+    EFFECT_AT_START /* it takes places or capabilities that only a new profd can get */
+};
+
 struct setting {
     const char *name;
+    enum setting_effect effect;
     enum setting_type type;
-    size_t offset; /* in struct config */
+    size_t offset, size_bytes; /* in struct config */
     const char *argument;
     const char *fallback; /* the default, unless it depends on who runs profd and where */
     const char *help;
@@ -42,3 +50,7 @@ MUST_CHECK struct error *setting_apply(const struct setting *setting, struct con
                                        const char *text);
 void setting_clear(const struct setting *setting, struct config *config);
 void setting_print(const struct setting *setting, const struct config *config, FILE *out);
+
+bool setting_differs(const struct setting *setting, const struct config *one,
+                     const struct config *other);
+void setting_swap(const struct setting *setting, struct config *one, struct config *other);

@@ -10,6 +10,7 @@
 #include "query/query.h"
 
 struct config;
+struct outbox;
 
 struct control {
     const struct config *config;
@@ -18,7 +19,13 @@ struct control {
     int64_t started_ns;    /* monotonic */
     const char *listening; /* the HTTP address in use, or "off" */
     struct tokens *tokens;
+    struct outbox *outbox;
+    int proc_fd;
 };
+
+/* A copy for one request, whose queries are given up when they take too long, or when poll says one
+ * of `hang_ups` of the client. */
+struct control control_for_client(const struct control *control, int client_fd, short hang_ups);
 
 /* The daemon's own vital signs. */
 struct vitals {

@@ -1,41 +1,10 @@
 /* Is it working, and at what cost? */
 #include <unistd.h>
 
-#include "base/file.h"
 #include "config/config.h"
 #include "control/control.h"
+#include "control/unavailable.h"
 #include "store/reader.h"
-
-static void add_unavailable(json_t *list, const char *what, const char *why)
-{
-    json_array_append_new(list, json_pack("{s:s, s:o}", "what", what, "why", json_text(why)));
-}
-
-static void add_unavailable_of_waits(json_t *list, const struct passes_health *waits)
-{
-    if (!waits->capture) {
-        add_unavailable(list, "waits", "wait-frequency is 0");
-        return;
-    }
-    if (waits->hangs)
-        add_unavailable(list, "waits",
-                        "a pass has been waiting for some process's memory for over ten seconds");
-    if (strcmp(waits->capture, "proc") != 0)
-        return;
-
-    AUTO_FREE char *yama = file_read_text("/proc/sys/kernel/yama/ptrace_scope", KIB);
-    add_unavailable(list, "wait_details",
-                    "/proc shows no I/O wait, socket ends or kernel locks, and few registers: "
-                    "those need root, Linux 5.18 and wait-capture auto");
-    if (geteuid() != 0)
-        add_unavailable(list, "kernel_stacks",
-                        "only root may read them, or see other users' threads; waits have their "
-                        "innermost function");
-    if (geteuid() != 0 && yama && yama[0] != '0')
-        add_unavailable(
-            list, "user_stacks",
-            "kernel.yama.ptrace_scope hides system calls and stacks: run profd as root");
-}
 
 static json_t *write_waits(const struct config *config, const struct passes_health *waits)
 {
@@ -50,30 +19,6 @@ static json_t *write_waits(const struct config *config, const struct passes_heal
     return object;
 }
 
-static json_t *write_unavailable(const struct control *control, const struct vitals *vitals)
-{
-    json_t *list = json_array();
-
-    if (!control->sources.recorder) {
-        add_unavailable(list, "sampling", "profd runs with --serve-only");
-    } else if (vitals->recorder.capture_problem) {
-        add_unavailable(list, "cpu_samples", vitals->recorder.capture_problem);
-    } else if (!vitals->recorder.sees_kernel_names) {
-        add_unavailable(list, "kernel_names",
-                        "/proc/kallsyms hides its addresses: give profd CAP_SYSLOG, set "
-                        "kernel.kptr_restrict below 2, and restart it");
-    }
-    if (control->sources.recorder)
-        add_unavailable_of_waits(list, &vitals->recorder.waits);
-    if (vitals->recorder.stalled)
-        add_unavailable(list, "recording", "samples are not being read: restart profd");
-    if (vitals->store.problem[0])
-        add_unavailable(list, "storage", vitals->store.problem);
-    if (vitals->store.crowding[0])
-        add_unavailable(list, "room", vitals->store.crowding);
-    return list;
-}
-
 static json_t *write_database(const struct control *control, const struct vitals *vitals,
                               json_t *unavailable)
 {
@@ -83,7 +28,7 @@ static json_t *write_database(const struct control *control, const struct vitals
     struct error *error = store_read_span(store, &span);
 
     if (error)
-        add_unavailable(unavailable, "history", error->message);
+        unavailable_add(unavailable, "history", error->message);
     error_destroy(error);
     json_set_count(database, "size_bytes", vitals->store.size_bytes);
     json_set_count(database, "max_size_bytes", (uint64_t)control->config->max_size_bytes);
@@ -165,7 +110,7 @@ struct error *control_status(const struct control *control, const json_t *params
     json_set_seconds(status, "cpu_seconds", vitals.cpu_ns);
     json_set_count(status, "memory_bytes", vitals.memory_bytes);
 
-    json_t *unavailable = write_unavailable(control, &vitals);
+    json_t *unavailable = unavailable_list(control, &vitals);
     json_object_set_new(status, "database", write_database(control, &vitals, unavailable));
     json_object_set_new(status, "unavailable", unavailable);
     *reply = status;

@@ -67,6 +67,13 @@ static struct error *read_secret(const char *path, char **secret)
     return NULL;
 }
 
+struct error *tokens_check_file(const char *path)
+{
+    AUTO_FREE char *secret = NULL;
+
+    return path ? read_secret(path, &secret) : NULL;
+}
+
 struct error *tokens_load(struct tokens *tokens, const char *path)
 {
     char *secret = NULL;

@@ -21,6 +21,9 @@ void tokens_destroy(struct tokens *tokens);
  */
 MUST_CHECK struct error *tokens_load(struct tokens *tokens, const char *path);
 
+/* Whether that would succeed. */
+MUST_CHECK struct error *tokens_check_file(const char *path);
+
 /* A user who has too many loses their oldest. */
 struct token_text tokens_issue(struct tokens *tokens, struct rights rights, int64_t lifetime_ns);
 

@@ -239,6 +239,11 @@ void processes_scan(struct processes *processes)
     }
 }
 
+void processes_join(struct processes *processes, uint32_t pid)
+{
+    scan_by_any_thread(processes, ensure_process(processes, pid));
+}
+
 void processes_fork(struct processes *processes, uint32_t pid, uint32_t parent_pid, int64_t time_ns)
 {
     struct process *child = add_process(processes, pid, parent_pid, (uint64_t)time_ns);

@@ -24,6 +24,9 @@ void processes_advance(struct processes *processes, struct files_time time);
 /* Learns of the processes that are running already. */
 void processes_scan(struct processes *processes);
 
+/* Reads the mappings of a process whose events have only just begun to come. */
+void processes_join(struct processes *processes, uint32_t pid);
+
 void processes_fork(struct processes *processes, uint32_t pid, uint32_t parent_pid,
                     int64_t time_ns);
 void processes_exec(struct processes *processes, uint32_t pid, int64_t time_ns);

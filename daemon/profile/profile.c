@@ -20,6 +20,8 @@ const struct counter_info counters[COUNTER_COUNT] = {
     [COUNTER_SWITCHES] = {"context_switches", "its context switches"},
     [COUNTER_FAULTS] = {"page_faults", "its page faults"},
     [COUNTER_MAJOR_FAULTS] = {"major_faults", "those that had to read a disk"},
+    [COUNTER_BY_THREAD_NS] = {"by_thread_ns", "profd followed threads, for want of whole CPUs"},
+    [COUNTER_USER_ONLY_NS] = {"user_only_ns", "it could not sample the kernel"},
 };
 
 void profile_init(struct profile *profile)

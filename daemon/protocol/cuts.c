@@ -1,7 +1,8 @@
 #include "protocol/cuts.h"
 
 const struct cut_info cuts[CUT_COUNT] = {
-    [CUT_TOO_LARGE] = {"too_large", "the stack is larger than the 256 KiB that are copied"},
+    [CUT_TOO_LARGE] = {"too_large",
+                       "the stack is larger than what is copied: 256 KiB, or 64 without BPF"},
     [CUT_TOO_DEEP] = {"too_deep", "the stack is deeper than 2,048 frames, or 1,024 of Python"},
     [CUT_OTHER_STACK] = {"other_stack",
                          "the callers are on another stack (a signal stack or a coroutine)"},

@@ -18,6 +18,8 @@ struct extraction {
     /* The copy of the last bucket, which its crowds may yet join. It has no id if there is none. */
     struct bucket bucket;
     int64_t id, run, dictionary_id;
+
+    const struct patience *patience;
 };
 
 static void extraction_deinit(struct extraction *extraction)
@@ -75,6 +77,7 @@ static struct error *copy_bucket(void *self, const struct packed_bucket *packed,
 {
     struct extraction *extraction = self;
 
+    TRY(patience_check(extraction->patience));
     if (!packed->is_crowd) {
         end_bucket(extraction);
         if (packed->dictionary != extraction->dictionary_id)
@@ -166,7 +169,8 @@ struct error *extract_database(const struct sources *sources, const struct selec
     CLEANUP(mark_list_deinit) mark_list marks = {0};
     CLEANUP(extraction_deinit)
     struct extraction extraction = {snapshot_create(sources->store),
-                                    {&extraction.dictionary, selector, rights}};
+                                    {&extraction.dictionary, selector, rights},
+                                    .patience = &sources->patience};
     struct plan_wishes finest = {selector->window, UINT64_MAX, .step_ms = 1};
 
     dictionary_init(&extraction.dictionary);

@@ -20,6 +20,7 @@ struct reading {
     struct table processes;
     size_t slices_bytes;
     const struct packed_bucket *seen;
+    const struct patience *patience;
 
     /* Of the last bucket that was no crowd. */
     struct span span;
@@ -250,6 +251,7 @@ static struct error *read_bucket(void *context, const struct packed_bucket *buck
 {
     struct reading *reading = context;
 
+    TRY(patience_check(reading->patience));
     if (unpacker_advance(&reading->unpacker, bucket)) {
         reading->labels_for.count = 0;
         /* Fine stacks seldom come again. Those of roll-ups are the ones that do. */
@@ -278,7 +280,8 @@ struct error *reading_run(const struct sources *sources, struct plan_wishes wish
                               needs,
                               {&answer->dictionary, answer->selector, answer->rights, takes_pools},
                               .processes = TABLE_OF(uint64_t),
-                              .seen = sources->seen};
+                              .seen = sources->seen,
+                              .patience = &sources->patience};
 
     reading.unpacker.merge.joiner = joiner;
     TRY(store_read(sources->store, wishes, answer->kind, recent,

@@ -1,6 +1,7 @@
 /* Where answers come from. */
 #pragma once
 
+#include "query/patience.h"
 #include "record/recorder.h"
 #include "store/store.h"
 #include "symbol/symbolizer.h"
@@ -12,4 +13,5 @@ struct sources {
 
     /* Unless NULL, an earlier look at an open bucket. What it had by then is left out. */
     const struct packed_bucket *seen;
+    struct patience patience;
 };

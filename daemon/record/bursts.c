@@ -274,14 +274,14 @@ uint64_t bursts_weigh(struct bursts *bursts, const struct event *event,
 
     *kind = kind_of_source[sample->source];
     if (sample->source != SOURCE_CLOCK) {
-        if (!(cover.sources & 1U << sample->source))
+        if (capture->ops->mute && !(cover.sources & 1U << sample->source))
             capture->ops->mute(capture, sample->source, sample, true);
         return weight_ns ? (uint64_t)cover.fast_ns : cover.is_within * sample->weight;
     }
 
     /* It may have taken another name, or moved to another cgroup, since it was muted. */
     for (enum sample_source source = SOURCE_FAST_CLOCK; cover.sources >> source; source++) {
-        if (cover.sources & 1U << source)
+        if (capture->ops->mute && cover.sources & 1U << source)
             capture->ops->mute(capture, source, sample, false);
     }
     /* A recorded command starts with its burst, and must not be given the time before both. */

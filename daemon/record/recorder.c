@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 #include <sys/param.h>
 
+#include "base/capabilities.h"
 #include "base/file.h"
 #include "base/mailbox.h"
 #include "base/thread.h"
@@ -26,13 +27,14 @@ struct recorder {
     int doorbell_fd;
     pthread_t thread;
     struct mailbox calls;
+    bool own_only;
 
     /* The thread's own. */
-    int proc_fd;
     struct cgroups *cgroups;
+    ARRAY(char *) scope_cgroups; /* copies, for a pass that hangs until after the stop */
     cgroup_list admitted_cgroups;
     struct capture *capture;
-    struct error *capture_problem;
+    struct error *fallback_reason, *capture_problem;
     struct passes *passes; /* NULL if waits are not sampled */
     struct ledger ledger;
     struct scribe *scribe;
@@ -65,6 +67,10 @@ static void publish(struct recorder *recorder, uint64_t requests, int64_t now_ns
         .capture = capture->name,
         .cpus = capture->ops->cpu_count(capture),
         .kernel_memory_bytes = capture->ops->kernel_memory_bytes(capture),
+        .fallback_reason = recorder->fallback_reason ? recorder->fallback_reason->message : NULL,
+        .own_only = recorder->own_only,
+        .follows_threads = capture->follows_threads,
+        .lacks_kernel_time = capture->lacks_kernel_time,
         .capture_problem = recorder->capture_problem ? recorder->capture_problem->message : NULL,
         .sees_kernel_names = scribe_sees_kernel_names(recorder->scribe),
     };
@@ -148,32 +154,12 @@ static size_t dictionary_budget_bytes(const struct run *run)
     return MIN(4 * MIB + run->cpus * run->frequency_hz * 2 * KIB, 16 * MIB);
 }
 
-static struct error *open_capture(struct recorder *recorder)
-{
-    const struct scope *scope = &recorder->options.scope;
-    struct capture_options options = {recorder->options.frequency_hz, scope_is_limited(scope),
-                                      scope->cgroup_count > 0};
-
-    TRY(scope_check(scope, recorder->proc_fd, recorder->cgroups));
-    options.hierarchy_count = cgroups_telling_hierarchies(recorder->cgroups, options.hierarchies,
-                                                          COUNT_OF(options.hierarchies));
-    recorder->capture_problem = recorder->options.create_capture(&options, &recorder->capture);
-    if (recorder->capture_problem &&
-        !(recorder->options.may_lack_capture && recorder->options.wait_frequency_hz))
-        return TAKE(recorder->capture_problem);
-    if (recorder->capture_problem)
-        recorder->capture = capture_clock_only_create();
-    scope_admit_pids(scope, recorder->proc_fd, recorder->capture);
-    scope_admit_cgroups(scope, recorder->cgroups, recorder->capture, &recorder->admitted_cgroups);
-    return NULL;
-}
-
 static bool admits_cgroups(const void *self, const char *listing)
 {
     const struct recorder *recorder = self;
 
-    for (size_t i = 0; i < recorder->options.scope.cgroup_count; i++) {
-        if (cgroups_contain(recorder->cgroups, recorder->options.scope.cgroups[i], listing))
+    array_each (path, &recorder->scope_cgroups) {
+        if (cgroups_contain(recorder->cgroups, *path, listing))
             return true;
     }
     return false;
@@ -184,6 +170,41 @@ static char *label_cgroups(const void *self, const char *listing)
     return cgroups_label(((const struct recorder *)self)->cgroups, listing);
 }
 
+static struct cgroup_reader cgroup_reader_of(const struct recorder *recorder)
+{
+    return (struct cgroup_reader){recorder->options.scope.cgroup_count ? admits_cgroups : NULL,
+                                  label_cgroups, recorder};
+}
+
+static struct error *open_capture(struct recorder *recorder)
+{
+    const struct scope *scope = &recorder->options.scope;
+    struct capture_options options = {
+        .frequency_hz = recorder->options.frequency_hz,
+        .scoped_by_pid = scope->pid_count > 0,
+        .scoped_by_cgroup = scope->cgroup_count > 0,
+        .own_only = recorder->own_only,
+        .proc_fd = recorder->options.proc_fd,
+        .cgroups = cgroup_reader_of(recorder),
+    };
+
+    options.hierarchy_count = cgroups_telling_hierarchies(recorder->cgroups, options.hierarchies,
+                                                          COUNT_OF(options.hierarchies));
+    recorder->capture_problem = recorder->options.create_capture(&options, &recorder->capture);
+    if (recorder->capture_problem && recorder->options.create_fallback) {
+        recorder->fallback_reason = recorder->capture_problem;
+        recorder->capture_problem = recorder->options.create_fallback(&options, &recorder->capture);
+    }
+    if (recorder->capture_problem &&
+        !(recorder->options.may_lack_capture && recorder->options.wait_frequency_hz))
+        return TAKE(recorder->capture_problem);
+    if (recorder->capture_problem)
+        recorder->capture = capture_clock_only_create();
+    scope_admit_pids(scope, recorder->options.proc_fd, recorder->capture);
+    scope_admit_cgroups(scope, recorder->cgroups, recorder->capture, &recorder->admitted_cgroups);
+    return NULL;
+}
+
 static struct error *open_census(struct recorder *recorder, struct census **census)
 {
     const struct scope *scope = &recorder->options.scope;
@@ -192,10 +213,9 @@ static struct error *open_census(struct recorder *recorder, struct census **cens
     if (recorder->options.census != CENSUS_PROC) {
         struct error *error =
             capture->ops->create_census
-                ? capture->ops->create_census(capture, recorder->proc_fd, census)
-                : error_create(
-                      ERROR_UNAVAILABLE,
-                      "waits cannot be sampled with BPF unless CPUs are (run profd as root)");
+                ? capture->ops->create_census(capture, recorder->options.proc_fd, census)
+                : error_create(ERROR_UNAVAILABLE, "waits cannot be sampled with BPF unless CPUs "
+                                                  "are (run profd as root, with capture auto)");
 
         if (!error || recorder->options.census == CENSUS_BPF)
             return error;
@@ -203,14 +223,13 @@ static struct error *open_census(struct recorder *recorder, struct census **cens
     }
 
     struct proc_census_options options = {
-        .proc_fd = recorder->proc_fd,
+        .proc_fd = recorder->options.proc_fd,
         .reports_processes = recorder->capture_problem != NULL,
         .scoped = scope_is_limited(scope),
         .pids = scope->pids,
         .pid_count = scope->pid_count,
-        .admits_cgroups = scope->cgroup_count ? admits_cgroups : NULL,
-        .label_cgroups = label_cgroups,
-        .context = recorder,
+        .own_only = recorder->own_only,
+        .cgroups = cgroup_reader_of(recorder),
     };
     return census_create_proc(&options, census);
 }
@@ -223,7 +242,7 @@ static struct error *begin_run(struct recorder *recorder)
     struct run run = {
         .started_ms = (now.monotonic_ns + now.wall_offset_ns) / NS_PER_MS,
         .host = options->host,
-        .boot = procfs_boot(recorder->proc_fd),
+        .boot = procfs_boot(recorder->options.proc_fd),
         .capture = capture->name,
         .frequency_hz = recorder->capture_problem ? 0 : options->frequency_hz,
         .cpus = capture->ops->cpu_count(capture),
@@ -238,7 +257,7 @@ static struct error *begin_run(struct recorder *recorder)
         .carry_over = scribe_carry_over,
     };
     struct scribe_options scribe = {
-        .proc_fd = recorder->proc_fd,
+        .proc_fd = recorder->options.proc_fd,
         .boot = run.boot,
         .host = run.host,
         .cgroups = recorder->cgroups,
@@ -270,7 +289,8 @@ static struct error *set_up(struct recorder *recorder)
     recorder->doorbell_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (recorder->doorbell_fd < 0)
         return error_from_errno("cannot create an eventfd");
-    TRY(procfs_open(options->proc_path, &recorder->proc_fd));
+    for (size_t i = 0; i < options->scope.cgroup_count; i++)
+        array_push(&recorder->scope_cgroups, memory_copy_string(options->scope.cgroups[i]));
     TRY(open_capture(recorder));
     recorder->bursts = bursts_create(recorder->capture, options->frequency_hz);
     if (options->wait_frequency_hz)
@@ -293,12 +313,15 @@ static void destroy(struct recorder *recorder)
     if (recorder->capture)
         recorder->capture->ops->destroy(recorder->capture);
     packed_buckets_deinit(&recorder->recent);
+    array_each (path, &recorder->scope_cgroups)
+        free(*path);
+    array_deinit(&recorder->scope_cgroups);
     array_deinit(&recorder->admitted_cgroups);
     array_deinit(&recorder->listed_bursts);
     cgroups_destroy(recorder->cgroups);
+    error_destroy(recorder->fallback_reason);
     error_destroy(recorder->capture_problem);
     tally_destroy(recorder->tally);
-    file_close_at(&recorder->proc_fd);
     file_close_at(&recorder->doorbell_fd);
     free(recorder);
 }
@@ -312,7 +335,7 @@ struct error *recorder_start(const struct recorder_options *options, struct stor
         .options = *options,
         .store = store,
         .tally = tally_create(options->max_commands),
-        .proc_fd = -1,
+        .own_only = !capabilities_have(CAPABILITY(SYS_PTRACE)),
         .calls = MAILBOX_FOR(ring_doorbell, recorder),
         .cgroups = cgroups_create(),
         .lock = PTHREAD_MUTEX_INITIALIZER,

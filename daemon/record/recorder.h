@@ -21,14 +21,17 @@ enum census_choice {
     CENSUS_PROC
 };
 
+typedef struct error *capture_maker(const struct capture_options *options,
+                                    struct capture **capture);
+
 /* What these point to must outlast the recorder. */
 struct recorder_options {
-    struct error *(*create_capture)(const struct capture_options *options,
-                                    struct capture **capture);
-    const char *proc_path;
+    capture_maker *create_capture;
+    capture_maker *create_fallback; /* may be NULL */
+    int proc_fd;
     const char *host;
     unsigned frequency_hz;
-    bool may_lack_capture;      /* if the capture cannot be created, go on with waits alone */
+    bool may_lack_capture;      /* if neither can be created, go on with waits alone */
     unsigned wait_frequency_hz; /* 0 for none */
     enum census_choice census;
     int64_t bucket_ms;
@@ -64,6 +67,8 @@ struct recorder_health {
     const char *capture;
     size_t cpus;
     size_t kernel_memory_bytes;
+    const char *fallback_reason; /* why the first choice was not to be had, or NULL */
+    bool own_only, follows_threads, lacks_kernel_time;
     const char *capture_problem; /* why CPUs are not sampled, or NULL */
     struct passes_health waits;  /* with no `capture` if they are not sampled */
     bool sees_kernel_names;

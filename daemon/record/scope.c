@@ -67,6 +67,8 @@ void scope_admit_cgroups(const struct scope *scope, const struct cgroups *cgroup
     AUTO_ARRAY cgroup_list found = {0};
     AUTO_ARRAY ARRAY(struct cgroup_id) ids = {0};
 
+    if (!capture->ops->admit_cgroups)
+        return;
     for (size_t i = 0; i < scope->cgroup_count; i++)
         cgroups_resolve(cgroups, scope->cgroups[i], &found);
     if (found.count == admitted->count &&

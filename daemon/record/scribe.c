@@ -21,6 +21,7 @@ struct scribe {
     newcomers newcomers;
     struct threads *threads; /* NULL if waits are not sampled */
     struct passes *passes;   /* of the drain in progress */
+    int64_t drained_ns;
 };
 
 void scribe_carry_over(void *context, struct merge *merge)
@@ -69,6 +70,7 @@ struct scribe *scribe_create(const struct scribe_options *options, struct captur
     struct dictionary *dictionary = &options->ledger->dictionary;
 
     scribe->options = *options;
+    scribe->drained_ns = now.monotonic_ns;
     scribe->processes = processes_create(options->proc_fd);
     scribe->kallsyms = kallsyms_create(options->proc_fd);
     scribe->clerk =
@@ -224,6 +226,12 @@ static void enter_event(void *context, const struct event *event)
     case EVENT_EXEC:
         processes_exec(scribe->processes, event->pid, event->time_ns);
         break;
+    case EVENT_THREAD_START:
+    case EVENT_RENAME:
+        break;
+    case EVENT_JOIN:
+        processes_join(scribe->processes, event->pid);
+        break;
     case EVENT_EXIT:
         processes_exit(scribe->processes, event->pid);
         break;
@@ -275,6 +283,18 @@ static void enter_captured(void *context, const struct event *event)
     enter_event(context, event);
 }
 
+static void count_handicaps(struct scribe *scribe, int64_t now_ns)
+{
+    const struct capture *capture = scribe->options.capture;
+    uint64_t passed_ns = (uint64_t)(now_ns - scribe->drained_ns);
+
+    ledger_count(scribe->options.ledger, COUNTER_BY_THREAD_NS,
+                 capture->follows_threads * passed_ns);
+    ledger_count(scribe->options.ledger, COUNTER_USER_ONLY_NS,
+                 capture->lacks_kernel_time * passed_ns);
+    scribe->drained_ns = now_ns;
+}
+
 int64_t scribe_drain(struct scribe *scribe, struct passes *passes, struct capture_time now,
                      bool is_awaited)
 {
@@ -284,6 +304,7 @@ int64_t scribe_drain(struct scribe *scribe, struct passes *passes, struct captur
     scribe->passes = passes;
     processes_advance(scribe->processes, (struct files_time){now.monotonic_ns, now.wall_offset_ns});
     outside_count(&scribe->outside, ledger, now.monotonic_ns, is_awaited);
+    count_handicaps(scribe, now.monotonic_ns);
 
     int64_t next_ns =
         capture->ops->drain(capture, now.monotonic_ns, (struct event_sink){enter_captured, scribe});

@@ -10,7 +10,7 @@
 #define SPLIT_TOLERANCE 0.1
 #define LONGEST_TICK_NS (10.0 * NS_PER_MS)
 
-static const char no_accounting[] = "the kernel accounted no time to these processes";
+static const char no_accounting[] = "profd has none of the kernel's accounting for these processes";
 
 /* A hypervisor's time is in the samples' weights but not in the accounting, and so is interrupts'
  * on some kernels. Only the machine's total is known. */

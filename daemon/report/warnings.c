@@ -133,6 +133,18 @@ static void warn_of_failed_checks(json_t *warnings, const struct answer *answer,
     }
 }
 
+static void warn_of_handicaps(json_t *warnings, const struct answer *answer)
+{
+    if (answer->counters[COUNTER_USER_ONLY_NS] && answer->kind != PROFILE_WALL)
+        warn(warnings, "user_time_only",
+             "profd was not allowed to sample the kernel, so time in system calls and page faults "
+             "is missing: profctl status has the remedy");
+    if (answer->counters[COUNTER_BY_THREAD_NS])
+        warn(warnings, "sampled_by_thread",
+             "profd could follow only its own user's threads, and misses those that end within "
+             "one sampling period: run it as root, or use profctl record");
+}
+
 json_t *warnings_for(const struct answer *answer, const struct summary *summary)
 {
     json_t *warnings = json_array();
@@ -147,6 +159,7 @@ json_t *warnings_for(const struct answer *answer, const struct summary *summary)
     if (samples == 0)
         warn_of_no_samples(warnings, answer);
     warn_of_failed_checks(warnings, answer, summary);
+    warn_of_handicaps(warnings, answer);
     warn_of_rollups(warnings, answer, summary);
     if (runtime_hint_for(answer, &hint))
         warn(warnings, "runtime_flag", "%s", buffer_string(&hint));

@@ -3,6 +3,10 @@
 #include "protocol/params.h"
 #include "report/report.h"
 
+enum {
+    MAX_NESTING = 16
+};
+
 /* A method is either a report or something that control does. */
 static const struct handler {
     const struct report *report;
@@ -54,6 +58,24 @@ struct error *dispatch_call(const struct control *control, struct rights rights,
                            : handler->act(control, params, rights, reply);
 }
 
+static struct error *check_nesting(const char *text, size_t size_bytes)
+{
+    bool is_quoted = false;
+    int depth = 0;
+
+    for (size_t at = 0; at < size_bytes && depth <= MAX_NESTING; at++) {
+        if (text[at] == '"')
+            is_quoted = !is_quoted;
+        else if (is_quoted)
+            at += text[at] == '\\';
+        else
+            depth += (text[at] == '[' || text[at] == '{') - (text[at] == ']' || text[at] == '}');
+    }
+    return depth <= MAX_NESTING
+               ? NULL
+               : error_create(ERROR_LIMIT, "a request may be nested %d deep at most", MAX_NESTING);
+}
+
 static struct error *answer(const struct control *control, struct rights rights, const char *text,
                             size_t size_bytes, json_t **reply)
 {
@@ -86,7 +108,8 @@ void dispatch_line(const struct control *control, struct rights rights, const ch
                    size_t size_bytes, struct buffer *reply)
 {
     AUTO_JSON json_t *object = NULL;
-    struct error *error = answer(control, rights, request, size_bytes, &object);
+    struct error *error =
+        check_nesting(request, size_bytes) ?: answer(control, rights, request, size_bytes, &object);
 
     if (error)
         dispatch_write_error(error, reply);

@@ -1,11 +1,16 @@
 #include "serve/exchange.h"
 
 #include <event2/buffer.h>
+#include <event2/bufferevent.h>
 #include <event2/keyvalq_struct.h>
+#include <poll.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "serve/dispatch.h"
+#include "serve/outbox.h"
 
+#define NOBODY UINT32_MAX /* who has shown no token */
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 
 /* evhttp's own parser refuses a key without a value, which is how people write a flag. */
@@ -35,8 +40,16 @@ struct exchange *exchange_create(struct evhttp_request *request, const struct co
 
     exchange->request = request;
     exchange->control = control;
+    exchange->client_fd = file_duplicate(bufferevent_getfd(
+        evhttp_connection_get_bufferevent(evhttp_request_get_connection(request))));
+    exchange->rights.uid = NOBODY;
     exchange->query = parse_query(evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request)));
     return exchange;
+}
+
+struct control exchange_control(const struct exchange *exchange)
+{
+    return control_for_client(exchange->control, exchange->client_fd, POLLRDHUP);
 }
 
 void exchange_add_header(struct exchange *exchange, const char *name, const char *value)
@@ -112,15 +125,13 @@ static void write_error(struct exchange *exchange)
     }
 }
 
-static void free_sent(const void *bytes, size_t size_bytes, void *unused)
-{
-    free((void *)bytes);
-}
-
 void exchange_send(struct exchange *exchange)
 {
     struct evhttp_request *request = exchange->request;
+    struct outbox *outbox = exchange->control->outbox;
 
+    exchange->error =
+        exchange->error ?: outbox_check(outbox, exchange->rights.uid, exchange->body.count);
     if (exchange->error)
         write_error(exchange);
     exchange_add_header(exchange, "Content-Type", exchange->type ?: PLAIN_TEXT);
@@ -132,13 +143,13 @@ void exchange_send(struct exchange *exchange)
     exchange_add_header(exchange, "Referrer-Policy", "no-referrer");
     exchange_add_header(exchange, "Cache-Control", "no-store");
 
-    size_t size_bytes = exchange->body.count;
-    if (evhttp_request_get_command(request) != EVHTTP_REQ_HEAD && size_bytes)
-        evbuffer_add_reference(evhttp_request_get_output_buffer(request),
-                               buffer_take_string(&exchange->body), size_bytes, free_sent, NULL);
+    if (evhttp_request_get_command(request) != EVHTTP_REQ_HEAD && exchange->body.count)
+        outbox_send(outbox, exchange->rights.uid, &exchange->body,
+                    evhttp_request_get_output_buffer(request));
     evhttp_send_reply(request, exchange->status ?: HTTP_OK, NULL, NULL);
     buffer_deinit(&exchange->body);
     json_decref(exchange->query);
+    file_close_at(&exchange->client_fd);
     free(exchange);
 }
 
@@ -155,13 +166,15 @@ static void finish(struct job *job)
     struct exchange *exchange = (struct exchange *)job;
 
     if (!exchange->error && !exchange->type)
-        exchange->error = error_create(ERROR_UNAVAILABLE, "profd is too busy (try again)");
+        exchange->error = error_create(ERROR_UNAVAILABLE, "profd is stopping");
     exchange_send(exchange);
 }
 
 void exchange_submit(struct exchange *exchange, struct workers *workers, void (*run)(struct job *))
 {
-    exchange->job = (struct job){run, finish};
-    if (!workers_submit(workers, &exchange->job))
-        finish(&exchange->job);
+    exchange->job = (struct job){run, finish, exchange->rights.uid};
+
+    struct error *error = workers_submit(workers, &exchange->job);
+    if (error)
+        exchange_refuse(exchange, HTTP_SERVUNAVAIL, error);
 }

@@ -11,6 +11,7 @@ struct exchange {
     struct job job;
     struct evhttp_request *request;
     const struct control *control;
+    int client_fd; /* a duplicate, since evhttp may close its own while a worker looks */
     struct rights rights;
     json_t *query; /* each key with the list of its values; NULL if it is malformed */
     const struct method *method;
@@ -24,6 +25,9 @@ struct exchange {
 };
 
 struct exchange *exchange_create(struct evhttp_request *request, const struct control *control);
+
+/* The control for a worker's queries. */
+struct control exchange_control(const struct exchange *exchange);
 
 void exchange_add_header(struct exchange *exchange, const char *name, const char *value);
 

@@ -45,8 +45,7 @@ static void end(struct job *job)
     struct exchange *exchange = pull->exchange;
 
     if (!exchange->error && !exchange->type)
-        exchange->error =
-            error_create(ERROR_UNAVAILABLE, "profd is too busy, or is stopping (try again)");
+        exchange->error = error_create(ERROR_UNAVAILABLE, "profd is stopping");
     if (!exchange->error)
         exchange_add_header(exchange, "Content-Disposition", "attachment; filename=\"profile\"");
     exchange_send(exchange);
@@ -63,7 +62,7 @@ static void write_profile(struct job *job)
 {
     struct pull *pull = (struct pull *)job;
     struct exchange *exchange = pull->exchange;
-    struct control control = *exchange->control;
+    struct control control = exchange_control(exchange);
     AUTO_JSON json_t *reply = NULL;
 
     control.sources.seen = pull->seen;
@@ -111,8 +110,14 @@ static void run_beginning(struct job *job)
 static void submit(struct pull *pull, struct job job)
 {
     pull->job = job;
-    if (!workers_submit(pull->pulls->workers, &pull->job))
+    pull->job.uid = pull->exchange->rights.uid;
+
+    struct error *error = workers_submit(pull->pulls->workers, &pull->job);
+    if (error) {
+        pull->exchange->error = error;
+        pull->exchange->status = HTTP_SERVUNAVAIL;
         end(&pull->job);
+    }
 }
 
 static void on_time(evutil_socket_t unused, short what, void *pull)

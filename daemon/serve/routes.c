@@ -38,12 +38,13 @@ static void serve_pprof(struct site *site, struct exchange *exchange, const char
 static void write_reply(struct job *job)
 {
     struct exchange *exchange = (struct exchange *)job;
+    struct control control = exchange_control(exchange);
     AUTO_JSON json_t *params = NULL;
     AUTO_JSON json_t *reply = NULL;
 
     exchange->error =
         exchange_read_params(exchange, &params)
-            ?: dispatch_call(exchange->control, exchange->rights, exchange->method, params, &reply);
+            ?: dispatch_call(&control, exchange->rights, exchange->method, params, &reply);
     if (reply)
         json_write_line(reply, &exchange->body);
     exchange->type = "application/json";

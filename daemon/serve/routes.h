@@ -9,4 +9,4 @@ struct site {
     bool is_loopback;
 };
 
-void routes_serve(struct evhttp_request *request, void *site);
+void routes_serve(struct evhttp_request *request, void *self);

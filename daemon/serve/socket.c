@@ -3,10 +3,12 @@
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <event2/listener.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include "serve/dispatch.h"
 #include "serve/listener.h"
+#include "serve/outbox.h"
 #include "serve/peer.h"
 #include "serve/socket_file.h"
 
@@ -21,6 +23,7 @@ struct client {
     struct socket_server *server;
     LIST_ENTRY(client) link;
     struct peer peer;
+    int fd;
     struct bufferevent *stream; /* NULL once it has broken */
     bool busy;                  /* a worker has the job */
     bool input_ended;
@@ -48,17 +51,16 @@ static void close_client(struct client *client)
     free(client);
 }
 
-static void free_sent(const void *bytes, size_t size_bytes, void *unused)
-{
-    free((void *)bytes);
-}
-
 static void send_reply(struct client *client)
 {
-    size_t size_bytes = client->reply.count;
+    struct outbox *outbox = client->server->control->outbox;
+    struct error *error = outbox_check(outbox, client->peer.uid, client->reply.count);
 
-    evbuffer_add_reference(bufferevent_get_output(client->stream),
-                           buffer_take_string(&client->reply), size_bytes, free_sent, NULL);
+    if (error) {
+        buffer_deinit(&client->reply);
+        dispatch_write_error(error, &client->reply);
+    }
+    outbox_send(outbox, client->peer.uid, &client->reply, bufferevent_get_output(client->stream));
 }
 
 /* Takes the error, sends it, and then hangs up. */
@@ -74,9 +76,11 @@ static void refuse(struct client *client, struct error *error)
 static void run_request(struct job *job)
 {
     struct client *client = (struct client *)job;
+    /* One that has only ended its requests still wants the replies. */
+    struct control control = control_for_client(client->server->control, client->fd, POLLHUP);
 
-    dispatch_line(client->server->control, peer_rights(&client->peer),
-                  buffer_string(&client->request), client->request.count, &client->reply);
+    dispatch_line(&control, peer_rights(&client->peer), buffer_string(&client->request),
+                  client->request.count, &client->reply);
 }
 
 static void finish_request(struct job *job)
@@ -119,11 +123,12 @@ static void proceed(struct bufferevent *stream, void *self)
         return;
     }
     if (take_request(client, input)) {
-        client->busy = workers_submit(client->server->workers, &client->job);
+        struct error *error = workers_submit(client->server->workers, &client->job);
+
+        client->busy = !error;
         bufferevent_disable(stream, EV_READ);
-        if (!client->busy)
-            refuse(client,
-                   error_create(ERROR_LIMIT, "profd has too many queries waiting (try again)"));
+        if (error)
+            refuse(client, error);
     } else if (client->input_ended) {
         close_client(client);
     } else if (evbuffer_get_length(input) >= MAX_REQUEST_BYTES) {
@@ -163,7 +168,7 @@ static void on_connection(struct evconnlistener *listener, evutil_socket_t fd,
     struct socket_server *server = self;
     struct client *client = memory_new(struct client);
 
-    *client = (struct client){{run_request, finish_request}, server};
+    *client = (struct client){{run_request, finish_request}, server, .fd = fd};
     LIST_INSERT_HEAD(&server->clients, client, link);
     client->stream =
         bufferevent_socket_new(evconnlistener_get_base(listener), fd, BEV_OPT_CLOSE_ON_FREE);
@@ -171,6 +176,7 @@ static void on_connection(struct evconnlistener *listener, evutil_socket_t fd,
         close_client(client);
         return;
     }
+    client->job.uid = client->peer.uid;
     bufferevent_setcb(client->stream, proceed, proceed, on_stream_event, client);
     bufferevent_setwatermark(client->stream, EV_READ, 0, MAX_REQUEST_BYTES);
     bufferevent_set_timeouts(client->stream, &idle, &idle);

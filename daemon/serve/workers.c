@@ -6,47 +6,86 @@
 #include "base/thread.h"
 
 enum {
-    THREADS = 3,
-    MAX_WAITING = 512
+    THREADS = 4,
+    MAX_RUNNING_PER_USER = THREADS - 1,
+    MAX_WAITING_PER_USER = 128,
+    MAX_WAITING = 1024,
 };
 
-STAILQ_HEAD(job_queue, job);
+TAILQ_HEAD(job_queue, job);
 
 struct workers {
     pthread_t threads[THREADS];
     struct event *on_done;
+    bool is_closed;
 
     pthread_mutex_t lock;
     pthread_cond_t has_work;
-    struct job_queue waiting, done;
+    struct job_queue waiting, running, done;
     size_t waiting_count;
-    bool stopping;
+    bool is_started;
 };
 
-static struct job *next_job(struct workers *workers)
+static size_t count_of_user(const struct job_queue *queue, uint32_t uid)
+{
+    const struct job *job;
+    size_t count = 0;
+
+    TAILQ_FOREACH(job, queue, link)
+    count += job->uid == uid;
+    return count;
+}
+
+/* The oldest of those whose users have the fewest running. */
+static struct job *choose_job(const struct workers *workers)
+{
+    struct job *job, *chosen = NULL;
+    size_t fewest = MAX_RUNNING_PER_USER;
+
+    TAILQ_FOREACH(job, &workers->waiting, link)
+    {
+        size_t running = count_of_user(&workers->running, job->uid);
+
+        if (running < fewest) {
+            fewest = running;
+            chosen = job;
+        }
+    }
+    return chosen;
+}
+
+static struct job *begin_job(struct workers *workers)
+{
+    LOCK_SCOPE(&workers->lock);
+    struct job *job = NULL;
+
+    while (workers->is_started && !(job = choose_job(workers)))
+        pthread_cond_wait(&workers->has_work, &workers->lock);
+    if (job) {
+        TAILQ_REMOVE(&workers->waiting, job, link);
+        TAILQ_INSERT_TAIL(&workers->running, job, link);
+        workers->waiting_count--;
+    }
+    return job;
+}
+
+static void end_job(struct workers *workers, struct job *job)
 {
     LOCK_SCOPE(&workers->lock);
 
-    while (!workers->stopping && STAILQ_EMPTY(&workers->waiting))
-        pthread_cond_wait(&workers->has_work, &workers->lock);
-    if (workers->stopping)
-        return NULL;
-
-    struct job *job = STAILQ_FIRST(&workers->waiting);
-    STAILQ_REMOVE_HEAD(&workers->waiting, link);
-    workers->waiting_count--;
-    return job;
+    TAILQ_REMOVE(&workers->running, job, link);
+    TAILQ_INSERT_TAIL(&workers->done, job, link);
+    if (workers->waiting_count)
+        pthread_cond_signal(&workers->has_work);
 }
 
 static void *worker_main(void *self)
 {
     struct workers *workers = self;
 
-    for (struct job *job; (job = next_job(workers));) {
+    for (struct job *job; (job = begin_job(workers));) {
         job->run(job);
-        pthread_mutex_lock(&workers->lock);
-        STAILQ_INSERT_TAIL(&workers->done, job, link);
-        pthread_mutex_unlock(&workers->lock);
+        end_job(workers, job);
         event_active(workers->on_done, 0, 0);
         malloc_trim(0); /* one large query must not set the daemon's size for good */
     }
@@ -56,13 +95,13 @@ static void *worker_main(void *self)
 static void finish_jobs(evutil_socket_t unused, short what, void *self)
 {
     struct workers *workers = self;
-    struct job_queue done = STAILQ_HEAD_INITIALIZER(done);
+    struct job_queue done = TAILQ_HEAD_INITIALIZER(done);
 
     pthread_mutex_lock(&workers->lock);
-    STAILQ_CONCAT(&done, &workers->done);
+    TAILQ_CONCAT(&done, &workers->done, link);
     pthread_mutex_unlock(&workers->lock);
-    for (struct job *job = STAILQ_FIRST(&done), *next; job; job = next) {
-        next = STAILQ_NEXT(job, link);
+    for (struct job *job = TAILQ_FIRST(&done), *next; job; job = next) {
+        next = TAILQ_NEXT(job, link);
         job->finish(job);
     }
 }
@@ -73,37 +112,55 @@ struct workers *workers_create(struct event_base *loop)
 
     *workers =
         (struct workers){.lock = PTHREAD_MUTEX_INITIALIZER, .has_work = PTHREAD_COND_INITIALIZER};
-    STAILQ_INIT(&workers->waiting);
-    STAILQ_INIT(&workers->done);
+    TAILQ_INIT(&workers->waiting);
+    TAILQ_INIT(&workers->running);
+    TAILQ_INIT(&workers->done);
     workers->on_done = event_new(loop, -1, 0, finish_jobs, workers);
-    for (size_t i = 0; i < THREADS; i++)
-        workers->threads[i] = thread_start("profd-query", worker_main, workers);
     return workers;
 }
 
-void workers_destroy(struct workers *workers)
+void workers_start(struct workers *workers)
 {
+    workers->is_started = true;
+    for (size_t i = 0; i < THREADS; i++)
+        workers->threads[i] = thread_start("profd-query", worker_main, workers);
+}
+
+void workers_stop(struct workers *workers)
+{
+    if (!workers->is_started)
+        return;
     pthread_mutex_lock(&workers->lock);
-    workers->stopping = true;
+    workers->is_started = false;
     pthread_cond_broadcast(&workers->has_work);
     pthread_mutex_unlock(&workers->lock);
     for (size_t i = 0; i < THREADS; i++)
         pthread_join(workers->threads[i], NULL);
+}
 
-    STAILQ_CONCAT(&workers->done, &workers->waiting);
+void workers_destroy(struct workers *workers)
+{
+    workers_stop(workers);
+    workers->is_closed = true;
+    TAILQ_CONCAT(&workers->done, &workers->waiting, link);
     finish_jobs(-1, 0, workers);
     event_free(workers->on_done);
     free(workers);
 }
 
-bool workers_submit(struct workers *workers, struct job *job)
+struct error *workers_submit(struct workers *workers, struct job *job)
 {
     LOCK_SCOPE(&workers->lock);
 
-    if (workers->stopping || workers->waiting_count == MAX_WAITING)
-        return false;
-    STAILQ_INSERT_TAIL(&workers->waiting, job, link);
+    if (workers->is_closed)
+        return error_create(ERROR_UNAVAILABLE, "profd is stopping");
+    if (count_of_user(&workers->waiting, job->uid) == MAX_WAITING_PER_USER)
+        return error_create(ERROR_LIMIT, "one user may have %d queries waiting at most (try again)",
+                            MAX_WAITING_PER_USER);
+    if (workers->waiting_count == MAX_WAITING)
+        return error_create(ERROR_LIMIT, "profd has %d queries waiting (try again)", MAX_WAITING);
+    TAILQ_INSERT_TAIL(&workers->waiting, job, link);
     workers->waiting_count++;
     pthread_cond_signal(&workers->has_work);
-    return true;
+    return NULL;
 }

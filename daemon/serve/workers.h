@@ -1,23 +1,31 @@
-/* Threads for whatever would hold up the event loop. */
+/* Threads for whatever would hold up the event loop. They are shared fairly between users. */
 #pragma once
 
 #include <event2/event.h>
-#include <stdbool.h>
+#include <stdint.h>
 #include <sys/queue.h>
+
+#include "base/error.h"
 
 /* The first member of the caller's own struct. */
 struct job {
     void (*run)(struct job *job);    /* on a worker */
     void (*finish)(struct job *job); /* then on the loop; at shutdown, even if it never ran */
-    STAILQ_ENTRY(job) link;
+    uint32_t uid;                    /* whose it is */
+    TAILQ_ENTRY(job) link;
 };
 
 struct workers;
 
+/* They take jobs at once, and run them once they are started. */
 struct workers *workers_create(struct event_base *loop);
+void workers_start(struct workers *workers);
 
-/* Waits for the jobs that are running, and finishes all that are left. */
+/* Waits for the jobs that are running. The others stay for the next start. */
+void workers_stop(struct workers *workers);
+
+/* Finishes all jobs that are left. */
 void workers_destroy(struct workers *workers);
 
-/* Returns false, and leaves the job to the caller, if too many are waiting. */
-bool workers_submit(struct workers *workers, struct job *job);
+/* Leaves the job to the caller if too many are waiting. */
+MUST_CHECK struct error *workers_submit(struct workers *workers, struct job *job);

@@ -41,15 +41,16 @@ static void insert_profile(struct sql *sql, const struct packed_bucket *bucket,
 
 static void insert_counters(struct sql *sql, const struct packed_bucket *bucket)
 {
-    static_assert(COUNTER_COUNT == 18, "each counter has a column, in the same order");
+    static_assert(COUNTER_COUNT == 20, "each counter has a column, in the same order");
     struct sql_value values[1 + COUNTER_COUNT + 1] = {SQL_INT(bucket->id)};
 
     for (size_t counter = 0; counter < COUNTER_COUNT; counter++)
         values[1 + counter] = SQL_INT(bucket->counters[counter]);
-    sql_finish(sql, sql_bind(sql,
-                             "INSERT INTO counters"
-                             " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                             values));
+    sql_finish(sql,
+               sql_bind(sql,
+                        "INSERT INTO counters"
+                        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                        values));
 }
 
 /* Names that were cut to fit can be alike. */

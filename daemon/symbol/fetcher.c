@@ -38,7 +38,7 @@ struct error *fetcher_create(struct spawner *spawner, const char *servers, const
     TRY(file_make_folder(cache_dir, 0700));
 
     AUTO_CLOSE int fd = open(cache_dir, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (fd < 0 || (geteuid() == 0 && fchown(fd, HELPER_UID, HELPER_UID) < 0))
+    if (fd < 0 || (helper_changes_user() && fchown(fd, HELPER_UID, HELPER_UID) < 0))
         return error_from_errno("cannot set up %s", cache_dir);
     *fetcher = memory_new(struct fetcher);
     **fetcher =

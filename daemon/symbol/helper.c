@@ -9,6 +9,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/capabilities.h"
 #include "base/memory.h"
 
 static void limit(int resource, rlim_t most)
@@ -16,9 +17,14 @@ static void limit(int resource, rlim_t most)
     setrlimit(resource, &(struct rlimit){most, most});
 }
 
+bool helper_changes_user(void)
+{
+    return geteuid() == 0 || capabilities_have(CAPABILITY(SETUID) | CAPABILITY(SETGID));
+}
+
 static bool give_up_privileges(void)
 {
-    if (geteuid() == 0 &&
+    if (helper_changes_user() &&
         (setgroups(0, NULL) < 0 || setresgid(HELPER_UID, HELPER_UID, HELPER_UID) < 0 ||
          setresuid(HELPER_UID, HELPER_UID, HELPER_UID) < 0))
         return false;
@@ -29,7 +35,7 @@ static bool give_up_privileges(void)
     limit(RLIMIT_DATA, HELPER_MEMORY_MIB * MIB);
 #endif
     /* Not dumpable, so that other processes of its user cannot reach the files that it holds. */
-    return prctl(PR_SET_DUMPABLE, 0) == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+    return prctl(PR_SET_DUMPABLE, 0) == 0 && capabilities_keep_only(0) &&
            prctl(PR_SET_PDEATHSIG, SIGKILL) == 0;
 }
 

@@ -36,6 +36,9 @@ enum {
     HELPER_EXIT_NOT_FOUND
 };
 
+/* Whether it runs as HELPER_UID, and not as the daemon's user. */
+bool helper_changes_user(void);
+
 /* Returns only if these are not a helper's arguments. */
 void helper_main(int argc, char **argv);
 

@@ -29,6 +29,15 @@ static bool evaluate(struct machine *machine, const struct cfi_row *row,
     }
 }
 
+/* An epilogue's rules still name the places that it has popped registers from. A copy that begins
+ * at the stack pointer, as perf's does, lacks those. */
+static bool is_restored(const struct machine *machine, const struct cfi_rule *rule, uint64_t cfa)
+{
+    return rule->how == CFI_AT_OFFSET &&
+           machine->stack.address == machine->registers[REGISTER_SP] &&
+           cfa + (uint64_t)(int64_t)rule->offset < machine->stack.address;
+}
+
 static enum step failure(const struct machine *machine)
 {
     return machine->missed_address ? STEP_OFF_THE_COPY : STEP_FAILED;
@@ -52,7 +61,9 @@ enum step machine_step(struct machine *machine, const struct cfi_row *row)
     /* A register that cannot be recovered matters only if some caller's rules need it. */
     for (const struct cfi_rule *rule = row->rules; rule < last; rule++) {
         values[rule->target] = 0;
-        if (evaluate(machine, row, rule, cfa, &values[rule->target]))
+        if (evaluate(machine, row, rule, cfa, &values[rule->target]) ||
+            (is_restored(machine, rule, cfa) &&
+             machine_get(machine, rule->target, &values[rule->target])))
             unknown &= ~(1U << rule->target);
         else
             unknown |= 1U << rule->target;

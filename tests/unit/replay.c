@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/thread.h"
 #include "control/control.h"
+#include "process/procfs.h"
 #include "protocol/params.h"
 #include "record/recorder.h"
 
@@ -10,6 +11,7 @@ struct replay {
     struct capture capture;
     struct sources sources;
     struct capture_time script_time;
+    int proc_fd;
 
     pthread_mutex_t lock;
     struct capture_time shown_time;
@@ -104,7 +106,6 @@ struct replay *replay_start(struct replay_options options)
     };
     struct recorder_options recording = {
         .create_capture = create_capture,
-        .proc_path = "proc",
         .host = "replayed",
         .frequency_hz = 19,
         .wait_frequency_hz = options.waits,
@@ -120,6 +121,8 @@ struct replay *replay_start(struct replay_options options)
         .shown_time = time,
     };
     assert_ok(file_make_folder("proc", 0700));
+    assert_ok(procfs_open("proc", &replay->proc_fd));
+    recording.proc_fd = replay->proc_fd;
     assert_ok(store_open(REPLAY_DATABASE, limits, &replay->sources.store));
     assert_ok(recorder_start(&recording, replay->sources.store, &replay->sources.recorder));
     return replay;
@@ -131,6 +134,7 @@ void replay_stop(struct replay *replay)
     recorder_stop(replay->sources.recorder);
     assert_ok(store_close(replay->sources.store));
     array_deinit(&replay->events);
+    file_close_at(&replay->proc_fd);
     free(replay);
 }
 

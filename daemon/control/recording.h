@@ -1,0 +1,13 @@
+/* Starts and stops what the answers come from: the store, the symbolizer and the recorder. */
+#pragma once
+
+#include "control/control.h"
+
+/* Whether what the scope names is there. */
+MUST_CHECK struct error *recording_check_scope(const struct config *config, int proc_fd);
+
+/* Stop it even if this fails. */
+MUST_CHECK struct error *recording_start(struct control *control);
+
+/* The error says if some history was lost. */
+MUST_CHECK struct error *recording_stop(struct control *control);

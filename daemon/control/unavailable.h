@@ -1,0 +1,7 @@
+/* What the daemon cannot do where it runs, each with the reason and the remedy. */
+#pragma once
+
+#include "control/control.h"
+
+json_t *unavailable_list(const struct control *control, const struct vitals *vitals);
+void unavailable_add(json_t *list, const char *what, const char *why);

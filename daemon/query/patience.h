@@ -1,0 +1,16 @@
+/* When to give a query up. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* A zeroed one never runs out. */
+struct patience {
+    int64_t limit_ms;
+    int64_t since_ns;
+    int client_fd;
+    short hang_ups; /* what poll says of that when the client has gone; 0 if there is none */
+};
+
+MUST_CHECK struct error *patience_check(const struct patience *patience);
