@@ -42,7 +42,8 @@ struct perf_capture {
 
     /* If threads are followed. */
     struct followers *reporters; /* of the side-band events */
-    thread_ids found;            /* by the last search, and not looked at yet */
+    thread_ids found;            /* by the last search */
+    bool is_search_pending;
     int64_t searched_ns;
     id_numbers joined;
     bool complained;
@@ -63,13 +64,27 @@ static struct error *connect_sideband(void *sideband, int cpu, int event_fd)
     return sideband_connect(sideband, cpu, event_fd);
 }
 
+static struct perf_event_attr as_allowed(const struct perf_capture *self,
+                                         struct perf_event_attr attr)
+{
+    attr.exclude_kernel = attr.exclude_callchain_kernel = self->base.lacks_kernel_time;
+    return attr;
+}
+
+static struct error *try_event(struct perf_event_attr attr, pid_t thread, int cpu)
+{
+    AUTO_CLOSE int fd = -1;
+
+    attr.disabled = 1;
+    return cpus_open_event(&attr, thread, cpu, &fd);
+}
+
 static struct followers *create_followers(struct perf_capture *self, struct perf_event_attr attr,
                                           struct event_outlet outlet)
 {
     struct rlimit files = {0};
 
     getrlimit(RLIMIT_NOFILE, &files);
-    attr.exclude_kernel = self->base.lacks_kernel_time;
     return followers_create(
         &(struct followers_options){attr, &self->cpus, outlet, files.rlim_cur / 8});
 }
@@ -122,22 +137,25 @@ static void follow_found(struct perf_capture *self)
             follow_as_many(self, self->sources[source].followers);
     }
     self->found.count = 0;
+    self->is_search_pending = false;
 }
 
 /* Most threads inherit their events. So a search is acted on only when the births before it have
  * been heard of. */
 static int64_t tend_followers(struct perf_capture *self, int64_t now_ns)
 {
-    if (self->found.count && now_ns >= self->searched_ns + CAPTURE_STRAGGLER_NS)
+    if (self->is_search_pending && now_ns >= self->searched_ns + CAPTURE_STRAGGLER_NS)
         follow_found(self);
     if (now_ns >= self->searched_ns + SEARCH_INTERVAL_NS) {
         search(self, &self->found);
         self->searched_ns = clock_monotonic_ns();
+        self->is_search_pending = true;
     }
     array_each (pid, &self->joined)
         self->sink.handle(self->sink.context, &(struct event){EVENT_JOIN, now_ns, *pid});
     self->joined.count = 0;
-    return self->searched_ns + (self->found.count ? CAPTURE_STRAGGLER_NS : SEARCH_INTERVAL_NS);
+    return self->searched_ns +
+           (self->is_search_pending ? CAPTURE_STRAGGLER_NS : SEARCH_INTERVAL_NS);
 }
 
 static void stop_source(struct running *source)
@@ -167,7 +185,11 @@ static struct error *open_source(struct perf_capture *self, enum sample_source s
                                     self->sideband};
     if (!self->reporters)
         return ticker_create(&ticker, &running->ticker);
-    running->followers = create_followers(self, ticker_attributes(&ticker), ticker.outlet);
+
+    /* Followers pass over a thread that refuses, so this tells whether all would. */
+    struct perf_event_attr attr = as_allowed(self, ticker_attributes(&ticker));
+    TRY(try_event(attr, getpid(), self->cpus.at[0]));
+    running->followers = create_followers(self, attr, ticker.outlet);
     return NULL;
 }
 
@@ -329,24 +351,17 @@ static void destroy(struct capture *capture)
     free(self);
 }
 
-static struct error *try_event(pid_t thread, int cpu, bool without_kernel)
-{
-    struct perf_event_attr attr = {PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY,
-                                   .exclude_kernel = without_kernel};
-    AUTO_CLOSE int fd = -1;
-
-    return cpus_open_event(&attr, thread, cpu, &fd);
-}
-
 /* Asks the kernel itself: besides perf_event_paranoid, capabilities and security modules decide. */
 static struct error *set_up(struct perf_capture *self, unsigned frequency_hz)
 {
+    struct perf_event_attr reports = sideband_attributes();
+
     TRY(cpus_online(&self->cpus));
-    if (error_dismiss(try_event(CPUS_ANY_THREAD, self->cpus.at[0], false))) {
-        TRY(try_event(getpid(), self->cpus.at[0], true));
+    if (error_dismiss(try_event(reports, CPUS_ANY_THREAD, self->cpus.at[0]))) {
         self->base.follows_threads = true;
-        self->base.lacks_kernel_time = error_dismiss(try_event(getpid(), self->cpus.at[0], false));
-        self->reporters = create_followers(self, sideband_attributes(),
+        self->base.lacks_kernel_time =
+            error_dismiss(try_event(reports, getpid(), self->cpus.at[0]));
+        self->reporters = create_followers(self, as_allowed(self, reports),
                                            (struct event_outlet){connect_sideband, self->sideband});
         TRY(cpus_present(&self->cpus));
         /* Now, so that the samples' rings cannot take all the memory that may be locked. */

@@ -10,6 +10,7 @@ enum {
     PREFETCH_BYTES = 2048,
     ENTRY_CODE_BYTES = 80,
     ENTRY_STACK_BYTES = 256,
+    USUAL_STACK_BYTES = 8 * MIB,
     MAX_INFERENCES = 2, /* the C runtime's stubs call one another */
 };
 
@@ -139,9 +140,17 @@ static struct site find_site(struct unwinder *unwinder, const struct position *p
 
 static enum cut cause_of_miss(const struct unwinder *unwinder, const struct machine *machine)
 {
-    bool above = machine->missed_address >= machine->stack.address;
+    const struct unwind_input *input = unwinder->walk.input;
+    uint64_t main_bytes = input->initial_sp - machine->stack.address;
 
-    return above && unwinder->walk.input->stack_goes_on ? CUT_TOO_LARGE : CUT_OTHER_STACK;
+    if (machine->missed_address < machine->stack.address)
+        return CUT_OTHER_STACK;
+    if (input->stack_goes_on)
+        return CUT_TOO_LARGE;
+    /* perf's copy ends at the first page that is not in memory. */
+    return machine->missed_address < input->initial_sp && main_bytes < USUAL_STACK_BYTES
+               ? CUT_UNREADABLE_STACK
+               : CUT_OTHER_STACK;
 }
 
 static enum runtime_step offer_to_runtimes(struct unwinder *unwinder, struct position *position)

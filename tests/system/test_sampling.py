@@ -5,27 +5,10 @@ import pytest
 
 from harness.figures import (assert_seconds, assert_share, functions, is_near_share, passes,
                              rows_by, samples_through, stolen_seconds)
+from harness.known import assert_hot_reaches_main, assert_split
 from harness.lab import FOREVER, FREQUENCY_HZ
 
 CPUS = sorted(os.sched_getaffinity(0))
-CHAINS = {
-    ("sixty", "cycle", "main"): 0.6,
-    ("thirty", "outer", "cycle", "main"): 0.3,
-    ("ten", "inner", "outer", "cycle", "main"): 0.1,
-}
-
-
-def assert_split(answer):
-    for chain, share in CHAINS.items():
-        count = samples_through(answer, *chain)
-        assert_share(count, answer["samples"], share)
-        assert count == samples_through(answer, chain[0]), "some stacks have other callers"
-
-
-def assert_hot_reaches_main(answer, at_least):
-    hot = samples_through(answer, "hot")
-    assert hot >= at_least
-    assert samples_through(answer, "hot", "main") >= 0.99 * hot
 
 
 def test_60_30_10_on_each_cpu(lab, daemon):

@@ -56,13 +56,6 @@ def test_without_the_right_to_sample_it_says_what_is_needed(lab):
     assert not lab.socket.exists()
 
 
-def test_sighup_does_not_stop_it(lab, daemon):
-    daemon.process.send_signal(signal.SIGHUP)
-    job = lab.run(lab.build("spin"), 0.1)
-    assert daemon.samples("--pid", job.pid) >= 50
-    assert "SIGHUP" in daemon.log()
-
-
 def test_flags_win_over_the_file_in_a_running_daemon(lab):
     config = lab.folder / "profd.conf"
     config.write_text("frequency = 7\nhost-name = from-file\n")

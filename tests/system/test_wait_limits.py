@@ -77,10 +77,9 @@ def test_an_ordinary_users_daemon_records_her_waits_and_names_what_it_lacks(lab)
     status, lacking = daemon.ask("status"), unavailable(daemon)
     validate(status, "status")
     assert status["waits"]["capture"] == "proc"
-    assert {"cpu_samples", "kernel_stacks", "wait_details"} <= set(lacking)
-    assert "root" in lacking["cpu_samples"]
-    assert lacking["cpu_samples"] in daemon.profctl("status").stdout
-    assert "not sampling CPUs" in daemon.profctl("top").stderr
+    assert {"other_users", "kernel_stacks", "wait_details"} <= set(lacking)
+    assert "root" in lacking["kernel_stacks"]
+    assert lacking["kernel_stacks"] in daemon.profctl("status").stdout
     assert not pids_seen(daemon) & {other.pid for other in others}
 
     rows = rows_by(settled(daemon, "waits", "--pid", own.pid, "--by", "thread,cause"), "thread")

@@ -8,7 +8,7 @@
     X(go_table) X(jit) \
     X(kernel_names) X(object) X(origins) X(pack) X(params) X(perf_record) X(processes) X(procfs) \
     X(rollups) X(shares) X(space) X(store) X(tally) X(text) X(timeline) X(unchanged) X(units) \
-    X(waits) X(when) X(windows) X(x86_64)
+    X(waits) X(when) X(windows) X(workers) X(x86_64)
 
 #define DECLARE(name) int name##_tests(void);
 #define ROW(name) {#name, name##_tests},

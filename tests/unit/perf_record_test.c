@@ -87,19 +87,31 @@ static void each_kind_is_decoded(void **state)
     assert_int_equal(records.left, 0);
 }
 
-static void threads_renames_and_strangers_are_stepped_over(void **state)
+static void threads_are_told_from_processes(void **state)
+{
+    AUTO_BUFFER struct buffer ring = {0};
+    PUT(&ring, PERF_RECORD_FORK, 0, (struct task_body){7, 7, 9, 8});
+    PUT(&ring, PERF_RECORD_COMM, 0, (struct comm_body){7, 9, "renamed"});
+    struct cursor records = cursor_over(ring.at, ring.count);
+
+    struct event start = take(&records, EVENT_THREAD_START);
+    assert_true(start.pid == 7 && start.tid == 9 && start.parent_tid == 8);
+    struct event rename = take(&records, EVENT_RENAME);
+    assert_int_equal(rename.tid, 9);
+    assert_string_equal(rename.name, "renamed");
+}
+
+static void exits_of_threads_and_strangers_are_stepped_over(void **state)
 {
     AUTO_BUFFER struct buffer ring = {0};
     struct event event;
-    PUT(&ring, PERF_RECORD_FORK, 0, (struct task_body){7, 7, 8, 7});
     PUT(&ring, PERF_RECORD_EXIT, 0, (struct task_body){7, 5, 8, 5});
-    PUT(&ring, PERF_RECORD_COMM, 0, (struct comm_body){7, 7, "renamed"});
     PUT(&ring, PERF_RECORD_FORK, 0, (struct task_body){0}); /* outside the pid namespace */
     PUT(&ring, 999, 0, mapping);
     PUT(&ring, PERF_RECORD_MMAP2, 0, mapping);
     struct cursor records = cursor_over(ring.at, ring.count);
 
-    for (int i = 0; i < 5; i++)
+    for (int i = 0; i < 3; i++)
         assert_false(perf_record_take(&records, &event));
     assert_int_equal(take(&records, EVENT_MAP).pid, 7);
 }
@@ -122,5 +134,5 @@ static void a_short_record_is_no_event(void **state)
     assert_int_equal(records.left, 0);
 }
 
-GROUP(perf_record, TEST(each_kind_is_decoded), TEST(threads_renames_and_strangers_are_stepped_over),
-      TEST(a_short_record_is_no_event))
+GROUP(perf_record, TEST(each_kind_is_decoded), TEST(threads_are_told_from_processes),
+      TEST(exits_of_threads_and_strangers_are_stepped_over), TEST(a_short_record_is_no_event))
