@@ -21,6 +21,8 @@ struct identity {
     char name[EVENT_NAME_SIZE]; /* empty until it is known */
     int64_t born_ns;            /* 0 if that was not seen */
     int64_t touched_ns;
+    uint64_t losses; /* of events, as of then */
+    bool may_have_missed_events;
 
     uint32_t parent_pid;
     uint32_t exec_count;
@@ -44,6 +46,8 @@ struct identities {
     struct errands *errands;
     struct map by_tid;
     size_t sweep_at_count;
+    uint64_t losses;
+    int64_t lost_until_ns;
 };
 
 struct identities *identities_create(const struct capture_options *options,
@@ -74,14 +78,27 @@ void identities_destroy(struct identities *self)
     free(self);
 }
 
+static void forget_program(struct identity *identity)
+{
+    identity->name[0] = '\0';
+    identity->read_ns = 0;
+    identity->is_open_to_user = false;
+    identity->initial_sp = 0;
+}
+
 static struct identity *meet(struct identities *self, uint32_t tid, int64_t time_ns)
 {
     struct identity *identity = map_get(&self->by_tid, tid);
 
     if (!identity) {
         identity = memory_new(struct identity);
-        identity->exec_count = 1;
+        *identity = (struct identity){.losses = self->losses, .exec_count = 1};
         map_put(&self->by_tid, tid, identity);
+    }
+    if (identity->losses != self->losses) {
+        identity->losses = self->losses;
+        identity->may_have_missed_events = true;
+        forget_program(identity);
     }
     identity->touched_ns = MAX(identity->touched_ns, time_ns);
     return identity;
@@ -107,25 +124,27 @@ static void note_birth(struct identities *self, const struct event *event)
     child->born_ns = event->time_ns;
     child->parent_pid = event->parent_pid;
     child->descends |= parent && parent->descends;
-    if (creator && !*child->name)
+    if (creator && creator->losses == self->losses && !*child->name)
         memcpy(child->name, creator->name, sizeof child->name);
 }
 
 void identities_note(struct identities *self, const struct event *event)
 {
+    if (event->type == EVENT_LOSS && event->loss.what == LOSS_MAPPINGS) {
+        self->losses++;
+        self->lost_until_ns = MAX(self->lost_until_ns, event->loss.until_ns);
+    }
     if (event->type == EVENT_FORK || event->type == EVENT_THREAD_START)
         note_birth(self, event);
     if (event->type != EVENT_EXEC && event->type != EVENT_RENAME)
         return;
 
     struct identity *identity = meet(self, event->tid, event->time_ns);
-    memcpy(identity->name, event->name, sizeof identity->name);
     if (event->type == EVENT_EXEC) {
         identity->exec_count++;
-        identity->read_ns = 0;
-        identity->is_open_to_user = false;
-        identity->initial_sp = 0;
+        forget_program(identity);
     }
+    memcpy(identity->name, event->name, sizeof identity->name);
 }
 
 static bool is_fresh(struct identities *self, const struct identity *process, uint32_t tid,
@@ -140,7 +159,7 @@ static bool is_fresh(struct identities *self, const struct identity *process, ui
 }
 
 static void take_facts(struct identities *self, struct identity *process, uint32_t pid,
-                       struct proc_process *facts)
+                       int64_t time_ns, struct proc_process *facts)
 {
     const struct cgroup_reader *cgroups = &self->options.cgroups;
     const char *listing = buffer_string(&facts->cgroups);
@@ -154,7 +173,11 @@ static void take_facts(struct identities *self, struct identity *process, uint32
     free(process->cgroup);
     process->cgroup = cgroups->label(cgroups->context, listing);
     process->is_cgroup_in_scope = cgroups->admits && cgroups->admits(cgroups->context, listing);
-    if (sideband_foresees_exec(self->sideband, pid))
+
+    /* The rest may be of a later program. */
+    if (time_ns <= self->lost_until_ns)
+        process->read_ns = 0;
+    if (!process->read_ns || sideband_foresees_exec(self->sideband, pid))
         return;
     process->owner = facts->owner;
     process->is_open_to_user = !facts->user.privileged;
@@ -175,7 +198,7 @@ static struct identity *learn(struct identities *self, uint32_t pid, uint32_t ti
         return process;
     process->read_ns = clock_monotonic_ns();
     if (proc_process_read(self->options.proc_fd, self->errands, pid, tid, &facts)) {
-        take_facts(self, process, pid, &facts);
+        take_facts(self, process, pid, time_ns, &facts);
         buffer_deinit(&facts.cgroups);
     }
 
@@ -186,7 +209,7 @@ static struct identity *learn(struct identities *self, uint32_t pid, uint32_t ti
     const struct identity *parent =
         learn(self, process->parent_pid, process->parent_pid, time_ns, ancestors - 1);
     process->descends |= may_descend && parent->descends;
-    if (!*process->name)
+    if (!*process->name && process->born_ns && !process->may_have_missed_events)
         memcpy(process->name, parent->name, sizeof process->name);
     if (!process->cgroup && parent->cgroup) {
         process->cgroup = memory_copy_string(parent->cgroup);
@@ -247,8 +270,8 @@ bool identities_describe(struct identities *self, struct event *event)
     sample->start_ns = process->start_ns;
     sample->exec_count = process->exec_count;
     sample->privileged = !process->is_open_to_user;
-    sample->comm = process->name;
-    sample->thread = *thread->name ? thread->name : process->name;
+    sample->comm = *process->name ? process->name : "[unknown]";
+    sample->thread = *thread->name ? thread->name : sample->comm;
     sample->cgroup_path = process->cgroup ?: "/";
     sample->usage.born_ns = (uint64_t)thread->born_ns;
     sample->initial_sp = process->initial_sp;

@@ -203,7 +203,8 @@ bool sideband_foresees_exec(struct sideband *sideband, uint32_t pid)
     array_each (queued, &sideband->queue) {
         const struct event *event = &queued->event;
 
-        if (event->pid == pid && (event->type == EVENT_EXEC || event->type == EVENT_FORK))
+        if ((event->pid == pid && (event->type == EVENT_EXEC || event->type == EVENT_FORK)) ||
+            (event->type == EVENT_LOSS && event->loss.what == LOSS_MAPPINGS))
             return true;
     }
     return false;

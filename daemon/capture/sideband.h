@@ -35,9 +35,8 @@ void sideband_collect(struct sideband *sideband);
 /* Delivers the events up to a time, collecting first if need be. */
 void sideband_deliver(struct sideband *sideband, int64_t until_ns, struct event_sink sink);
 
-/* Whether a process has by now executed a program, or lost its pid, and that is yet to be
- * delivered.
- */
+/* Whether what is yet to be delivered may include that a process executes a program, or loses its
+ * pid. */
 bool sideband_foresees_exec(struct sideband *sideband, uint32_t pid);
 
 size_t sideband_ring_bytes(const struct sideband *sideband);

@@ -43,6 +43,9 @@ def compare_with_perf(workloads):
     with Lab(workloads) as lab:
         ours = measure_profd(lab, STOCK_MIX, ROUNDS)
     print_rounds("profd, with its helpers", ours, ours)
+    with Lab(workloads) as lab:
+        print_rounds("profd --capture perf",
+                     measure_profd(lab, STOCK_MIX, ROUNDS, "--capture", "perf"), ours)
     for graph in ("dwarf,65528", "fp"):
         with Lab(workloads) as lab:
             theirs = [measure_perf(lab, STOCK_MIX, graph) for _ in range(ROUNDS)]

@@ -35,9 +35,9 @@ def count_profd_stacks(daemon, result):
                 result.causes[stack["cut"]] += stack["samples"]
 
 
-def measure_profd(lab, work, rounds):
+def measure_profd(lab, work, rounds, *flags):
     """The first round is given the stacks of all, with those of the warming up."""
-    daemon = lab.start_daemon("--bucket", "5s")
+    daemon = lab.start_daemon("--bucket", "5s", *flags)
     for _ in range(WARMING_ROUNDS):
         lab.run(work)
     results, before = [], daemon.ask("status")

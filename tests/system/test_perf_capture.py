@@ -117,17 +117,6 @@ def test_scope_by_cgroup(lab):
     assert outside.pid not in daemon.pids()
 
 
-def test_a_stopped_daemon_counts_what_it_lost_and_recovers(lab):
-    daemon = lab.start_daemon("--capture", "perf")
-    daemon.process.send_signal(signal.SIGSTOP)
-    lab.run(lab.build("spin"), 1)
-    daemon.process.send_signal(signal.SIGCONT)
-    wait_for(lambda: daemon.ask("status")["lost"]["ring_full"] >= 300, "the loss to be told")
-
-    job = lab.run(lab.build("spin"), 0.3)
-    assert_hot_reaches_main(daemon.ask("stacks", "--pid", job.pid), at_least=150)
-
-
 def test_a_recorded_command_is_sampled_fast(lab):
     daemon = lab.start_daemon("--capture", "perf", "--frequency", 19)
     lab.run("sh", "-c", 'exec "$0" record --socket "$1" -- "$2" 0.3 recorded >/dev/null 2>&1',

@@ -108,7 +108,9 @@ def test_32_bit_process_is_counted_named_and_marked(lab, daemon, linking):
 
 
 @pytest.mark.floods
-def test_fork_storm_while_the_daemon_is_stopped(lab, daemon, twins):
+@pytest.mark.parametrize("capture", ["bpf", "perf"])
+def test_fork_storm_while_the_daemon_is_stopped(lab, twins, capture):
+    daemon = lab.start_daemon("--capture", capture)
     red, blue = twins
     steady = lab.start(lab.build("spin"), FOREVER)
     changer = lab.start(red, ENOUGH, "signal", blue, FOREVER)
