@@ -153,6 +153,18 @@ def test_svg_comparison_shows_what_came_and_what_went(scene):
     assert came_red > came_blue and went_blue > went_red
 
 
+def test_an_svg_says_first_what_it_leaves_out_and_what_it_compares(scene):
+    path = export(scene, "notes.svg", *scene.whole, "--comm", "spin", "--comm", "dd",
+                  "--through", "hot", "--base-pid", scene.pids["named"])
+    title, base, *_ = (text[0].tail for text in ElementTree.parse(path).iter(SVG + "text")
+                       if len(text))
+    assert title.startswith(f"spin[{scene.pids['spin']}]") and title.endswith("% shown")
+    assert base.startswith(f"against named[{scene.pids['named']}]")
+
+    text = export(scene, "empty.svg", *scene.whole, "--comm", "nobody").read_text()
+    assert text.index("warning: no samples") < text.index("<rect x=")
+
+
 def test_tree(scene):
     tree = scene.daemon.ask("tree", *scene.whole)
     validate(tree, "tree")

@@ -35,6 +35,7 @@ def test_totals_add_up_over_16384_paths(lab):
     # Independent draws would meet this many paths, with a variance below the mean.
     expected = 2**LEVELS * (1 - (1 - 2**-LEVELS)**samples)
     assert len(paths) >= expected - 5 * expected**0.5
+    assert "too narrow" in daemon.profctl("export", "--format", "svg", "--pid", job.pid).stdout
 
 
 def ends_in_root(stack):

@@ -11,6 +11,7 @@ enum {
     WIDTH = 1200,
     MARGIN = 10,
     ROW = 18,
+    STUB_HEIGHT = 4,
     LETTER_WIDTH = 7,
     NOTE_LETTERS = (WIDTH - 2 * MARGIN) / LETTER_WIDTH,
 };
@@ -124,6 +125,16 @@ static void put_box(struct buffer *out, const struct flame *flame, uint32_t id, 
     buffer_printf(out, "</g>\n");
 }
 
+/* Left blank, callees that are too narrow would pass for their caller's own time. */
+static void put_stub(struct buffer *out, double from_x, double to_x, unsigned y)
+{
+    if (to_x - from_x >= NARROWEST_BOX)
+        buffer_printf(out,
+                      "<rect x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\" fill=\"#888\">"
+                      "<title>too narrow to draw</title></rect>\n",
+                      from_x, y, to_x - from_x, STUB_HEIGHT);
+}
+
 /* Each of these draws from `y` down, and returns where it ends. */
 
 static unsigned put_boxes(struct buffer *out, const struct flame *flame, unsigned y)
@@ -134,17 +145,23 @@ static unsigned put_boxes(struct buffer *out, const struct flame *flame, unsigne
     x_of[0] = MARGIN;
     for (uint32_t id = 0; id < flame->nodes.count; id++) {
         const struct flame_node *node = flame_node(flame, id);
-        double x = x_of[id];
+        double x = x_of[id], drawn_x = x;
+        unsigned below = y + (node->depth + 1) * ROW;
 
         if (width_of(flame, id) < NARROWEST_BOX)
             continue;
-        put_box(out, flame, id, x, y + node->depth * ROW);
-        bottom = MAX(bottom, y + (node->depth + 1) * ROW);
+        put_box(out, flame, id, x, below - ROW);
+        bottom = MAX(bottom, below);
         for (uint32_t child = node->first_child; child;
              child = flame_node(flame, child)->next_sibling) {
             x_of[child] = x;
             x += width_of(flame, child);
+            if (width_of(flame, child) >= NARROWEST_BOX) {
+                put_stub(out, drawn_x, x_of[child], below);
+                drawn_x = x;
+            }
         }
+        put_stub(out, drawn_x, x, below);
     }
     return bottom;
 }
@@ -182,13 +199,17 @@ void svg_write(const struct flame *flame, struct buffer *out)
 {
     AUTO_FREE char *title = export_title(flame->reply);
     AUTO_BUFFER struct buffer body = {0};
-    unsigned y = put_legend(&body, flame, put_note(&body, "", title, MARGIN));
+    const json_t *base = json_object_get(flame->reply, "base");
+    AUTO_FREE char *base_title = base ? export_title(base) : NULL;
+    unsigned y = put_note(&body, "", title, MARGIN);
     size_t index;
     json_t *warning;
 
-    y = put_boxes(&body, flame, y) + MARGIN;
+    if (base)
+        y = put_note(&body, "against ", base_title, y);
     json_array_foreach (json_object_get(flame->reply, "warnings"), index, warning)
         y = put_note(&body, "warning: ", json_get_string(warning, "message"), y);
+    y = put_boxes(&body, flame, put_legend(&body, flame, y));
 
     buffer_printf(out,
                   "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
