@@ -25,6 +25,7 @@ static char *name_this_host(const json_t *reply)
                          words[2] ?: json_get_string(reply, "host"));
 }
 
+/* The tunnel compresses, because a large tree is megabytes of digits. */
 static void print_ui(const json_t *reply, const json_t *params)
 {
     const char *address = json_get_string(reply, "address");
@@ -35,7 +36,7 @@ static void print_ui(const json_t *reply, const json_t *params)
     fflush(stdout);
     fprintf(stderr,
             "\nWhoever has that link sees %s until %s.\n"
-            "From another machine, first run there:\n\n  ssh -N -L %s:%s %s\n",
+            "From another machine, first run there:\n\n  ssh -C -N -L %s:%s %s\n",
             strcmp(json_get_string(reply, "rights"), "full") == 0 ? "every process"
                                                                   : "your processes",
             format_moment(json_get_number(reply, "expires")).text,

@@ -104,7 +104,7 @@ def test_ui_prints_the_link_and_the_tunnel(scene):
     done = scene.daemon.profctl("ui", env={"SSH_CONNECTION": "192.0.2.1 50000 192.0.2.2 2222",
                                            "SUDO_USER": "oncall"})
     assert re.fullmatch(rf"http://localhost:{port}/#token=[0-9a-f]{{32}}\n", done.stdout)
-    assert f"ssh -N -L {port}:127.0.0.1:{port} -p 2222 oncall@192.0.2.2" in done.stderr
+    assert f"ssh -C -N -L {port}:127.0.0.1:{port} -p 2222 oncall@192.0.2.2" in done.stderr
     assert "12h" in scene.daemon.profctl("ui", "--for", "2d", status=2).stderr
 
 
