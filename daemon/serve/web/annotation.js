@@ -74,6 +74,8 @@ function sourceRows(reply, lines, indent) {
 
 /** @param {Annotation} reply */
 function assemblyRows(reply) {
+  const own = (/** @type {Cost} */ cost) => cost.events ?? cost.seconds;
+  const most = reply.instructions.reduce((most, one) => Math.max(most, own(one)), 0);
   let before = "no line";
   return reply.instructions.flatMap((instruction) => {
     const place =
@@ -83,7 +85,12 @@ function assemblyRows(reply) {
     before = place;
     return [
       ...titles.map((title) => title && costRow(reply, null, title, "place")),
-      costRow(reply, instruction, `    ${instructionText(instruction)}`),
+      costRow(
+        reply,
+        instruction,
+        `    ${instructionText(instruction)}`,
+        most && own(instruction) === most ? "hottest" : undefined,
+      ),
     ];
   });
 }

@@ -2,7 +2,7 @@
 import { annotation, annotationBar } from "./annotation.js";
 import { ask, Feed, keepToken } from "./api.js";
 import { themeButton } from "./colors.js";
-import { byId, choice, element, fill } from "./dom.js";
+import { byId, choice, fill } from "./dom.js";
 import { shown } from "./figures.js";
 import { FlamePanel } from "./flame-panel.js";
 import { note, summary } from "./notes.js";
@@ -10,6 +10,7 @@ import { diffTable, processTable, topTable } from "./tables.js";
 import { Timeline } from "./timeline.js";
 import {
   RANGE_SECONDS,
+  rangeAround,
   SELECTORS,
   spanKeys,
   timelineControls,
@@ -25,11 +26,15 @@ import { currentView, followView, go } from "./view.js";
 
 const USUAL_ROWS = 25;
 const MOST_STEPS = 200;
+const FLAME_KEYS = ["zoom", "search", "invert"];
 const STEP_SECONDS = [1, 2, 5, 10, 30, 60, 120, 300, 600, 3600, 21600, 86400];
 
 /** @type {{now: number, bucket_seconds: number, database: {since: number}} | undefined} the daemon's status */
 let status;
+/** What all but the flame graph show now, as a view. */
+let surroundings = "";
 
+const main = /** @type {HTMLElement} */ (document.querySelector("main"));
 const dialog = /** @type {HTMLDialogElement} */ (byId("annotation"));
 const feeds = {
   timeline: new Feed(byId("timeline"), complain),
@@ -37,10 +42,7 @@ const feeds = {
   flame: new Feed(byId("flame"), complain),
   functions: new Feed(byId("functions"), complain),
   annotation: new Feed(dialog, ({ message }) =>
-    fill(dialog, [
-      annotationBar(currentView()),
-      ...message.split("\n").map((line) => note("error", line)),
-    ]),
+    fill(dialog, [annotationBar(currentView()), note("error", ...message.split("\n"))]),
   ),
 };
 const timeline = new Timeline(byId("timeline"), (span) => {
@@ -55,6 +57,7 @@ const flame = new FlamePanel(byId("flame"), go, (frame) =>
 function complain({ message }) {
   byId("problem").textContent = shown(message);
   byId("problem").hidden = false;
+  surroundings = "";
 }
 
 /**
@@ -122,9 +125,20 @@ function showAnnotation(view, params) {
   const wanted = Object.fromEntries(
     ["function", "object", "syntax"].map((key) => [key, view.getAll(key)]),
   );
-  feeds.annotation.load("annotate", { ...params, ...wanted }, (reply) =>
-    fill(dialog, annotation(reply, view)),
-  );
+  feeds.annotation.load("annotate", { ...params, ...wanted }, (reply) => {
+    fill(dialog, annotation(reply, view));
+    dialog.querySelector(".hottest")?.scrollIntoView({ block: "center" });
+  });
+}
+
+/**
+ * Whether anything but the flame graph has to change for this view, which is then taken as shown.
+ * @param {URLSearchParams} view
+ */
+function changesSurroundings(view) {
+  const before = surroundings;
+  surroundings = JSON.stringify([...view].filter(([key]) => !FLAME_KEYS.includes(key)));
+  return surroundings !== before;
 }
 
 /** @param {URLSearchParams} view */
@@ -137,26 +151,33 @@ function show(view) {
     return;
   }
   if (!status) {
-    refresh();
+    start();
     return;
   }
 
   const range = spanIn(view, "range-") ?? latestRange(view, status);
   const window = spanIn(view, ""),
     base = spanIn(view, "base-");
+  // A link may be opened long after its window has left the latest stretch.
+  if (window && window.until <= range.since && !view.has("range-since")) {
+    go({ range: "", ...spanKeys("range-", rangeAround(window, base)) }, { replace: true });
+    return;
+  }
   const selectors = Object.fromEntries(SELECTORS.map((key) => [key, view.getAll(key)]));
   const params = { ...selectors, ...(window ?? range) },
     compared = { ...params, ...spanKeys("base-", base) };
   const least = Math.max(status.bucket_seconds, (range.until - range.since) / MOST_STEPS);
   const step = STEP_SECONDS.find((seconds) => seconds >= least) ?? Math.ceil(least);
 
-  byId("problem").hidden = true;
-  fill(byId("toolbar"), toolbar(view, range, compared, { refresh, complain }));
-  fill(timeline.controls, timelineControls(view, window, range));
   feeds.flame.load("tree", compared, (reply) => {
-    fill(byId("summary"), summary(reply));
+    if (reply !== flame.reply) fill(byId("summary"), summary(reply));
     flame.show(reply, view);
   });
+  if (!changesSurroundings(view)) return;
+
+  byId("problem").hidden = true;
+  fill(byId("toolbar"), toolbar(view, range, compared, { refresh, complain }));
+  fill(timeline.controls, timelineControls(view, range, window, base));
   feeds.timeline.load("timeline", { ...selectors, ...range, step: `${step}s` }, (reply) =>
     timeline.show({ reply, range, window, base }),
   );
@@ -169,7 +190,17 @@ function show(view) {
   showAnnotation(view, params);
 }
 
-async function refresh() {
+/**
+ * Asks everything again, up to the present.
+ * @param {Parameters<typeof go>[0]} [changes] to the view
+ */
+function refresh(changes = {}) {
+  status = undefined;
+  go(changes);
+}
+
+async function start() {
+  main.setAttribute("aria-busy", "true");
   try {
     const reply = await ask("status", {});
     // Of a database that is only served, the latest is its end.
@@ -185,12 +216,19 @@ async function refresh() {
   } catch (problem) {
     complain(/** @type {Error} */ (problem));
     return;
+  } finally {
+    main.setAttribute("aria-busy", "false");
   }
   Object.values(feeds).forEach((feed) => feed.forget());
-  /** @type {HTMLElement} */ (document.querySelector("main")).hidden = false;
+  surroundings = "";
+  main.hidden = false;
   show(currentView());
 }
 
 dialog.addEventListener("cancel", () => go({ function: "", object: "" }));
-byId("toolbar").after(element("span", {}, themeButton()));
+addEventListener("pointerdown", ({ target }) => {
+  const menu = document.querySelector("details");
+  if (menu && !menu.contains(/** @type {Node} */ (target))) menu.open = false;
+});
+byId("toolbar").after(themeButton());
 followView(show);

@@ -31,8 +31,9 @@ export function fill(parent, children) {
     if (child) all.append(child);
   }
   parent.replaceChildren(all);
-  for (const next of key ? parent.querySelectorAll("button") : []) {
-    if (next.dataset.key === key) next.focus({ preventScroll: true });
+  for (const next of key ? parent.querySelectorAll("[data-key]") : []) {
+    if (next instanceof HTMLElement && next.dataset.key === key)
+      next.focus({ preventScroll: true });
   }
 }
 

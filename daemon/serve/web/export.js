@@ -1,6 +1,7 @@
 // The page of `profctl export --format html`, which has its tree in it.
 import { themeButton } from "./colors.js";
 import { byId, element } from "./dom.js";
+import { spanText } from "./figures.js";
 import { FlamePanel } from "./flame-panel.js";
 import { summary } from "./notes.js";
 import { followView, go } from "./view.js";
@@ -12,4 +13,5 @@ const panel = new FlamePanel(section, go);
 
 panel.bar.append(themeButton());
 document.body.append(element("div", { id: "summary" }, ...summary(exported)), section);
+document.title = `profd · ${spanText(exported.window)}`;
 followView((view) => panel.show(exported, view));

@@ -51,6 +51,7 @@ export function counted(count, one, many = `${one}s`) {
 
 /** @param {number} value */
 export function decimal(value) {
+  if (value > 0 && value < 0.0005) return "<0.001";
   return value >= 1000
     ? Math.round(value).toLocaleString("en")
     : value.toFixed(value > 0 && value < 0.0095 ? 3 : 2);

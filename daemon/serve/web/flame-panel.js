@@ -61,12 +61,16 @@ export class FlamePanel {
     });
   }
 
+  get reply() {
+    return this.#model?.tree.reply;
+  }
+
   /**
    * @param {import("./tree.js").TreeReply} reply
    * @param {URLSearchParams} view
    */
   show(reply, view) {
-    if (reply !== this.#model?.tree.reply) {
+    if (!this.#model || reply !== this.reply) {
       this.#model = { tree: new Tree(reply), roots: [] };
       this.#showLegend();
     }
@@ -86,7 +90,9 @@ export class FlamePanel {
   }
 
   #showLegend() {
-    if (this.#model) fill(this.legend, legendEntries(colorMeanings(this.#model.tree)));
+    if (!this.#model) return;
+    const stub = "linear-gradient(transparent 3px, var(--faint) 0 7px, transparent 0)";
+    fill(this.legend, legendEntries([...colorMeanings(this.#model.tree), ["too narrow", stub]]));
   }
 
   /**

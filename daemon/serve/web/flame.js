@@ -17,13 +17,19 @@ import { hashOf } from "./tree.js";
 
 const ROW = 19;
 const NARROWEST_BOX = 0.6;
+const NARROWEST_STUB = 2;
+const STUB_HEIGHT = 4;
 
 export class Flame {
-  /** @type {{tree: import("./tree.js").Tree, zoomed: Box, matches: boolean[] | null} | undefined} */
+  /** @type {{tree: import("./tree.js").Tree, zoomed: Box, matches: Uint8Array | null} | undefined} */
   #scene;
   /** @type {Place[][]} */
   #rows = [];
+  /** @type {{x: number, width: number}[][]} by row, the runs of boxes that are too narrow */
+  #stubs = [];
   #laidOutWidth = 0;
+  /** @type {string[]} by frame, as far as they have been needed */
+  #colors = [];
   /** @type {Box | undefined} */
   #pointed;
 
@@ -34,19 +40,23 @@ export class Flame {
       "Flame graph. Arrow keys move, Enter zooms in, and Escape zooms out.",
       (pen, width, height) => this.#draw(pen, width, height),
     );
-    this.spacer = element("div", {}, this.surface.canvas);
+    // It is not on the canvas, so that following the pointer paints no box again.
+    this.outline = element("div", { class: "outline", hidden: true });
+    this.spacer = element("div", {}, this.surface.canvas, this.outline);
     this.element = element("div", { class: "scroller", tabindex: "-1" }, this.spacer);
     this.element.addEventListener("scroll", () => this.surface.redraw());
     new ResizeObserver(() => this.surface.redraw()).observe(this.element);
+    addEventListener("theme", () => (this.#colors = []));
     this.#listen();
   }
 
   /**
    * @param {import("./tree.js").Tree} tree
    * @param {Box} zoomed
-   * @param {boolean[] | null} matches by frame
+   * @param {Uint8Array | null} matches by frame
    */
   show(tree, zoomed, matches) {
+    if (tree !== this.#scene?.tree) this.#colors = [];
     if (zoomed !== this.#scene?.zoomed) {
       this.#laidOutWidth = 0;
       this.#point(zoomed);
@@ -81,7 +91,20 @@ export class Flame {
     if (!box || box === this.#pointed) return;
     this.#pointed = box;
     this.events.point(box);
-    this.surface.redraw();
+    this.#placeOutline();
+  }
+
+  #placeOutline() {
+    const depth = this.#pointed?.depth ?? 0;
+    const place = depth && this.#rows[depth]?.find(({ box }) => box === this.#pointed);
+    this.outline.hidden = !place;
+    if (!place) return;
+    Object.assign(this.outline.style, {
+      left: `${place.x}px`,
+      top: `${depth * ROW}px`,
+      width: `${place.width - 1}px`,
+      height: `${ROW - 1}px`,
+    });
   }
 
   /** @param {Box | null | undefined} box */
@@ -128,23 +151,33 @@ export class Flame {
    */
   #layOut(zoomed, width) {
     this.#rows = zoomed.lineage.map((box) => [{ box, x: 0, width }]);
+    this.#stubs = [];
     for (let row = this.#rows[zoomed.depth]; row.length;) {
       /** @type {Place[]} */
       const below = [];
+      /** @type {{x: number, width: number}[]} */
+      const stubs = [];
       for (const place of row) {
         let { x } = place;
         for (const box of place.box.children) {
           const boxWidth = (box.size / zoomed.size) * width;
+          const stub = stubs.at(-1);
           if (boxWidth >= NARROWEST_BOX) below.push({ box, x, width: boxWidth });
+          else if (stub && x - stub.x - stub.width < NARROWEST_BOX)
+            stub.width = x + boxWidth - stub.x;
+          else stubs.push({ x, width: boxWidth });
           x += boxWidth;
         }
       }
-      if (below.length) this.#rows.push(below);
+      const seen = stubs.filter((stub) => stub.width >= NARROWEST_STUB);
+      this.#stubs[this.#rows.length] = seen;
+      if (below.length || seen.length) this.#rows.push(below);
       row = below;
     }
     this.#laidOutWidth = width;
     this.spacer.style.height = `${this.#rows.length * ROW}px`;
     this.#reveal(zoomed.depth, 12);
+    this.#placeOutline();
   }
 
   /**
@@ -159,27 +192,28 @@ export class Flame {
     this.surface.canvas.style.height = `${Math.min(this.element.clientHeight, this.#rows.length * ROW)}px`;
 
     const top = this.element.scrollTop,
-      ink = themeValue("ink");
+      ink = themeValue("ink"),
+      stubColor = themeValue("faint");
     pen.font = `12px ${themeValue("mono")}`;
-    pen.strokeStyle = ink;
     const letterWidth = pen.measureText("m").width;
 
-    for (const row of this.#rows.slice(Math.floor(top / ROW), Math.ceil((top + height) / ROW))) {
-      for (const { box, x, width: boxWidth } of row) {
-        const frame = tree.frames[box.frame],
-          y = box.depth * ROW - top;
+    for (let depth = Math.floor(top / ROW); depth * ROW < top + height; depth++) {
+      const y = depth * ROW - top;
+
+      // Left blank, they would pass for their caller's own time.
+      pen.globalAlpha = 1;
+      pen.fillStyle = stubColor;
+      for (const stub of this.#stubs[depth] ?? []) pen.fillRect(stub.x, y, stub.width, STUB_HEIGHT);
+
+      for (const { box, x, width: boxWidth } of this.#rows[depth] ?? []) {
+        const frame = tree.frames[box.frame];
         const letters = Math.floor((boxWidth - 6) / letterWidth);
 
-        pen.globalAlpha = matches
-          ? matches[box.frame]
-            ? 1
-            : 0.25
-          : box.depth < zoomed.depth
-            ? 0.55
-            : 1;
+        if (matches) pen.globalAlpha = matches[box.frame] ? 1 : 0.25;
+        else pen.globalAlpha = depth < zoomed.depth ? 0.55 : 1;
         pen.fillStyle = tree.compares
           ? changeColor(tree.change(box))
-          : kindColor(frame.kind, hashOf(frame.function));
+          : (this.#colors[box.frame] ??= kindColor(frame.kind, hashOf(frame.function)));
         pen.fillRect(x, y, boxWidth > 3 ? boxWidth - 1 : boxWidth, ROW - 1);
         if (letters >= 3) {
           const name = shown(frame.function.slice(0, letters + 1));
@@ -192,9 +226,6 @@ export class Flame {
             boxWidth - 6,
           );
         }
-        pen.globalAlpha = 1;
-        if (box === this.#pointed && box.parent)
-          pen.strokeRect(x + 0.5, y + 0.5, Math.max(boxWidth - 2, 1), ROW - 2);
       }
     }
   }

@@ -38,10 +38,15 @@ export function headline(reply, prefix = "") {
 
 /**
  * @param {string} sort
- * @param {string} text
+ * @param {string[]} lines
  */
-export function note(sort, text) {
-  return element("p", { class: "note" }, element("b", {}, `${sort}: `), shown(text));
+export function note(sort, ...lines) {
+  return element(
+    "p",
+    { class: "note" },
+    element("b", {}, `${sort}: `),
+    lines.map(shown).join("\n"),
+  );
 }
 
 /** @param {import("./figures.js").Envelope} reply */

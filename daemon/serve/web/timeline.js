@@ -9,11 +9,12 @@ import { clock, day, decimal, shown, spanText } from "./figures.js";
  * @typedef {"cores" | "waiting" | "runqueue"} Level
  * @typedef {Span & Record<Level, number | null>} Point
  * @typedef {{points: Point[], step_seconds: number, restarts: number[],
- *   marks: {at: number, text: string}[]}} TimelineReply
+ *   marks: {at: number, text: string}[], quality: {gaps: Span[]}}} TimelineReply
  * @typedef {{reply: TimelineReply, range: Span, window?: Span, base?: Span}} Scene
  */
 
 const AXIS_HEIGHT = 18;
+const SCALE_WIDTH = 80;
 const TICK_SPACING = 110;
 const TICK_SECONDS = [
   1, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200, 86400, 172800, 604800,
@@ -51,7 +52,7 @@ export class Timeline {
       (pen, width, height) => this.#draw(pen, width, height),
     );
     this.controls = element("span", { class: "bar" });
-    this.readout = element("span", { class: "faint", role: "status" });
+    this.readout = element("span", { class: "faint readout", role: "status" });
     const legend = legendEntries([
       ["CPU", "var(--cpu)"],
       ["waiting, not idle", "var(--waiting)"],
@@ -73,7 +74,8 @@ export class Timeline {
   /** @param {Scene} scene */
   show(scene) {
     this.#scene = scene;
-    this.#moveTo(undefined);
+    // An answer may come in the middle of a drag.
+    this.#moveTo(this.#anchor === undefined ? undefined : this.#cursor);
   }
 
   #listen() {
@@ -83,11 +85,12 @@ export class Timeline {
       return since + Math.max(0, Math.min(1, offsetX / canvas.clientWidth)) * (until - since);
     };
     canvas.addEventListener("pointerdown", (event) => {
+      if (event.button !== 0) return;
       canvas.setPointerCapture(event.pointerId);
       this.#anchor = this.#cursor = timeAt(event);
     });
     canvas.addEventListener("pointermove", (event) => this.#moveTo(timeAt(event)));
-    canvas.addEventListener("pointerup", () => this.#finish());
+    canvas.addEventListener("pointerup", () => this.#anchor !== undefined && this.#finish());
     canvas.addEventListener("pointerleave", () => this.#moveTo((this.#anchor = undefined)));
 
     const step = (/** @type {number} */ direction, /** @type {KeyboardEvent} */ event) => {
@@ -166,10 +169,14 @@ export class Timeline {
       Math.round(((time - range.since) / (range.until - range.since)) * width);
 
     pen.font = "11px system-ui, sans-serif";
-    drawGaps(pen, reply.points, xOf, width, floor);
     let top = 0;
-    for (const lane of LANES)
-      drawLane(pen, lane, reply.points, xOf, top, (top += lane.part * floor));
+    const scales = LANES.map((lane) => ({
+      y: top + 12,
+      text: drawLane(pen, lane, reply.points, xOf, top, (top += lane.part * floor)),
+    }));
+    drawGaps(pen, reply, xOf, width, floor);
+    pen.fillStyle = themeValue("faint");
+    for (const { y, text } of scales) pen.fillText(text, 2, y);
     drawAxis(pen, range, xOf, width, floor);
     for (const { at, text } of [
       ...reply.restarts.map((at) => ({ at, text: "restart" })),
@@ -188,22 +195,36 @@ export class Timeline {
 }
 
 /**
- * Hatches what was not recorded, so that it cannot pass for idleness.
+ * Hatches what was not recorded, even inside a step, so that it passes for neither idleness nor work.
  * @param {CanvasRenderingContext2D} pen
- * @param {Point[]} points
+ * @param {TimelineReply} reply
  * @param {(time: number) => number} xOf
  * @param {number} width
  * @param {number} floor
  */
-function drawGaps(pen, points, xOf, width, floor) {
-  pen.strokeStyle = themeValue("line");
-  for (let x = -floor; x < width; x += 8) {
-    pen.moveTo(x, floor);
-    pen.lineTo(x + floor, 0);
+function drawGaps(pen, { points, quality }, xOf, width, floor) {
+  const missing = new Path2D(),
+    hatching = new Path2D();
+  const miss = (/** @type {number} */ from, /** @type {number} */ to) =>
+    from < to && missing.rect(from, 0, to - from, floor);
+  let drawn = 0;
+  for (const { since, until } of points) {
+    miss(drawn, xOf(since));
+    drawn = Math.max(drawn, xOf(until));
   }
-  pen.stroke();
-  for (const { since, until } of points)
-    pen.clearRect(xOf(since), 0, xOf(until) - xOf(since), floor);
+  miss(drawn, width);
+  for (const { since, until } of quality.gaps) miss(xOf(since), xOf(until));
+  for (let x = -floor; x < width; x += 8) {
+    hatching.moveTo(x, floor);
+    hatching.lineTo(x + floor, 0);
+  }
+  pen.save();
+  pen.clip(missing);
+  pen.clearRect(0, 0, width, floor);
+  pen.globalAlpha = 0.4;
+  pen.strokeStyle = themeValue("faint");
+  pen.stroke(hatching);
+  pen.restore();
 }
 
 /**
@@ -213,6 +234,7 @@ function drawGaps(pen, points, xOf, width, floor) {
  * @param {(time: number) => number} xOf
  * @param {number} top
  * @param {number} bottom
+ * @returns {string} what its full height stands for
  */
 function drawLane(pen, { unit, levels }, points, xOf, top, bottom) {
   // One sample in a step's first moment must not set the scale, nor noise fill an empty lane.
@@ -235,8 +257,7 @@ function drawLane(pen, { unit, levels }, points, xOf, top, bottom) {
   }
   pen.fillStyle = themeValue("line");
   pen.fillRect(0, Math.floor(bottom), pen.canvas.width, 1);
-  pen.fillStyle = themeValue("faint");
-  pen.fillText(`${decimal(peak)} ${unit}`, 2, top + 12);
+  return `${decimal(peak)} ${unit}`;
 }
 
 /**
@@ -253,12 +274,10 @@ function drawAxis(pen, { since, until }, xOf, width, floor) {
 
   pen.fillStyle = themeValue("faint");
   for (let time = Math.ceil((since - zone) / step) * step + zone; time < until; time += step) {
-    pen.fillRect(xOf(time), floor, 1, 6);
-    pen.fillText(
-      (time - zone) % 86400 ? clock(time).slice(0, step < 60 ? 8 : 5) : day(time),
-      xOf(time) + 4,
-      floor + 14,
-    );
+    const x = xOf(time),
+      label = (time - zone) % 86400 ? clock(time).slice(0, step < 60 ? 8 : 5) : day(time);
+    pen.fillRect(x, floor, 1, 6);
+    if (x + 4 + pen.measureText(label).width <= width) pen.fillText(label, x + 4, floor + 14);
   }
 }
 
@@ -276,5 +295,6 @@ function drawSpan(pen, left, right, floor, color, label) {
   pen.fillRect(left, 0, right - left, floor);
   pen.globalAlpha = 1;
   pen.strokeRect(left + 0.5, 0.5, Math.max(right - left - 1, 1), floor);
-  pen.fillText(label, right - pen.measureText(label).width - 5, LANES[0].part * floor + 12);
+  const x = right - pen.measureText(label).width - 5;
+  if (x > SCALE_WIDTH) pen.fillText(label, x, LANES[0].part * floor + 12);
 }

@@ -19,18 +19,18 @@ export const RANGE_SECONDS = {
 export const USUAL_RANGE = "30m";
 
 /** What the page passes on from its URL to every question. Only some have a control. */
-export const SELECTORS = (
-  "pid children comm thread user cgroup unit container " +
-  "through mode kind whole fleet host label"
-).split(" ");
+export const SELECTORS =
+  "pid children comm thread user cgroup unit container through mode kind whole fleet host".split(
+    " ",
+  );
 
-const FILE_ENDINGS = {
-  html: "html",
-  svg: "svg",
-  pprof: "pprof",
-  speedscope: "speedscope.json",
-  folded: "folded",
-};
+const FORMATS = [
+  { name: "html", compares: true },
+  { name: "svg", compares: true },
+  { name: "folded", compares: true },
+  { name: "pprof" },
+  { name: "speedscope", ending: "speedscope.json" },
+];
 
 /**
  * @param {string} prefix of the view's keys
@@ -41,25 +41,62 @@ export function spanKeys(prefix, span) {
 }
 
 /**
- * @param {Span} range
- * @param {keyof Span} end
+ * Shows a window and its base, with a little of what came before and after.
+ * @param {Span} window
+ * @param {Span} [base]
+ * @returns {Span}
  */
-function timeInput(range, end) {
-  const input = element("input", {
-    type: "datetime-local",
-    step: "1",
-    "aria-label": end === "since" ? "From" : "To",
-  });
-  input.value = `${day(range[end])}T${clock(range[end])}`;
+export function rangeAround(window, base = window) {
+  const since = Math.min(window.since, base.since),
+    until = Math.max(window.until, base.until);
+  const margin = Math.ceil((until - since) / 4);
+  return { since: since - margin, until: until + margin };
+}
+
+/**
+ * A day and a time, as alerts and logs have them: in the browser's zone, unless it names another.
+ * @param {string} text
+ * @returns {number} NaN if it is anything else, at which browsers would only guess
+ */
+function readTime(text) {
+  const [, date, time, zone = ""] =
+    /^(\d{4}-\d\d-\d\d)[ T](\d\d:\d\d(?::\d\d)?)(?:\.\d+)? ?(Z|UTC|[+-]\d\d:\d\d)?$/.exec(
+      text.trim(),
+    ) ?? [];
+  return date ? Date.parse(`${date}T${time}${zone.replace("UTC", "Z")}`) / 1000 : NaN;
+}
+
+/**
+ * Both ends of the range. They are read together, so either may be changed first.
+ * @param {Span} range
+ */
+function timeInputs(range) {
+  const inputs = Object.entries({ From: range.since, To: range.until }).map(([label, time]) =>
+    element("input", {
+      class: "time",
+      value: `${day(time)} ${clock(time)}`,
+      spellcheck: "false",
+      "aria-label": label,
+      "data-key": label,
+      title: `${label}: change it, and press Enter`,
+    }),
+  );
   const apply = () => {
-    const changed = { ...range, [end]: Date.parse(input.value) / 1000 };
-    if (changed[end] !== range[end] && changed.since < changed.until) {
-      go({ range: "", ...spanKeys("range-", changed), ...spanKeys("") });
+    const [since, until] = inputs.map((input) => readTime(input.value));
+    if (since < until) {
+      go({ range: "", ...spanKeys("range-", { since, until }), ...spanKeys("") });
+      return;
     }
+    const wrong = inputs[Number(!isNaN(since))];
+    wrong.setCustomValidity(
+      isNaN(since + until) ? `Write it as ${wrong.defaultValue}` : "This must be after the start",
+    );
+    wrong.reportValidity();
   };
-  input.addEventListener("blur", () => setTimeout(apply));
-  input.addEventListener("keydown", (event) => event.key === "Enter" && input.blur());
-  return input;
+  const both = element("span", { class: "bar" }, ...inputs);
+  both.addEventListener("input", () => inputs.forEach((input) => input.setCustomValidity("")));
+  both.addEventListener("keydown", (event) => event.key === "Enter" && apply());
+  return both;
 }
 
 /**
@@ -67,25 +104,28 @@ function timeInput(range, end) {
  * @param {(problem: Error) => void} complain
  */
 function exportMenu(params, complain) {
-  const menu = element(
-    "select",
-    { "aria-label": "Export" },
-    element("option", { value: "" }, "Export…"),
-    ...Object.entries(FILE_ENDINGS).map(([format, ending]) =>
-      element("option", { value: ending }, format),
-    ),
+  const menu = element("details", { class: "menu far" }, element("summary", {}, "Export"));
+  const save = (/** @type {string} */ output) => {
+    menu.open = false;
+    menu.querySelector("summary")?.focus();
+    menu.setAttribute("aria-busy", "true");
+    ask("export", { ...params, output })
+      .then(({ base64 }) => {
+        const href = URL.createObjectURL(
+          new Blob([Uint8Array.from(atob(base64), (byte) => byte.charCodeAt(0))]),
+        );
+        element("a", { href, download: output }).click();
+        URL.revokeObjectURL(href);
+      }, complain)
+      .finally(() => menu.setAttribute("aria-busy", "false"));
+  };
+  const entries = FORMATS.map(({ name, ending = name, compares }) =>
+    button(name, () => save(`profile.${ending}`), {
+      disabled: !compares && params["base-since"] !== undefined,
+    }),
   );
-  menu.addEventListener("change", () => {
-    const output = `profile.${menu.value}`;
-    menu.value = "";
-    ask("export", { ...params, output }).then(({ base64 }) => {
-      const href = URL.createObjectURL(
-        new Blob([Uint8Array.from(atob(base64), (byte) => byte.charCodeAt(0))]),
-      );
-      element("a", { href, download: output }).click();
-      URL.revokeObjectURL(href);
-    }, complain);
-  });
+  menu.append(element("div", {}, ...entries));
+  menu.addEventListener("keydown", (event) => event.key === "Escape" && (menu.open = false));
   return menu;
 }
 
@@ -93,7 +133,7 @@ function exportMenu(params, complain) {
  * @param {URLSearchParams} view
  * @param {Span} range
  * @param {import("./api.js").Params} params of the window
- * @param {{refresh: () => void, complain: (problem: Error) => void}} page
+ * @param {{refresh: (changes?: Parameters<typeof go>[0]) => void, complain: (problem: Error) => void}} page
  */
 export function toolbar(view, range, params, { refresh, complain }) {
   const chosenRange = view.has("range-since") ? "" : (view.get("range") ?? USUAL_RANGE);
@@ -103,11 +143,11 @@ export function toolbar(view, range, params, { refresh, complain }) {
       "Range",
       Object.keys(RANGE_SECONDS).map((name) => [name, name]),
       chosenRange,
-      (name) => go({ range: name, ...spanKeys("range-"), ...spanKeys(""), ...spanKeys("base-") }),
+      (name) =>
+        refresh({ range: name, ...spanKeys("range-"), ...spanKeys(""), ...spanKeys("base-") }),
     ),
-    timeInput(range, "since"),
-    timeInput(range, "until"),
-    button("Refresh", refresh),
+    timeInputs(range),
+    button("Refresh", () => refresh()),
     choice(
       "Kind of time",
       [
@@ -123,18 +163,18 @@ export function toolbar(view, range, params, { refresh, complain }) {
         title: "Remove this filter",
       }),
     ),
-    element("span", { class: "far" }),
     exportMenu(params, complain),
   ];
 }
 
 /**
  * @param {URLSearchParams} view
- * @param {Span | undefined} window
  * @param {Span} range
+ * @param {Span} [window]
+ * @param {Span} [base]
  */
-export function timelineControls(view, window, range) {
-  const compares = view.has("base-since");
+export function timelineControls(view, range, window, base) {
+  const compares = Boolean(base);
   // With no window chosen, the second half of the range is compared with the first.
   const now = window ?? { since: Math.round((range.since + range.until) / 2), until: range.until };
   const before = { since: 2 * now.since - now.until, until: now.since };
@@ -161,11 +201,16 @@ export function timelineControls(view, window, range) {
       ),
     button(
       "Zoom to window",
-      () => go({ range: "", ...spanKeys("range-", window), ...spanKeys("") }),
+      () =>
+        go(
+          window && base
+            ? { range: "", ...spanKeys("range-", rangeAround(window, base)) }
+            : { range: "", ...spanKeys("range-", window), ...spanKeys("") },
+        ),
       { disabled: !window },
     ),
     button("Clear", () => go({ ...spanKeys(""), ...spanKeys("base-"), drag: "" }), {
-      disabled: !window,
+      disabled: !window && !base,
     }),
   ];
 }

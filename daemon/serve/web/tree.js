@@ -47,6 +47,9 @@ export class Box {
 }
 
 export class Tree {
+  /** @type {{text: string, matches: Uint8Array, share: number} | undefined} the last search */
+  #found;
+
   /** @param {TreeReply} reply */
   constructor(reply) {
     const { nodes, frames, base } = reply;
@@ -61,7 +64,8 @@ export class Tree {
 
     const scale =
       base && this.compares ? reply.quality.recorded_seconds / base.quality.recorded_seconds : 0;
-    this.bases = Float64Array.from(nodes.base_weight ?? nodes.weight, (weight) => weight * scale);
+    this.bases = new Float64Array(this.callers.length);
+    nodes.base_weight?.forEach((weight, node) => (this.bases[node] = weight * scale));
     this.grain = this.weights[0] / (reply.samples || 1);
     this.baseGrain = this.bases[0] / (base?.samples || 1);
 
@@ -145,18 +149,21 @@ export class Tree {
    * @param {string} text
    */
   search(text) {
-    const wanted = text.toLowerCase();
-    const matches = this.frames.map(
-      (frame) => frame.kind !== "all" && frame.function.toLowerCase().includes(wanted),
+    if (text === this.#found?.text) return this.#found;
+    const { callers, frameOf, weights } = this,
+      wanted = text.toLowerCase();
+    const matches = Uint8Array.from(this.frames, (frame) =>
+      Number(frame.kind !== "all" && frame.function.toLowerCase().includes(wanted)),
     );
-    const isCounted = new Uint8Array(this.callers.length);
+    const isCounted = new Uint8Array(callers.length);
     let weight = 0;
     for (let node = 1; node < isCounted.length; node++) {
-      const isUnder = isCounted[this.callers[node]];
-      if (!isUnder && matches[this.frameOf[node]]) weight += this.weights[node];
-      isCounted[node] = isUnder || Number(matches[this.frameOf[node]]);
+      const isUnder = isCounted[callers[node]],
+        isMatch = matches[frameOf[node]];
+      if (isMatch > isUnder) weight += weights[node];
+      isCounted[node] = isUnder | isMatch;
     }
-    return { matches, share: weight / (this.weights[0] || 1) };
+    return (this.#found = { text, matches, share: weight / (weights[0] || 1) });
   }
 
   /**

@@ -1,4 +1,5 @@
 """Headless Chromium, and what a user does to the page."""
+import contextlib
 import os
 import shutil
 from urllib.parse import parse_qsl, urlsplit
@@ -50,6 +51,16 @@ class Browser:
         self.driver.execute_async_script(
             "const next = requestAnimationFrame; next(() => next(() => next(arguments[0])))")
 
+    @contextlib.contextmanager
+    def resized(self, width):
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
+            "width": width, "height": 0, "deviceScaleFactor": 0, "mobile": False})
+        try:
+            self.settle()
+            yield
+        finally:
+            self.driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
     def errors(self):
         return [entry["message"] for entry in self.driver.get_log("browser")
                 if entry["level"] == "SEVERE"]
@@ -93,6 +104,13 @@ class Browser:
     def focus(self, selector):
         self.driver.execute_script("arguments[0].focus()", self.find(selector))
 
+    def paste(self, selector, text):
+        """In place of what the field has."""
+        self.driver.execute_script(
+            "const field = document.querySelector(arguments[0]); field.focus(); field.select()",
+            selector)
+        self.driver.execute_cdp_cmd("Input.insertText", {"text": text})
+
     def back(self):
         self.driver.back()
         self.settle()
@@ -110,6 +128,9 @@ class Browser:
         self._move(actions.click_and_hold(), "#timeline canvas", end, 50).release().perform()
         self.settle()
 
+    def point_at_timeline(self, part):
+        self._move(ActionChains(self.driver, 0), "#timeline canvas", part, 50).perform()
+
     def point_at_box(self, part, depth):
         """Returns the name of the flame graph's box that is there."""
         self._move(ActionChains(self.driver, 0), "#flame canvas", part,
@@ -120,9 +141,9 @@ class Browser:
         ActionChains(self.driver, 0).click().perform()
         self.settle()
 
-    def color_of_box(self, part, depth):
+    def color_of_box(self, part, depth, pixels_down=ROW_PIXELS - 3):
         """Red, green, blue and opacity, under its text."""
         return self.driver.execute_script(
             "const [canvas, part, y] = arguments;"
             "return [...canvas.getContext('2d').getImageData(part * canvas.width, y, 1, 1).data]",
-            self.find("#flame canvas"), part, (depth + 1) * ROW_PIXELS - 3)
+            self.find("#flame canvas"), part, depth * ROW_PIXELS + pixels_down)
