@@ -13,6 +13,7 @@ from growth import measure_growth
 from history import measure_top, simulate_week
 from languages import compare_runtimes
 from memory import measure_memory
+from page import show_page
 from passes import measure_passes
 from profilers import measure_perf, measure_profd
 
@@ -105,8 +106,15 @@ def show_growth(workloads):
     print(f"  over {samples:,} samples; each CPU that it has to itself gives 11,400")
 
 
+def time_web_page(workloads):
+    print("\nThe web page in headless Chromium, until the frame is painted.")
+    with Lab(workloads) as lab:
+        show_page(lab)
+
+
 PARTS = {"samples": compare_with_perf, "memory": show_footprint, "waits": compare_wait_captures,
-         "history": show_history, "growth": show_growth, "languages": compare_runtimes}
+         "history": show_history, "growth": show_growth, "languages": compare_runtimes,
+         "page": time_web_page}
 
 
 def main():
