@@ -137,13 +137,25 @@ static void wait_or_end(struct job *job)
     evtimer_add(pull->timer, (&(struct timeval){(time_t)pull->seconds}));
 }
 
+static void end_abandoned(struct pulls *pulls)
+{
+    for (struct pull *pull = LIST_FIRST(&pulls->waiting), *next; pull; pull = next) {
+        struct control control = exchange_control(pull->exchange);
+
+        next = LIST_NEXT(pull, link);
+        if (pull->timer && evtimer_pending(pull->timer, NULL) &&
+            (pull->exchange->error = patience_check(&control.sources.patience)))
+            end(&pull->job);
+    }
+}
+
 static size_t count_waiting(const struct pulls *pulls, uint32_t uid)
 {
     const struct pull *pull;
     size_t count = 0;
 
     LIST_FOREACH (pull, &pulls->waiting, link)
-        count += pull->exchange->rights.uid == uid;
+        count += pull->seconds && pull->exchange->rights.uid == uid;
     return count;
 }
 
@@ -153,7 +165,8 @@ void pulls_serve(struct pulls *pulls, struct exchange *exchange)
 
     exchange->method = &methods[METHOD_EXPORT];
     exchange->error = read_seconds(exchange->query, &seconds);
-    if (!exchange->error && count_waiting(pulls, exchange->rights.uid) >= MAX_WAITING)
+    end_abandoned(pulls);
+    if (!exchange->error && seconds && count_waiting(pulls, exchange->rights.uid) >= MAX_WAITING)
         exchange->error = error_create(ERROR_UNAVAILABLE,
                                        "one user may wait for %d profiles at most", MAX_WAITING);
     if (exchange->error) {

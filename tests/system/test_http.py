@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import socket
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -153,6 +154,20 @@ def test_pulls_are_limited_and_end_with_the_daemon(lab):
         [refused] = wait_for(lambda: [pull for pull in pulls if pull.done()], "a refusal")
         assert refused.result().status == 503 and "16 profiles" in refused.result().text
         daemon.stop(signal.SIGTERM)
+
+
+def test_pulls_that_are_abandoned_give_their_places_up(lab):
+    daemon = lab.start_daemon("--listen", "127.0.0.1:0")
+    token = daemon.ask("ui")["token"]
+    host, port = daemon.ask("status")["listen"].split(":")
+    for _ in range(16):
+        with socket.create_connection((host, port)) as client:
+            client.sendall(f"GET /debug/pprof/profile?seconds=600&token={token} HTTP/1.1\r\n"
+                           "Host: localhost\r\n\r\n".encode())
+            daemon.get("/healthz")
+
+    wait_for(lambda: daemon.get("/debug/pprof/profile?seconds=1", token=token).status == 200,
+             "a place")
 
 
 def test_metrics_can_be_put_behind_the_token(lab):

@@ -1,6 +1,5 @@
 """A daemon takes only the places that are free, and leaves others' alone."""
 import os
-import signal
 import socket
 
 from harness.basics import run
