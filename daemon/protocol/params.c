@@ -218,9 +218,9 @@ struct error *params_normalize(const struct method *method, const json_t *given,
                          "%s%s", prefix, name));
         json_object_set(params, name, value);
     }
-    for (const struct param *needed = method->params;
-         method->selects == SELECTS_SAMPLES && needed < method->params + method->arguments;
-         needed++) {
+    for (size_t i = 0; method->selects == SELECTS_SAMPLES && i < method->arguments; i++) {
+        const struct param *needed = &method->params[i];
+
         if (!json_object_get(params, needed->name))
             return error_create(ERROR_INVALID, "%s needs its %s, as in: %s", method->name,
                                 needed->name, method->example);
