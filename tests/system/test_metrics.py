@@ -50,6 +50,13 @@ def test_the_number_of_functions_is_a_setting(lab, count, names):
     assert Scrape(daemon).label_values(FUNCTIONS, "function") == names
 
 
+def assert_no_counter_falls(scrapes):
+    for before, after in zip(scrapes, scrapes[1:]):
+        for (name, labels), value in before.series.items():
+            if name.endswith("_total"):
+                assert after.series[name, labels] >= value, (name, labels)
+
+
 def test_many_names_are_capped_with_totals_kept_and_no_counter_falling(lab):
     daemon = lab.start_daemon(*LISTEN, "--metrics-commands", 20)
     scrapes = [Scrape(daemon)]
@@ -61,10 +68,25 @@ def test_many_names_are_capped_with_totals_kept_and_no_counter_falling(lab):
     assert len(commands - {"other"}) == 20
     assert scrapes[-1].total(CPU, comm="other") > scrapes[1].total(CPU, comm="other") > 0
     assert scrapes[-1].total(CPU) == pytest.approx(daemon.ask("ps")["seconds"], abs=1e-5)
-    for before, after in zip(scrapes, scrapes[1:]):
-        for (name, labels), value in before.series.items():
-            if name.endswith("_total"):
-                assert after.series[name, labels] >= value, (name, labels)
+    assert_no_counter_falls(scrapes)
+
+
+def test_one_process_that_takes_10000_names(lab):
+    daemon = lab.start_daemon(*LISTEN, "--frequency", 4999, "--metrics-commands", 20)
+    scrapes = [Scrape(daemon)]
+    job = lab.start(lab.build("spin"), 0.0002, *(f"name-{i}" for i in range(10_000)))
+    for samples in 1000, 3000:
+        daemon.wait_for_samples(samples, "--pid", job.pid)
+        scrapes.append(Scrape(daemon))
+    job.wait()
+    scrapes.append(Scrape(daemon))
+
+    answer = daemon.ask("top", "--by", "comm", "--limit", 20_000)
+    assert len(answer["rows"]) > 5000
+    assert len(scrapes[-1].label_values(CPU, "comm") - {"other"}) == 20
+    assert len(scrapes[-1].label_values("profd_wait_seconds_total", "comm") - {"other"}) <= 20
+    assert scrapes[-1].total(CPU) == pytest.approx(answer["seconds"], abs=1e-5)
+    assert_no_counter_falls(scrapes)
 
 
 def test_names_that_look_alike_once_escaped_are_one_series(lab):

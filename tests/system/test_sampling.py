@@ -3,6 +3,7 @@ import os
 
 import pytest
 
+from harness.basics import require
 from harness.figures import (assert_seconds, assert_share, functions, is_near_share, passes,
                              rows_by, samples_through, stolen_seconds)
 from harness.known import assert_hot_reaches_main, assert_split
@@ -41,6 +42,19 @@ def test_a_pinned_daemon_samples_the_other_cpus(lab):
     job = lab.run("taskset", "-c", CPUS[-1], lab.build("spin"), 0.3)
     assert_hot_reaches_main(daemon.ask("stacks", "--pid", job.pid), at_least=200)
     assert daemon.ask("status")["cpus"] == os.sysconf("SC_NPROCESSORS_ONLN")
+
+
+def test_cpus_are_sampled_by_their_numbers_when_the_list_has_a_hole(lab):
+    """Only the daemon's own mount namespace says that the others are offline."""
+    require(len(CPUS) > 1, "there is only one CPU")
+    online = lab.folder / "online"
+    online.write_text(f"{CPUS[-1]}\n")
+    daemon = lab.start_daemon(wrapper=[
+        "unshare", "--mount", "sh", "-c",
+        'mount --bind "$0" /sys/devices/system/cpu/online && exec "$@"', online])
+    job = lab.run("taskset", "-c", CPUS[-1], lab.build("spin"), 0.3)
+    assert_hot_reaches_main(daemon.ask("stacks", "--pid", job.pid), at_least=200)
+    assert daemon.ask("status")["cpus"] == 1
 
 
 def test_processes_that_live_5_ms(lab, daemon):
