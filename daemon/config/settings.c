@@ -233,7 +233,9 @@ void setting_clear(const struct setting *setting, struct config *config)
 
 static void print_text(const struct setting *setting, const char *text, FILE *out)
 {
-    const char *quote = !strpbrk(text, " \t#;'\"") ? "" : strchr(text, '"') ? "'" : "\"";
+    /* There are no escapes, so a value with both kinds of quote can only be written bare. */
+    bool is_bare = !strpbrk(text, " \t\v\f#;'\"") || (strchr(text, '"') && strchr(text, '\''));
+    const char *quote = is_bare ? "" : strchr(text, '"') ? "'" : "\"";
 
     fprintf(out, "%s = %s%s%s\n", setting->name, quote, text, quote);
 }

@@ -138,13 +138,18 @@ static void lists_add_up_and_flags_win(void **state)
 static void printed_settings_read_back(void **state)
 {
     AUTO_CONFIG struct config first, second;
-    assert_ok(load(&first, "state-dir = '/a \"b\" #c'\nretention = 36h\nmax-size = 1.5G", NULL));
+    assert_ok(load(&first,
+                   "state-dir = '/a \"b\" #c'\nretention = 36h\nmax-size = 1.5G\n"
+                   "token-file = /it's \"here\"\nhost-name = 'box\f'",
+                   NULL));
     FILE *file = fopen("profd.conf", "w");
     config_print(&first, file);
     assert_int_equal(fclose(file), 0);
 
     assert_ok(load_file(&second, NULL));
     assert_string_equal(second.state_dir, "/a \"b\" #c");
+    assert_string_equal(second.token_file, "/it's \"here\"");
+    assert_string_equal(second.host_name, "box\f");
     assert_int_equal(second.retention_ms, 36 * MS_PER_HOUR);
     assert_int_equal(second.max_size_bytes, 1536 * MIB);
 }
