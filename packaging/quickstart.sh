@@ -7,8 +7,8 @@ libelf-dev libevent-dev libiberty-dev libjansson-dev liblzma-dev libmd-dev libse
 libsmartcols-dev libsqlite3-dev libxxhash-dev libzstd-dev libzydis-dev make pkg-config zlib1g-dev"
 RUNTIME_PACKAGES="default-jdk-headless golang-go nodejs python3-dev python3-venv"
 TEST_PACKAGES="binutils chromium chromium-driver debuginfod dwz g++ gcc-multilib iproute2 libc6-dbg
-libcmocka-dev lld llvm mold prometheus python3-jsonschema python3-pytest python3-pytest-xdist
-python3-selenium redis-server rustc socat sqlite3 tzdata xz-utils"
+libclang-rt-dev libcmocka-dev lld llvm mold prometheus python3-jsonschema python3-pytest
+python3-pytest-xdist python3-selenium redis-server rustc socat sqlite3 tzdata xz-utils"
 BENCH_PACKAGES="g++ linux-perf python3-pytest rustc sqlite3 xz-utils"
 LINT_PACKAGES="clang-format clang-tidy flake8 git shellcheck"
 # Node from elsewhere comes with its own npm, which conflicts with Debian's.
