@@ -31,7 +31,8 @@ static bool give_up_privileges(void)
 
     limit(RLIMIT_CPU, HELPER_CPU_SECONDS);
     limit(RLIMIT_FSIZE, HELPER_MEMORY_MIB * MIB);
-#ifndef __SANITIZE_ADDRESS__ /* its shadow memory alone is terabytes */
+#if !defined __SANITIZE_ADDRESS__ && !defined __SANITIZE_THREAD__ /* their shadows are terabytes \
+                                                                   */
     limit(RLIMIT_DATA, HELPER_MEMORY_MIB * MIB);
 #endif
     /* Not dumpable, so that other processes of its user cannot reach the files that it holds. */
