@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/notify.h"
 #include "config/config.h"
 #include "control/privileges.h"
 #include "control/recording.h"
@@ -188,7 +189,9 @@ static int run(struct config *config, char **argv)
     int status = report(start(&daemon), EXIT_FAILURE);
 
     if (status == EXIT_SUCCESS) {
+        notify_manager("READY=1");
         event_base_dispatch(daemon.loop);
+        notify_manager("STOPPING=1");
         status = report(daemon.failure, EXIT_FAILURE);
     }
     return report(stop(&daemon), EXIT_FAILURE) ?: status;
