@@ -55,7 +55,7 @@ static __always_inline const struct recipe *find_recipe(struct task_struct *task
 
 /* Returns whether the kitchen has a report. */
 static __always_inline bool follow_recipe(struct kitchen *kitchen, struct task_struct *task,
-                                          __u32 pid, const struct pt_regs *user)
+                                          __u32 pid, __u64 sp, __u64 goroutine_register)
 {
     const struct recipe *recipe = settings.follows_recipes ? find_recipe(task, pid) : NULL;
     struct cook cook = {kitchen, task};
@@ -64,9 +64,9 @@ static __always_inline bool follow_recipe(struct kitchen *kitchen, struct task_s
     if (!recipe)
         return false;
     kitchen->recipe = *recipe;
-    kitchen->sp = arch_sp(user);
+    kitchen->sp = sp;
     kitchen->thread_pointer = arch_thread_pointer(task);
-    kitchen->goroutine_register = arch_goroutine(user);
+    kitchen->goroutine_register = goroutine_register;
     kitchen->report.kind = recipe->kind;
     kitchen->report.is_partial = false;
     if (recipe->kind == RECIPE_PYTHON)

@@ -207,16 +207,14 @@ static __always_inline __s32 syscall_of(struct task_struct *task, const struct p
 }
 
 /* It goes ahead of its sample, whose own size must be known to the verifier. Returns the flag for
- * that. */
-__noinline int send_report(__u32 pid)
+ * that. A chain of calls has 512 bytes of stack, too few for a second copy of the registers. */
+__noinline int send_report(__u32 pid, __u64 sp, __u64 goroutine_register)
 {
     struct kitchen *kitchen = bpf_map_lookup_elem(&kitchens, &(__u32){0});
     struct task_struct *task = bpf_get_current_task_btf();
     void *ring = find_ring();
-    struct pt_regs user;
 
-    bpf_probe_read_kernel(&user, sizeof user, (void *)bpf_task_pt_regs(task));
-    if (!kitchen || !ring || !follow_recipe(kitchen, task, pid, &user))
+    if (!kitchen || !ring || !follow_recipe(kitchen, task, pid, sp, goroutine_register))
         return 0;
 
     __u64 size_bytes = kitchen->report.size_bytes;
@@ -269,7 +267,7 @@ int sample(struct bpf_perf_event_data *context)
         else if (ring_eighths_used() >= 7)
             flags |= SAMPLER_STACK_SKIPPED; /* the last eighth keeps the totals right for longer */
         else {
-            flags |= send_report(pid);
+            flags |= send_report(pid, arch_sp(&user), arch_goroutine(&user));
             stack = find_stack(task, arch_sp(&user), reported_stack_top(), &flags);
         }
     }

@@ -164,7 +164,7 @@ static __always_inline void look_inside(struct task_struct *task, bool asleep)
     }
     if (asleep)
         describe_syscall(task, &user);
-    if (follow_recipe(&kitchen, task, window.record.pid, &user))
+    if (follow_recipe(&kitchen, task, window.record.pid, arch_sp(&user), arch_goroutine(&user)))
         window.record.flags |= SAMPLER_HAS_REPORT;
     copy_user_stack(task, &user);
 }
