@@ -16,4 +16,5 @@ EXTRA_DIST = LICENSE README.md docs packaging schema .clang-format .clang-tidy .
 include daemon/Makemodule.am
 include client/Makemodule.am
 include conf/Makemodule.am
+include packaging/Makemodule.am
 include tests/Makemodule.am

@@ -11,6 +11,9 @@ libclang-rt-dev libcmocka-dev lld llvm mold prometheus python3-jsonschema python
 python3-pytest-xdist python3-selenium redis-server rustc socat sqlite3 tzdata xz-utils"
 BENCH_PACKAGES="g++ linux-perf python3-pytest rustc sqlite3 xz-utils"
 LINT_PACKAGES="clang-format clang-tidy flake8 git shellcheck"
+DEB_PACKAGES="build-essential debhelper"
+PACKAGE_TEST_PACKAGES="bash-completion git lintian mandoc python3-pexpect python3-pytest rpm zsh"
+VM_PACKAGES="e2fsprogs mmdebstrap qemu-system-x86 rpm"
 # Node from elsewhere comes with its own npm, which conflicts with Debian's.
 command -v npm >/dev/null || NPM_PACKAGE=npm
 
@@ -19,13 +22,17 @@ build=$top/build
 
 usage() {
     cat <<END
-Usage: $0 build | demo | test | bench | lint
+Usage: $0 build | demo | test | bench | lint | deb | rpm | packages | vm
 
-  build   build profd and profctl in $build
-  demo    profile a small workload for a few seconds (needs root, and asks sudo for it)
-  test    run the tests; those that need root are skipped for other users
-  bench   measure what profd costs, beside perf (needs root)
-  lint    run the linters
+  build     build profd and profctl in $build
+  demo      profile a small workload for a few seconds (needs root, and asks sudo for it)
+  test      run the tests; those that need root are skipped for other users
+  bench     measure what profd costs, beside perf (needs root)
+  lint      run the linters
+  deb       make a Debian package in $build/packages
+  rpm       make an RPM package there
+  packages  make both, and test them
+  vm        test them on Debian 12's kernel and systemd, in QEMU (needs root)
 END
 }
 
@@ -65,12 +72,16 @@ install_missing() {
     rm -f "$build/Makefile" # so that configure sees what is new
 }
 
-build_with() {
+configure_with() {
     # shellcheck disable=SC2086 # one word for each package
     install_missing $BUILD_PACKAGES ${1-}
     [ -x "$top/configure" ] || (cd "$top" && autoreconf --install)
     mkdir -p "$build"
     [ -f "$build/Makefile" ] || (cd "$build" && ../configure --quiet)
+}
+
+build_with() {
+    configure_with "$@"
     make -s -C "$build" -j "$(nproc)"
 }
 
@@ -95,6 +106,22 @@ bench)
 lint)
     build_with "libcmocka-dev $LINT_PACKAGES ${NPM_PACKAGE-}"
     make -s -C "$build" -j "$(nproc)" lint
+    ;;
+deb)
+    configure_with "$DEB_PACKAGES"
+    make -s -C "$build" deb
+    ;;
+rpm)
+    configure_with rpm
+    make -s -C "$build" rpm
+    ;;
+packages)
+    configure_with "$DEB_PACKAGES $PACKAGE_TEST_PACKAGES"
+    make -s -C "$build" check-packages
+    ;;
+vm)
+    configure_with "$DEB_PACKAGES $VM_PACKAGES"
+    as_root make -s -C "$build" check-vm
     ;;
 -h | --help)
     usage
