@@ -18,3 +18,4 @@ include client/Makemodule.am
 include conf/Makemodule.am
 include packaging/Makemodule.am
 include tests/Makemodule.am
+include tests/vm/Makemodule.am

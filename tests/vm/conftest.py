@@ -1,0 +1,24 @@
+import socket
+
+import pytest
+
+pytest.register_assert_rewrite("basics")
+
+from basics import run  # noqa: E402
+from guest import HERE, ask, restart  # noqa: E402
+
+
+@pytest.fixture(scope="session", autouse=True)
+def installed():
+    if socket.gethostname() != "profd-test-vm":
+        pytest.exit("these tests change the whole system; run them by `make check-vm`")
+    run("dpkg", "--install", HERE / "profd.deb")
+    run("useradd", "outsider")
+    run("useradd", "--groups", "profd", "member")
+
+
+@pytest.fixture(scope="module", params=["bpf", "perf"])
+def capture(request):
+    restart(capture=request.param)
+    assert ask("status")["capture"] == request.param
+    return request.param

@@ -1,0 +1,12 @@
+#!/bin/sh
+# What the virtual machine does once it is up. The second serial port is run.sh's stdout.
+set -u
+exec >/dev/ttyS1 2>&1
+
+rm -f /var/lib/man-db/auto-update # or each run of dpkg indexes every man page
+mkdir -p /opt/profd/tests
+cp -R /mnt /opt/profd/tests/vm
+cd /opt/profd/tests/vm || exit
+echo "Linux $(uname -r), $(systemctl --version | head -n 1)"
+xargs -0 -a arguments python3 -m pytest -v -ra --color=no --tb=short && touch /mnt/passed
+journalctl --boot --no-pager >/mnt/journal.log

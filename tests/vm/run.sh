@@ -1,0 +1,59 @@
+#!/bin/sh
+# Boots a Debian system in QEMU, with no network, and has it run the tests beside this script on
+# the packages DEB and RPM. FOLDER keeps the image, which no run changes, and the last run's logs.
+#
+# Usage: run.sh FOLDER DEB RPM [PYTEST-ARGUMENT...]
+set -eu
+
+here=$(cd "$(dirname "$0")" && pwd)
+folder=$(realpath -m "$1")
+deb=$2
+rpm=$3
+shift 3
+share=$folder/share
+
+for tool in mmdebstrap mke2fs qemu-system-x86_64; do
+    command -v "$tool" >/dev/null && continue
+    echo "run: $tool is missing (packaging/quickstart.sh vm installs it)" >&2
+    exit 1
+done
+
+# With no network, what the package depends on must be in the image.
+# shellcheck disable=SC2046 # one word for each package
+"$here/make-root.sh" "$folder" $(dpkg-deb -f "$deb" Depends | tr , '\n' | awk '{ print $1 }')
+
+rm -rf "$share"
+mkdir -p "$share/workloads"
+cp "$deb" "$share/profd.deb"
+cp "$rpm" "$share/profd.rpm"
+cp "$here/guest.sh" "$here"/*.py "$here/../system/harness/basics.py" "$share"
+cp "$here/../workloads/runtimes/split.py" "$share/workloads"
+for name in reader spin split waiters; do
+    gcc -O2 -g -fomit-frame-pointer -fno-optimize-sibling-calls -pthread \
+        -o "$share/workloads/$name" "$here/../workloads/$name.c"
+done
+strip --strip-all -o "$share/workloads/stripped" "$share/workloads/spin"
+for argument; do printf '%s\0' "$argument"; done >"$share/arguments"
+
+guest="/bin/sh -c 'mount -t 9p -o trans=virtio,msize=262144 share /mnt && /mnt/guest.sh'"
+boot="root=/dev/vda rw console=ttyS0 panic=-1 systemd.hostname=profd-test-vm"
+boot="$boot systemd.run=\"$guest\" systemd.unit=multi-user.target systemd.wants=kernel-command-line.service"
+boot="$boot systemd.run_success_action=poweroff systemd.run_failure_action=poweroff"
+# Under emulation, finding drivers for hardware that no test uses takes a minute.
+boot="$boot systemd.mask=systemd-udev-trigger.service systemd.getty_auto=no"
+
+accel=tcg
+if [ -w /dev/kvm ] && grep -qwE 'vmx|svm' /proc/cpuinfo; then
+    accel=kvm
+fi
+
+timeout --foreground "${VM_TIMEOUT:-30m}" nice qemu-system-x86_64 -accel "${VM_ACCEL:-$accel}" \
+    -smp 4 -m 1G -nodefaults -nic none -display none -no-reboot \
+    -kernel "$folder/vmlinuz" -initrd "$folder/initrd.img" -append "$boot" \
+    -drive "file=$folder/root.img,format=raw,if=virtio,snapshot=on" \
+    -virtfs "local,path=$share,mount_tag=share,security_model=none" \
+    -serial "file:$folder/console.log" -serial stdio </dev/null || :
+
+[ ! -e "$share/passed" ] || exit 0
+echo "run: the tests did not pass; see $folder/console.log and $share/journal.log" >&2
+exit 1

@@ -1,0 +1,92 @@
+"""Both ways of sampling, on this kernel and within the unit's confinement."""
+import shutil
+from pathlib import Path
+
+import pytest
+
+from basics import run, wait_for
+from guest import (FOREVER, WORKLOADS, ask, functions, restart, running, share, stacks_of,
+                   wait_for_samples, whole_through)
+
+
+def test_stacks_are_whole_without_frame_pointers(capture):
+    stacks = stacks_of(WORKLOADS / "split", FOREVER, samples=300)
+    assert share(stacks, whole_through("main")) > 0.95
+    # Five standard deviations of 300 samples.
+    assert share(stacks, whole_through("sixty")) == pytest.approx(0.6, abs=0.14)
+    assert share(stacks, whole_through("thirty", "outer")) == pytest.approx(0.3, abs=0.14)
+
+
+def test_kernel_frames_have_names_and_lead_to_main(capture):
+    stacks = stacks_of(WORKLOADS / "reader", FOREVER)
+    assert share(stacks, whole_through("vfs_read", "main")) > 0.2
+
+
+def test_the_helper_reads_lines(capture):
+    with running(WORKLOADS / "spin", FOREVER) as spin:
+        wait_for(lambda: any(frame["function"] == "hot" and frame.get("line")
+                             for stack in ask("stacks", *spin)["stacks"]
+                             for frame in stack["frames"]), "a line of hot()")
+
+
+@pytest.mark.parametrize("folder", ["/tmp", "/home", "/dev/shm"])
+def test_short_processes_of_another_user_from_a_private_folder(capture, folder):
+    home = Path(folder, capture)
+    home.mkdir(0o700)
+    shutil.chown(home, "outsider")
+    name = f"{capture}-{home.parent.name}"
+    shutil.copy(WORKLOADS / "spin", home / name)
+    stacks = []
+    while sum(stack["samples"] for stack in stacks) < 50:
+        run("runuser", "-u", "outsider", "--", "sh", "-c",
+            f"for i in $(seq 15); do {home / name} 0.05; done")
+        stacks = ask("stacks", "--comm", name)["stacks"]
+        assert stacks
+    assert share(stacks, lambda stack: stack["complete"]) > 0.8
+    assert share(stacks, whole_through("hot", "main")) > 0.4
+
+
+def test_a_sandboxed_service_is_found_by_its_unit(capture):
+    name = f"work-{capture}"
+    run("systemd-run", "--unit", name, "-p", "DynamicUser=yes", WORKLOADS / "spin", FOREVER)
+    try:
+        wait_for_samples(30, "--unit", name, "--through", "hot")
+    finally:
+        run("systemctl", "stop", name)
+
+
+def test_a_program_in_a_root_of_its_own(capture):
+    """As in a container, its path means nothing outside."""
+    stacks = stacks_of("unshare", "--mount", "sh", "-c", "mount -t tmpfs private /srv && "
+                       f"cp {WORKLOADS}/split /srv/inside && exec /srv/inside {FOREVER}",
+                       through="main")
+    assert any(whole_through("sixty", "main")(stack) for stack in stacks)
+
+
+def test_a_burst(capture):
+    answer = ask("record", "--frequency", 199, "--", WORKLOADS / "spin", 1)
+    assert answer["samples"] > 80
+
+
+def test_python_has_its_own_names():
+    restart(capture="bpf")
+    with running("python3", WORKLOADS / "split.py", FOREVER) as python:
+        wait_for_samples(30, *python, "--through", "sixty")
+
+
+@pytest.mark.parametrize("back_end", ["bpf", "proc"])
+def test_waits(back_end, tmp_path):
+    causes = {"mutex": "lock", "flock": "lock", "empty_pipe": "pipe", "socket": "network",
+              "vfork": "child", "nanosleep": "sleep"}
+    restart(wait_capture=back_end)
+    assert ask("status")["waits"]["capture"] == back_end
+
+    def is_seen(way):
+        rows = ask("waits", *waiters, "--thread", way, "--through", f"in_{way}")["rows"]
+        return causes[way] in [row["cause"] for row in rows]
+
+    with running(WORKLOADS / "waiters", tmp_path, *causes) as waiters:
+        for way in causes:
+            wait_for(lambda: is_seen(way), f"the wait in {way}")
+        stacks = ask("stacks", "--kind", "wall", *waiters, "--through", "in_mutex")["stacks"]
+    assert any(stack["complete"] and "do_futex" in functions(stack) for stack in stacks)
