@@ -12,9 +12,9 @@ FOREVER = 3600
 CPUS = 4
 
 
-def ask(*arguments, user=None):
+def ask(command, *arguments, user=None):
     become = ["runuser", "-u", user, "--"] if user else []
-    return parse_json(run(*become, "profctl", *arguments, "--json").stdout)
+    return parse_json(run(*become, "profctl", command, "--json", *arguments).stdout)
 
 
 def unit(name):
@@ -69,6 +69,13 @@ def functions(stack):
 
 def share(stacks, holds):
     return sum(s["samples"] for s in stacks if holds(s)) / sum(s["samples"] for s in stacks)
+
+
+def check_whole(stacks, least, *names):
+    """A failure shows where the other samples were."""
+    holds = whole_through(*names)
+    others = [(s["samples"], *functions(s)) for s in stacks if not holds(s)]
+    assert share(stacks, holds) > least, "\n".join(map(str, others[:10]))
 
 
 def whole_through(*names):

@@ -5,21 +5,23 @@ from pathlib import Path
 import pytest
 
 from basics import run, wait_for
-from guest import (FOREVER, WORKLOADS, ask, functions, restart, running, share, stacks_of,
-                   wait_for_samples, whole_through)
+from guest import (FOREVER, WORKLOADS, ask, check_whole, functions, restart, running, share,
+                   stacks_of, wait_for_samples, whole_through)
 
 
 def test_stacks_are_whole_without_frame_pointers(capture):
     stacks = stacks_of(WORKLOADS / "split", FOREVER, samples=300)
-    assert share(stacks, whole_through("main")) > 0.95
+    check_whole(stacks, 0.95, "main")
     # Five standard deviations of 300 samples.
     assert share(stacks, whole_through("sixty")) == pytest.approx(0.6, abs=0.14)
     assert share(stacks, whole_through("thirty", "outer")) == pytest.approx(0.3, abs=0.14)
 
 
 def test_kernel_frames_have_names_and_lead_to_main(capture):
-    stacks = stacks_of(WORKLOADS / "reader", FOREVER)
-    assert share(stacks, whole_through("vfs_read", "main")) > 0.2
+    with running(WORKLOADS / "reader", 8) as reader:
+        wait_for_samples(100, *reader, "--through", "vfs_read")
+    stacks = ask("stacks", *reader, "--through", "vfs_read")["stacks"]
+    check_whole(stacks, 0.9, "read_zeros", "main")
 
 
 def test_the_helper_reads_lines(capture):
@@ -36,14 +38,17 @@ def test_short_processes_of_another_user_from_a_private_folder(capture, folder):
     shutil.chown(home, "outsider")
     name = f"{capture}-{home.parent.name}"
     shutil.copy(WORKLOADS / "spin", home / name)
-    stacks = []
-    while sum(stack["samples"] for stack in stacks) < 50:
+
+    def has_enough_in_hot():
+        """How much of their time goes to the loader instead depends on the emulator."""
         run("runuser", "-u", "outsider", "--", "sh", "-c",
             f"for i in $(seq 15); do {home / name} 0.05; done")
-        stacks = ask("stacks", "--comm", name)["stacks"]
-        assert stacks
-    assert share(stacks, lambda stack: stack["complete"]) > 0.8
-    assert share(stacks, whole_through("hot", "main")) > 0.4
+        return ask("ps", "--comm", name, "--through", "hot")["samples"] >= 30
+
+    wait_for(has_enough_in_hot, "samples in hot()")
+    stacks = ask("stacks", "--comm", name)["stacks"]
+    check_whole(stacks, 0.8)
+    check_whole([stack for stack in stacks if "hot" in functions(stack)], 0.9, "main")
 
 
 def test_a_sandboxed_service_is_found_by_its_unit(capture):
@@ -78,14 +83,15 @@ def test_python_has_its_own_names():
 def test_waits(back_end, tmp_path):
     causes = {"mutex": "lock", "flock": "lock", "empty_pipe": "pipe", "socket": "network",
               "vfork": "child", "nanosleep": "sleep"}
-    restart(wait_capture=back_end)
-    assert ask("status")["waits"]["capture"] == back_end
 
     def is_seen(way):
         rows = ask("waits", *waiters, "--thread", way, "--through", f"in_{way}")["rows"]
         return causes[way] in [row["cause"] for row in rows]
 
     with running(WORKLOADS / "waiters", tmp_path, *causes) as waiters:
+        # Under emulation, passes over every thread cost so much that they come once a minute.
+        restart(wait_capture=back_end, only_pid=waiters[1])
+        assert ask("status")["waits"]["capture"] == back_end
         for way in causes:
             wait_for(lambda: is_seen(way), f"the wait in {way}")
         stacks = ask("stacks", "--kind", "wall", *waiters, "--through", "in_mutex")["stacks"]

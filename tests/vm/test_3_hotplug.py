@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from basics import run, wait_for
-from guest import CPUS, FOREVER, WORKLOADS, ask, restart, share, stacks_of, unit, whole_through
+from guest import CPUS, FOREVER, WORKLOADS, ask, check_whole, restart, stacks_of, unit
 
 CPU_FOLDER = Path("/sys/devices/system/cpu")
 
@@ -24,7 +24,7 @@ def check_sampled(*cpus):
     for cpu in cpus:
         pinned = "taskset", "-c", cpu, WORKLOADS / "spin", FOREVER
         stacks_of(*pinned, samples=1)
-        assert share(stacks_of(*pinned, samples=50), whole_through("hot", "main")) > 0.7, cpu
+        check_whole(stacks_of(*pinned, samples=50), 0.7, "hot", "main")
 
 
 def wait_for_cpus(count):
