@@ -2,6 +2,7 @@
 # What the virtual machine does once it is up. The second serial port is run.sh's stdout.
 set -u
 exec >/dev/ttyS1 2>&1
+export PROFD_PATIENCE_SECONDS=300 # under emulation, one run of dpkg can take over a minute
 
 rm -f /var/lib/man-db/auto-update # or each run of dpkg indexes every man page
 mkdir -p /opt/profd/tests

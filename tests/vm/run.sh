@@ -47,7 +47,7 @@ if [ -w /dev/kvm ] && grep -qwE 'vmx|svm' /proc/cpuinfo; then
     accel=kvm
 fi
 
-timeout --foreground "${VM_TIMEOUT:-30m}" nice qemu-system-x86_64 -accel "${VM_ACCEL:-$accel}" \
+timeout --foreground "${VM_TIMEOUT:-1h}" nice qemu-system-x86_64 -accel "${VM_ACCEL:-$accel}" \
     -smp 4 -m 1G -nodefaults -nic none -display none -no-reboot \
     -kernel "$folder/vmlinuz" -initrd "$folder/initrd.img" -append "$boot" \
     -drive "file=$folder/root.img,format=raw,if=virtio,snapshot=on" \

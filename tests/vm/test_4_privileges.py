@@ -37,7 +37,8 @@ def test_debug_files_are_fetched_by_a_child_without_privileges():
             cgroup = Path(f"/sys/fs/cgroup{unit('ControlGroup')}/cgroup.procs")
             for pid in set(cgroup.read_text().split()) - {unit("MainPID")}:
                 try:
-                    if "socket:" in str([fd.readlink() for fd in Path(f"/proc/{pid}/fd").iterdir()]):
+                    files = [str(fd.readlink()) for fd in Path(f"/proc/{pid}/fd").iterdir()]
+                    if any(file.startswith("socket:") for file in files):
                         children.append(process_status(pid))
                 except OSError:
                     pass  # another helper, which has finished

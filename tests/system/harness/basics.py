@@ -13,7 +13,7 @@ PROFD = BUILD_DIR / "profd"
 PROFCTL = BUILD_DIR / "profctl"
 
 # Only a test that is failing waits this long.
-PATIENCE_SECONDS = 60
+PATIENCE_SECONDS = int(os.environ.get("PROFD_PATIENCE_SECONDS", 60))
 
 
 def require(condition, reason):
