@@ -13,18 +13,18 @@ struct identities;
 
 struct identities *identities_create(const struct capture_options *options,
                                      struct sideband *sideband);
-void identities_destroy(struct identities *identities);
+void identities_destroy(struct identities *self);
 
-void identities_admit(struct identities *identities, uint32_t pid);
+void identities_admit(struct identities *self, uint32_t pid);
 
 /* To be told of each side-band event, in order with the samples. */
-void identities_note(struct identities *identities, const struct event *event);
+void identities_note(struct identities *self, const struct event *event);
 
 /* Completes a sample. Returns false if it is out of scope. */
-bool identities_describe(struct identities *identities, struct event *event);
+bool identities_describe(struct identities *self, struct event *event);
 
 /* Whether a process that is running now is in scope. */
-bool identities_want(struct identities *identities, uint32_t pid, int64_t now_ns);
+bool identities_want(struct identities *self, uint32_t pid, int64_t now_ns);
 
 /* Forgets those that have gone, once enough may have. */
-void identities_sweep(struct identities *identities, int64_t now_ns);
+void identities_sweep(struct identities *self, int64_t now_ns);

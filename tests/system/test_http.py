@@ -5,7 +5,6 @@ import re
 import shutil
 import signal
 import socket
-import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 

@@ -13,6 +13,7 @@ const char *__tsan_default_suppressions(void)
 }
 
 /* It does not know that this joins a thread, but it knows the older call. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's are reserved */
 int pthread_clockjoin_np(pthread_t thread, void **result, clockid_t clock,
                          const struct timespec *deadline)
 {

@@ -23,21 +23,18 @@ static const struct {
 
 int main(int argc, char **argv)
 {
-    bool ran = false, failed = false;
+    bool lists = argc == 2 && strcmp(argv[1], "--list") == 0, ran = false, failed = false;
 
     setlinebuf(stdout);
     each_case (group, groups) {
-        if (argc == 1 || (argc == 2 && strcmp(argv[1], group->name) == 0)) {
+        if (lists) {
+            puts(group->name);
+        } else if (argc == 1 || (argc == 2 && strcmp(argv[1], group->name) == 0)) {
             failed |= group->run() != 0;
             ran = true;
         }
     }
-    if (ran)
-        return failed;
-
-    fprintf(stderr, "Usage: %s [GROUP]\nGroups:", argv[0]);
-    each_case (group, groups)
-        fprintf(stderr, " %s", group->name);
-    fprintf(stderr, "\n");
-    return 2;
+    if (!ran && !lists)
+        fprintf(stderr, "Usage: %s [GROUP | --list]\n", argv[0]);
+    return ran || lists ? failed : 2;
 }
