@@ -20,6 +20,8 @@
 #include "serve/socket.h"
 #include "symbol/helper.h"
 
+#define GRACE_NS (2 * NS_PER_S)
+
 enum {
     EXIT_USAGE = 2
 };
@@ -28,6 +30,7 @@ struct daemon {
     struct config *config;
     char **argv;
     struct control control;
+    _Atomic int64_t curfew_ns;
     struct error *failure; /* what has ended the loop */
     int state_lock_fd;
     struct event_base *loop;
@@ -61,10 +64,12 @@ static void on_signal(evutil_socket_t number, short what, void *self)
 {
     struct daemon *daemon = self;
 
-    if (number == SIGHUP) {
-        workers_stop(daemon->workers);
+    /* The loop stands still until the running queries have ended. */
+    daemon->curfew_ns = clock_monotonic_ns() + GRACE_NS;
+    workers_stop(daemon->workers);
+    daemon->curfew_ns = 0;
+    if (number == SIGHUP)
         daemon->failure = reload_settings(&daemon->control, daemon->config, daemon->argv);
-    }
     if (number == SIGHUP && !daemon->failure)
         workers_start(daemon->workers);
     else
@@ -183,7 +188,7 @@ static int run(struct config *config, char **argv)
         .argv = argv,
         .control = {config, .started_ms = clock_wall_ms(), .started_ns = clock_monotonic_ns(),
                     .listening = "off", .tokens = tokens_create(), .outbox = outbox_create(),
-                    .proc_fd = -1},
+                    .proc_fd = -1, .curfew_ns = &daemon.curfew_ns},
         .state_lock_fd = -1,
     };
     int status = report(start(&daemon), EXIT_FAILURE);

@@ -102,7 +102,7 @@ struct error *followers_add(struct followers *followers, uint32_t tid)
     return NULL;
 }
 
-void followers_note_birth(struct followers *followers, const struct event *event)
+static void note_birth(struct followers *followers, const struct event *event)
 {
     const struct thread *parent = map_get(&followers->threads, event->parent_tid);
     const struct thread *known = map_get(&followers->threads, event->tid);
@@ -113,6 +113,16 @@ void followers_note_birth(struct followers *followers, const struct event *event
         destroy_thread(map_remove(&followers->threads, event->tid));
     if (inherits)
         meet(followers, event->tid)->covered_since_ns = event->time_ns;
+}
+
+void followers_note(struct followers *followers, const struct event *event)
+{
+    if (event->type == EVENT_FORK || event->type == EVENT_THREAD_START)
+        note_birth(followers, event);
+    /* A setuid program loses its events with the same record, and may run one that can have them.
+     */
+    if (event->type == EVENT_EXIT)
+        destroy_thread(map_remove(&followers->threads, event->tid));
 }
 
 bool followers_is_echo(struct followers *followers, uint32_t tid, int cpu, uint64_t event_id)

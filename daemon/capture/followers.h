@@ -27,8 +27,8 @@ bool followers_cover(struct followers *followers, uint32_t tid);
 /* ERROR_LIMIT if there are too many. A thread that has gone or is out of reach is no failure. */
 MUST_CHECK struct error *followers_add(struct followers *followers, uint32_t tid);
 
-/* To be told of each new process and thread. */
-void followers_note_birth(struct followers *followers, const struct event *event);
+/* To be told of each side-band event. */
+void followers_note(struct followers *followers, const struct event *event);
 
 /* A thread whose birth was missed may be given an event although it has inherited one. This says
  * that a sample comes from the second. */

@@ -155,7 +155,7 @@ static bool is_fresh(struct identities *self, const struct identity *process, ui
     /* A change of user, or of whether it is dumpable, must not wait. */
     return process->read_ns > time_ns ||
            (process->read_ns && process->read_ns > time_ns - FRESH_NS &&
-            (!proc_process_owner(self->options.proc_fd, tid, &owner) || owner == process->owner));
+            proc_process_owner(self->options.proc_fd, tid, &owner) && owner == process->owner);
 }
 
 static void take_facts(struct identities *self, struct identity *process, uint32_t pid,
@@ -197,6 +197,7 @@ static struct identity *learn(struct identities *self, uint32_t pid, uint32_t ti
     if (is_fresh(self, process, tid, time_ns))
         return process;
     process->read_ns = clock_monotonic_ns();
+    process->is_open_to_user = false;
     if (proc_process_read(self->options.proc_fd, self->errands, pid, tid, &facts)) {
         take_facts(self, process, pid, time_ns, &facts);
         buffer_deinit(&facts.cgroups);

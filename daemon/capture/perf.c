@@ -233,11 +233,11 @@ static void pass_on_event(void *context, const struct event *event)
     struct perf_capture *self = context;
 
     identities_note(self->identities, event);
-    if (self->reporters && (event->type == EVENT_FORK || event->type == EVENT_THREAD_START)) {
-        followers_note_birth(self->reporters, event);
+    if (self->reporters) {
+        followers_note(self->reporters, event);
         for (enum sample_source source = 0; source < SOURCE_COUNT; source++) {
             if (self->sources[source].followers)
-                followers_note_birth(self->sources[source].followers, event);
+                followers_note(self->sources[source].followers, event);
         }
     }
     self->sink.handle(self->sink.context, event);

@@ -21,6 +21,7 @@ struct control {
     struct tokens *tokens;
     struct outbox *outbox;
     int proc_fd;
+    const _Atomic int64_t *curfew_ns; /* as in a query's patience */
 };
 
 /* A copy for one request, whose queries are given up when they take too long, or when poll says one

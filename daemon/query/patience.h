@@ -11,6 +11,7 @@ struct patience {
     int64_t since_ns;
     int client_fd;
     short hang_ups; /* what poll says of that when the client has gone; 0 if there is none */
+    const _Atomic int64_t *curfew_ns; /* unless NULL or 0, no query goes on beyond that */
 };
 
 MUST_CHECK struct error *patience_check(const struct patience *patience);

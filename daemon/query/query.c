@@ -123,7 +123,7 @@ struct error *query_run(const struct sources *sources, const struct selector *se
         TRY(gather(sources, needs, NULL, answer));
     }
     name_and_filter(answer, needs);
-    return NULL;
+    return patience_check(&sources->patience);
 }
 
 void answer_deinit(struct answer *answer)

@@ -15,12 +15,14 @@ def workloads():
         yield Workloads(folder)
 
 
-@pytest.fixture(autouse=True)
-def turn(request):
-    """Every daemon hears of every fork and mapping, so a test that floods those runs alone."""
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_protocol(item):
+    """Every daemon hears of every fork and mapping, so a test that floods those runs alone.
+
+    A fixture could not do this: the recordings that a module shares are made before it.
+    """
     with open(__file__) as lock:
-        is_flood = request.node.get_closest_marker("floods")
-        fcntl.flock(lock, fcntl.LOCK_EX if is_flood else fcntl.LOCK_SH)
+        fcntl.flock(lock, fcntl.LOCK_EX if item.get_closest_marker("floods") else fcntl.LOCK_SH)
         yield
 
 

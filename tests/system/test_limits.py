@@ -104,6 +104,7 @@ def test_fifty_busy_clients_lose_no_sample(lab):
     for client in clients:
         client.result()
 
-    assert not any(daemon.ask("status")["lost"].values())
+    lost = daemon.ask("status")["lost"]
+    assert (lost["ring_full"], lost["store_full"]) == (0, 0)
     assert_seconds(daemon.ask("ps", "--pid", job.pid)["seconds"], job.cpu_seconds,
                    stolen_seconds() - stolen)

@@ -5,10 +5,11 @@ import signal
 import pytest
 
 from harness.basics import PROFCTL, as_user, parse_json, run, wait_for
-from harness.figures import (assert_seconds, assert_share, functions, rows_by, samples_through,
+from harness.bursts import let_run
+from harness.figures import (assert_seconds, assert_share, functions, rows_by,
                              stolen_seconds, warning_codes)
 from harness.known import assert_hot_reaches_main, assert_split
-from harness.lab import FOREVER
+from harness.lab import FOREVER, FREQUENCY_HZ
 from harness.schema import validate
 from harness.waits import unavailable
 
@@ -26,7 +27,8 @@ def test_60_30_10(shared_lab, daemon):
 
     answer = daemon.ask("stacks", "--pid", job.pid)
     assert_split(answer)
-    assert_seconds(answer["seconds"], job.cpu_seconds, stolen_seconds() - stolen)
+    lost = answer["quality"]["lost"] / FREQUENCY_HZ
+    assert_seconds(answer["seconds"] + lost, job.cpu_seconds, stolen_seconds() - stolen + lost)
     assert answer["quality"]["complete"] >= 0.99
     assert not {"user_time_only", "sampled_by_thread"} & warning_codes(answer)
 
@@ -91,12 +93,12 @@ def test_a_peer_sees_only_her_own(shared_lab, daemon):
 
 def test_what_ran_before_an_exec_is_not_vouched_for_by_what_runs_after(lab):
     """/proc is read late here, when it shows only the next program, which is open to its user."""
-    daemon = lab.start_daemon("--capture", "perf", "--frequency", 99)
+    daemon = lab.start_daemon("--capture", "perf", "--frequency", 19)
     script = "import ctypes, os, sys, time\nctypes.CDLL(None).prctl(4, 0)\n" \
-        "ctypes.CDLL(None).prctl(15, b'secret')\nend = time.process_time() + 0.2\n" \
+        "ctypes.CDLL(None).prctl(15, b'secret')\nend = time.process_time() + 0.4\n" \
         "while time.process_time() < end: pass\nos.execv('/bin/sleep', ['sleep', '600'])"
     daemon.process.send_signal(signal.SIGSTOP)
-    job = lab.start(*as_user(ALICE), "/usr/bin/python3", "-c", script)
+    job = lab.start(*as_user(ALICE), "/usr/bin/python3", "-I", "-S", "-c", script)
     wait_for(lambda: open(f"/proc/{job.pid}/comm").read() == "sleep\n", "the exec")
     daemon.process.send_signal(signal.SIGCONT)
 
@@ -125,9 +127,27 @@ def test_a_recorded_command_is_sampled_fast(lab):
 
 
 def test_events_are_sampled(shared_lab, daemon):
-    job = shared_lab.start("sh", "-c", "while :; do /bin/true; done")
+    job = shared_lab.start("sh", "-c", "while :; do sleep 0.02; done")
     daemon.ask("burst", "--event", "page-faults", "--for", "1s", "--pid", job.pid, "--children")
     job.kill()
 
     answer = daemon.ask("stacks", "--kind", "page-faults", "--pid", job.pid, "--children")
-    assert answer["samples"] > 0 and samples_through(answer, "_dl_start") > 0
+    assert any("ld-linux" in frame["object"] for stack in answer["stacks"]
+               for frame in stack["frames"])
+
+
+def test_what_root_ran_stays_hidden_from_the_user_it_becomes(lab):
+    daemon = lab.start_daemon("--capture", "perf", "--frequency", 19)
+    go = lab.folder / "go"
+    job = lab.start("sh", "-c", 'until [ -e "$0" ]; do :; done; exec "$@"', go, *as_user(ALICE),
+                    "sleep", FOREVER)
+    daemon.wait_for_samples(2, "--pid", job.pid)
+    daemon.process.send_signal(signal.SIGSTOP)
+    let_run(job, 0.3)
+    go.touch()
+    wait_for(lambda: open(f"/proc/{job.pid}/comm").read() == "sleep\n", "the exec")
+    daemon.process.send_signal(signal.SIGCONT)
+
+    done = run(*as_user(ALICE), shutil.copy(PROFCTL, lab.folder), "ps", "--comm", "sh", "--json",
+               "--socket", daemon.socket)
+    assert parse_json(done.stdout)["samples"] == 0

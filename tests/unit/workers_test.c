@@ -84,5 +84,18 @@ static void a_query_ends_with_its_client_but_not_with_its_requests(void **state)
     close(ends[0]);
 }
 
-GROUP(workers, TEST(a_user_who_floods_leaves_a_worker_and_room_for_others),
+static void a_query_ends_with_its_time_and_at_a_curfew(void **state)
+{
+    _Atomic int64_t curfew_ns = 0;
+    struct patience patience = {MS_PER_HOUR, clock_monotonic_ns(), .curfew_ns = &curfew_ns};
+
+    assert_ok(patience_check(&patience));
+    curfew_ns = patience.since_ns - 1;
+    assert_error(patience_check(&patience), ERROR_LIMIT, "reloading");
+    patience = (struct patience){1, clock_monotonic_ns() - NS_PER_S};
+    assert_error(patience_check(&patience), ERROR_LIMIT, "query-timeout");
+}
+
+GROUP(workers, TEST(a_query_ends_with_its_time_and_at_a_curfew),
+      TEST(a_user_who_floods_leaves_a_worker_and_room_for_others),
       TEST(a_query_ends_with_its_client_but_not_with_its_requests))
