@@ -25,6 +25,8 @@ PKG_CHECK_MODULES([CLIENT], [libmd smartcols])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([without cmocka, make check will fail])])
 AC_CHECK_HEADER([elfutils/debuginfod.h], [],
                 [AC_MSG_ERROR([libdebuginfod is missing; run packaging/quickstart.sh build])])
+AC_CHECK_HEADER([curl/curl.h], [],
+                [AC_MSG_ERROR([libcurl is missing; run packaging/quickstart.sh build])])
 AC_CHECK_LIB([resolv], [__b64_pton], [COMMON_LIBS="$COMMON_LIBS -lresolv"])
 AC_CHECK_LIB([Zydis], [ZydisDecoderDecodeFull], [DAEMON_LIBS="$DAEMON_LIBS -lZydis"],
              [AC_MSG_ERROR([Zydis 4 is missing; run packaging/quickstart.sh build])])

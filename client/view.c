@@ -49,6 +49,8 @@ void view_print_headline(const json_t *reply)
     else
         printf("%s",
                format_counted(json_get_number(subject, "processes"), "process", "processes").text);
+    if (json_object_get(subject, "hosts"))
+        printf(" in %s", format_counted(json_get_number(subject, "hosts"), "host", "hosts").text);
     printf("  %s",
            format_span(json_get_number(window, "since"), json_get_number(window, "until")).text);
     if (json_object_get(reply, "events")) {

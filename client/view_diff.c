@@ -8,7 +8,7 @@
 
 static const char *const name_keys[][2] = {
     {"function", "FUNCTION"}, {"object", "OBJECT"}, {"comm", "COMM"},
-    {"thread", "THREAD"},     {"cgroup", "CGROUP"},
+    {"thread", "THREAD"},     {"cgroup", "CGROUP"}, {"host", "HOST"},
 };
 
 static char *format_change(const json_t *rates)

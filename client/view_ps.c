@@ -19,6 +19,7 @@ static void put_place(struct grid *grid, const json_t *row)
 static void print_ps(const json_t *reply, const json_t *params)
 {
     bool counts_events = json_object_get(reply, "events");
+    bool is_fleet = json_get_bool(params, "fleet"); /* other hosts' users have other names */
     const char *const numbers[] = {"SHARE", format_rate_unit(reply, true),
                                    counts_events ? "SAMPLES" : "SECONDS", "KERNEL", "PID"};
     struct grid grid = {0};
@@ -28,7 +29,7 @@ static void print_ps(const json_t *reply, const json_t *params)
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         grid_add_column(&grid, numbers[i], COLUMN_NUMBER);
     grid_add_column(&grid, "COMM", COLUMN_TEXT);
-    grid_add_column(&grid, "USER", COLUMN_TEXT);
+    grid_add_column(&grid, is_fleet ? "HOST" : "USER", COLUMN_TEXT);
     grid_add_column(&grid, "WHERE", COLUMN_LONG_TEXT);
 
     json_array_foreach (json_object_get(reply, "rows"), index, row) {
@@ -41,7 +42,8 @@ static void print_ps(const json_t *reply, const json_t *params)
         grid_put(&grid, format_percent(format_weight(row, "kernel_"), format_weight(row, "")).text);
         grid_put(&grid, pid);
         grid_put(&grid, json_get_string(row, "comm"));
-        grid_put(&grid, format_user((uid_t)json_get_number(row, "uid")).text);
+        grid_put(&grid, is_fleet ? json_get_string(row, "host")
+                                 : format_user((uid_t)json_get_number(row, "uid")).text);
         put_place(&grid, row);
     }
     grid_finish(&grid);

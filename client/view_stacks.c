@@ -50,6 +50,7 @@ static void print_stacks(const json_t *reply, const json_t *params)
 
     json_array_foreach (json_object_get(reply, "stacks"), index, stack) {
         AUTO_FREE char *comm = format_name(stack, "comm");
+        AUTO_FREE char *host = format_name(stack, "host");
 
         printf("%s", index ? "\n" : "");
         if (json_object_get(reply, "seed"))
@@ -59,7 +60,9 @@ static void print_stacks(const json_t *reply, const json_t *params)
             printf("%s  %s %s  %s", format_percent(json_get_number(stack, "share"), 1).text,
                    format_rate(stack, "", reply).text, format_rate_unit(reply, false),
                    format_counted(json_get_number(stack, "samples"), "sample", "samples").text);
-        printf("  %s[%.0f]\n", comm, json_get_number(stack, "pid"));
+        printf("  %s[%.0f]%s%s\n", comm, json_get_number(stack, "pid"),
+               json_object_get(stack, "host") ? " on " : "",
+               json_object_get(stack, "host") ? host : "");
         print_frames(json_object_get(stack, "frames"));
         for (enum cut cut = CUT_NONE + 1; cut < CUT_COUNT; cut++) {
             if (strcmp(json_get_string(stack, "cut"), cuts[cut].name) == 0)

@@ -100,6 +100,23 @@ static void print_bursts(const json_t *bursts)
     }
 }
 
+static void print_fleet(const json_t *fleet)
+{
+    if (!fleet)
+        return;
+    print_line("fleet", "%s, database %s", json_get_string(fleet, "url"),
+               json_get_string(fleet, "database"));
+    if (!json_object_get(fleet, "lag_seconds"))
+        return;
+    print_line("shipping",
+               "%s behind; buckets: %.0f shipped, %.0f waiting, %.0f expired, %.0f refused",
+               duration_of(fleet, "lag_seconds").text, json_get_number(fleet, "shipped_buckets"),
+               json_get_number(fleet, "waiting_buckets"), json_get_number(fleet, "expired_buckets"),
+               json_get_number(fleet, "refused_buckets"));
+    if (json_object_get(fleet, "refusal"))
+        print_line("refused", "%s", json_get_string(fleet, "refusal"));
+}
+
 static void print_status(const json_t *reply, const json_t *params)
 {
     const json_t *database = json_object_get(reply, "database");
@@ -128,6 +145,7 @@ static void print_status(const json_t *reply, const json_t *params)
     if (json_object_get(database, "set_aside"))
         print_line("set aside", "%s was found corrupt, and the history began anew",
                    json_get_string(database, "set_aside"));
+    print_fleet(json_object_get(reply, "fleet"));
     print_line("http", "%s", json_get_string(reply, "listen"));
     json_array_foreach (json_object_get(reply, "unavailable"), index, missing)
         print_line("unavailable", "%s: %s", json_get_string(missing, "what"),

@@ -15,6 +15,7 @@ static const struct name_column {
     {"comm", "COMM", COLUMN_TEXT},
     {"thread", "THREAD", COLUMN_TEXT},
     {"cgroup", "CGROUP", COLUMN_LONG_TEXT},
+    {"host", "HOST", COLUMN_TEXT},
 };
 
 static void put_line(struct grid *grid, const json_t *row)

@@ -134,6 +134,13 @@ CREATE TABLE marks (
     text  TEXT    NOT NULL
 );
 
+-- How far the fine buckets have been shipped to a fleet.
+CREATE TABLE shipping (
+    destination TEXT PRIMARY KEY,
+    bucket      INTEGER NOT NULL, -- the last that has been dealt with
+    first_new   INTEGER NOT NULL  -- the first that was recorded with this destination set
+);
+
 -- For people with nothing but sqlite3.
 CREATE VIEW cpu_by_process AS
 SELECT datetime(b.since_ms / 1000, 'unixepoch') AS since_utc, b.since_ms, b.until_ms,

@@ -32,6 +32,9 @@ struct config {
     int64_t metrics_commands;
     int64_t metrics_functions;
     int64_t query_timeout_ms;
+    char *fleet_url, *fleet_database, *fleet_credentials, *fleet_ca_file;
+    int64_t fleet_retention_ms;
+    path_list labels;
     bool serve_only;
     char *database;
 };

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "config/fleet_settings.h"
 #include "protocol/units.h"
 
 #define AT(field) offsetof(struct config, field), sizeof((struct config){0}.field)
@@ -55,6 +56,18 @@ const struct setting settings[] = {
      "hottest functions in /metrics; 0 is off", "0", "1000"},
     {"query-timeout", EFFECT_AT_ONCE, SETTING_DURATION, AT(query_timeout_ms), "DURATION", "60s",
      "how long a query may read", "1ms", "2m"},
+    {"fleet-url", EFFECT_NEW_RUN, SETTING_TEXT, AT(fleet_url), "URL", NULL,
+     "ClickHouse, to ship to and to ask with --fleet", .check = fleet_settings_check_url},
+    {"fleet-database", EFFECT_NEW_RUN, SETTING_TEXT, AT(fleet_database), "NAME", "profd",
+     "the database there", .check = fleet_settings_check_database},
+    {"fleet-credentials", EFFECT_NEW_RUN, SETTING_TEXT, AT(fleet_credentials), "FILE", NULL,
+     "holds USER:PASSWORD for it"},
+    {"fleet-ca-file", EFFECT_NEW_RUN, SETTING_TEXT, AT(fleet_ca_file), "FILE", NULL,
+     "certificates to trust for it (default: the system's)"},
+    {"fleet-retention", EFFECT_NEW_RUN, SETTING_DURATION, AT(fleet_retention_ms), "DURATION", "14d",
+     "how much history it keeps", "1h", "3650d"},
+    {"label", EFFECT_NEW_RUN, SETTING_PATHS, AT(labels), "KEY=VALUE", NULL,
+     "a label of this host in the fleet; repeatable", .check = fleet_settings_check_label},
     {"serve-only", EFFECT_AT_START, SETTING_SWITCH, AT(serve_only), NULL, "no",
      "answer from a database, without sampling"},
     {"database", EFFECT_AT_START, SETTING_TEXT, AT(database), "FILE", NULL,
@@ -190,6 +203,8 @@ static struct error *apply(const struct setting *setting, struct config *config,
     if (!*text)
         return error_create(ERROR_INVALID, "the value is missing (give %s, or leave it out)",
                             setting->argument ?: "yes or no");
+    if (setting->check)
+        TRY(setting->check(text));
     switch (setting->type) {
     case SETTING_TEXT:
     case SETTING_URLS:

@@ -35,6 +35,7 @@ struct setting {
     const char *fallback; /* the default, unless it depends on who runs profd and where */
     const char *help;
     const char *min, *max;
+    struct error *(*check)(const char *text); /* may be NULL */
 };
 
 extern const struct setting settings[];

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "control/tokens.h"
+#include "fleet/shipper.h"
 #include "query/query.h"
 
 struct config;
@@ -15,9 +16,10 @@ struct outbox;
 struct control {
     const struct config *config;
     struct sources sources;
-    int64_t started_ms;    /* by the wall clock */
-    int64_t started_ns;    /* monotonic */
-    const char *listening; /* the HTTP address in use, or "off" */
+    struct shipper *shipper; /* NULL unless it records, and has a fleet */
+    int64_t started_ms;      /* by the wall clock */
+    int64_t started_ns;      /* monotonic */
+    const char *listening;   /* the HTTP address in use, or "off" */
     struct tokens *tokens;
     struct outbox *outbox;
     int proc_fd;
@@ -33,6 +35,7 @@ struct vitals {
     struct totals totals; /* all zeros when only serving */
     struct recorder_health recorder;
     struct store_health store;
+    struct shipper_health shipper;
     uint64_t cpu_ns;       /* its helpers' too */
     uint64_t memory_bytes; /* resident, with the rings and maps that the kernel holds for it */
 };

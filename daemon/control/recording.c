@@ -1,6 +1,7 @@
 #include "control/recording.h"
 
 #include <malloc.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "config/config.h"
@@ -27,6 +28,10 @@ static struct error *open_history(const struct config *config, struct store **st
     struct store_limits limits = {config->retention_ms, (uint64_t)config->max_size_bytes,
                                   config->detail_retention_ms};
 
+    if (config->serve_only && config->fleet_url && !config->database && access(usual, F_OK) < 0) {
+        *store = store_open_empty();
+        return NULL;
+    }
     return config->serve_only ? store_open_read_only(config->database ?: usual, store)
                               : store_open(usual, limits, store);
 }
@@ -81,6 +86,11 @@ struct error *recording_start(struct control *control)
     struct symbolizer_options symbols = {config->debug_dirs.at, config->debug_dirs.count,
                                          config->debuginfod_urls, config->state_dir};
 
+    if (config->fleet_url)
+        TRY(clickhouse_create(
+            &(struct clickhouse_options){config->fleet_url, config->fleet_database,
+                                         config->fleet_credentials, config->fleet_ca_file},
+            &sources->fleet));
     TRY(open_history(config, &sources->store));
     if (config->serve_only)
         return NULL;
@@ -89,6 +99,14 @@ struct error *recording_start(struct control *control)
     struct recorder_options options = recorder_options_of(control);
     TRY(recorder_start(&options, sources->store, &sources->recorder));
     announce(&options, recorder_health(sources->recorder));
+    if (sources->fleet)
+        control->shipper =
+            shipper_start(&(struct shipper_options){sources->fleet,
+                                                    sources->store,
+                                                    sources->symbolizer,
+                                                    {config->labels.at, config->labels.count},
+                                                    config->bucket_ms,
+                                                    config->fleet_retention_ms});
     malloc_trim(0);
     return NULL;
 }
@@ -99,6 +117,9 @@ struct error *recording_stop(struct control *control)
 
     if (sources->recorder)
         recorder_stop(TAKE(sources->recorder));
+    if (control->shipper)
+        shipper_stop(TAKE(control->shipper));
+    clickhouse_destroy(TAKE(sources->fleet));
     if (sources->symbolizer)
         symbolizer_stop(TAKE(sources->symbolizer));
     return sources->store ? store_close(TAKE(sources->store)) : NULL;

@@ -1,4 +1,5 @@
-/* Starts and stops what the answers come from: the store, the symbolizer and the recorder. */
+/* Starts and stops what the answers come from: the store, the symbolizer, the recorder and the
+ * fleet. */
 #pragma once
 
 #include "control/control.h"

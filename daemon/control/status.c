@@ -43,6 +43,24 @@ static json_t *write_database(const struct control *control, const struct vitals
     return database;
 }
 
+static json_t *write_fleet(const struct control *control, const struct shipper_health *shipper)
+{
+    json_t *fleet = json_pack("{s:o, s:s}", "url", json_text(control->config->fleet_url),
+                              "database", control->config->fleet_database);
+
+    if (!control->shipper)
+        return fleet;
+    json_set_seconds(fleet, "lag_seconds", (uint64_t)(shipper->lag_ms * NS_PER_MS));
+    json_set_count(fleet, "shipped_buckets", shipper->shipped_buckets);
+    json_set_count(fleet, "waiting_buckets", shipper->waiting_buckets);
+    json_set_count(fleet, "expired_buckets", shipper->expired_buckets);
+    json_set_count(fleet, "refused_buckets", shipper->refused_buckets);
+    json_set_count(fleet, "sent_bytes", shipper->sent_bytes);
+    if (shipper->refusal[0])
+        json_object_set_new(fleet, "refusal", json_text(shipper->refusal));
+    return fleet;
+}
+
 static json_t *write_scope(const struct config *config)
 {
     json_t *pids = json_array(), *cgroups = json_array();
@@ -104,6 +122,8 @@ struct error *control_status(const struct control *control, const json_t *params
     json_object_set_new(status, "rights", json_string(rights.full ? "full" : "own"));
     if (rights.full)
         json_object_set_new(status, "scope", write_scope(config));
+    if (rights.full && config->fleet_url)
+        json_object_set_new(status, "fleet", write_fleet(control, &vitals.shipper));
     write_samples(status, &vitals.totals);
     json_object_set_new(status, "waits", write_waits(config, &vitals.recorder.waits));
     json_object_set_new(status, "bursts", write_bursts(control->sources.recorder, rights));
@@ -111,6 +131,10 @@ struct error *control_status(const struct control *control, const json_t *params
     json_set_count(status, "memory_bytes", vitals.memory_bytes);
 
     json_t *unavailable = unavailable_list(control, &vitals);
+    /* The server's words may quote a row. */
+    if (vitals.shipper.problem[0])
+        unavailable_add(unavailable, "shipping",
+                        rights.full ? vitals.shipper.problem : "root can see why");
     json_object_set_new(status, "database", write_database(control, &vitals, unavailable));
     json_object_set_new(status, "unavailable", unavailable);
     *reply = status;

@@ -39,6 +39,8 @@ void vitals_read(const struct control *control, struct vitals *vitals)
         recorder_read_totals(recorder, &vitals->totals);
         vitals->recorder = recorder_health(recorder);
     }
+    if (control->shipper)
+        vitals->shipper = shipper_health(control->shipper);
     vitals->store = store_health(control->sources.store);
     vitals->cpu_ns = cpu_ns_of(RUSAGE_SELF) + cpu_ns_of(RUSAGE_CHILDREN);
     vitals->memory_bytes = resident_bytes() + vitals->recorder.kernel_memory_bytes;

@@ -97,6 +97,10 @@ enum label {
     LABEL_COUNT,
 };
 
+#define LABEL_BIT(label) (1U << (label))
+#define NO_LABELS LABEL_BIT(LABEL_COUNT) /* a set that is empty, and yet not 0 */
+#define ALL_LABELS (NO_LABELS - 1)
+
 enum label_type {
     LABEL_IS_NUMBER,
     LABEL_IS_STRING,

@@ -57,11 +57,34 @@ static bool takes_task(const struct selector *selector, const struct dictionary 
     return false;
 }
 
+bool filter_takes_text(const struct selector *selector, enum label label, const char *text)
+{
+    switch (label) {
+    case LABEL_COMM:
+        return any_text(selector->comms, text, is_task_name);
+    case LABEL_THREAD:
+        return any_text(selector->threads, text, is_task_name);
+    case LABEL_HOST:
+        return any_text(selector->hosts, text, is_same);
+    case LABEL_CGROUP:
+        return any_text(selector->cgroups, text, cgroup_path_is_below) &&
+               any_text(selector->units, text, cgroup_path_in_unit) &&
+               any_text(selector->containers, text, cgroup_path_in_container);
+    default:
+        return true;
+    }
+}
+
+static bool takes_string(const struct selector *selector, const struct dictionary *dictionary,
+                         const uint32_t *labels, enum label label)
+{
+    return filter_takes_text(selector, label, dictionary_string(dictionary, labels[label]));
+}
+
 bool filter_takes_labels(const struct selector *selector, struct rights rights,
                          const struct dictionary *dictionary, uint32_t labels)
 {
     const uint32_t *label = dictionary_labels(dictionary, labels)->of;
-    const char *cgroup = dictionary_string(dictionary, label[LABEL_CGROUP]);
 
     if (!rights.full && (label[LABEL_UID] != rights.uid || label[LABEL_PRIVILEGED]))
         return false;
@@ -69,14 +92,10 @@ bool filter_takes_labels(const struct selector *selector, struct rights rights,
         return false;
     return takes_task(selector, dictionary, label[LABEL_TASK]) &&
            any_number(selector->uids, label[LABEL_UID]) &&
-           any_text(selector->comms, dictionary_string(dictionary, label[LABEL_COMM]),
-                    is_task_name) &&
-           any_text(selector->threads, dictionary_string(dictionary, label[LABEL_THREAD]),
-                    is_task_name) &&
-           any_text(selector->hosts, dictionary_string(dictionary, label[LABEL_HOST]), is_same) &&
-           any_text(selector->cgroups, cgroup, cgroup_path_is_below) &&
-           any_text(selector->units, cgroup, cgroup_path_in_unit) &&
-           any_text(selector->containers, cgroup, cgroup_path_in_container);
+           takes_string(selector, dictionary, label, LABEL_COMM) &&
+           takes_string(selector, dictionary, label, LABEL_THREAD) &&
+           takes_string(selector, dictionary, label, LABEL_HOST) &&
+           takes_string(selector, dictionary, label, LABEL_CGROUP);
 }
 
 bool filter_is_function(const char *name, const char *wanted)

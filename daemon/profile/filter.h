@@ -17,6 +17,9 @@ struct rights {
 bool filter_takes_labels(const struct selector *selector, struct rights rights,
                          const struct dictionary *dictionary, uint32_t labels);
 
+/* Whether it lets one label's value through. */
+bool filter_takes_text(const struct selector *selector, enum label label, const char *text);
+
 /* A C++ function may be wanted without its parameters, or without its template's. */
 bool filter_is_function(const char *name, const char *wanted);
 

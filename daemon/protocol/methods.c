@@ -29,12 +29,13 @@ static const struct param sample_selectors[] = {
      "read fine buckets for a long window too, so that no stack is folded"},
     {"fleet", PARAM_FLAG, NULL, "ask about every host of the fleet"},
     {"host", PARAM_TEXT, "NAME", "only this host", true},
+    {"label", PARAM_PAIR, "KEY=VALUE", "only the fleet's hosts that have this label", true},
     {0},
 };
 
 /* clang-format off */
 #define TOP_PARAMS \
-    {"by", PARAM_CHOICE, "function|line|object|comm|thread|cgroup", \
+    {"by", PARAM_CHOICE, "function|line|object|comm|thread|cgroup|host", \
      "what a row is (default: function)"}, \
     {"sort", PARAM_CHOICE, "self|total", "by time in it, or in it and beneath (default: self)"}
 
@@ -56,7 +57,8 @@ static const struct param sample_selectors[] = {
     {"base-cgroup", PARAM_TEXT, "PATH", "or this cgroup", true}, \
     {"base-unit", PARAM_TEXT, "UNIT", "or this unit", true}, \
     {"base-container", PARAM_TEXT, "ID", "or this container", true}, \
-    {"base-host", PARAM_TEXT, "NAME", "or this host", true}
+    {"base-host", PARAM_TEXT, "NAME", "or this host", true}, \
+    {"base-label", PARAM_PAIR, "KEY=VALUE", "or the hosts that have this label", true}
 /* clang-format on */
 
 static const struct param top_params[] = {TOP_PARAMS, {0}};
@@ -90,14 +92,14 @@ static const struct param annotate_params[] = {
 };
 
 static const struct param waits_params[] = {
-    {"by", PARAM_CHOICE, "cause|comm|pid|thread|tid|state|iowait|syscall|wchan|target",
+    {"by", PARAM_CHOICE, "cause|comm|pid|thread|tid|state|iowait|syscall|wchan|target|host",
      "what a row is, as a list with commas (default: cause)", true},
     {"idle", PARAM_FLAG, NULL, "list idle threads too, instead of folding them into one row"},
     {0},
 };
 
 static const struct param timeline_params[] = {
-    {"by", PARAM_CHOICE, "comm|pid|thread|user|cgroup|cause", "draw the largest of these too"},
+    {"by", PARAM_CHOICE, "comm|pid|thread|user|cgroup|cause|host", "draw the largest of these too"},
     {"step", PARAM_DURATION, "DURATION", "the length of a point (default: about 60 in all)"},
     {0},
 };

@@ -30,12 +30,14 @@ static void choose_processes(struct selector *selector, const json_t *params, co
     selector->units = prefixed(params, prefix, "unit");
     selector->containers = prefixed(params, prefix, "container");
     selector->hosts = prefixed(params, prefix, "host");
+    selector->tags = prefixed(params, prefix, "label");
 }
 
 static bool chooses_processes(const struct selector *selector)
 {
     return selector->pids || selector->uids || selector->comms || selector->threads ||
-           selector->cgroups || selector->units || selector->containers || selector->hosts;
+           selector->cgroups || selector->units || selector->containers || selector->hosts ||
+           selector->tags;
 }
 
 struct selector selector_from_params(const json_t *params, int64_t now_ms)

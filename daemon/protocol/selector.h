@@ -23,6 +23,7 @@ struct selector {
 
     /* Which processes. Each is an array of which one must match, or NULL for any. */
     const json_t *pids, *uids, *comms, *threads, *cgroups, *units, *containers, *hosts;
+    const json_t *tags; /* the hosts' labels, as KEY=VALUE: one of each key must match */
     bool children;
 
     /* Which of their stacks. */

@@ -151,7 +151,9 @@ static struct error *copy_file(struct extraction *extraction, struct store_reade
 static struct error *copy_files(struct extraction *extraction, const struct sources *sources)
 {
     CLEANUP(file_notes_deinit) struct file_notes files = {0};
-    struct error *error = file_notes_gather(&files, sources, &extraction->frames, DETAIL_LINES);
+    struct error *error =
+        file_notes_gather(&files, (struct note_sources){sources->store, sources->symbolizer},
+                          &extraction->frames, DETAIL_LINES);
     struct store_reader *reader = store_reader_open(sources->store);
 
     for (uint32_t id = 1; id < extraction->frames.codes.count && !error; id++) {

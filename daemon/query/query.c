@@ -1,7 +1,8 @@
 #include "query/query.h"
 
-#include "query/naming.h"
+#include "query/of_fleet.h"
 #include "query/reading.h"
+#include "symbol/naming.h"
 
 /* About ten minutes of a busy 16-CPU host. */
 #define USUAL_BUDGET_BYTES (4 * MIB)
@@ -98,7 +99,9 @@ static struct error *gather(const struct sources *sources, struct needs needs,
     if (!kind_is_time(answer->kind))
         answer->coverage.gaps.count = 0; /* nobody expects events outside a burst */
     answer->selected = answer->profile.total;
-    return file_notes_gather(&answer->files, sources, &answer->dictionary, needs.detail);
+    return file_notes_gather(&answer->files,
+                             (struct note_sources){sources->store, sources->symbolizer},
+                             &answer->dictionary, needs.detail);
 }
 
 struct error *query_run(const struct sources *sources, const struct selector *selector,
@@ -106,8 +109,9 @@ struct error *query_run(const struct sources *sources, const struct selector *se
 {
     answer_init(answer, selector, rights);
     if (selector->fleet)
-        return error_create(ERROR_UNAVAILABLE,
-                            "this profd is not part of a fleet (leave out --fleet)");
+        return of_fleet_run(sources, needs, answer);
+    if (selector->tags)
+        return error_create(ERROR_INVALID, "--label chooses among a fleet's hosts (add --fleet)");
     if (selector->through && needs.detail < DETAIL_LINES)
         needs.detail = DETAIL_LINES; /* it may be an inlined function */
 

@@ -6,13 +6,14 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "fleet/presence.h"
 #include "profile/dictionary.h"
 #include "profile/filter.h"
 #include "profile/profile.h"
 #include "protocol/selector.h"
 #include "query/coverage.h"
-#include "query/file_notes.h"
 #include "query/sources.h"
+#include "symbol/file_notes.h"
 
 /* What a report needs of a query. Less is faster. */
 struct needs {
@@ -27,6 +28,10 @@ struct needs {
 
     /* Beyond only_sums: it reads no label, so only the envelope's need be right. */
     bool only_stacks;
+
+    /* These two let a fleet's database do more of the summing. */
+    uint32_t labels;     /* a bit for each that it reads; 0 for all, or NO_LABELS */
+    bool without_stacks; /* it reads only whether a stack was cut, and whether it is the kernel's */
 };
 
 /* What began within one step. A coarse bucket makes it longer than that. */
@@ -49,6 +54,7 @@ struct answer {
     struct usage usage;         /* the kernel's account of the same processes; for CPU time only */
     ARRAY(struct slice) slices; /* in the order of time */
     uint32_t pooled_processes;  /* how many the process TASK_POOLED stands for */
+    struct fleet_hosts hosts;
 
     uint64_t counters[COUNTER_COUNT];
     struct coverage coverage;

@@ -127,4 +127,4 @@ static struct error *run_annotate(const struct inquiry *inquiry, json_t **reply)
     return NULL;
 }
 
-const struct report report_annotate = {.run = run_annotate};
+const struct report report_annotate = {.run = run_annotate, .is_of_one_host = true};

@@ -146,4 +146,4 @@ static void write_callers(const struct answer *answer, const json_t *params, jso
     pool_clear(&trees.objects);
 }
 
-const struct report report_callers = {write_callers, DETAIL_LINES};
+const struct report report_callers = {write_callers, DETAIL_LINES, .labels = NO_LABELS};

@@ -56,10 +56,10 @@ static void comparison_deinit(struct comparison *comparison)
 static struct error *ask(const struct inquiry *inquiry, struct side *side)
 {
     const struct answer *answer = &side->answer;
+    struct needs needs = groups_needs(json_get_string(inquiry->params, "by"));
 
-    TRY(query_run(inquiry->sources, &side->selector, inquiry->rights,
-                  (struct needs){DETAIL_LINES, .only_sums = true, .compares = true},
-                  &side->answer));
+    needs.compares = true;
+    TRY(query_run(inquiry->sources, &side->selector, inquiry->rights, needs, &side->answer));
     groups_init(&side->groups, answer, json_get_string(inquiry->params, "by"), false);
     side->grain = rates_usual_grain(answer);
 

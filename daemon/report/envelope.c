@@ -52,6 +52,8 @@ static json_t *write_subject(const struct answer *answer, const struct summary *
     json_t *subject = json_object();
 
     json_set_count(subject, "processes", summary->processes);
+    if (answer->selector->fleet)
+        json_set_count(subject, "hosts", answer->hosts.count);
     if (summary->processes == 1) {
         json_set_count(subject, "pid",
                        dictionary_task(&answer->dictionary, label[LABEL_TASK])->key.pid);

@@ -187,7 +187,8 @@ static struct error *add_base(struct flame *flame, const struct inquiry *inquiry
 struct error *flame_build(struct flame *flame, const struct inquiry *inquiry)
 {
     struct needs needs = {DETAIL_LINES, .only_sums = true,
-                          .compares = selector_has_base(inquiry->params)};
+                          .compares = selector_has_base(inquiry->params),
+                          .labels = LABEL_BIT(LABEL_COMM) | LABEL_BIT(LABEL_CAUSE)};
     CLEANUP(answer_deinit) struct answer answer = {0};
 
     *flame = (struct flame){.is_time = kind_is_time(inquiry->selector.kind),

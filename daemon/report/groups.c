@@ -15,6 +15,7 @@ static const struct grouping groupings[] = {
     {"comm", .label = LABEL_COMM},
     {"thread", .label = LABEL_THREAD},
     {"cgroup", .label = LABEL_CGROUP},
+    {"host", .label = LABEL_HOST},
 };
 
 /* The tree of stacks, from the root down. */
@@ -149,9 +150,12 @@ static const struct grouping *grouping_named(const char *by)
     return &groupings[0];
 }
 
-bool groups_are_of_frames(const char *by)
+struct needs groups_needs(const char *by)
 {
-    return !grouping_named(by)->label;
+    enum label label = grouping_named(by)->label;
+
+    return (struct needs){DETAIL_LINES, .only_sums = true,
+                          .labels = label ? LABEL_BIT(label) : NO_LABELS, .without_stacks = label};
 }
 
 void groups_init(struct groups *groups, const struct answer *answer, const char *by, bool by_object)

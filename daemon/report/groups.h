@@ -26,8 +26,8 @@ void groups_init(struct groups *groups, const struct answer *answer, const char 
                  bool by_object);
 void groups_deinit(struct groups *groups);
 
-/* Whether labels play no part in them. */
-bool groups_are_of_frames(const char *by);
+/* What the query for such groups needs. */
+struct needs groups_needs(const char *by);
 
 /* A row with the keys that say which group it is. */
 json_t *groups_write_key(const struct groups *groups, const struct group *group);

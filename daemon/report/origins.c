@@ -162,4 +162,5 @@ static void write_origins(const struct answer *answer, const json_t *params, jso
     pool_clear(&state.entries);
 }
 
-const struct report report_origins = {write_origins, DETAIL_LINES};
+const struct report report_origins = {write_origins, DETAIL_LINES,
+                                      .labels = LABEL_BIT(LABEL_SYSCALL) | LABEL_BIT(LABEL_COMM)};

@@ -30,6 +30,7 @@ static json_t *write_row(const struct answer *answer, const struct process_row *
 
     json_set_count(row, "pid", dictionary_task(dictionary, process->key)->key.pid);
     json_object_set_new(row, "comm", report_string(answer, label[LABEL_COMM]));
+    report_set_host(row, answer, label[LABEL_HOST]);
     report_set_amount(row, answer, "", process->amount);
     report_set_weight(row, answer, "user_", process->amount.weight - process->kernel_ns);
     report_set_weight(row, answer, "kernel_", process->kernel_ns);
@@ -66,4 +67,8 @@ static void write_ps(const struct answer *answer, const json_t *params, json_t *
         json_array_append_new(rows, write_row(answer, table_at(&processes, i)));
 }
 
-const struct report report_ps = {write_ps, DETAIL_RECORDED};
+const struct report report_ps = {write_ps, DETAIL_RECORDED,
+                                 .labels = LABEL_BIT(LABEL_TASK) | LABEL_BIT(LABEL_COMM) |
+                                           LABEL_BIT(LABEL_UID) | LABEL_BIT(LABEL_CGROUP) |
+                                           LABEL_BIT(LABEL_HOST),
+                                 .without_stacks = true};

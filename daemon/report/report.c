@@ -15,10 +15,15 @@ struct error *report_run(const struct report *report, const struct sources *sour
         selector.kind != kind_named(report->kind))
         return error_create(ERROR_INVALID, "this question is about %s time (leave out --kind)",
                             report->kind);
+    if (selector.fleet && report->is_of_one_host)
+        return error_create(ERROR_INVALID, "this question needs what only a host's own history has "
+                                           "(leave out --fleet, and ask on that host)");
     selector.kind = report->kind ? kind_named(report->kind) : selector.kind;
     if (report->run)
         return report->run(&(struct inquiry){sources, params, selector, rights}, reply);
-    TRY(query_run(sources, &selector, rights, (struct needs){report->detail, report->only_sums},
+    TRY(query_run(sources, &selector, rights,
+                  (struct needs){report->detail, report->only_sums, .labels = report->labels,
+                                 .without_stacks = report->without_stacks},
                   &answer));
     *reply = envelope_create(&answer);
     report->write(&answer, params, *reply);
@@ -78,6 +83,12 @@ struct amount *report_sum_by_stack(const struct answer *answer)
     profile_each (row, &answer->profile)
         amount_add(&by_stack[row->key.stack], row->amount);
     return by_stack;
+}
+
+void report_set_host(json_t *row, const struct answer *answer, uint32_t string)
+{
+    if (answer->selector->fleet)
+        json_object_set_new(row, "host", report_string(answer, string));
 }
 
 json_t *report_string(const struct answer *answer, uint32_t string)

@@ -24,6 +24,10 @@ struct report {
 
     /* In place of all that, for one that can fail or that makes its own queries. */
     struct error *(*run)(const struct inquiry *inquiry, json_t **reply);
+
+    uint32_t labels; /* these two as in its query's needs */
+    bool without_stacks;
+    bool is_of_one_host; /* it needs what is not shipped to a fleet */
 };
 
 extern const struct report report_ps, report_top, report_stacks, report_annotate, report_timeline,
@@ -48,6 +52,9 @@ void report_set_amount(json_t *row, const struct answer *answer, const char *pre
 
 /* The profile without its labels. The caller frees the array. */
 struct amount *report_sum_by_stack(const struct answer *answer);
+
+/* Sets `host`, if the answer is a fleet's. */
+void report_set_host(json_t *row, const struct answer *answer, uint32_t string);
 
 json_t *report_string(const struct answer *answer, uint32_t string);
 

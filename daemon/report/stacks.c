@@ -6,7 +6,7 @@
 
 struct stack_row {
     struct {
-        uint32_t task, comm, stack;
+        uint32_t task, comm, stack, host;
     } key;
     struct amount amount;
 };
@@ -25,6 +25,7 @@ static json_t *write_row(const struct answer *answer, const struct stack_row *st
 
     json_set_count(row, "pid", dictionary_task(&answer->dictionary, stack->key.task)->key.pid);
     json_object_set_new(row, "comm", report_string(answer, stack->key.comm));
+    report_set_host(row, answer, stack->key.host);
     report_set_amount(row, answer, "", stack->amount);
     json_object_set_new(row, "complete", json_boolean(cut == CUT_NONE));
     if (cut != CUT_NONE)
@@ -62,7 +63,8 @@ static void write_stacks(const struct answer *answer, const json_t *params, json
 
     profile_each (row, &answer->profile) {
         const uint32_t *label = dictionary_labels(dictionary, row->key.labels)->of;
-        struct stack_row wanted = {.key = {label[LABEL_TASK], label[LABEL_COMM], row->key.stack}};
+        struct stack_row wanted = {
+            .key = {label[LABEL_TASK], label[LABEL_COMM], row->key.stack, label[LABEL_HOST]}};
 
         amount_add(&((struct stack_row *)table_ensure(&stacks, &wanted.key))->amount, row->amount);
     }
@@ -89,4 +91,6 @@ static void write_stacks(const struct answer *answer, const json_t *params, json
     }
 }
 
-const struct report report_stacks = {write_stacks, DETAIL_LINES};
+const struct report report_stacks = {write_stacks, DETAIL_LINES,
+                                     .labels = LABEL_BIT(LABEL_TASK) | LABEL_BIT(LABEL_COMM) |
+                                               LABEL_BIT(LABEL_HOST)};

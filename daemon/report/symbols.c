@@ -190,4 +190,4 @@ static void write_symbols(const struct answer *answer, const json_t *params, jso
         json_array_append_new(rows, write_row(answer, table_at(&files, i)));
 }
 
-const struct report report_symbols = {write_symbols, DETAIL_LINES};
+const struct report report_symbols = {write_symbols, DETAIL_LINES, .is_of_one_host = true};

@@ -59,21 +59,42 @@ static void timeline_deinit(struct timeline *timeline)
     array_deinit(&timeline->groups);
 }
 
+static enum label label_of(const char *by)
+{
+    static const char *const names[LABEL_COUNT] = {
+        [LABEL_TASK] = "pid",      [LABEL_THREAD] = "thread", [LABEL_UID] = "user",
+        [LABEL_CGROUP] = "cgroup", [LABEL_HOST] = "host",     [LABEL_CAUSE] = "cause"};
+
+    for (enum label label = 0; label < LABEL_COUNT; label++) {
+        if (names[label] && strcmp(by, names[label]) == 0)
+            return label;
+    }
+    return LABEL_COMM;
+}
+
 static uint32_t name_of(struct timeline *timeline, const struct dictionary *dictionary, uint32_t id)
 {
     const uint32_t *label = dictionary_labels(dictionary, id)->of;
-    const char *by = timeline->by, *comm = dictionary_string(dictionary, label[LABEL_COMM]);
-    AUTO_FREE char *made = strcmp(by, "pid") == 0
-                               ? memory_format("%s[%u]", comm, dictionary_pid(dictionary, id))
-                           : strcmp(by, "user") == 0 ? memory_format("%u", label[LABEL_UID])
-                                                     : NULL;
-    const char *name =
-        strcmp(by, "cause") == 0    ? cause_name(label[LABEL_CAUSE])
-        : strcmp(by, "thread") == 0 ? dictionary_string(dictionary, label[LABEL_THREAD])
-        : strcmp(by, "cgroup") == 0 ? dictionary_string(dictionary, label[LABEL_CGROUP])
-                                    : comm;
+    enum label by = label_of(timeline->by);
+    AUTO_FREE char *name =
+        by == LABEL_TASK ? memory_format("%s[%u]", dictionary_string(dictionary, label[LABEL_COMM]),
+                                         dictionary_pid(dictionary, id))
+        : by == LABEL_UID
+            ? memory_format("%u", label[by])
+            : memory_copy_string(by == LABEL_CAUSE ? cause_name(label[by])
+                                                   : dictionary_string(dictionary, label[by]));
 
-    return pool_intern_string(&timeline->names, made ?: name);
+    return pool_intern_string(&timeline->names, name);
+}
+
+static struct needs needs_of(const struct timeline *timeline)
+{
+    enum label by = *timeline->by ? label_of(timeline->by) : LABEL_CAUSE;
+
+    return (struct needs){DETAIL_RECORDED, by != LABEL_TASK, timeline->step_ms,
+                          .labels = LABEL_BIT(by) | LABEL_BIT(LABEL_CAUSE) |
+                                    (by == LABEL_TASK ? LABEL_BIT(LABEL_COMM) : 0),
+                          .without_stacks = true};
 }
 
 /* MEASURES for wall time that is neither a wait nor a delay. */
@@ -237,13 +258,12 @@ static struct error *run_timeline(const struct inquiry *inquiry, json_t **reply)
                                 {kind_is_time(inquiry->selector.kind) ? 1 : NS_PER_S, 1, 1},
                                 TABLE_BY_KEY(struct point),
                                 TABLE_BY_KEY(struct cell)};
-    struct needs needs = {DETAIL_RECORDED, strcmp(timeline.by, "pid") != 0, timeline.step_ms};
     CLEANUP(series_deinit) struct series series = {0};
 
     if ((window.until_ms - window.since_ms) / timeline.step_ms > MAX_STEPS)
         return error_create(ERROR_LIMIT, "a timeline may have %d steps at most (raise --step)",
                             MAX_STEPS);
-    TRY(series_query(&series, inquiry, window, needs));
+    TRY(series_query(&series, inquiry, window, needs_of(&timeline)));
     add_answer(&timeline, &series.cpu);
     add_answer(&timeline, &series.wall);
 

@@ -1,4 +1,4 @@
-/* Which functions? Or lines, objects, commands, threads or cgroups. */
+/* Which functions? Or lines, objects, commands, threads, cgroups or hosts. */
 #include "report/envelope.h"
 #include "report/groups.h"
 #include "report/report.h"
@@ -34,11 +34,10 @@ static void write_top(const struct answer *answer, const json_t *params, json_t 
 
 static struct error *run_top(const struct inquiry *inquiry, json_t **reply)
 {
-    struct needs needs = {DETAIL_LINES, .only_sums = true,
-                          .only_stacks =
-                              groups_are_of_frames(json_get_string(inquiry->params, "by"))};
+    struct needs needs = groups_needs(json_get_string(inquiry->params, "by"));
     CLEANUP(answer_deinit) struct answer answer = {0};
 
+    needs.only_stacks = !needs.without_stacks;
     TRY(query_run(inquiry->sources, &inquiry->selector, inquiry->rights, needs, &answer));
     *reply = envelope_create(&answer);
     write_top(&answer, inquiry->params, *reply);

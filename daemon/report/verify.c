@@ -72,4 +72,4 @@ static void write_verify(const struct answer *answer, const json_t *params, json
                   "machine", write_machine(answer->counters)));
 }
 
-const struct report report_verify = {write_verify, DETAIL_LINES, "cpu"};
+const struct report report_verify = {write_verify, DETAIL_LINES, "cpu", .is_of_one_host = true};

@@ -10,7 +10,7 @@ static const struct field {
     {"cause", LABEL_CAUSE},   {"comm", LABEL_COMM},       {"pid", LABEL_TASK},
     {"thread", LABEL_THREAD}, {"tid", LABEL_TID},         {"state", LABEL_STATE},
     {"iowait", LABEL_IOWAIT}, {"syscall", LABEL_SYSCALL}, {"wchan", LABEL_WCHAN},
-    {"target", LABEL_TARGET},
+    {"target", LABEL_TARGET}, {"host", LABEL_HOST},
 };
 
 /* Whoever accounts for the most of a row's time. */

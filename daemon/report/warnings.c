@@ -70,6 +70,8 @@ static void warn_of_no_samples(json_t *warnings, const struct answer *answer)
         why = answer->kind == PROFILE_CPU
                   ? "profd was not sampling CPUs, only waits; profctl status says why"
                   : "profd was not sampling waits; set its wait-frequency";
+    else if (!answer->coverage.recorded_ms && answer->selector->fleet)
+        why = "no host that matches has shipped that time; the last 20 seconds are on their way";
     else if (!answer->coverage.recorded_ms)
         why = "profd has no record of that time; profctl status shows what the history covers";
     else if (answer->selected.samples)
@@ -97,7 +99,13 @@ static void warn_of_rollups(json_t *warnings, const struct answer *answer,
                                                             (double)answer->profile.total.samples)
             : NULL;
 
-    if (folded)
+    if (folded && answer->selector->fleet)
+        warn(warnings, "folded_stacks",
+             "%.2g%% of the samples are of light stacks, and keep only their leaf, under [folded]: "
+             "functions' self times are exact, and callers' totals too low; narrow the question, "
+             "or add --whole",
+             100 * (double)folded / (double)answer->profile.total.samples);
+    else if (folded)
         warn(warnings, "folded_stacks",
              "roll-ups keep only the leaf of %.2g%% of the samples, under [folded]%s: functions' "
              "self "
@@ -163,6 +171,11 @@ json_t *warnings_for(const struct answer *answer, const struct summary *summary)
     warn_of_rollups(warnings, answer, summary);
     if (runtime_hint_for(answer, &hint))
         warn(warnings, "runtime_flag", "%s", buffer_string(&hint));
+    if (answer->hosts.partial)
+        warn(warnings, "partial_hosts",
+             "%" PRIu32 " of %" PRIu32 " hosts, such as %s, have shipped only part of that window, "
+             "and count as idle in the rest: profctl status there shows its lag",
+             answer->hosts.partial, answer->hosts.count, answer->hosts.least_recorded);
     if (answer->damaged_buckets)
         warn(warnings, "damaged_history",
              "%" PRIu32 " buckets of that window are damaged, and show as gaps: check the disk",

@@ -247,4 +247,4 @@ static struct error *run_why(const struct inquiry *inquiry, json_t **reply)
     return NULL;
 }
 
-const struct report report_why = {.run = run_why};
+const struct report report_why = {.run = run_why, .is_of_one_host = true};

@@ -137,6 +137,23 @@ static void write_samples(struct buffer *out, const struct totals *totals)
                  "Share of the samples since the start whose stack reaches its root.");
 }
 
+static void write_shipping(struct buffer *out, const struct shipper_health *shipper)
+{
+    struct family family = {0};
+
+    write_single(out, "profd_fleet_lag_seconds", (double)shipper->lag_ms / MS_PER_S,
+                 "Age of the oldest time that is not yet shipped to the fleet.");
+    add_series(&family, LABELS("outcome", "shipped"), (double)shipper->shipped_buckets);
+    add_series(&family, LABELS("outcome", "expired"), (double)shipper->expired_buckets);
+    add_series(&family, LABELS("outcome", "refused"), (double)shipper->refused_buckets);
+    write_family(out, &family, "profd_fleet_buckets_total",
+                 "Buckets that were meant for the fleet, by outcome.");
+    write_single(out, "profd_fleet_failures_total", (double)shipper->failures,
+                 "Tries to ship that failed, and will be repeated.");
+    write_single(out, "profd_fleet_sent_bytes_total", (double)shipper->sent_bytes,
+                 "Compressed rows sent to the fleet.");
+}
+
 void metrics_write(const struct control *control, size_t hottest_functions, struct buffer *out)
 {
     CLEANUP(vitals_deinit) struct vitals vitals;
@@ -156,6 +173,8 @@ void metrics_write(const struct control *control, size_t hottest_functions, stru
                  "Size of the database, with its WAL.");
     write_single(out, "profd_database_queued_buckets", (double)vitals.store.queued_buckets,
                  "Buckets waiting to be written.");
+    if (control->shipper)
+        write_shipping(out, &vitals.shipper);
     add_series(&build, LABELS("version", PACKAGE_VERSION, "capture", vitals.recorder.capture), 1);
     write_family(out, &build, "profd_build_info", "The version and the capture back end.");
 }

@@ -33,7 +33,7 @@ struct change {
 
 struct store {
     char *path;
-    bool read_only;
+    bool read_only, is_empty;
     struct writer writer;
     pthread_t thread;
     bool started;
@@ -97,6 +97,14 @@ struct error *store_open_read_only(const char *path, struct store **opened)
     store->read_only = true;
     store_connect(store, &sql);
     return finish_opening(store, sql_take_error(&sql), opened);
+}
+
+struct store *store_open_empty(void)
+{
+    struct store *store = create("(none)");
+
+    store->read_only = store->is_empty = true;
+    return store;
 }
 
 static void note_set_aside(struct store *store)
@@ -229,7 +237,9 @@ struct error *store_change(struct store *store, store_change_fn *run, void *cont
 
 void store_connect(struct store *store, struct sql *sql)
 {
-    if (store->read_only || store->writer.is_open)
+    if (store->is_empty)
+        schema_open_in_memory(sql);
+    else if (store->read_only || store->writer.is_open)
         schema_open_for_reading(sql, store->path, !store->read_only);
     else
         schema_open_as_found(sql, store->path);

@@ -29,6 +29,9 @@ MUST_CHECK struct error *store_open(const char *path, struct store_limits limits
                                     struct store **store);
 MUST_CHECK struct error *store_open_read_only(const char *path, struct store **store);
 
+/* One that is read-only, and has no file and no history. */
+struct store *store_open_empty(void);
+
 /* Writes what is still queued. The error says if some of it was lost. */
 MUST_CHECK struct error *store_close(struct store *store);
 

@@ -21,6 +21,9 @@ static struct error *export_database(const struct inquiry *inquiry, struct buffe
     const struct selector *selector = &inquiry->selector;
     CLEANUP(answer_deinit) struct answer answer = {0};
 
+    if (selector->fleet)
+        return error_create(ERROR_INVALID, "a database is one host's history (leave out --fleet, "
+                                           "or choose another format)");
     if (selector->through || selector->mode != MODE_BOTH ||
         json_object_get(inquiry->params, "kind"))
         return error_create(ERROR_INVALID, "a database has all of its processes' samples (give "

@@ -1,8 +1,8 @@
 /* pprof's profile.proto, gzipped. Fields may come in any order, so each word is written when it is
  * first used. */
 #include <sys/param.h>
-#include <zlib.h>
 
+#include "base/gzip.h"
 #include "base/text.h"
 #include "profile/cgroup_path.h"
 #include "protocol/causes.h"
@@ -260,23 +260,6 @@ static void put_header(struct writer *writer, const json_t *envelope)
     }
 }
 
-static void put_gzipped(struct buffer *out, const struct buffer *plain)
-{
-    enum {
-        GZIP_WINDOW_BITS = 16 + MAX_WBITS,
-        USUAL_MEMORY_LEVEL = 8
-    };
-    z_stream stream = {plain->at, (uInt)plain->count};
-
-    deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, USUAL_MEMORY_LEVEL,
-                 Z_DEFAULT_STRATEGY);
-    stream.avail_out = (uInt)deflateBound(&stream, plain->count);
-    stream.next_out = buffer_room(out, stream.avail_out);
-    deflate(&stream, Z_FINISH);
-    out->count += stream.total_out;
-    deflateEnd(&stream);
-}
-
 struct error *pprof_write(const struct answer *answer, const json_t *envelope, struct buffer *out)
 {
     const struct dictionary *dictionary = &answer->dictionary;
@@ -297,6 +280,6 @@ struct error *pprof_write(const struct answer *answer, const json_t *envelope, s
         TRY(export_check_size(&writer.out));
     }
     put_mappings(&writer);
-    put_gzipped(out, &writer.out);
+    gzip_pack(&writer.out, out);
     return NULL;
 }

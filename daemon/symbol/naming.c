@@ -1,4 +1,4 @@
-#include "query/naming.h"
+#include "symbol/naming.h"
 
 #include "profile/merge.h"
 #include "symbol/demangle.h"

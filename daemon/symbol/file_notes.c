@@ -1,4 +1,4 @@
-#include "query/file_notes.h"
+#include "symbol/file_notes.h"
 
 #include "store/reader.h"
 
@@ -38,7 +38,7 @@ static struct demand *list_missing(const struct file_notes *files,
     return demands;
 }
 
-static struct error *look_up_missing(struct file_notes *files, struct symbolizer *symbolizer,
+static struct error *look_up_missing(struct file_notes *files, struct note_sources sources,
                                      struct store_reader *reader,
                                      const struct dictionary *dictionary)
 {
@@ -49,8 +49,9 @@ static struct error *look_up_missing(struct file_notes *files, struct symbolizer
 
     for (uint32_t id = 1; id < dictionary->codes.count; id++) {
         const struct notes *notes = &files->by_code.at[id];
-        bool is_complete =
-            !demands[id].addresses.count && notes->facts[FACT_LINES] && !notes->facts[FACT_PROBLEM];
+        bool is_complete = !demands[id].addresses.count &&
+                           (sources.only_new_addresses ||
+                            (notes->facts[FACT_LINES] && !notes->facts[FACT_PROBLEM]));
 
         if (identity_of(dictionary, id) && !is_complete) {
             const char *path = dictionary_string(dictionary, dictionary_code(dictionary, id)->path);
@@ -60,7 +61,7 @@ static struct error *look_up_missing(struct file_notes *files, struct symbolizer
             codes[count++] = id;
         }
     }
-    symbolizer_demand(symbolizer, demands, count, clock_monotonic_ns() + PATIENCE_NS);
+    symbolizer_demand(sources.symbolizer, demands, count, clock_monotonic_ns() + PATIENCE_NS);
 
     for (size_t i = 0; i < count; i++) {
         files->pending_files += !demands[i].met;
@@ -75,7 +76,7 @@ static void close_reader_at(struct store_reader **reader)
     store_reader_close(*reader);
 }
 
-struct error *file_notes_gather(struct file_notes *files, const struct sources *sources,
+struct error *file_notes_gather(struct file_notes *files, struct note_sources sources,
                                 const struct dictionary *dictionary, enum detail detail)
 {
     array_extend(&files->by_code, dictionary->codes.count);
@@ -84,7 +85,7 @@ struct error *file_notes_gather(struct file_notes *files, const struct sources *
     if (detail == DETAIL_RECORDED)
         return NULL;
 
-    CLEANUP(close_reader_at) struct store_reader *reader = store_reader_open(sources->store);
+    CLEANUP(close_reader_at) struct store_reader *reader = store_reader_open(sources.store);
     for (uint32_t id = 1; id < dictionary->codes.count; id++) {
         const struct code *code = dictionary_code(dictionary, id);
 
@@ -92,8 +93,8 @@ struct error *file_notes_gather(struct file_notes *files, const struct sources *
             TRY(load(reader, dictionary_string(dictionary, code->identity),
                      &files->by_code.at[id]));
     }
-    if (detail >= DETAIL_LINES && sources->symbolizer)
-        return look_up_missing(files, sources->symbolizer, reader, dictionary);
+    if (detail >= DETAIL_LINES && sources.symbolizer)
+        return look_up_missing(files, sources, reader, dictionary);
     return NULL;
 }
 

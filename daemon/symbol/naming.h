@@ -5,7 +5,7 @@
 
 #include "profile/dictionary.h"
 #include "profile/profile.h"
-#include "query/file_notes.h"
+#include "symbol/file_notes.h"
 
 /* Rewrites the dictionary's frames and stacks, and gives each old stack's new id. Unless it
  * `joins`, stacks that read the same keep ids of their own, which is faster. The caller frees the

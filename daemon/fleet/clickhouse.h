@@ -1,0 +1,70 @@
+/* Talks to ClickHouse over HTTP. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/array.h"
+#include "base/buffer.h"
+#include "base/error.h"
+
+/* What these point to must outlast the server. */
+struct clickhouse_options {
+    const char *url;
+    const char *database;
+    const char *credentials_path; /* may be NULL. It is read for each request */
+    const char *ca_path;          /* NULL for the system's */
+};
+
+/* Where it is. Any thread may use it. */
+struct clickhouse;
+
+MUST_CHECK struct error *clickhouse_create(const struct clickhouse_options *options,
+                                           struct clickhouse **server);
+void clickhouse_destroy(struct clickhouse *server);
+const struct clickhouse_options *clickhouse_options(const struct clickhouse *server);
+
+/* Is asked about once a second while a request runs. An error gives the request up. */
+struct watchdog {
+    struct error *(*check)(const void *context);
+    const void *context;
+};
+
+/* One thread's connection. Its errors are ERROR_CORRUPT if the server will never take those rows,
+ * ERROR_LIMIT if the answer is too large, and otherwise ERROR_UNAVAILABLE or the watchdog's. */
+struct session;
+
+struct session *session_open(const struct clickhouse *server, struct watchdog watchdog);
+void session_close(struct session **session);
+
+#define AUTO_SESSION CLEANUP(session_close)
+
+/* A table of one column that goes with a query, which is how names get there without being SQL. */
+struct attachment {
+    const char *name;
+    const char *type;
+    struct buffer rows;
+};
+
+typedef ARRAY(struct attachment) attachments;
+
+void attachments_deinit(attachments *list);
+
+MUST_CHECK struct error *session_create_database(struct session *session);
+MUST_CHECK struct error *session_execute(struct session *session, const char *statement);
+
+/* The rows are in the order of `columns`. */
+MUST_CHECK struct error *session_insert(struct session *session, const char *table,
+                                        const char *columns, const struct buffer *rows);
+
+/* `query` is what follows SELECT. `attached` may be NULL. `take` reads one row's columns. */
+MUST_CHECK struct error *session_select(struct session *session, const char *query,
+                                        const attachments *attached,
+                                        void (*take)(void *context, struct cursor *row),
+                                        void *context);
+
+/* Whether that is why the last request failed. */
+bool session_lacks_tables(const struct session *session);
+
+/* Of its inserts, as compressed. */
+uint64_t session_sent_bytes(const struct session *session);

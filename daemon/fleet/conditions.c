@@ -1,0 +1,237 @@
+#include "fleet/conditions.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "fleet/wire.h"
+#include "profile/filter.h"
+
+#define LONGEST_BUCKET_MS (5 * MS_PER_MINUTE)
+
+enum {
+    MAX_PREFIX_BYTES = 200,
+    USUAL_BUCKET_MS = 5000
+};
+
+static void put_literal(struct buffer *out, const char *text, size_t max_bytes)
+{
+    buffer_printf(out, "unhex('");
+    for (size_t i = 0; text[i] && i < max_bytes; i++)
+        buffer_printf(out, "%02x", (unsigned char)text[i]);
+    buffer_printf(out, "')");
+}
+
+static struct buffer *attach(struct conditions *conditions, const char *name, const char *type)
+{
+    array_push(&conditions->attached, (struct attachment){name, type});
+    return &conditions->attached.at[conditions->attached.count - 1].rows;
+}
+
+static struct buffer *and_also(struct buffer *condition)
+{
+    buffer_printf(condition, "%s", condition->count ? " AND " : "");
+    return condition;
+}
+
+static bool have_same_key(const char *tag, const char *other)
+{
+    return strncmp(tag, other, strcspn(tag, "=") + 1) == 0;
+}
+
+/* A host must have one of the values that are given for each key. */
+static void choose_tags(struct buffer *out, const json_t *tags)
+{
+    size_t index, other_index;
+    json_t *tag, *other;
+
+    json_array_foreach (tags, index, tag) {
+        const char *joint = " AND (";
+
+        json_array_foreach (tags, other_index, other) {
+            if (!have_same_key(json_string_value(tag), json_string_value(other)))
+                continue;
+            if (other_index < index)
+                break;
+            buffer_printf(out, "%shas(tags, ", joint);
+            put_literal(out, json_string_value(other), SIZE_MAX);
+            buffer_printf(out, ")");
+            joint = " OR ";
+        }
+        if (other_index > index)
+            buffer_printf(out, ")");
+    }
+}
+
+static void choose_buckets(struct conditions *conditions, const struct selector *selector)
+{
+    struct span window = selector->window;
+    int64_t earliest_ms = MAX(window.since_ms - LONGEST_BUCKET_MS, 0);
+    struct buffer *out = &conditions->buckets;
+    size_t index;
+    json_t *host;
+
+    buffer_printf(&conditions->hours, "hour >= %" PRIu32 " AND hour <= %" PRIu32,
+                  wire_hour_of(earliest_ms), wire_hour_of(window.until_ms));
+    buffer_printf(out,
+                  "%s AND kind = '%s' AND since_ms >= %" PRId64 " AND since_ms < %" PRId64
+                  " AND until_ms > %" PRId64,
+                  buffer_string(&conditions->hours), kind_name(selector->kind), earliest_ms,
+                  window.until_ms, window.since_ms);
+    choose_tags(out, selector->tags);
+    if (!selector->hosts)
+        return;
+
+    struct buffer *hosts = attach(conditions, "chosen_hosts", "String");
+    json_array_foreach (selector->hosts, index, host)
+        wire_put_text(hosts, json_string_value(host));
+    buffer_printf(out, " AND host IN chosen_hosts");
+}
+
+struct choice {
+    const struct selector *selector;
+    enum label label;
+    struct buffer *chosen, room;
+};
+
+static void take_text(void *self, struct cursor *row)
+{
+    struct choice *choice = self;
+    const char *text = wire_take_text(row, &choice->room);
+
+    if (filter_takes_text(choice->selector, choice->label, text))
+        wire_put_text(choice->chosen, text);
+}
+
+/* profd itself says which of the fleet's names are meant, so that a selector means what it does on
+ * one host. */
+static struct error *choose_texts(struct conditions *conditions, struct session *session,
+                                  struct choice choice, const char *name, struct buffer *where)
+{
+    const char *column = wire_label_column(choice.label);
+    AUTO_FREE char *query = memory_format("%s FROM labels WHERE %s GROUP BY %s", column,
+                                          buffer_string(&conditions->hours), column);
+
+    choice.chosen = attach(conditions, name, "String");
+    buffer_printf(and_also(where), "%s IN %s", column, name);
+
+    struct error *error = session_select(session, query, NULL, take_text, &choice);
+    buffer_deinit(&choice.room);
+    return error;
+}
+
+static void choose_numbers(struct conditions *conditions, const json_t *numbers, const char *column,
+                           const char *name, struct buffer *where)
+{
+    size_t index;
+    json_t *number;
+
+    if (!numbers)
+        return;
+
+    struct buffer *chosen = attach(conditions, name, "UInt32");
+    json_array_foreach (numbers, index, number)
+        wire_put(chosen, uint32_t, json_integer_value(number));
+    buffer_printf(and_also(where), "%s IN %s", column, name);
+}
+
+static struct error *choose_labels(struct conditions *conditions, struct session *session,
+                                   const struct selector *selector)
+{
+    bool by_line = selector->pids && selector->children;
+    AUTO_BUFFER struct buffer where = {0};
+
+    choose_numbers(conditions, selector->pids, by_line ? "member" : "pid", "chosen_pids", &where);
+    choose_numbers(conditions, selector->uids, "uid", "chosen_uids", &where);
+    if (selector->comms)
+        TRY(choose_texts(conditions, session, (struct choice){selector, LABEL_COMM}, "chosen_comms",
+                         &where));
+    if (selector->threads)
+        TRY(choose_texts(conditions, session, (struct choice){selector, LABEL_THREAD},
+                         "chosen_threads", &where));
+    if (selector->cgroups || selector->units || selector->containers)
+        TRY(choose_texts(conditions, session, (struct choice){selector, LABEL_CGROUP},
+                         "chosen_cgroups", &where));
+    if (where.count)
+        buffer_printf(&conditions->labels,
+                      "label GLOBAL IN (SELECT id FROM labels%s WHERE %s AND %s)",
+                      by_line ? " ARRAY JOIN line AS member" : "",
+                      buffer_string(&conditions->hours), buffer_string(&where));
+    return NULL;
+}
+
+static void take_frame(void *self, struct cursor *row)
+{
+    struct choice *choice = self;
+    uint64_t id = cursor_read(row, uint64_t);
+
+    if (filter_is_function(wire_take_text(row, &choice->room), choice->selector->through))
+        wire_put(choice->chosen, uint64_t, id);
+}
+
+static struct error *choose_stacks(struct conditions *conditions, struct session *session,
+                                   const struct selector *selector)
+{
+    const char *hours = buffer_string(&conditions->hours);
+    AUTO_BUFFER struct buffer query = {0};
+
+    if (selector->mode != MODE_BOTH)
+        buffer_printf(&conditions->shown, "class %% 2 = %d", selector->mode == MODE_KERNEL);
+    if (!selector->through)
+        return NULL;
+    buffer_printf(and_also(&conditions->shown),
+                  "stack GLOBAL IN (SELECT id FROM stacks ARRAY JOIN frame_ids AS frame"
+                  " WHERE %s AND frame IN chosen_frames)",
+                  hours);
+    buffer_printf(&query, "id, name FROM frames WHERE %s AND position(name, ", hours);
+    put_literal(&query, selector->through, MAX_PREFIX_BYTES);
+    buffer_printf(&query, ") = 1 GROUP BY id, name");
+
+    struct choice choice = {selector, .chosen = attach(conditions, "chosen_frames", "UInt64")};
+    struct error *error = session_select(session, buffer_string(&query), NULL, take_frame, &choice);
+    buffer_deinit(&choice.room);
+    return error;
+}
+
+struct error *conditions_make(struct conditions *conditions, struct session *session,
+                              const struct selector *selector)
+{
+    *conditions = (struct conditions){0};
+    choose_buckets(conditions, selector);
+    TRY(choose_labels(conditions, session, selector));
+    return choose_stacks(conditions, session, selector);
+}
+
+void conditions_deinit(struct conditions *conditions)
+{
+    buffer_deinit(&conditions->hours);
+    buffer_deinit(&conditions->buckets);
+    buffer_deinit(&conditions->labels);
+    buffer_deinit(&conditions->shown);
+    attachments_deinit(&conditions->attached);
+}
+
+void conditions_put_rows(struct conditions *conditions, const char *uses, uint64_t one_in,
+                         struct buffer *out)
+{
+    static const char *const arrays[][2] = {
+        {"label_ids", "label"}, {"stack_ids", "stack"}, {"leaf_ids", "leaf"},  {"classes", "class"},
+        {"counts", "hits"},     {"weights", "weight"},  {"spreads", "spread"},
+    };
+    const char *labels = buffer_string(&conditions->labels), *joint = " ARRAY JOIN ";
+
+    buffer_printf(out, " FROM samples%s", one_in == 1 ? " FINAL" : "");
+    for (size_t i = 0; i < COUNT_OF(arrays); i++) {
+        const char *name = arrays[i][1];
+
+        if (strstr(uses, name) || strstr(labels, name) ||
+            strstr(buffer_string(&conditions->shown), name)) {
+            buffer_printf(out, "%s%s AS %s", joint, arrays[i][0], name);
+            joint = ", ";
+        }
+    }
+    if (one_in > 1)
+        buffer_printf(out, " PREWHERE intDiv(since_ms, %d) %% %" PRIu64 " = 0", USUAL_BUCKET_MS,
+                      one_in);
+    buffer_printf(out, " WHERE %s%s%s", buffer_string(&conditions->buckets), *labels ? " AND " : "",
+                  labels);
+}

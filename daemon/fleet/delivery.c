@@ -1,0 +1,264 @@
+#include "fleet/delivery.h"
+
+#include <sys/param.h>
+#include <xxhash.h>
+
+#include "fleet/wire.h"
+#include "profile/cut.h"
+
+enum {
+    ROWS_PER_PART = 256,
+    /* 16 MiB. Beyond that they are forgotten, and sent again. */
+    MAX_SENT_WORDS = 1 << 20,
+};
+
+/* In the order in which they are sent. */
+enum {
+    FRAMES,
+    STACKS,
+    LABELS,
+    SAMPLES,
+    TABLES
+};
+
+static const struct {
+    const char *name, *columns;
+} tables[TABLES] = {
+    {"frames", "hour, sender, id, name, file, line, flags, cut, code, identity, path"},
+    {"stacks", "hour, sender, id, frame_ids"},
+    {"labels", "hour, sender, id, process, exec_count, pid, line, comm, thread, uid, cgroup, host, "
+               "privileged, tid, cause, state, iowait, syscall, wchan, target, episode"},
+    {"samples", "hour, sender, kind, since_ms, bucket, part, until_ms, host, tags, frequency_hz, "
+                "counters, label_ids, stack_ids, leaf_ids, classes, counts, weights, spreads"},
+};
+
+struct delivery {
+    const struct batch *batch;
+    const struct dictionary *dictionary;
+    struct host_tags tags;
+    struct sent_words *sent;
+    struct table new_ids;
+    struct buffer rows[TABLES], word;
+
+    /* By the dictionary's ids. */
+    uint64_t *frame_ids, *stack_ids, *label_ids;
+    uint8_t *cut_of;
+};
+
+void sent_words_forget(struct sent_words *sent)
+{
+    table_clear(&sent->ids);
+    *sent = (struct sent_words){.ids = TABLE_OF(uint64_t)};
+}
+
+static void delivery_deinit(struct delivery *delivery)
+{
+    for (size_t table = 0; table < TABLES; table++)
+        buffer_deinit(&delivery->rows[table]);
+    buffer_deinit(&delivery->word);
+    table_clear(&delivery->new_ids);
+    free(delivery->frame_ids);
+    free(delivery->stack_ids);
+    free(delivery->label_ids);
+    free(delivery->cut_of);
+}
+
+static struct buffer *begin_row(struct delivery *delivery, size_t table)
+{
+    wire_put(&delivery->rows[table], uint32_t, delivery->sent->hour);
+    wire_put(&delivery->rows[table], uint32_t, delivery->sent->sender);
+    return &delivery->rows[table];
+}
+
+/* Begins its row, unless the partition has it. */
+static struct buffer *begin_word(struct delivery *delivery, size_t table, uint64_t id)
+{
+    uint32_t known = delivery->new_ids.count;
+
+    if (table_find(&delivery->sent->ids, &id) || table_intern(&delivery->new_ids, &id) < known)
+        return NULL;
+    wire_put(begin_row(delivery, table), uint64_t, id);
+    return &delivery->rows[table];
+}
+
+/* Its columns are in `word`, and their hash is its id. */
+static uint64_t end_word(struct delivery *delivery, size_t table, enum id_tag tag)
+{
+    uint64_t id = wire_tag(XXH3_64bits(delivery->word.at, delivery->word.count), tag);
+    struct buffer *row = begin_word(delivery, table, id);
+
+    if (row)
+        buffer_put(row, delivery->word.at, delivery->word.count);
+    delivery->word.count = 0;
+    return id;
+}
+
+static void put_string(struct delivery *delivery, uint32_t string)
+{
+    wire_put_text(&delivery->word, dictionary_string(delivery->dictionary, string));
+}
+
+static uint64_t add_frame(struct delivery *delivery, const struct frame *frame)
+{
+    const struct code *code = dictionary_code(delivery->dictionary, frame->code);
+    struct buffer *out = &delivery->word;
+
+    put_string(delivery, frame->name);
+    put_string(delivery, frame->file);
+    wire_put(out, uint32_t, frame->line);
+    wire_put(out, uint8_t, frame->flags);
+    wire_put(out, uint8_t, code->kind == CODE_CUT ? frame->address : 0);
+    wire_put(out, uint8_t, code->kind);
+    /* The others' identities are of one boot or process, and would keep hosts' stacks apart. */
+    put_string(delivery, code->kind == CODE_USER ? code->identity : 0);
+    put_string(delivery, code->path);
+    return end_word(delivery, FRAMES, ID_FRAME);
+}
+
+static void put_task(struct delivery *delivery, const uint32_t *label)
+{
+    const struct dictionary *dictionary = delivery->dictionary;
+    const char *host = dictionary_string(dictionary, label[LABEL_HOST]);
+    struct task_key key = dictionary_task(dictionary, label[LABEL_TASK])->key;
+    uint64_t process[] = {key.boot, key.start_ns, key.pid, XXH3_64bits(host, strlen(host))};
+    AUTO_ARRAY id_list line = {0};
+
+    for (uint32_t task = label[LABEL_TASK]; task; task = dictionary_task(dictionary, task)->parent)
+        array_push(&line, dictionary_task(dictionary, task)->key.pid);
+    wire_put(&delivery->word, uint64_t, XXH3_64bits(process, sizeof process));
+    wire_put(&delivery->word, uint32_t, key.exec_count);
+    wire_put(&delivery->word, uint32_t, key.pid);
+    buffer_put_uleb(&delivery->word, line.count);
+    buffer_put(&delivery->word, line.at, line.count * sizeof *line.at);
+}
+
+static uint64_t add_labels(struct delivery *delivery, const uint32_t *label)
+{
+    put_task(delivery, label);
+    for (enum label which = 0; which < LABEL_COUNT; which++) {
+        if (wire_label_column(which) && label_type_of(which) == LABEL_IS_STRING)
+            put_string(delivery, label[which]);
+        else if (wire_label_column(which))
+            wire_put(&delivery->word, uint32_t, label[which]);
+    }
+    return end_word(delivery, LABELS, ID_CLASS);
+}
+
+static void find_ids(struct delivery *delivery)
+{
+    const struct dictionary *dictionary = delivery->dictionary;
+
+    delivery->frame_ids = memory_alloc(dictionary->frames.count, sizeof(uint64_t));
+    delivery->stack_ids = memory_alloc(dictionary->stacks.count, sizeof(uint64_t));
+    delivery->label_ids = memory_alloc(dictionary->labels.count, sizeof(uint64_t));
+    delivery->cut_of = cut_of_stacks(dictionary);
+    for (uint32_t id = 0; id < dictionary->frames.count; id++)
+        delivery->frame_ids[id] = add_frame(delivery, dictionary_frame(dictionary, id));
+    for (uint32_t id = 1; id < dictionary->labels.count; id++)
+        delivery->label_ids[id] = add_labels(delivery, dictionary_labels(dictionary, id)->of);
+
+    delivery->stack_ids[0] = wire_tag(0, ID_STACK);
+    for (uint32_t id = 1; id < dictionary->stacks.count; id++) {
+        const struct stack *stack = dictionary_stack(dictionary, id);
+        uint64_t pair[] = {delivery->stack_ids[stack->caller], delivery->frame_ids[stack->frame]};
+
+        delivery->stack_ids[id] = wire_tag(XXH3_64bits(pair, sizeof pair), ID_STACK);
+    }
+}
+
+static void add_stack(struct delivery *delivery, uint32_t id)
+{
+    struct buffer *row = begin_word(delivery, STACKS, delivery->stack_ids[id]);
+    struct buffer *frames = &delivery->word;
+
+    if (!row)
+        return;
+    for (; id; id = dictionary_stack(delivery->dictionary, id)->caller)
+        wire_put(frames, uint64_t,
+                 delivery->frame_ids[dictionary_stack(delivery->dictionary, id)->frame]);
+    buffer_put_uleb(row, frames->count / sizeof(uint64_t));
+    buffer_put(row, frames->at, frames->count);
+    frames->count = 0;
+}
+
+static void put_arrays(struct delivery *delivery, struct buffer *out, const struct row *rows,
+                       size_t count)
+{
+    const struct dictionary *dictionary = delivery->dictionary;
+
+#define PUT_ARRAY(type, value)                                    \
+    buffer_put_uleb(out, count);                                  \
+    for (const struct row *row = rows; row < rows + count; row++) \
+    wire_put(out, type, value)
+
+    PUT_ARRAY(uint64_t, delivery->label_ids[row->key.labels]);
+    PUT_ARRAY(uint64_t, delivery->stack_ids[row->key.stack]);
+    PUT_ARRAY(uint64_t, delivery->frame_ids[dictionary_stack(dictionary, row->key.stack)->frame]);
+    PUT_ARRAY(uint8_t, 2 * delivery->cut_of[row->key.stack] +
+                           (dictionary_leaf_kind(dictionary, row->key.stack) == CODE_KERNEL));
+    PUT_ARRAY(uint32_t, row->amount.samples);
+    PUT_ARRAY(uint64_t, row->amount.weight);
+    PUT_ARRAY(float, row->amount.variance /
+                         MAX((double)row->amount.weight * (double)row->amount.weight, 1));
+}
+
+static void add_profile(struct delivery *delivery, const struct batch_bucket *bucket,
+                        enum profile_kind kind)
+{
+    const struct spool_stretch *stretch = &delivery->batch->stretch;
+    size_t count = bucket->rows[kind].count;
+
+    array_each (row, &bucket->rows[kind])
+        add_stack(delivery, row->key.stack);
+    for (size_t first = 0; first == 0 || first < count; first += ROWS_PER_PART) {
+        struct buffer *out = begin_row(delivery, SAMPLES);
+
+        wire_put_text(out, kind_name(kind));
+        wire_put(out, uint64_t, bucket->span.since_ms);
+        wire_put(out, uint64_t, XXH3_64bits_withSeed(&bucket->id, sizeof bucket->id, stretch->run));
+        wire_put(out, uint32_t, first / ROWS_PER_PART);
+        wire_put(out, uint64_t, bucket->span.until_ms);
+        wire_put_text(out, stretch->host);
+        buffer_put_uleb(out, delivery->tags.count);
+        for (size_t i = 0; i < delivery->tags.count; i++)
+            wire_put_text(out, delivery->tags.at[i]);
+        wire_put(out, uint32_t, bucket->frequencies_hz[kind]);
+        buffer_put_uleb(out, first ? 0 : COUNTER_COUNT);
+        buffer_put(out, bucket->counters, first ? 0 : sizeof bucket->counters);
+        put_arrays(delivery, out, count ? bucket->rows[kind].at + first : NULL,
+                   MIN(count - first, (size_t)ROWS_PER_PART));
+    }
+}
+
+static void turn_to_partition(struct sent_words *sent, const struct spool_stretch *stretch)
+{
+    uint32_t hour = wire_hour_of(stretch->since_ms);
+    uint32_t sender = (uint32_t)XXH3_64bits(stretch->host, strlen(stretch->host));
+
+    if (hour != sent->hour || sender != sent->sender || sent->ids.count > MAX_SENT_WORDS)
+        sent_words_forget(sent);
+    sent->hour = hour;
+    sent->sender = sender;
+}
+
+struct error *delivery_send(struct session *session, const struct batch *batch,
+                            struct host_tags tags, struct sent_words *sent)
+{
+    CLEANUP(delivery_deinit)
+    struct delivery delivery = {batch, &batch->dictionary, tags, sent, TABLE_OF(uint64_t)};
+
+    turn_to_partition(sent, &batch->stretch);
+    find_ids(&delivery);
+    array_each (bucket, &batch->buckets) {
+        for (enum profile_kind kind = 0; kind < PROFILE_KIND_COUNT; kind++) {
+            if (bucket->frequencies_hz[kind])
+                add_profile(&delivery, bucket, kind);
+        }
+    }
+    for (size_t table = 0; table < TABLES; table++)
+        TRY(session_insert(session, tables[table].name, tables[table].columns,
+                           &delivery.rows[table]));
+    for (uint32_t i = 0; i < delivery.new_ids.count; i++)
+        table_intern(&sent->ids, table_at(&delivery.new_ids, i));
+    return NULL;
+}

@@ -1,0 +1,272 @@
+#include "fleet/shipper.h"
+
+#include <malloc.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/param.h>
+
+#include "base/log.h"
+#include "base/thread.h"
+#include "fleet/tables.h"
+
+#define MAX_INTERVAL_NS (10 * NS_PER_S)
+#define MAX_BACKOFF_NS (30 * NS_PER_S)
+#define PRUNE_INTERVAL_NS (3600 * NS_PER_S)
+#define FAREWELL_NS (3 * NS_PER_S)
+
+/* Looking lines up ahead of the symbolizer's own pace may take this much at once, and this part of
+ * the time in the long run. */
+#define LOOKUP_RESERVE_NS (10 * NS_PER_S)
+#define LOOKUP_PARTS 200
+
+enum {
+    MAX_BATCH_BUCKETS = 12
+};
+
+struct shipper {
+    struct shipper_options options;
+    pthread_t thread;
+    _Atomic int64_t deadline_ns; /* 0 until it is told to stop */
+
+    /* The thread's own. */
+    struct session *session;
+    char *destination;
+    struct spool_cursor cursor;
+    bool has_cursor;
+    struct sent_words sent;
+    int64_t suspects_until; /* one of the buckets up to this is refused, so they go singly */
+    int64_t lookups_paid_ns, prune_ns;
+
+    pthread_mutex_t lock;
+    pthread_cond_t told_to_stop;
+    struct shipper_health health;
+    int64_t behind_since_ms;
+};
+
+static struct error *check_deadline(const void *self)
+{
+    int64_t deadline_ns = ((const struct shipper *)self)->deadline_ns;
+
+    return deadline_ns && clock_monotonic_ns() > deadline_ns
+               ? error_create(ERROR_UNAVAILABLE, "profd is stopping")
+               : NULL;
+}
+
+static struct error *name_batch(struct shipper *shipper, struct batch *batch)
+{
+    int64_t before_ns = clock_monotonic_ns();
+    int64_t paid_ns = MAX(shipper->lookups_paid_ns, before_ns - LOOKUP_PARTS * LOOKUP_RESERVE_NS);
+    bool looks_up = paid_ns < before_ns && !shipper->deadline_ns;
+
+    TRY(batch_name(batch, (struct note_sources){shipper->options.store,
+                                                looks_up ? shipper->options.symbolizer : NULL,
+                                                .only_new_addresses = true}));
+    shipper->lookups_paid_ns =
+        paid_ns + looks_up * LOOKUP_PARTS * (clock_monotonic_ns() - before_ns);
+    return NULL;
+}
+
+static struct error *send_batch(struct shipper *shipper, const struct batch *batch)
+{
+    struct error *error =
+        delivery_send(shipper->session, batch, shipper->options.tags, &shipper->sent);
+
+    if (!error || !session_lacks_tables(shipper->session))
+        return error;
+    error_destroy(error);
+    sent_words_forget(&shipper->sent);
+    TRY(error_prefix(tables_create(shipper->session), "cannot create the tables"));
+    return delivery_send(shipper->session, batch, shipper->options.tags, &shipper->sent);
+}
+
+static void note_waiting(struct shipper *shipper, const struct spool_stretch *stretch)
+{
+    LOCK_SCOPE(&shipper->lock);
+
+    shipper->health.waiting_buckets = (uint64_t)stretch->waiting;
+    if (stretch->first)
+        shipper->behind_since_ms = stretch->since_ms;
+}
+
+/* Takes the refusal, which may be NULL. */
+static void note_dealt_with(struct shipper *shipper, const struct batch *batch,
+                            struct error *refusal)
+{
+    struct shipper_health *health = &shipper->health;
+    int64_t expected = MAX(shipper->cursor.bucket + 1, shipper->cursor.first_new);
+    int64_t expired = MAX(batch->stretch.first - expected, 0);
+    LOCK_SCOPE(&shipper->lock);
+
+    if (expired)
+        log_warning("%lld buckets expired before they could be shipped", (long long)expired);
+    if (refusal) {
+        log_warning("a bucket is left out of the fleet: %s", refusal->message);
+        snprintf(health->refusal, sizeof health->refusal, "%s", refusal->message);
+    }
+    health->expired_buckets += (uint64_t)expired;
+    health->refused_buckets += batch->damaged_buckets;
+    *(error_dismiss(refusal) ? &health->refused_buckets : &health->shipped_buckets) +=
+        batch->buckets.count;
+    health->waiting_buckets -= (uint64_t)(batch->stretch.last - batch->stretch.first + 1);
+    if (batch->buckets.count)
+        shipper->behind_since_ms = batch->buckets.at[batch->buckets.count - 1].span.until_ms;
+}
+
+static struct error *ship_next(struct shipper *shipper, bool *has_more)
+{
+    struct store *store = shipper->options.store;
+    CLEANUP(batch_deinit) struct batch batch;
+    const struct spool_stretch *stretch = &batch.stretch;
+
+    TRY(batch_read(&batch, store, shipper->cursor.bucket,
+                   shipper->cursor.bucket < shipper->suspects_until ? 1 : MAX_BATCH_BUCKETS));
+    note_waiting(shipper, stretch);
+    *has_more = stretch->first;
+    if (!stretch->first)
+        return NULL;
+    TRY(name_batch(shipper, &batch));
+
+    struct error *error = send_batch(shipper, &batch);
+    if (error && error->code != ERROR_CORRUPT)
+        return error;
+    if (error && stretch->last > stretch->first) {
+        shipper->suspects_until = stretch->last;
+        error_destroy(error);
+        return NULL;
+    }
+    note_dealt_with(shipper, &batch, error);
+    *has_more = stretch->waiting > stretch->last - stretch->first + 1;
+    shipper->cursor.bucket = stretch->last;
+    /* A cursor that is behind only makes the next start send some buckets again. */
+    error_destroy(spool_save_cursor(store, shipper->destination, shipper->cursor));
+    return NULL;
+}
+
+static void prune_if_due(struct shipper *shipper)
+{
+    if (clock_monotonic_ns() < shipper->prune_ns || shipper->deadline_ns)
+        return;
+    shipper->prune_ns = clock_monotonic_ns() + PRUNE_INTERVAL_NS;
+
+    struct error *error =
+        tables_prune(shipper->session, clickhouse_options(shipper->options.server)->database,
+                     shipper->options.retention_ms);
+    if (error)
+        log_warning("cannot drop the fleet's old partitions: %s", error->message);
+    error_destroy(error);
+}
+
+static struct error *catch_up(struct shipper *shipper)
+{
+    if (!shipper->has_cursor) {
+        TRY(spool_load_cursor(shipper->options.store, shipper->destination, &shipper->cursor));
+        error_destroy(
+            spool_save_cursor(shipper->options.store, shipper->destination, shipper->cursor));
+        shipper->has_cursor = true;
+    }
+    for (bool has_more = true; has_more;) {
+        TRY(check_deadline(shipper));
+        TRY(ship_next(shipper, &has_more));
+    }
+    if (shipper->cursor.bucket)
+        prune_if_due(shipper);
+    return NULL;
+}
+
+/* Takes the error. Returns whether there was one. */
+static bool settle(struct shipper *shipper, struct error *error)
+{
+    LOCK_SCOPE(&shipper->lock);
+    struct shipper_health *health = &shipper->health;
+
+    if (error && !health->problem[0])
+        log_warning("cannot ship, and will catch up: %s", error->message);
+    if (!error && health->problem[0])
+        log_info("shipping again");
+    snprintf(health->problem, sizeof health->problem, "%s", error ? error->message : "");
+    health->failures += error != NULL;
+    health->sent_bytes = session_sent_bytes(shipper->session);
+    return error_dismiss(error);
+}
+
+/* For between half of that and all of it, so that a fleet which has failed together does not come
+ * back together. Returns false if it is told to stop. */
+static bool rest(struct shipper *shipper, int64_t longest_ns)
+{
+    int64_t due_ns = clock_monotonic_ns() + longest_ns -
+                     arc4random_uniform((uint32_t)(longest_ns / NS_PER_MS / 2)) * NS_PER_MS;
+    LOCK_SCOPE(&shipper->lock);
+
+    while (!shipper->deadline_ns &&
+           clock_wait_until(&shipper->told_to_stop, &shipper->lock, due_ns))
+        continue;
+    return !shipper->deadline_ns;
+}
+
+static void wait_for_last_bucket(struct shipper *shipper)
+{
+    while (store_health(shipper->options.store).queued_buckets &&
+           !error_dismiss(check_deadline(shipper)))
+        nanosleep(&(struct timespec){0, 10 * NS_PER_MS}, NULL);
+}
+
+static void *shipper_main(void *self)
+{
+    struct shipper *shipper = self;
+    int64_t usual_ns = MIN(2 * shipper->options.bucket_ms * NS_PER_MS, MAX_INTERVAL_NS),
+            rest_ns = 0;
+    bool has_failed;
+
+    do {
+        has_failed = settle(shipper, catch_up(shipper));
+        rest_ns = has_failed ? MIN(MAX(2 * rest_ns, usual_ns), MAX_BACKOFF_NS) : usual_ns;
+        malloc_trim(0);
+    } while (rest(shipper, rest_ns));
+
+    if (!has_failed) {
+        wait_for_last_bucket(shipper);
+        settle(shipper, catch_up(shipper));
+    }
+    return NULL;
+}
+
+struct shipper *shipper_start(const struct shipper_options *options)
+{
+    const struct clickhouse_options *server = clickhouse_options(options->server);
+    struct shipper *shipper = memory_new(struct shipper);
+
+    *shipper = (struct shipper){
+        .options = *options,
+        .session = session_open(options->server, (struct watchdog){check_deadline, shipper}),
+        .destination = memory_format("%s %s", server->url, server->database),
+        .lookups_paid_ns = INT64_MIN,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .told_to_stop = PTHREAD_COND_INITIALIZER,
+        .behind_since_ms = clock_wall_ms(),
+    };
+    sent_words_forget(&shipper->sent);
+    shipper->thread = thread_start("profd-ship", shipper_main, shipper);
+    return shipper;
+}
+
+void shipper_stop(struct shipper *shipper)
+{
+    pthread_mutex_lock(&shipper->lock);
+    shipper->deadline_ns = clock_monotonic_ns() + FAREWELL_NS;
+    pthread_cond_signal(&shipper->told_to_stop);
+    pthread_mutex_unlock(&shipper->lock);
+    pthread_join(shipper->thread, NULL);
+    session_close(&shipper->session);
+    sent_words_forget(&shipper->sent);
+    free(shipper->destination);
+    free(shipper);
+}
+
+struct shipper_health shipper_health(struct shipper *shipper)
+{
+    LOCK_SCOPE(&shipper->lock);
+    struct shipper_health health = shipper->health;
+
+    health.lag_ms = MAX(clock_wall_ms() - shipper->behind_since_ms, 0);
+    return health;
+}

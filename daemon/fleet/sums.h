@@ -1,0 +1,30 @@
+/* Has ClickHouse add the selected rows up, as far as a report can bear. */
+#pragma once
+
+#include "fleet/conditions.h"
+#include "profile/dictionary.h"
+#include "profile/profile.h"
+
+struct sum_wishes {
+    uint32_t labels; /* a bit for each that must be kept apart */
+    bool without_stacks;
+    bool whole;      /* otherwise, of very many stacks, the light ones keep only their leaf */
+    int64_t step_ms; /* 0 if time does not matter */
+};
+
+struct sum {
+    int64_t step;
+    uint32_t labels;
+    uint64_t what; /* an id of any tag */
+    struct amount amount;
+};
+
+struct sums {
+    ARRAY(struct sum) rows;
+    uint32_t pooled_processes; /* how many TASK_POOLED stands for */
+};
+
+/* Their labels go into the dictionary. The caller deinits the rows, even if this fails. */
+MUST_CHECK struct error *sums_read(struct sums *sums, struct session *session,
+                                   struct conditions *conditions, struct sum_wishes wishes,
+                                   struct dictionary *dictionary);

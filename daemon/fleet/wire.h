@@ -1,0 +1,60 @@
+/* The values of schema/clickhouse.sql, and ClickHouse's RowBinary format for them. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "profile/dictionary.h"
+
+/* An id's lowest bits say what it is of, so that one column can sum by all of them. */
+enum id_tag {
+    ID_CLASS,
+    ID_STACK,
+    ID_FRAME,
+    ID_HIDDEN_CLASS,
+    ID_TAGS
+};
+
+static inline uint64_t wire_tag(uint64_t hash, enum id_tag tag)
+{
+    return hash - hash % ID_TAGS + tag;
+}
+
+static inline uint32_t wire_hour_of(int64_t time_ms)
+{
+    return (uint32_t)(time_ms / MS_PER_HOUR);
+}
+
+/* The column of the table `labels`. The task has several, and the rest have none. */
+static inline const char *wire_label_column(enum label label)
+{
+    static const char *const columns[LABEL_COUNT] = {
+        [LABEL_COMM] = "comm",     [LABEL_THREAD] = "thread",   [LABEL_UID] = "uid",
+        [LABEL_CGROUP] = "cgroup", [LABEL_HOST] = "host",       [LABEL_PRIVILEGED] = "privileged",
+        [LABEL_TID] = "tid",       [LABEL_CAUSE] = "cause",     [LABEL_STATE] = "state",
+        [LABEL_IOWAIT] = "iowait", [LABEL_SYSCALL] = "syscall", [LABEL_WCHAN] = "wchan",
+        [LABEL_TARGET] = "target", [LABEL_EPISODE] = "episode",
+    };
+
+    return columns[label];
+}
+
+/* Numbers are little-endian, as the machine's are. */
+#define wire_put(out, type, value) buffer_put(out, &(type){(type)(value)}, sizeof(type))
+
+static inline void wire_put_text(struct buffer *out, const char *text)
+{
+    size_t length = strlen(text);
+
+    buffer_put_uleb(out, length);
+    buffer_put(out, text, length);
+}
+
+/* It lasts until `room` is used again. */
+static inline const char *wire_take_text(struct cursor *in, struct buffer *room)
+{
+    room->count = 0;
+    buffer_take_sized(room, in);
+    return buffer_string(room);
+}

@@ -1,0 +1,91 @@
+#include "store/spool.h"
+
+#include <stdio.h>
+#include <xxhash.h>
+
+#include "store/access.h"
+
+struct error *spool_load_cursor(struct store *store, const char *destination,
+                                struct spool_cursor *cursor)
+{
+    struct sql sql;
+
+    store_connect(store, &sql);
+    *cursor =
+        (struct spool_cursor){0, sql_run(&sql, "SELECT max(last_bucket) FROM dictionaries") + 1};
+
+    sqlite3_stmt *row = sql_query(
+        &sql, "SELECT bucket, first_new FROM shipping WHERE destination = ?", SQL_STR(destination));
+    while (sql_next(&sql, row))
+        *cursor = (struct spool_cursor){sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1)};
+    return store_disconnect(store, &sql);
+}
+
+struct saving {
+    const char *destination;
+    struct spool_cursor cursor;
+};
+
+static struct error *save(struct sql *sql, struct store_limits limits, void *context)
+{
+    const struct saving *saving = context;
+
+    sql_run(sql, "REPLACE INTO shipping VALUES (?, ?, ?)", SQL_STR(saving->destination),
+            SQL_INT(saving->cursor.bucket), SQL_INT(saving->cursor.first_new));
+    return NULL;
+}
+
+struct error *spool_save_cursor(struct store *store, const char *destination,
+                                struct spool_cursor cursor)
+{
+    return store_change(store, save, &(struct saving){destination, cursor});
+}
+
+/* Returns its dictionary. */
+static int64_t find_stretch(struct sql *sql, int64_t after, unsigned max_buckets,
+                            struct spool_stretch *stretch)
+{
+    int64_t dictionary = 0;
+    sqlite3_stmt *row =
+        sql_query(sql,
+                  "SELECT b.id, b.since_ms, d.id, r.host, r.boot, r.started_ms FROM buckets b"
+                  " JOIN dictionaries d ON d.id = b.dictionary JOIN runs r ON r.id = d.run"
+                  " WHERE b.id > ? ORDER BY b.id LIMIT 1",
+                  SQL_INT(after));
+
+    *stretch = (struct spool_stretch){0};
+    while (sql_next(sql, row)) {
+        int64_t run[] = {sqlite3_column_int64(row, 4), sqlite3_column_int64(row, 5)};
+
+        stretch->first = sqlite3_column_int64(row, 0);
+        stretch->since_ms = sqlite3_column_int64(row, 1);
+        dictionary = sqlite3_column_int64(row, 2);
+        snprintf(stretch->host, sizeof stretch->host, "%s", sql_column_text(row, 3));
+        stretch->run = XXH3_64bits_withSeed(run, sizeof run,
+                                            XXH3_64bits(stretch->host, strlen(stretch->host)));
+    }
+    stretch->last = sql_run(sql,
+                            "SELECT max(id) FROM buckets WHERE dictionary = ? AND id < ?"
+                            " AND since_ms < ?",
+                            SQL_INT(dictionary), SQL_INT(stretch->first + max_buckets),
+                            SQL_INT((stretch->since_ms / MS_PER_HOUR + 1) * MS_PER_HOUR));
+    if (stretch->first)
+        stretch->waiting = sql_run(sql, "SELECT max(id) FROM buckets") - stretch->first + 1;
+    return dictionary;
+}
+
+struct error *spool_read(struct store *store, int64_t after, unsigned max_buckets,
+                         struct spool_stretch *stretch, struct bucket_visitor visitor)
+{
+    struct sql sql;
+
+    store_connect(store, &sql);
+    sql_script(&sql, "BEGIN");
+
+    int64_t dictionary = find_stretch(&sql, after, max_buckets, stretch);
+    struct selection selection = {
+        {stretch->since_ms, INT64_MAX}, ALL_KINDS, stretch->last + 1, visitor};
+    if (stretch->first)
+        select_dictionary(&sql, &selection, dictionary);
+    return store_disconnect(store, &sql);
+}

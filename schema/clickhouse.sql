@@ -1,0 +1,75 @@
+-- A fleet's tables on one ClickHouse server. profd runs this itself when it finds one missing.
+-- Keep to what both 18.16 and current releases accept, and to no semicolon inside a statement.
+--
+-- Every row can be sent again: it then has the same key, and counts once. Each hour is a partition
+-- with all the words that its samples use, so it can be dropped by itself. `hour` counts from the
+-- Unix epoch, `sender` is a hash of the host's name, and each id is a hash of what it stands for.
+
+-- Up to 256 rows of one profile of one bucket. Read it with FINAL.
+CREATE TABLE IF NOT EXISTS samples (
+    hour         UInt32,
+    sender       UInt32,
+    kind         String,
+    since_ms     UInt64,
+    bucket       UInt64,
+    part         UInt32,
+    until_ms     UInt64,
+    host         String,
+    tags         Array(String),  -- the host's labels, as KEY=VALUE
+    frequency_hz UInt32,
+    counters     Array(UInt64),  -- in part 0, ordered as in the table `counters` of the history
+    label_ids    Array(UInt64),
+    stack_ids    Array(UInt64),
+    leaf_ids     Array(UInt64),  -- frames
+    classes      Array(UInt8),   -- 1 if the leaf is the kernel's, plus twice why the stack was cut
+    counts       Array(UInt32),
+    weights      Array(UInt64),
+    spreads      Array(Float32)  -- the samples' squared weights, summed, over the row's
+) ENGINE = ReplacingMergeTree PARTITION BY hour ORDER BY (kind, since_ms, bucket, part)
+SETTINGS index_granularity = 256;
+
+CREATE TABLE IF NOT EXISTS labels (
+    hour       UInt32,
+    sender     UInt32,
+    id         UInt64,
+    process    UInt64,
+    exec_count UInt32,
+    pid        UInt32,
+    line       Array(UInt32),  -- its pid, and its ancestors'
+    comm       String,
+    thread     String,
+    uid        UInt32,
+    cgroup     String,
+    host       String,
+    privileged UInt32,
+    tid        UInt32,
+    cause      UInt32,
+    state      String,
+    iowait     UInt32,
+    syscall    String,
+    wchan      String,
+    target     String,
+    episode    UInt32
+) ENGINE = ReplacingMergeTree PARTITION BY hour ORDER BY id;
+
+CREATE TABLE IF NOT EXISTS stacks (
+    hour      UInt32,
+    sender    UInt32,
+    id        UInt64,
+    frame_ids Array(UInt64)  -- from the leaf to the root
+) ENGINE = ReplacingMergeTree PARTITION BY hour ORDER BY id
+SETTINGS index_granularity = 128;
+
+CREATE TABLE IF NOT EXISTS frames (
+    hour     UInt32,
+    sender   UInt32,
+    id       UInt64,
+    name     String,
+    file     String,
+    line     UInt32,
+    flags    UInt8,   -- 1 inferred, 2 inlined, 4 unnamed
+    cut      UInt8,   -- of the mark at the root of an unfinished stack
+    code     UInt8,   -- 0 user, 1 kernel, 2 such a mark, 3 Python, 4 made at run time
+    identity String,  -- of the object
+    path     String
+) ENGINE = ReplacingMergeTree PARTITION BY hour ORDER BY id;

@@ -1,0 +1,175 @@
+"""Three daemons ship to two shards, and the fleet's answers are the sums of theirs."""
+import contextlib
+import gzip
+import os
+import shutil
+from types import SimpleNamespace
+
+import pytest
+
+from harness.basics import PROFCTL, as_user, run
+from harness.clickhouse import two_shards
+from harness.figures import rows_by, warning_codes
+from harness.fleet import Host, assert_sum_of_hosts, shipped_window, totals
+from harness.schema import validate
+from harness.waits import Waiters
+
+ODD_NAMES = [b"a'); DROP--", b'q"\\\n\t{x}', b"\xff\xfe\x1b[31m", "é€😀 <b>".encode(), b"%_;"]
+ODD_HOST = "it's \\ \"c\""
+
+
+@pytest.fixture(scope="module")
+def scene(shared_lab, workloads):
+    with contextlib.ExitStack() as stack:
+        shards = stack.enter_context(two_shards(shared_lab.folder))
+        hosts = [Host(stack, workloads, name, shard.url, "--wait-frequency", 20,
+                      "--label", f"zone={zone}", "--label", f"role={role}")
+                 for name, shard, zone, role in [("a", shards[0], "east", "web"),
+                                                 ("b", shards[1], "east", "db"),
+                                                 (ODD_HOST, shards[0], "we'st", "db")]]
+        a, b, c = hosts
+        cgroup = a.lab.make_cgroup().child("web.service")
+        Waiters(b.lab, "flock", "mutex")
+        shell = a.lab.run(*cgroup.enter(), "sh", "-c", '"$0" 0.3; true', a.lab.build("split"))
+        b.run("split", 0.2)
+        b.run("reader", 0.2)
+        c.run("spin", 0.04, *ODD_NAMES)
+        window = shipped_window(*hosts)
+        asker = shared_lab.start_daemon("--serve-only", "--fleet-url", shards[1].url,
+                                        "--listen", "127.0.0.1:0")
+        yield SimpleNamespace(shards=shards, hosts=hosts, asker=asker, window=window, shell=shell,
+                              ask=lambda *question: asker.ask(*question, *window, "--fleet"))
+
+
+def test_each_shard_has_some_of_the_hosts(scene):
+    counts = [int(shard.sql("SELECT uniqExact(host) FROM profd_shard.samples"))
+              for shard in scene.shards]
+    assert sorted(counts) == [1, 2]
+    assert not scene.asker.database.exists(), "it answers with no history of its own"
+
+
+@pytest.mark.parametrize("question, keys, value", [
+    (["top"], ["function", "object"], "self_samples"),
+    (["top"], ["function", "object"], "total_samples"),
+    (["top", "--by", "line"], ["function", "file", "line"], "self_samples"),
+    (["top", "--by", "thread"], ["thread"], "self_samples"),
+    (["top", "--by", "host"], ["host"], "self_samples"),
+    (["top", "--through", "outer"], ["function"], "total_samples"),
+    (["top", "--mode", "kernel"], ["function"], "self_samples"),
+    (["top", "--comm", "split", "--comm", "reader"], ["function"], "self_samples"),
+    (["top", "--unit", "web"], ["function"], "self_samples"),
+    (["ps"], ["pid", "comm", "uid", "cgroup"], "samples"),
+    (["stacks"], ["pid", "comm", "frames", "cut"], "samples"),
+    (["waits", "--by", "cause,syscall,target"], ["cause", "syscall", "target"], "samples"),
+], ids=str)
+def test_it_is_the_sum_of_the_hosts(scene, question, keys, value):
+    answer = assert_sum_of_hosts(scene.asker, scene.hosts, [*question, *scene.window], *keys,
+                                 value=value)
+    validate(answer, question[0])
+    assert answer["subject"]["hosts"] == 3
+
+
+@pytest.mark.parametrize("question", [["callers", "outer"], ["origins"], ["tree"],
+                                      ["top", "--through", "sixty"], ["ps", "--mode", "user"]],
+                         ids=str)
+def test_narrowed_to_one_host_it_says_what_that_host_says(scene, question):
+    fleet = scene.ask(*question, "--host", "b")
+    own = scene.hosts[1].daemon.ask(*question, *scene.window)
+
+    assert fleet["samples"] == own["samples"] > 0
+    assert fleet["subject"] == {**own["subject"], "hosts": 1}
+    for key in ("shown", "complete", "kernel_seconds", "recorded_seconds"):
+        assert fleet["quality"][key] == pytest.approx(own["quality"][key])
+    for key in ("rows", "callers", "callees"):
+        assert sorted(row.get("samples", 0) for row in fleet.get(key, [])) == \
+            sorted(row.get("samples", 0) for row in own.get(key, []))
+
+
+@pytest.mark.parametrize("options, names", [
+    (["--label", "zone=east"], {"a", "b"}),
+    (["--label", "zone=east", "--label", "role=db"], {"b"}),
+    (["--label", "zone=east", "--label", "role=db", "--label", "zone=we'st"], {"b", ODD_HOST}),
+    (["--host", ODD_HOST, "--host", "a"], {"a", ODD_HOST}),
+    (["--host", "' OR 1 --"], set()),
+], ids=str)
+def test_hosts_are_chosen_by_name_and_label(scene, options, names):
+    assert set(rows_by(scene.ask("top", "--by", "host", *options), "host")) == names
+    assert set(rows_by(scene.ask("ps", *options), "host")) == names
+
+
+def test_odd_names_stay_text_and_select(scene):
+    shown = [row["thread"] for row in scene.hosts[2].daemon.ask("top", "--by", "thread",
+                                                                "--through", "hot")["rows"]]
+    assert len(shown) == len(ODD_NAMES)
+    for name in shown:
+        question = ["top", "--by", "thread", "--thread", name, *scene.window]
+        assert_sum_of_hosts(scene.asker, scene.hosts[2:], question, "thread", value="self_samples")
+    assert scene.ask("top", "--through", "x'); DROP TABLE samples; --")["samples"] == 0
+    assert "\x1b" not in scene.asker.profctl("ps", "--fleet", *scene.window).stdout
+
+
+def test_children(scene):
+    question = ["ps", "--pid", scene.shell.pid, "--children", *scene.window]
+    assert "split" in rows_by(assert_sum_of_hosts(scene.asker, scene.hosts, question, "pid"), "comm")
+
+
+def test_the_timeline_adds_the_hosts_cores_up(scene):
+    answer = scene.ask("timeline", "--by", "host", "--step", "2s")
+    validate(answer, "timeline")
+
+    assert set(answer["groups"]) == {"a", "b", ODD_HOST}
+    assert sum(point["samples"] for point in answer["points"]) == scene.ask("top")["samples"]
+    assert all(point["recorded_seconds"] <= 2 for point in answer["points"])
+    assert max(point["waiting"] or 0 for point in answer["points"]) >= 2
+
+
+def test_diff_between_hosts(scene):
+    answer = scene.ask("diff", "--label", "role=web", "--base-host", ODD_HOST, "--sort", "total")
+    rows = rows_by(answer, "function")
+    assert rows["sixty"]["total_significant"] and rows["hot"]["total_significant"]
+
+
+def test_exports_and_the_api(scene):
+    folded = scene.asker.profctl("export", "--fleet", *scene.window).stdout
+    assert "main;cycle;sixty" in folded
+    token = scene.asker.ask("ui")["token"]
+    pulled = scene.asker.get("/debug/pprof/profile?since=10m&fleet&label=role=db", token=token)
+    assert b"read_zeros" in gzip.decompress(pulled.body)
+
+
+@pytest.mark.parametrize("question, complaint", [
+    (["annotate", "sixty", "--fleet"], "on that host"),
+    (["export", "--fleet", "--format", "db", "--output", os.devnull], "one host's"),
+    (["top", "--label", "zone=east"], "add --fleet"),
+])
+def test_what_a_fleet_cannot_answer_is_refused(scene, question, complaint):
+    assert complaint in scene.asker.profctl(*question, status=2).stderr
+
+
+def test_it_needs_full_rights(scene, shared_lab):
+    done = run(*as_user(61001), shutil.copy(PROFCTL, shared_lab.folder), "top", "--fleet",
+               "--socket", scene.asker.socket, status=1)
+    assert "no permission" in done.stderr and done.stdout == ""
+
+
+def test_very_many_stacks_are_folded_with_exact_self_times(scene):
+    """They are copies of a real bucket's rows, under stacks that do not exist."""
+    shard = scene.shards[0]
+    shard.sql("""INSERT INTO samples SELECT hour, sender, 'cycles', since_ms, bucket + number, part,
+        until_ms, host, tags, frequency_hz, counters, label_ids,
+        arrayMap(id -> if(number = 0, id, id + 4 * number), stack_ids), leaf_ids, classes, counts,
+        arrayMap(weight -> if(number = 0, 1000000 * weight, weight), weights), spreads
+        FROM profd_shard.samples FINAL ARRAY JOIN range(5000) AS number
+        WHERE kind = 'cpu' AND length(counts) > 0""", "profd")
+    many = scene.ask("top", "--kind", "cycles")
+    hosts = [word for host in rows_by(scene.ask("top", "--kind", "cycles", "--by", "host"), "host")
+             for word in ("--host", host)]
+    real = totals(scene.ask("top", *hosts), "function", value="self_samples")
+
+    assert "folded_stacks" in warning_codes(many)
+    folded = totals(many, "function", value="self_samples")
+    unknown = folded.pop(("[unknown]",))
+    assert unknown < 50000 * max(real.values())
+    assert all(real[key] <= count <= 5000 * real[key] for key, count in folded.items())
+    assert sum(folded.values()) + unknown == 5000 * sum(real.values())
+    assert rows_by(many, "function")["main"]["total_share"] > 0.5, "the heavy stacks are whole"
