@@ -2,13 +2,14 @@
 # Installs what is missing on Debian or Ubuntu, builds profd in ./build, and does one more thing.
 set -eu
 
-BUILD_PACKAGES="autoconf automake bpftool clang gcc libbpf-dev libc6-dev libdebuginfod-dev libdw-dev
+BUILD_PACKAGES="autoconf automake bpftool clang gcc libbpf-dev libc6-dev libcurl4-openssl-dev
+libdebuginfod-dev libdw-dev
 libelf-dev libevent-dev libiberty-dev libjansson-dev liblzma-dev libmd-dev libseccomp-dev
 libsmartcols-dev libsqlite3-dev libxxhash-dev libzstd-dev libzydis-dev make pkg-config zlib1g-dev"
 RUNTIME_PACKAGES="default-jdk-headless golang-go nodejs python3-dev python3-venv"
-TEST_PACKAGES="binutils chromium chromium-driver debuginfod dwz g++ gcc-multilib iproute2 libc6-dbg
-libclang-rt-dev libcmocka-dev lld llvm mold prometheus python3-jsonschema python3-pytest
-python3-pytest-xdist python3-selenium redis-server rustc socat sqlite3 tzdata xz-utils"
+TEST_PACKAGES="binutils chromium chromium-driver clickhouse-server debuginfod dwz g++ gcc-multilib
+iproute2 libc6-dbg libclang-rt-dev libcmocka-dev lld llvm mold openssl prometheus python3-jsonschema
+python3-pytest python3-pytest-xdist python3-selenium redis-server rustc socat sqlite3 tzdata xz-utils"
 BENCH_PACKAGES="chromium chromium-driver g++ linux-perf python3-pytest python3-selenium rustc sqlite3
 xz-utils"
 LINT_PACKAGES="clang-format clang-tidy flake8 git shellcheck"
@@ -65,7 +66,7 @@ install_missing() {
     # shellcheck disable=SC2086 # one word for each package
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing
     # The tests start their own servers. Prometheus's service would even listen on every address.
-    for service in prometheus redis-server; do
+    for service in clickhouse-server prometheus redis-server; do
         case "$missing " in *" $service "*)
             [ ! -d /run/systemd/system ] || as_root systemctl disable --now "$service"
         esac

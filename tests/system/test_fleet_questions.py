@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from harness.basics import PROFCTL, as_user, run
+from harness.browser import Browser
 from harness.clickhouse import two_shards
 from harness.figures import rows_by, warning_codes
 from harness.fleet import Host, assert_sum_of_hosts, shipped_window, totals
@@ -24,7 +25,7 @@ def scene(shared_lab, workloads):
         shards = stack.enter_context(two_shards(shared_lab.folder))
         hosts = [Host(stack, workloads, name, shard.url, "--wait-frequency", 20,
                       "--label", f"zone={zone}", "--label", f"role={role}")
-                 for name, shard, zone, role in [("a", shards[0], "east", "web"),
+                 for name, shard, zone, role in [("d", shards[0], "east", "web"),
                                                  ("b", shards[1], "east", "db"),
                                                  (ODD_HOST, shards[0], "we'st", "db")]]
         a, b, c = hosts
@@ -69,6 +70,14 @@ def test_it_is_the_sum_of_the_hosts(scene, question, keys, value):
     assert answer["subject"]["hosts"] == 3
 
 
+def numbers_in(value, key=""):
+    """Every count of samples and every weight of a tree, in no order."""
+    if isinstance(value, (dict, list)):
+        items = value.items() if isinstance(value, dict) else ((key, item) for item in value)
+        return sorted(number for name, item in items for number in numbers_in(item, name))
+    return [value] if key.endswith("samples") or key == "weight" else []
+
+
 @pytest.mark.parametrize("question", [["callers", "outer"], ["origins"], ["tree"],
                                       ["top", "--through", "sixty"], ["ps", "--mode", "user"]],
                          ids=str)
@@ -80,18 +89,16 @@ def test_narrowed_to_one_host_it_says_what_that_host_says(scene, question):
     assert fleet["subject"] == {**own["subject"], "hosts": 1}
     for key in ("shown", "complete", "kernel_seconds", "recorded_seconds"):
         assert fleet["quality"][key] == pytest.approx(own["quality"][key])
-    for key in ("rows", "callers", "callees"):
-        assert sorted(row.get("samples", 0) for row in fleet.get(key, [])) == \
-            sorted(row.get("samples", 0) for row in own.get(key, []))
+    assert numbers_in(fleet) == numbers_in(own)
 
 
 @pytest.mark.parametrize("options, names", [
-    (["--label", "zone=east"], {"a", "b"}),
+    (["--label", "zone=east"], {"d", "b"}),
     (["--label", "zone=east", "--label", "role=db"], {"b"}),
     (["--label", "zone=east", "--label", "role=db", "--label", "zone=we'st"], {"b", ODD_HOST}),
-    (["--host", ODD_HOST, "--host", "a"], {"a", ODD_HOST}),
+    (["--host", ODD_HOST, "--host", "d"], {"d", ODD_HOST}),
     (["--host", "' OR 1 --"], set()),
-], ids=str)
+])
 def test_hosts_are_chosen_by_name_and_label(scene, options, names):
     assert set(rows_by(scene.ask("top", "--by", "host", *options), "host")) == names
     assert set(rows_by(scene.ask("ps", *options), "host")) == names
@@ -117,7 +124,7 @@ def test_the_timeline_adds_the_hosts_cores_up(scene):
     answer = scene.ask("timeline", "--by", "host", "--step", "2s")
     validate(answer, "timeline")
 
-    assert set(answer["groups"]) == {"a", "b", ODD_HOST}
+    assert set(answer["groups"]) == {"d", "b", ODD_HOST}
     assert sum(point["samples"] for point in answer["points"]) == scene.ask("top")["samples"]
     assert all(point["recorded_seconds"] <= 2 for point in answer["points"])
     assert max(point["waiting"] or 0 for point in answer["points"]) >= 2
@@ -126,7 +133,7 @@ def test_the_timeline_adds_the_hosts_cores_up(scene):
 def test_diff_between_hosts(scene):
     answer = scene.ask("diff", "--label", "role=web", "--base-host", ODD_HOST, "--sort", "total")
     rows = rows_by(answer, "function")
-    assert rows["sixty"]["total_significant"] and rows["hot"]["total_significant"]
+    assert rows["sixty"]["significant"] and rows["hot"]["significant"]
 
 
 def test_exports_and_the_api(scene):
@@ -153,23 +160,34 @@ def test_it_needs_full_rights(scene, shared_lab):
 
 
 def test_very_many_stacks_are_folded_with_exact_self_times(scene):
-    """They are copies of a real bucket's rows, under stacks that do not exist."""
-    shard = scene.shards[0]
-    shard.sql("""INSERT INTO samples SELECT hour, sender, 'cycles', since_ms, bucket + number, part,
-        until_ms, host, tags, frequency_hz, counters, label_ids,
-        arrayMap(id -> if(number = 0, id, id + 4 * number), stack_ids), leaf_ids, classes, counts,
+    """Host b's rows are copied to another kind, each copy with stacks of its own, and lighter."""
+    real = scene.ask("top", "--host", "b")
+    copies = 60000 // len(scene.ask("stacks", "--host", "b")["stacks"]) * 2
+    until = 1000 * real["window"]["until"]
+    scene.shards[0].sql(f"""INSERT INTO stacks SELECT hour, sender, id + 4 * number, frame_ids
+        FROM stacks ARRAY JOIN range({copies}) AS number""", "profd")
+    scene.shards[0].sql(f"""INSERT INTO samples SELECT hour, sender, 'cycles', since_ms,
+        bucket + number, part, until_ms, host, tags, frequency_hz, counters, label_ids,
+        arrayMap(id -> id + 4 * number, stack_ids), leaf_ids, classes, counts,
         arrayMap(weight -> if(number = 0, 1000000 * weight, weight), weights), spreads
-        FROM profd_shard.samples FINAL ARRAY JOIN range(5000) AS number
-        WHERE kind = 'cpu' AND length(counts) > 0""", "profd")
-    many = scene.ask("top", "--kind", "cycles")
-    hosts = [word for host in rows_by(scene.ask("top", "--kind", "cycles", "--by", "host"), "host")
-             for word in ("--host", host)]
-    real = totals(scene.ask("top", *hosts), "function", value="self_samples")
+        FROM samples FINAL ARRAY JOIN range({copies}) AS number
+        WHERE kind = 'cpu' AND host = 'b' AND length(counts) > 0 AND since_ms < {until}""", "profd")
+    many, whole = (scene.ask("top", "--kind", "cycles", *more) for more in ([], ["--whole"]))
 
-    assert "folded_stacks" in warning_codes(many)
-    folded = totals(many, "function", value="self_samples")
-    unknown = folded.pop(("[unknown]",))
-    assert unknown < 50000 * max(real.values())
-    assert all(real[key] <= count <= 5000 * real[key] for key, count in folded.items())
-    assert sum(folded.values()) + unknown == 5000 * sum(real.values())
-    assert rows_by(many, "function")["main"]["total_share"] > 0.5, "the heavy stacks are whole"
+    assert "folded_stacks" in warning_codes(many) and whole["quality"]["folded"] == 0
+    assert totals(many, "function", value="self_samples") == {
+        key: copies * count for key, count in totals(real, "function", value="self_samples").items()}
+    assert rows_by(many, "function")["main"]["total_share"] == pytest.approx(
+        rows_by(real, "function")["main"]["total_share"], abs=0.02), "the heavy stacks are whole"
+
+
+def test_the_page_shows_the_fleet_and_its_hosts(scene, shared_lab):
+    with Browser(shared_lab.folder) as page:
+        page.open(scene.asker.ask("ui")["url"])
+        assert "in 3 hosts" in page.texts(".headline")[0], "it has nothing else to show"
+        page.press("Hosts")
+        assert {row[0] for row in page.rows("#processes")} == {"All", "b", "d", ODD_HOST}
+        page.press("b", within="#processes")
+        assert "in 1 host" in page.texts(".headline")[0]
+        assert "burn_until" in page.text("#functions")
+        assert page.errors() == []

@@ -60,13 +60,13 @@ def test_it_makes_its_tables_and_sends_each_stack_once_to_a_partition(stage, sha
 
     assert len(sent) == len(set(sent)) > 0
     scrape = Scrape(host.daemon)
-    assert scrape.value("profd_fleet_buckets_total", outcome="shipped") >= 2
-    assert scrape.value("profd_fleet_lag_seconds") > 0
+    assert scrape.total("profd_fleet_buckets_total", outcome="shipped") >= 2
+    assert scrape.total("profd_fleet_lag_seconds") > 0
     assert "shipped" in host.daemon.profctl("status").stdout
 
 
 def test_a_shard_that_stops_is_an_error_and_then_caught_up_with(stage, shards):
-    hosts = [stage.host(shards[0].url, "--fleet-database", "profd", name=name) for name in "abc"]
+    hosts = [stage.host(shards[0].url, "--fleet-database", "profd", name=name) for name in "abd"]
     for host in hosts:
         host.run("spin", 0.1)
     shipped_window(*hosts)

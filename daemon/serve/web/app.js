@@ -29,7 +29,10 @@ const MOST_STEPS = 200;
 const FLAME_KEYS = ["zoom", "search", "invert"];
 const STEP_SECONDS = [1, 2, 5, 10, 30, 60, 120, 300, 600, 3600, 21600, 86400];
 
-/** @type {{now: number, bucket_seconds: number, database: {since: number}} | undefined} the daemon's status */
+/**
+ * The daemon's status.
+ * @type {{now: number, bucket_seconds: number, database: {since: number}, fleet?: {}} | undefined}
+ */
 let status;
 /** What all but the flame graph show now, as a view. */
 let surroundings = "";
@@ -79,7 +82,8 @@ function spanIn(view, prefix) {
  */
 function latestRange(view, { now, database }) {
   const since = now - (RANGE_SECONDS[view.get("range") ?? ""] ?? RANGE_SECONDS[USUAL_RANGE]);
-  return { since: Math.min(Math.max(since, database.since + 1), now - 1), until: now };
+  const earliest = view.has("fleet") ? 0 : database.since + 1;
+  return { since: Math.min(Math.max(since, earliest), now - 1), until: now };
 }
 
 /**
@@ -87,24 +91,26 @@ function latestRange(view, { now, database }) {
  * @param {Params} params of the window
  */
 function showProcesses(view, params) {
-  const byPid = view.get("list") === "pid";
+  /** @type {[string, string][]} */
+  const lists = [
+    ["", "Commands"],
+    ["pid", "Processes"],
+  ];
+  if (view.has("fleet")) lists.push(["host", "Hosts"]);
+  const [chosen] = lists.find(([name]) => name === view.get("list")) ?? lists[0];
   const limit = view.get("processes") ?? USUAL_ROWS;
-  const everybody = { ...params, pid: undefined, children: undefined, comm: undefined, limit };
+  const unchosen =
+    chosen === "host"
+      ? { host: undefined }
+      : { pid: undefined, children: undefined, comm: undefined };
+  const everybody = { ...params, ...unchosen, limit };
   feeds.processes.load(
-    byPid ? "ps" : "top",
-    byPid ? everybody : { ...everybody, by: "comm" },
+    chosen === "pid" ? "ps" : "top",
+    chosen === "pid" ? everybody : { ...everybody, by: chosen || "comm" },
     (reply) =>
       fill(byId("processes"), [
-        choice(
-          "List",
-          [
-            ["", "Commands"],
-            ["pid", "Processes"],
-          ],
-          byPid ? "pid" : "",
-          (list) => go({ list }, { replace: true }),
-        ),
-        ...processTable(reply, view),
+        choice("List", lists, chosen, (list) => go({ list }, { replace: true })),
+        ...processTable(reply, view, chosen === "host"),
       ]),
   );
 }
@@ -176,7 +182,10 @@ function show(view) {
   if (!changesSurroundings(view)) return;
 
   byId("problem").hidden = true;
-  fill(byId("toolbar"), toolbar(view, range, compared, { refresh, complain }));
+  fill(
+    byId("toolbar"),
+    toolbar(view, range, compared, { refresh, complain, hasFleet: Boolean(status.fleet) }),
+  );
   fill(timeline.controls, timelineControls(view, range, window, base));
   feeds.timeline.load("timeline", { ...selectors, ...range, step: `${step}s` }, (reply) =>
     timeline.show({ reply, range, window, base }),
@@ -200,6 +209,7 @@ function refresh(changes = {}) {
 }
 
 async function start() {
+  let isFleetOnly;
   main.setAttribute("aria-busy", "true");
   try {
     const reply = await ask("status", {});
@@ -211,6 +221,7 @@ async function start() {
       ...reply,
       now: Math.ceil(isLive || !reply.database.until ? reply.now : reply.database.until),
     };
+    isFleetOnly = !isLive && !reply.database.until && Boolean(reply.fleet);
     document.title = `profd · ${shown(reply.host)}`;
     byId("host").textContent = shown(reply.host);
   } catch (problem) {
@@ -222,7 +233,8 @@ async function start() {
   Object.values(feeds).forEach((feed) => feed.forget());
   surroundings = "";
   main.hidden = false;
-  show(currentView());
+  if (isFleetOnly && !currentView().has("fleet")) go({ fleet: "1" }, { replace: true });
+  else show(currentView());
 }
 
 dialog.addEventListener("cancel", () => go({ function: "", object: "" }));

@@ -7,7 +7,7 @@
  * @property {number} samples
  * @property {number} seconds
  * @property {number} [events]
- * @property {{processes: number, pid?: number, comm?: string}} subject
+ * @property {{processes: number, hosts?: number, pid?: number, comm?: string}} subject
  * @property {Quality} quality
  * @property {{code: string, message: string}[]} warnings
  * @property {Envelope} [base]

@@ -21,7 +21,8 @@ export function headline(reply, prefix = "") {
     prefix +
       (subject.pid === undefined
         ? counted(subject.processes, "process", "processes")
-        : `${shown(subject.comm ?? "")}[${subject.pid}]`),
+        : `${shown(subject.comm ?? "")}[${subject.pid}]`) +
+      (subject.hosts === undefined ? "" : ` in ${counted(subject.hosts, "host")}`),
     spanText(reply.window),
     `${rate(reply.events ?? reply.seconds, reply)} ${rateUnit(reply)}` +
       (reply.kind === "cpu" && reply.seconds ? ` (user ${user}%, kernel ${100 - user}%)` : ""),

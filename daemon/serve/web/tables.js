@@ -57,19 +57,22 @@ function showMore({ rows, total_rows: total }, key) {
 }
 
 /**
- * @param {Table} reply of `ps`, or of `top` by command
+ * @param {Table} reply of `ps`, or of `top` by command or host
  * @param {URLSearchParams} view
+ * @param {boolean} isOfHosts
  */
-export function processTable(reply, view) {
+export function processTable(reply, view, isOfHosts) {
+  const keys = isOfHosts ? ["host"] : ["pid", "comm"];
   /**
    * @param {string} name
-   * @param {{pid?: number, comm?: string}} choice
+   * @param {Record<string, string | number | undefined>} choice
    * @param {number} amount
    */
-  const row = (name, { pid, comm }, amount) => {
-    const isChosen =
-      String(pid ?? "") === (view.get("pid") ?? "") && (comm ?? "") === (view.get("comm") ?? "");
-    const link = button(name, () => go({ pid, comm, zoom: "" }), {
+  const row = (name, choice, amount) => {
+    const { pid } = choice;
+    const isChosen = keys.every((key) => String(choice[key] ?? "") === (view.get(key) ?? ""));
+    const cleared = Object.fromEntries(keys.map((key) => [key, ""]));
+    const link = button(name, () => go({ ...cleared, ...choice, zoom: "" }), {
       class: "link",
       title: name,
       "data-key": `${pid} ${name}`,
@@ -89,8 +92,16 @@ export function processTable(reply, view) {
         row("All", {}, reply.events ?? reply.seconds),
         ...reply.rows.map((one) =>
           one.pid === undefined
-            ? row(shown(one.comm), { comm: one.comm }, one.self_events ?? one.self_seconds)
-            : row(shown(one.comm), { pid: one.pid }, one.events ?? one.seconds),
+            ? row(
+                shown(one.host ?? one.comm),
+                isOfHosts ? { host: one.host } : { comm: one.comm },
+                one.self_events ?? one.self_seconds,
+              )
+            : row(
+                shown(one.comm),
+                { pid: one.pid, ...(one.host && { host: one.host }) },
+                one.events ?? one.seconds,
+              ),
         ),
       ],
     ),

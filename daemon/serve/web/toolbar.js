@@ -20,7 +20,7 @@ export const USUAL_RANGE = "30m";
 
 /** What the page passes on from its URL to every question. Only some have a control. */
 export const SELECTORS =
-  "pid children comm thread user cgroup unit container through mode kind whole fleet host".split(
+  "pid children comm thread user cgroup unit container through mode kind whole fleet host label".split(
     " ",
   );
 
@@ -133,11 +133,11 @@ function exportMenu(params, complain) {
  * @param {URLSearchParams} view
  * @param {Span} range
  * @param {import("./api.js").Params} params of the window
- * @param {{refresh: (changes?: Parameters<typeof go>[0]) => void, complain: (problem: Error) => void}} page
+ * @param {{refresh: (changes?: Parameters<typeof go>[0]) => void, complain: (problem: Error) => void, hasFleet: boolean}} page
  */
-export function toolbar(view, range, params, { refresh, complain }) {
+export function toolbar(view, range, params, { refresh, complain, hasFleet }) {
   const chosenRange = view.has("range-since") ? "" : (view.get("range") ?? USUAL_RANGE);
-  const filters = SELECTORS.filter((key) => key !== "kind" && view.has(key));
+  const filters = SELECTORS.filter((key) => key !== "kind" && key !== "fleet" && view.has(key));
   return [
     choice(
       "Range",
@@ -157,6 +157,16 @@ export function toolbar(view, range, params, { refresh, complain }) {
       view.get("kind") ?? "",
       (kind) => go({ kind, zoom: "" }),
     ),
+    (hasFleet || view.has("fleet")) &&
+      choice(
+        "Whose",
+        [
+          ["", "This host"],
+          ["1", "Fleet"],
+        ],
+        view.has("fleet") ? "1" : "",
+        (fleet) => go({ fleet, host: "", label: "", pid: "", zoom: "" }),
+      ),
     ...filters.map((key) =>
       button(`${key} ${shown(view.getAll(key).join(", "))} ×`, () => go({ [key]: "" }), {
         "aria-pressed": "true",

@@ -80,7 +80,8 @@ class Server:
             self.process.wait()
 
     def sql(self, statement, database="default"):
-        status, text = post(self.http, f"/?database={database}", statement.encode())
+        status, text = post(self.http, f"/?database={database}&insert_distributed_sync=1",
+                            statement.encode())
         assert status == 200, text
         return text.decode().strip()
 
