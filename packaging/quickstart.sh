@@ -11,7 +11,7 @@ TEST_PACKAGES="binutils chromium chromium-driver clickhouse-server debuginfod dw
 iproute2 libc6-dbg libclang-rt-dev libcmocka-dev lld llvm mold openssl prometheus python3-jsonschema
 python3-pytest python3-pytest-xdist python3-selenium redis-server rustc socat sqlite3 tzdata xz-utils"
 BENCH_PACKAGES="chromium chromium-driver g++ linux-perf python3-pytest python3-selenium rustc sqlite3
-xz-utils"
+clickhouse-server xz-utils"
 LINT_PACKAGES="clang-format clang-tidy flake8 git shellcheck"
 DEB_PACKAGES="build-essential debhelper"
 PACKAGE_TEST_PACKAGES="bash-completion git lintian mandoc python3-pexpect python3-pytest rpm zsh"

@@ -18,6 +18,7 @@ CREATE TABLE IF NOT EXISTS samples (
     tags         Array(String),  -- the host's labels, as KEY=VALUE
     frequency_hz UInt32,
     counters     Array(UInt64),  -- in part 0, ordered as in the table `counters` of the history
+    processes    Array(UInt64),  -- in part 0: those of all parts, to be counted cheaply
     label_ids    Array(UInt64),
     stack_ids    Array(UInt64),
     leaf_ids     Array(UInt64),  -- frames

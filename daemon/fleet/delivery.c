@@ -28,8 +28,9 @@ static const struct {
     {"stacks", "hour, sender, id, frame_ids"},
     {"labels", "hour, sender, id, process, exec_count, pid, line, comm, thread, uid, cgroup, host, "
                "privileged, tid, cause, state, iowait, syscall, wchan, target, episode"},
-    {"samples", "hour, sender, kind, since_ms, bucket, part, until_ms, host, tags, frequency_hz, "
-                "counters, label_ids, stack_ids, leaf_ids, classes, counts, weights, spreads"},
+    {"samples",
+     "hour, sender, kind, since_ms, bucket, part, until_ms, host, tags, frequency_hz, "
+     "counters, processes, label_ids, stack_ids, leaf_ids, classes, counts, weights, spreads"},
 };
 
 struct delivery {
@@ -115,17 +116,24 @@ static uint64_t add_frame(struct delivery *delivery, const struct frame *frame)
     return end_word(delivery, FRAMES, ID_FRAME);
 }
 
-static void put_task(struct delivery *delivery, const uint32_t *label)
+static uint64_t process_of(const struct dictionary *dictionary, const uint32_t *label)
 {
-    const struct dictionary *dictionary = delivery->dictionary;
     const char *host = dictionary_string(dictionary, label[LABEL_HOST]);
     struct task_key key = dictionary_task(dictionary, label[LABEL_TASK])->key;
     uint64_t process[] = {key.boot, key.start_ns, key.pid, XXH3_64bits(host, strlen(host))};
+
+    return XXH3_64bits(process, sizeof process);
+}
+
+static void put_task(struct delivery *delivery, const uint32_t *label)
+{
+    const struct dictionary *dictionary = delivery->dictionary;
+    struct task_key key = dictionary_task(dictionary, label[LABEL_TASK])->key;
     AUTO_ARRAY id_list line = {0};
 
     for (uint32_t task = label[LABEL_TASK]; task; task = dictionary_task(dictionary, task)->parent)
         array_push(&line, dictionary_task(dictionary, task)->key.pid);
-    wire_put(&delivery->word, uint64_t, XXH3_64bits(process, sizeof process));
+    wire_put(&delivery->word, uint64_t, process_of(dictionary, label));
     wire_put(&delivery->word, uint32_t, key.exec_count);
     wire_put(&delivery->word, uint32_t, key.pid);
     buffer_put_uleb(&delivery->word, line.count);
@@ -181,6 +189,19 @@ static void add_stack(struct delivery *delivery, uint32_t id)
     frames->count = 0;
 }
 
+static void put_processes(const struct dictionary *dictionary, struct buffer *out,
+                          const struct row *rows, size_t count)
+{
+    AUTO_TABLE struct table processes = TABLE_OF(uint64_t);
+
+    for (size_t i = 0; i < count; i++)
+        table_intern(&processes,
+                     &(uint64_t){process_of(
+                         dictionary, dictionary_labels(dictionary, rows[i].key.labels)->of)});
+    buffer_put_uleb(out, processes.count);
+    buffer_put(out, processes.records, processes.count * sizeof(uint64_t));
+}
+
 static void put_arrays(struct delivery *delivery, struct buffer *out, const struct row *rows,
                        size_t count)
 {
@@ -225,6 +246,7 @@ static void add_profile(struct delivery *delivery, const struct batch_bucket *bu
         wire_put(out, uint32_t, bucket->frequencies_hz[kind]);
         buffer_put_uleb(out, first ? 0 : COUNTER_COUNT);
         buffer_put(out, bucket->counters, first ? 0 : sizeof bucket->counters);
+        put_processes(delivery->dictionary, out, bucket->rows[kind].at, first ? 0 : count);
         put_arrays(delivery, out, count ? bucket->rows[kind].at + first : NULL,
                    MIN(count - first, (size_t)ROWS_PER_PART));
     }

@@ -103,6 +103,7 @@ static void note_dealt_with(struct shipper *shipper, const struct batch *batch,
         log_warning("a bucket is left out of the fleet: %s", refusal->message);
         snprintf(health->refusal, sizeof health->refusal, "%s", refusal->message);
     }
+    health->sent_bytes = session_sent_bytes(shipper->session);
     health->expired_buckets += (uint64_t)expired;
     health->refused_buckets += batch->damaged_buckets;
     *(error_dismiss(refusal) ? &health->refused_buckets : &health->shipped_buckets) +=
@@ -185,7 +186,6 @@ static bool settle(struct shipper *shipper, struct error *error)
         log_info("shipping again");
     snprintf(health->problem, sizeof health->problem, "%s", error ? error->message : "");
     health->failures += error != NULL;
-    health->sent_bytes = session_sent_bytes(shipper->session);
     return error_dismiss(error);
 }
 

@@ -60,8 +60,20 @@ static void put_and_shown(struct summing *summing, struct buffer *out)
 
 static struct error *read_subject(struct summing *summing, struct session *session)
 {
+    struct conditions *conditions = summing->conditions;
     AUTO_BUFFER struct buffer query = {0};
 
+    /* Where whole buckets are selected, their rows need not be read, unless one process has them
+     * all. */
+    if (!conditions->labels.count && !conditions->shown.count) {
+        AUTO_FREE char *quick = memory_format("sum(length(classes)), uniqExactArray(processes), "
+                                              "toUInt32(0), '' FROM samples FINAL WHERE %s",
+                                              buffer_string(&conditions->buckets));
+
+        TRY(session_select(session, quick, &conditions->attached, take_subject, summing));
+        if (summing->sums->pooled_processes || keeps(summing, LABEL_TASK))
+            return NULL;
+    }
     buffer_printf(&query, "sum(many), uniqExact(process), any(pid), argMax(comm, many)"
                           " FROM (SELECT label, count() AS many");
     conditions_put_rows(summing->conditions, "label", 1, &query);

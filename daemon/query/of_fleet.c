@@ -62,9 +62,10 @@ static struct sum_wishes wishes_for(const struct answer *answer, struct needs ne
 {
     uint32_t labels = needs.labels ? needs.labels & ALL_LABELS : ALL_LABELS;
 
-    /* The envelope reads it. */
     if (answer->kind == PROFILE_WALL)
-        labels |= LABEL_BIT(LABEL_IOWAIT);
+        labels |= LABEL_BIT(LABEL_IOWAIT); /* the envelope reads it */
+    else
+        labels &= ~LABEL_BIT(LABEL_CAUSE);
     return (struct sum_wishes){labels, needs.without_stacks, answer->selector->whole,
                                needs.step_ms};
 }

@@ -9,6 +9,7 @@ from harness.basics import SOURCE_DIR
 from harness.lab import Lab, scratch_folder
 from harness.workloads import Workloads
 
+from fleet import HOSTS, show_fleet
 from growth import measure_growth
 from history import measure_top, simulate_week
 from languages import compare_runtimes
@@ -112,9 +113,15 @@ def time_web_page(workloads):
         show_page(lab)
 
 
+def time_fleet(workloads):
+    print(f"\nAn hour of {HOSTS} simulated hosts of 16 CPUs, on two shards. Aim for `top`: 2 s.")
+    with Lab(workloads) as lab:
+        show_fleet(lab)
+
+
 PARTS = {"samples": compare_with_perf, "memory": show_footprint, "waits": compare_wait_captures,
          "history": show_history, "growth": show_growth, "languages": compare_runtimes,
-         "page": time_web_page}
+         "page": time_web_page, "fleet": time_fleet}
 
 
 def main():

@@ -89,7 +89,7 @@ const char *host_program_name(unsigned program)
 }
 
 /* Each function calls those of the next layer. */
-struct host *host_create(void)
+struct host *host_create(unsigned number)
 {
     struct host *host = memory_new(struct host);
 
@@ -103,6 +103,7 @@ struct host *host_create(void)
                     (id / width + 1) * width + host_random_rank(host, width);
         }
     }
+    host->seed += mix(number);
     return host;
 }
 

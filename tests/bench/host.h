@@ -13,7 +13,8 @@ enum {
     PROGRAM_COUNT = 12
 };
 
-struct host *host_create(void);
+/* All have the same code, and each number draws other stacks from it. */
+struct host *host_create(unsigned number);
 void host_destroy(struct host *host);
 
 /* The same numbers at every run. */

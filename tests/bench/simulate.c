@@ -1,8 +1,9 @@
 /* Writes days of a busy host's history, up to now, through the real ledger, store and roll-ups at
- * their default settings. It prints what it made as JSON. */
+ * their default settings. It may then ship that to a fleet. It prints what it made as JSON. */
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "fleet/shipper.h"
 #include "host.h"
 #include "protocol/causes.h"
 #include "record/grain.h"
@@ -30,12 +31,21 @@ struct process {
     unsigned program;
 };
 
+struct order {
+    const char *path;
+    int64_t length_ms, until_ms;
+    const char *fleet_url; /* may be NULL */
+    unsigned host_number;
+};
+
 struct simulation {
+    const char *name;
     struct host *host;
     struct ledger ledger;
     uint32_t service_labels[SERVICES][THREADS]; /* in the present dictionary, or 0 */
     uint32_t waiting_stacks[SERVICES];
-    uint64_t short_processes, new_nodes;
+    uint64_t short_processes, new_nodes, sent_bytes;
+    int64_t shipping_ns;
 };
 
 static void forget_dictionary(void *self, struct merge *merge)
@@ -47,8 +57,9 @@ static void forget_dictionary(void *self, struct merge *merge)
     memset(simulation->waiting_stacks, 0, sizeof simulation->waiting_stacks);
 }
 
-static uint32_t add_labels(struct dictionary *dictionary, struct process process, unsigned thread)
+static uint32_t add_labels(struct simulation *simulation, struct process process, unsigned thread)
 {
+    struct dictionary *dictionary = &simulation->ledger.dictionary;
     const char *name = host_program_name(process.program);
     AUTO_FREE char *thread_name = thread ? memory_format("worker-%u", thread) : NULL;
     AUTO_FREE char *cgroup = memory_format("/system.slice/%s.service", name);
@@ -59,7 +70,7 @@ static uint32_t add_labels(struct dictionary *dictionary, struct process process
     labels.of[LABEL_COMM] = dictionary_add_string(dictionary, name);
     labels.of[LABEL_THREAD] = dictionary_add_string(dictionary, thread_name ?: name);
     labels.of[LABEL_CGROUP] = dictionary_add_string(dictionary, cgroup);
-    labels.of[LABEL_HOST] = dictionary_add_string(dictionary, "simulated");
+    labels.of[LABEL_HOST] = dictionary_add_string(dictionary, simulation->name);
     return dictionary_add_labels(dictionary, &labels);
 }
 
@@ -68,7 +79,7 @@ static uint32_t service_labels(struct simulation *simulation, unsigned service, 
     struct process process = {{.pid = FIRST_SERVICE_PID + service}, service % SERVICE_PROGRAMS};
     uint32_t *known = &simulation->service_labels[service][thread];
 
-    return *known = *known ?: add_labels(&simulation->ledger.dictionary, process, thread);
+    return *known = *known ?: add_labels(simulation, process, thread);
 }
 
 static void add_sample(struct simulation *simulation, uint32_t labels, unsigned program)
@@ -138,7 +149,7 @@ static void fill_bucket(struct simulation *simulation, int64_t time_ns)
         born[i] = (struct process){{.start_ns = start_ns, .pid = pid, .exec_count = 1},
                                    SERVICE_PROGRAMS +
                                        host_random_rank(host, PROGRAM_COUNT - SERVICE_PROGRAMS)};
-        labels[i] = add_labels(&simulation->ledger.dictionary, born[i], 0);
+        labels[i] = add_labels(simulation, born[i], 0);
     }
     for (unsigned i = 0; i < SHORT_SAMPLES; i++) {
         unsigned which = i < SHORT_PROCESSES ? i : host_random_rank(host, SHORT_PROCESSES);
@@ -160,19 +171,44 @@ static void print_summary(const struct simulation *simulation, int64_t buckets, 
 
     printf("{\"until\": %" PRId64 ", \"samples\": %" PRId64 ", \"pid\": %d, \"short_processes\": "
            "%" PRIu64 ", \"functions\": %u, \"addresses\": %u, \"depth\": %.1f, \"new_nodes\": "
-           "%.2f}\n",
+           "%.2f, \"sent_bytes\": %" PRIu64 ", \"shipping_seconds\": %.3f}\n",
            until_ms / MS_PER_S, buckets * SAMPLES, FIRST_SERVICE_PID, simulation->short_processes,
            counts.functions, counts.addresses, (double)counts.frames / (double)counts.stacks,
-           (double)simulation->new_nodes / (double)(buckets * SAMPLES));
+           (double)simulation->new_nodes / (double)(buckets * SAMPLES), simulation->sent_bytes,
+           (double)simulation->shipping_ns / NS_PER_S);
 }
 
-static struct error *simulate(const char *path, int64_t length_ms)
+static struct error *ship(struct simulation *simulation, struct store *store, const char *url,
+                          uint64_t buckets)
 {
-    int64_t until_ms = clock_wall_ms() / BUCKET_MS * BUCKET_MS, buckets = length_ms / BUCKET_MS;
+    int64_t before_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
+    struct clickhouse *server;
+
+    TRY(clickhouse_create(&(struct clickhouse_options){url, "profd"}, &server));
+
+    struct shipper *shipper = shipper_start(&(struct shipper_options){
+        server, store, .bucket_ms = BUCKET_MS, .retention_ms = 30 * MS_PER_DAY});
+    struct shipper_health health;
+    do {
+        nanosleep(&(struct timespec){0, 50 * NS_PER_MS}, NULL);
+        health = shipper_health(shipper);
+    } while (!health.refused_buckets && health.shipped_buckets < buckets);
+    shipper_stop(shipper);
+    clickhouse_destroy(server);
+    simulation->sent_bytes = health.sent_bytes;
+    simulation->shipping_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) - before_ns;
+    return health.refused_buckets ? error_create(ERROR_FAILED, "%s", health.refusal) : NULL;
+}
+
+static struct error *simulate(struct order order)
+{
+    int64_t until_ms = order.until_ms / BUCKET_MS * BUCKET_MS,
+            buckets = order.length_ms / BUCKET_MS;
     const int64_t uptime_ns = 1000 * NS_PER_S;
-    struct run run = {until_ms - length_ms, "simulated", 0, "bpf", FREQUENCY_HZ, CPUS,
+    AUTO_FREE char *name = memory_format("host-%u", order.host_number);
+    struct run run = {until_ms - order.length_ms, name, 0, "bpf", FREQUENCY_HZ, CPUS,
                       WAIT_FREQUENCY_HZ};
-    struct simulation simulation = {0};
+    struct simulation simulation = {name};
     struct ledger_options options = {
         .bucket_ms = BUCKET_MS,
         .dictionary_budget_bytes = 4 * MIB + 2 * KIB * CPUS * FREQUENCY_HZ,
@@ -182,10 +218,10 @@ static struct error *simulate(const char *path, int64_t length_ms)
         .context = &simulation,
     };
 
-    TRY(store_open(path, (struct store_limits){30 * MS_PER_DAY, 1024 * MIB, MS_PER_DAY},
+    TRY(store_open(order.path, (struct store_limits){30 * MS_PER_DAY, 1024 * MIB, MS_PER_DAY},
                    &options.store));
     store_begin_run(options.store, &run, &options.run, &options.first_bucket_id);
-    simulation.host = host_create();
+    simulation.host = host_create(order.host_number);
     ledger_init(&simulation.ledger, &options,
                 (struct capture_time){uptime_ns, run.started_ms * NS_PER_MS - uptime_ns});
 
@@ -202,6 +238,8 @@ static struct error *simulate(const char *path, int64_t length_ms)
     ledger_deinit(&simulation.ledger, time_ns);
     host_store_notes(simulation.host, options.store);
     store_wait_until_idle(options.store);
+    if (order.fleet_url)
+        TRY(ship(&simulation, options.store, order.fleet_url, (uint64_t)buckets));
     print_summary(&simulation, buckets, until_ms);
     host_destroy(simulation.host);
     return store_close(options.store);
@@ -209,12 +247,19 @@ static struct error *simulate(const char *path, int64_t length_ms)
 
 int main(int argc, char **argv)
 {
-    if (argc != 3) {
-        fprintf(stderr, "Usage: %s DATABASE HOURS\n", argv[0]);
+    if (argc != 3 && argc != 6) {
+        fprintf(stderr, "Usage: %s DATABASE HOURS [FLEET_URL HOST_NUMBER UNTIL]\n", argv[0]);
         return 2;
     }
 
-    struct error *error = simulate(argv[1], strtol(argv[2], NULL, 10) * MS_PER_HOUR);
+    struct order order = {argv[1], strtol(argv[2], NULL, 10) * MS_PER_HOUR, clock_wall_ms()};
+    if (argc == 6) {
+        order.fleet_url = argv[3];
+        order.host_number = (unsigned)strtoul(argv[4], NULL, 10);
+        order.until_ms = strtol(argv[5], NULL, 10) * MS_PER_S;
+    }
+
+    struct error *error = simulate(order);
     if (error)
         fprintf(stderr, "%s\n", error->message);
     return error_dismiss(error);

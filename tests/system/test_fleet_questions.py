@@ -189,5 +189,5 @@ def test_the_page_shows_the_fleet_and_its_hosts(scene, shared_lab):
         assert {row[0] for row in page.rows("#processes")} == {"All", "b", "d", ODD_HOST}
         page.press("b", within="#processes")
         assert "in 1 host" in page.texts(".headline")[0]
-        assert "burn_until" in page.text("#functions")
+        assert "sixty" in page.text("#functions")
         assert page.errors() == []
