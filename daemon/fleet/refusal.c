@@ -14,7 +14,7 @@ enum {
  * not fit, for one, refuse every batch alike until somebody mends them. */
 #define LACKING "60 81"
 #define NO_ENTRY "192 193 194 195 497 516"
-#define SHARD_AWAY "209 210 279 519"
+#define SHARD_AWAY "32 209 210 279 519"
 #define BAD_ROWS "6 25 26 27 33 38 41 53 69 70 72 117 128 131 190 321 469"
 
 static const char *remedy_for(long status, const char *code)

@@ -20,7 +20,9 @@
 #define LOOKUP_PARTS 200
 
 enum {
-    MAX_BATCH_BUCKETS = 12
+    MAX_BATCH_BUCKETS = 12,
+    /* Beyond so many, it is more likely the tables that are wrong, and buckets are better kept. */
+    MAX_REFUSALS_IN_A_ROW = 12,
 };
 
 struct shipper {
@@ -35,6 +37,7 @@ struct shipper {
     bool has_cursor;
     struct sent_words sent;
     int64_t suspects_until; /* one of the buckets up to this is refused, so they go singly */
+    unsigned refusals_in_a_row;
     int64_t lookups_paid_ns, prune_ns;
 
     pthread_mutex_t lock;
@@ -71,10 +74,12 @@ static struct error *send_batch(struct shipper *shipper, const struct batch *bat
     struct error *error =
         delivery_send(shipper->session, batch, shipper->options.tags, &shipper->sent);
 
+    /* The server that answers next may have been set up afresh. */
+    if (error && error->code != ERROR_CORRUPT)
+        sent_words_forget(&shipper->sent);
     if (!error || !session_lacks_tables(shipper->session))
         return error;
     error_destroy(error);
-    sent_words_forget(&shipper->sent);
     TRY(error_prefix(tables_create(shipper->session), "cannot create the tables"));
     return delivery_send(shipper->session, batch, shipper->options.tags, &shipper->sent);
 }
@@ -128,13 +133,15 @@ static struct error *ship_next(struct shipper *shipper, bool *has_more)
     TRY(name_batch(shipper, &batch));
 
     struct error *error = send_batch(shipper, &batch);
-    if (error && error->code != ERROR_CORRUPT)
+    if (error &&
+        (error->code != ERROR_CORRUPT || shipper->refusals_in_a_row == MAX_REFUSALS_IN_A_ROW))
         return error;
     if (error && stretch->last > stretch->first) {
         shipper->suspects_until = stretch->last;
         error_destroy(error);
         return NULL;
     }
+    shipper->refusals_in_a_row = error ? shipper->refusals_in_a_row + 1 : 0;
     note_dealt_with(shipper, &batch, error);
     *has_more = stretch->waiting > stretch->last - stretch->first + 1;
     shipper->cursor.bucket = stretch->last;

@@ -43,7 +43,11 @@ struct error *tables_prune(struct session *session, const char *database, int64_
     struct error *error = session_select(session, query, NULL, take_statement, &drops);
 
     array_each (statement, &drops) {
-        error = error ?: session_execute(session, *statement);
+        struct error *refusal = session_execute(session, *statement);
+
+        if (error)
+            error_destroy(refusal);
+        error = error ?: refusal;
         free(*statement);
     }
     return error;

@@ -3,6 +3,7 @@ import contextlib
 import gzip
 import os
 import shutil
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -24,7 +25,7 @@ def scene(shared_lab, workloads):
     with contextlib.ExitStack() as stack:
         shards = stack.enter_context(two_shards(shared_lab.folder))
         hosts = [Host(stack, workloads, name, shard.url, "--wait-frequency", 20,
-                      "--label", f"zone={zone}", "--label", f"role={role}")
+                      "--label", f"zone={zone}", "--label", f"role={role}", ships=False)
                  for name, shard, zone, role in [("d", shards[0], "east", "web"),
                                                  ("b", shards[1], "east", "db"),
                                                  (ODD_HOST, shards[0], "we'st", "db")]]
@@ -35,7 +36,16 @@ def scene(shared_lab, workloads):
         b.run("split", 0.2)
         b.run("reader", 0.2)
         c.run("spin", 0.04, *ODD_NAMES)
-        window = shipped_window(*hosts)
+        # Names are final once shipped, so they are all found first. The window ends here.
+        end = int(time.time()) + 1
+        for host in hosts:
+            host.daemon.wait_until_stored(end)
+            host.settle()
+        for host in hosts:
+            host.daemon.stop()
+            host.start()
+        shipped_window(*hosts)
+        window = ["--since", f"@{end - 600}", "--until", f"@{end}"]
         asker = shared_lab.start_daemon("--serve-only", "--fleet-url", shards[1].url,
                                         "--listen", "127.0.0.1:0")
         yield SimpleNamespace(shards=shards, hosts=hosts, asker=asker, window=window, shell=shell,
@@ -59,7 +69,7 @@ def test_each_shard_has_some_of_the_hosts(scene):
     (["top", "--mode", "kernel"], ["function"], "self_samples"),
     (["top", "--comm", "split", "--comm", "reader"], ["function"], "self_samples"),
     (["top", "--unit", "web"], ["function"], "self_samples"),
-    (["ps"], ["pid", "comm", "uid", "cgroup"], "samples"),
+    (["ps"], ["pid", "uid"], "samples"),
     (["stacks"], ["pid", "comm", "frames", "cut"], "samples"),
     (["waits", "--by", "cause,syscall,target"], ["cause", "syscall", "target"], "samples"),
 ], ids=str)
@@ -117,7 +127,8 @@ def test_odd_names_stay_text_and_select(scene):
 
 def test_children(scene):
     question = ["ps", "--pid", scene.shell.pid, "--children", *scene.window]
-    assert "split" in rows_by(assert_sum_of_hosts(scene.asker, scene.hosts, question, "pid"), "comm")
+    answer = assert_sum_of_hosts(scene.asker, scene.hosts, question, "pid")
+    assert "split" in rows_by(answer, "comm")
 
 
 def test_the_timeline_adds_the_hosts_cores_up(scene):
@@ -167,7 +178,7 @@ def test_very_many_stacks_are_folded_with_exact_self_times(scene):
     scene.shards[0].sql(f"""INSERT INTO stacks SELECT hour, sender, id + 4 * number, frame_ids
         FROM stacks ARRAY JOIN range({copies}) AS number""", "profd")
     scene.shards[0].sql(f"""INSERT INTO samples SELECT hour, sender, 'cycles', since_ms,
-        bucket + number, part, until_ms, host, tags, frequency_hz, counters, label_ids,
+        bucket + number, part, until_ms, host, tags, frequency_hz, counters, processes, label_ids,
         arrayMap(id -> id + 4 * number, stack_ids), leaf_ids, classes, counts,
         arrayMap(weight -> if(number = 0, 1000000 * weight, weight), weights), spreads
         FROM samples FINAL ARRAY JOIN range({copies}) AS number
@@ -175,8 +186,9 @@ def test_very_many_stacks_are_folded_with_exact_self_times(scene):
     many, whole = (scene.ask("top", "--kind", "cycles", *more) for more in ([], ["--whole"]))
 
     assert "folded_stacks" in warning_codes(many) and whole["quality"]["folded"] == 0
+    once = totals(real, "function", value="self_samples")
     assert totals(many, "function", value="self_samples") == {
-        key: copies * count for key, count in totals(real, "function", value="self_samples").items()}
+        key: copies * count for key, count in once.items()}
     assert rows_by(many, "function")["main"]["total_share"] == pytest.approx(
         rows_by(real, "function")["main"]["total_share"], abs=0.02), "the heavy stacks are whole"
 

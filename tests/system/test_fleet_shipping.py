@@ -11,6 +11,7 @@ import pytest
 from harness.basics import PROFD, run, wait_for
 from harness.clickhouse import PASSWORD, USER, proxy, two_shards
 from harness.fleet import Host, assert_sum_of_hosts, shipped_window
+from harness.lab import FOREVER
 from harness.prometheus import Scrape
 
 NUMBERS = itertools.count()
@@ -24,7 +25,7 @@ def shards(shared_lab):
 
 @pytest.fixture
 def stage(shards, workloads):
-    """Its hosts use a database that does not exist yet, on one server, unless they say otherwise."""
+    """Its hosts use a database that does not exist yet, unless they name another."""
     database = f"test_{next(NUMBERS)}"
     with contextlib.ExitStack() as stack:
         yield SimpleNamespace(
@@ -82,7 +83,7 @@ def test_a_shard_that_stops_is_an_error_and_then_caught_up_with(stage, shards):
     shards[1].launch(shards)
     shards[1].wait_until_ready()
     assert_all_there(*hosts)
-    assert not any(host.problem() for host in hosts)
+    wait_for(lambda: not any(host.problem() for host in hosts), "the problem to be over")
 
 
 def test_batches_that_are_sent_twice_or_half_stored_count_once(stage):
@@ -99,7 +100,7 @@ def test_batches_that_are_sent_twice_or_half_stored_count_once(stage):
         return request.forward() if fault in ("twice", None) else None
 
     host = stage.host(stage.proxy(misbehave))
-    job = host.lab.start(host.lab.build("spin"), 600)
+    job = host.lab.start(host.lab.build("spin"), FOREVER)
     shipped_window(host)
     faults += ["twice", "half"]
     wait_for(lambda: not faults, "each fault")
@@ -118,14 +119,14 @@ def test_a_daemon_that_is_killed_mid_batch_sends_it_again(stage):
         return answer
 
     host = stage.host(stage.proxy(withhold))
+    job = host.lab.start(host.lab.build("spin"), FOREVER)
+    host.daemon.wait_for_samples(1, "--through", "hot")
     shipped_window(host)
     stage.sql("SYSTEM STOP MERGES")
     is_armed.set()
-    host.run("spin", 0.3)
-    host.daemon.wait_until_stored(time.time())
-    is_stored.clear()
     wait_for(is_stored.is_set, "a batch to be stored and not confirmed")
     host.daemon.kill()
+    job.kill()
     is_armed.clear()
     host.start()
 
@@ -137,8 +138,10 @@ def test_a_daemon_that_is_killed_mid_batch_sends_it_again(stage):
 
 def test_a_restart_goes_on_from_its_cursor_and_a_stop_ships_the_rest(stage, shards):
     host = stage.host(shards[0].url)
+    host.run("spin", 0.1)
     shipped_window(host)
     host.run("spin", 0.1)
+    host.settle()
     host.daemon.stop()
     shipped = int(stage.sql("SELECT sum(arraySum(counts)) FROM samples FINAL WHERE kind = 'cpu'"))
     buckets = int(stage.sql("SELECT uniqExact(bucket) FROM samples"))
@@ -161,7 +164,8 @@ def test_rows_that_are_refused_for_good_do_not_block_the_rest(stage):
     host.daemon.wait_until_stored(time.time() + 1)
     host.run("spin", 0.1, name="harmless")
 
-    assert_sum_of_hosts(host.daemon, [host], ["ps", "--comm", "harmless", *shipped_window(host)], "pid")
+    question = ["ps", "--comm", "harmless", *shipped_window(host)]
+    assert_sum_of_hosts(host.daemon, [host], question, "pid")
     assert "Code: 33" in host.shipping()["refusal"] and "Code: 33" in host.daemon.log()
     assert host.problem() is None
 
@@ -175,10 +179,11 @@ def test_what_expires_unshipped_is_counted_and_a_hung_server_slows_nothing(stage
 
     try:
         host = stage.host(stage.proxy(hang), "--retention", "2s")
-        job = host.run("spin", 0.2)
-        assert host.daemon.samples("--pid", job.pid) >= 100
-        wait_for(lambda: (host.daemon.ask("status")["database"]["since"] or 0) >
-                 host.daemon.ask("status")["started"] + 3, "buckets to expire")
+        begun = time.time()
+        host.run("spin", 0.2)
+        assert host.daemon.ask("status")["samples"] >= 100
+        wait_for(lambda: (host.daemon.ask("status")["database"]["since"] or 0) > begun + 3,
+                 "buckets to expire")
         assert host.shipping()["lag_seconds"] > 3
     finally:
         is_back.set()

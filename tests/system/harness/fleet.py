@@ -4,19 +4,20 @@ from collections import Counter
 
 from .basics import wait_for
 from .lab import Lab
+from .names import settled
 
 
 class Host:
     """A lab of its own, so that each daemon samples only its own workloads."""
 
-    def __init__(self, stack, workloads, name, url, *flags):
+    def __init__(self, stack, workloads, name, url, *flags, ships=True):
         self.name = name
         self.lab = stack.enter_context(Lab(workloads))
-        self.flags = ["--host-name", name, "--fleet-url", url, *flags]
-        self.start()
+        self.url, self.flags = url, ["--host-name", name, *flags]
+        self.start(ships)
 
-    def start(self):
-        self.daemon = self.lab.start_daemon(*self.flags)
+    def start(self, ships=True):
+        self.daemon = self.lab.start_daemon(*self.flags, *["--fleet-url", self.url] * ships)
 
     def run(self, workload, *arguments, name=None):
         return self.lab.run(self.lab.build(workload, name=name), *arguments)
@@ -29,9 +30,13 @@ class Host:
                 for row in self.daemon.ask("status")["unavailable"]}.get("shipping")
 
     def has_shipped(self, moment):
-        status = self.daemon.ask("status")
-        return status["fleet"]["shipped_buckets"] and \
-            status["now"] - status["fleet"]["lag_seconds"] >= moment - 0.5
+        before, shipping = time.time(), self.shipping()
+        return shipping["shipped_buckets"] and before - shipping["lag_seconds"] >= moment - 0.5
+
+    def settle(self):
+        """Has every line looked up that has been sampled so far."""
+        for kind in ("cpu", "wall"):
+            settled(self.daemon, "stacks", "--kind", kind)
 
 
 def shipped_window(*hosts):
