@@ -6,14 +6,15 @@
 
 #include "base/error.h"
 
-#define CURL_FUNCTIONS(X)                                                                      \
-    X(global_init)                                                                             \
-    X(easy_init) X(easy_setopt) X(easy_perform) X(easy_getinfo) X(easy_strerror) X(easy_reset) \
-        X(easy_cleanup) X(slist_append) X(slist_free_all) X(mime_init) X(mime_addpart)         \
-            X(mime_name) X(mime_filename) X(mime_data) X(mime_free)
+/* clang-format off */
+#define CURL_FUNCTIONS(X) \
+    X(global_init) X(easy_init) X(easy_setopt) X(easy_perform) X(easy_getinfo) X(easy_strerror) \
+    X(easy_reset) X(easy_cleanup) X(slist_append) X(slist_free_all) X(mime_init) X(mime_addpart) \
+    X(mime_name) X(mime_filename) X(mime_data) X(mime_free)
+/* clang-format on */
 
 struct curl_library {
-#define CURL_POINTER(name) typeof(curl_##name) *name; /* NOLINT(bugprone-macro-parentheses) */
+#define CURL_POINTER(name) typeof(curl_##name) *name;
     CURL_FUNCTIONS(CURL_POINTER)
 };
 
