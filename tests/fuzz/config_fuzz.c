@@ -44,7 +44,8 @@ static void sow(void)
     }
     fuzz_sow_text("\ufeff[profd]\r\nState_Dir: \u201c/a #b\u201d ; c\r\nonly-pid 1, 2\nserve-only\n"
                   "database='/x'\ndebug-dir = /a#b # c\nlisten = [::1]:9\nfrequency = 49 Hz\n"
-                  "debuginfod-urls = file:///a file:///b\n");
+                  "debuginfod-urls = file:///a file:///b\nlabel = a=b\n"
+                  "fleet-url = http://127.0.0.1:8123\n");
     FUZZ_SOW_BYTES("\xff\xfe"
                    "b\0u\0c\0k\0e\0t\0=\0"
                    "1\0m\0");
