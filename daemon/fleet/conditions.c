@@ -159,6 +159,21 @@ static struct error *choose_labels(struct conditions *conditions, struct session
     return NULL;
 }
 
+static void take_id(void *ids, struct cursor *row)
+{
+    wire_put(ids, uint64_t, cursor_read(row, uint64_t));
+}
+
+struct error *conditions_attach_ids(struct conditions *conditions, struct session *session,
+                                    const char *name, const char *query)
+{
+    struct attachment ids = {name, "UInt64"};
+    struct error *error = session_select(session, query, &conditions->attached, take_id, &ids.rows);
+
+    array_push(&conditions->attached, ids);
+    return error;
+}
+
 static void take_frame(void *self, struct cursor *row)
 {
     struct choice *choice = self;
@@ -178,10 +193,6 @@ static struct error *choose_stacks(struct conditions *conditions, struct session
         buffer_printf(&conditions->shown, "class %% 2 = %d", selector->mode == MODE_KERNEL);
     if (!selector->through)
         return NULL;
-    buffer_printf(and_also(&conditions->shown),
-                  "stack GLOBAL IN (SELECT id FROM stacks ARRAY JOIN frame_ids AS frame"
-                  " WHERE %s AND frame IN chosen_frames)",
-                  hours);
     buffer_printf(&query, "id, name FROM frames WHERE %s AND position(name, ", hours);
     put_literal(&query, selector->through, MAX_PREFIX_BYTES);
     buffer_printf(&query, ") = 1 GROUP BY id, name");
@@ -189,7 +200,15 @@ static struct error *choose_stacks(struct conditions *conditions, struct session
     struct choice choice = {selector, .chosen = attach(conditions, "chosen_frames", "UInt64")};
     struct error *error = session_select(session, buffer_string(&query), NULL, take_frame, &choice);
     buffer_deinit(&choice.room);
-    return error;
+    TRY(error);
+
+    query.count = 0;
+    buffer_printf(&query,
+                  "id FROM stacks ARRAY JOIN frame_ids AS frame"
+                  " WHERE %s AND frame IN chosen_frames GROUP BY id",
+                  hours);
+    buffer_printf(and_also(&conditions->shown), "stack IN chosen_stacks");
+    return conditions_attach_ids(conditions, session, "chosen_stacks", buffer_string(&query));
 }
 
 struct error *conditions_make(struct conditions *conditions, struct session *session,

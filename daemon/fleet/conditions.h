@@ -18,6 +18,12 @@ MUST_CHECK struct error *conditions_make(struct conditions *conditions, struct s
                                          const struct selector *selector);
 void conditions_deinit(struct conditions *conditions);
 
+/* Attaches the ids that a query selects. Current releases fail at a subquery among the keys of a
+ * GROUP BY. */
+MUST_CHECK struct error *conditions_attach_ids(struct conditions *conditions,
+                                               struct session *session, const char *name,
+                                               const char *query);
+
 /* Writes "FROM ... WHERE ..." for the selected rows. Of label, stack, leaf, class, hits, weight and
  * spread, they have those that `uses` or the conditions mention. Unless `one_in` is 1, they are
  * those of some of the time only, and may have twins. */

@@ -84,21 +84,34 @@ static struct error *read_subject(struct summing *summing, struct session *sessi
                           take_subject, summing);
 }
 
+static bool folds(const struct summing *summing)
+{
+    return !summing->wishes.without_stacks && !summing->wishes.whole &&
+           summing->shown_rows > MAX_WHOLE_STACKS;
+}
+
+static struct error *find_heavy_stacks(struct summing *summing, struct session *session)
+{
+    AUTO_BUFFER struct buffer query = {0};
+
+    if (!folds(summing))
+        return NULL;
+    buffer_printf(&query, "stack");
+    conditions_put_rows(summing->conditions, "stack weight",
+                        summing->shown_rows / SURVEYED_ROWS + 1, &query);
+    put_and_shown(summing, &query);
+    buffer_printf(&query, " GROUP BY stack ORDER BY sum(weight) DESC LIMIT %d", MAX_WHOLE_STACKS);
+    return conditions_attach_ids(summing->conditions, session, "heavy_stacks",
+                                 buffer_string(&query));
+}
+
 static void put_shown_what(struct summing *summing, struct buffer *out)
 {
-    uint64_t one_in = summing->shown_rows / SURVEYED_ROWS + 1;
-
-    if (summing->wishes.without_stacks) {
+    if (summing->wishes.without_stacks)
         buffer_printf(out, "toUInt64(class) * %d + %d", ID_TAGS, ID_CLASS);
-    } else if (summing->wishes.whole || summing->shown_rows <= MAX_WHOLE_STACKS) {
-        buffer_printf(out, "stack");
-    } else {
-        buffer_printf(out, "if(stack GLOBAL IN (SELECT stack");
-        conditions_put_rows(summing->conditions, "stack weight", one_in, out);
-        put_and_shown(summing, out);
-        buffer_printf(out, " GROUP BY stack ORDER BY sum(weight) DESC LIMIT %d), stack, leaf)",
-                      MAX_WHOLE_STACKS);
-    }
+    else
+        buffer_printf(out, "%s",
+                      folds(summing) ? "if(stack IN heavy_stacks, stack, leaf)" : "stack");
 }
 
 /* By step, by `what`, and by the id of the labels if any are kept. */
@@ -186,7 +199,7 @@ struct error *sums_read(struct sums *sums, struct session *session, struct condi
 
     *sums = (struct sums){0};
 
-    struct error *error = read_subject(&summing, session) ?: read_rows(&summing, session);
+    struct error *error = read_subject(&summing, session) ?: find_heavy_stacks(&summing, session) ?: read_rows(&summing, session);
     buffer_deinit(&summing.room);
     return error;
 }
