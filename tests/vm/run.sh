@@ -42,7 +42,7 @@ boot="$boot systemd.run_success_action=poweroff systemd.run_failure_action=power
 # Under emulation, finding drivers for hardware that no test uses takes a minute.
 boot="$boot systemd.mask=systemd-udev-trigger.service systemd.getty_auto=no"
 
-timeout --foreground "${VM_TIMEOUT:-1h}" nice qemu-system-x86_64 -accel "${VM_ACCEL:-tcg}" \
+timeout --foreground "${VM_TIMEOUT:-1h}" qemu-system-x86_64 -accel "${VM_ACCEL:-tcg}" \
     -smp 4 -m 1G -nodefaults -nic none -display none -no-reboot \
     -kernel "$folder/vmlinuz" -initrd "$folder/initrd.img" -append "$boot" \
     -drive "file=$folder/root.img,format=raw,if=virtio,snapshot=on" \
