@@ -18,9 +18,10 @@ def test_stacks_are_whole_without_frame_pointers(capture):
 
 
 def test_kernel_frames_have_names_and_lead_to_main(capture):
-    with running(WORKLOADS / "reader", 8) as reader:
-        wait_for_samples(100, *reader, "--through", "vfs_read")
-    stacks = ask("stacks", *reader, "--through", "vfs_read")["stacks"]
+    reading = "--comm", f"reader-{capture}", "--through", "vfs_read"
+    program = shutil.copy(WORKLOADS / "reader", WORKLOADS / reading[1])
+    wait_for(lambda: run(program, 4) and ask("ps", *reading)["samples"] >= 100, "samples of reads")
+    stacks = ask("stacks", *reading)["stacks"]
     check_whole(stacks, 0.9, "read_zeros", "main")
 
 
