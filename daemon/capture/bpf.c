@@ -278,6 +278,9 @@ static struct error *load(struct bpf_capture *self, const struct capture_options
                             "the kernel refuses to load the BPF sampler (run profd as root, and in "
                             "a container give it the host's privileges)");
     }
+    if (errno == EACCES)
+        return error_create(ERROR_UNAVAILABLE,
+                            "the kernel's verifier refuses the BPF sampler (profd's log says why)");
     return error_from_errno("cannot load the BPF sampler, which needs Linux 5.15 or later");
 }
 

@@ -9,8 +9,7 @@
 #define LONGEST_BUCKET_MS (5 * MS_PER_MINUTE)
 
 enum {
-    MAX_PREFIX_BYTES = 200,
-    USUAL_BUCKET_MS = 5000
+    MAX_PREFIX_BYTES = 200
 };
 
 static void put_literal(struct buffer *out, const char *text, size_t max_bytes)
@@ -249,8 +248,7 @@ void conditions_put_rows(struct conditions *conditions, const char *uses, uint64
         }
     }
     if (one_in > 1)
-        buffer_printf(out, " PREWHERE intDiv(since_ms, %d) %% %" PRIu64 " = 0", USUAL_BUCKET_MS,
-                      one_in);
+        buffer_printf(out, " PREWHERE bucket < %" PRIu64, UINT64_MAX / one_in);
     buffer_printf(out, " WHERE %s%s%s", buffer_string(&conditions->buckets), *labels ? " AND " : "",
                   labels);
 }

@@ -26,6 +26,6 @@ MUST_CHECK struct error *conditions_attach_ids(struct conditions *conditions,
 
 /* Writes "FROM ... WHERE ..." for the selected rows. Of label, stack, leaf, class, hits, weight and
  * spread, they have those that `uses` or the conditions mention. Unless `one_in` is 1, they are
- * those of some of the time only, and may have twins. */
+ * those of some of the buckets only, and may have twins. */
 void conditions_put_rows(struct conditions *conditions, const char *uses, uint64_t one_in,
                          struct buffer *out);
