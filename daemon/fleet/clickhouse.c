@@ -18,9 +18,9 @@ enum {
 };
 
 /* A shard that is away must be an error, whatever the user's profile says. A row of `samples` holds
- * hundreds of values, so blocks of the usual size would take gigabytes. */
+ * hundreds of values, so blocks of the usual size would take gigabytes, and miss every cache. */
 #define SELECT_SETTINGS                                                                          \
-    "skip_unavailable_shards=0&join_use_nulls=0&max_block_size=4096&wait_end_of_query=1&buffer_" \
+    "skip_unavailable_shards=0&join_use_nulls=0&max_block_size=1024&wait_end_of_query=1&buffer_" \
     "size=16000000"
 
 /* Success must mean that the shard has it, not that it is queued for the shard. */
