@@ -62,7 +62,7 @@ def test_half_a_request_holds_up_nobody(daemon):
     (b"top\n", "invalid", "not JSON"),
     (b'{"method": "top"\n', "invalid", "not JSON"),
     (b'\xff\xfe\x00{"method"\n', "invalid", "not JSON"),
-    (b"[" * 10000 + b"\n", "invalid", "not JSON"),
+    (b"[" * 10000 + b"\n", "limit", "nested"),
     (b"[]\n", "invalid", "method"),
     (b'{"method": 7}\n', "invalid", "method"),
     (b'{"method": "top", "params": []}\n', "invalid", "object"),

@@ -196,7 +196,7 @@ def test_events(lab):
 
 
 def test_a_daemon_that_has_only_waits(lab):
-    wrapper = as_own_daemon(lab, ALICE)
+    wrapper = [lab.build("deny_perf"), *as_own_daemon(lab, ALICE)]
     Waiters(lab, "empty_pipe", wrapper=as_user(ALICE))
     daemon = lab.start_daemon("--wait-frequency", 100, wrapper=wrapper)
     wait_for_passes(daemon, 20, "--thread", "empty_pipe")
