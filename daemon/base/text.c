@@ -114,6 +114,13 @@ char *text_trim(char *text)
     return text;
 }
 
+char *text_trim_saved(char *text)
+{
+    static const char mark[] = "\xef\xbb\xbf";
+
+    return text_trim(text + (text_starts_with(text, mark) ? strlen(mark) : 0));
+}
+
 bool text_to_number(const char *text, uint64_t max, uint64_t *number)
 {
     uint64_t value = 0;

@@ -30,6 +30,9 @@ uint64_t text_number_after(const char *text, const char *key);
 /* Cuts white space from both ends, in place. */
 char *text_trim(char *text);
 
+/* The same for the contents of a file, where an editor may have put a byte order mark. */
+char *text_trim_saved(char *text);
+
 /* Reads a whole string as a decimal number of at most `max`. */
 bool text_to_number(const char *text, uint64_t max, uint64_t *number);
 

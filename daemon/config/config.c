@@ -12,6 +12,10 @@
 
 #define MAX_FILE_BYTES MIB
 
+enum {
+    USAGE_COLUMNS = 25
+};
+
 struct flag {
     const struct setting *setting;
     const char *value;
@@ -39,9 +43,9 @@ static struct error *take_flag(char ***argv, struct command_line *line)
         line->action = is_flag(word, "-h", "--help") ? CONFIG_HELP : CONFIG_VERSION;
         return NULL;
     }
-    if (strcmp(word, "--check-config") == 0) {
+    if (strcmp(name, "--check-config") == 0) {
         line->action = line->action ?: CONFIG_CHECK;
-        return NULL;
+        return equals ? error_create(ERROR_INVALID, "%s takes no value", name) : NULL;
     }
     if (word[0] != '-')
         return error_create(ERROR_INVALID, "unexpected argument '%s' (see profd --help)", word);
@@ -138,6 +142,12 @@ void config_deinit(struct config *config)
         setting_clear(&settings[i], config);
 }
 
+char *config_database_path(const struct config *config)
+{
+    return config->database ? memory_copy_string(config->database)
+                            : memory_format("%s/profd.db", config->state_dir);
+}
+
 void config_print(const struct config *config, FILE *out)
 {
     for (size_t i = 0; i < setting_count; i++)
@@ -158,7 +168,10 @@ void config_print_help(FILE *out)
         const struct setting *setting = &settings[i];
         AUTO_FREE char *usage = memory_format("--%s %s", setting->name, setting->argument ?: "");
 
-        fprintf(out, "  %-25s %s", usage, setting->help);
+        if (strlen(usage) > USAGE_COLUMNS)
+            fprintf(out, "  %s\n  %*s %s", usage, USAGE_COLUMNS, "", setting->help);
+        else
+            fprintf(out, "  %-*s %s", USAGE_COLUMNS, usage, setting->help);
         if (setting->fallback && setting->type != SETTING_SWITCH)
             fprintf(out, " (default: %s)", setting->fallback);
         fprintf(out, "\n");

@@ -51,6 +51,9 @@ MUST_CHECK struct error *config_load(struct config *config, int argc, char **arg
                                      enum config_action *action);
 void config_deinit(struct config *config);
 
+/* The one that it records to, or serves. The caller frees it. */
+char *config_database_path(const struct config *config);
+
 /* In the form of a config file. */
 void config_print(const struct config *config, FILE *out);
 void config_print_help(FILE *out);

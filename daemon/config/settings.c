@@ -33,7 +33,7 @@ const struct setting settings[] = {
     {"retention", EFFECT_NEW_RUN, SETTING_DURATION, AT(retention_ms), "DURATION", "30d",
      "how much history to keep", "1s", "3650d"},
     {"detail-retention", EFFECT_NEW_RUN, SETTING_DURATION, AT(detail_retention_ms), "DURATION",
-     "24h", "how much of it to keep in fine buckets", "1s", "3650d"},
+     "1d", "how much of it to keep in fine buckets", "1s", "3650d"},
     {"max-size", EFFECT_NEW_RUN, SETTING_SIZE, AT(max_size_bytes), "SIZE", "1G",
      "the most the database may take", "8M", "64T"},
     {"only-pid", EFFECT_NEW_RUN, SETTING_PIDS, AT(only_pids), "PID", NULL,
@@ -54,7 +54,7 @@ const struct setting settings[] = {
      "commands that get their own series", "0", "10000"},
     {"metrics-functions", EFFECT_AT_ONCE, SETTING_NUMBER, AT(metrics_functions), "N", "10",
      "hottest functions in /metrics; 0 is off", "0", "1000"},
-    {"query-timeout", EFFECT_AT_ONCE, SETTING_DURATION, AT(query_timeout_ms), "DURATION", "60s",
+    {"query-timeout", EFFECT_AT_ONCE, SETTING_DURATION, AT(query_timeout_ms), "DURATION", "1m",
      "how long a query may read", "1ms", "2m"},
     {"fleet-url", EFFECT_NEW_RUN, SETTING_TEXT, AT(fleet_url), "URL", NULL,
      "ClickHouse, to ship to and to ask with --fleet", .check = fleet_settings_check_url},
@@ -89,6 +89,10 @@ struct error *setting_find(const char *name, const struct setting **setting)
             return NULL;
         meant = text_likelier(plain, meant, settings[i].name);
     }
+    if (name[0] == '-' && meant)
+        return error_create(ERROR_INVALID, "unknown option %s (did you mean --%s?)", name, meant);
+    if (name[0] == '-')
+        return error_create(ERROR_INVALID, "unknown option %s (see profd --help)", name);
     if (meant)
         return error_create(ERROR_INVALID, "unknown setting '%s' (did you mean %s?)", name, meant);
     return error_create(ERROR_INVALID, "unknown setting '%s' (profd --help lists them)", name);

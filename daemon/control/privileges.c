@@ -16,8 +16,7 @@ static bool is_of_another_user(const char *path)
 
 static bool writes_among_others(const struct config *config)
 {
-    AUTO_FREE char *usual = memory_format("%s/profd.db", config->state_dir);
-    const char *database = config->database ?: usual;
+    AUTO_FREE char *database = config_database_path(config);
     AUTO_FREE char *database_folder = file_folder_of(database);
     AUTO_FREE char *socket_folder = file_folder_of(config->socket);
 

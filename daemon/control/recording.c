@@ -24,16 +24,15 @@ struct error *recording_check_scope(const struct config *config, int proc_fd)
 
 static struct error *open_history(const struct config *config, struct store **store)
 {
-    AUTO_FREE char *usual = memory_format("%s/profd.db", config->state_dir);
+    AUTO_FREE char *path = config_database_path(config);
     struct store_limits limits = {config->retention_ms, (uint64_t)config->max_size_bytes,
                                   config->detail_retention_ms};
 
-    if (config->serve_only && config->fleet_url && !config->database && access(usual, F_OK) < 0) {
+    if (config->serve_only && config->fleet_url && !config->database && access(path, F_OK) < 0) {
         *store = store_open_empty();
         return NULL;
     }
-    return config->serve_only ? store_open_read_only(config->database ?: usual, store)
-                              : store_open(usual, limits, store);
+    return config->serve_only ? store_open_read_only(path, store) : store_open(path, limits, store);
 }
 
 static struct recorder_options recorder_options_of(const struct control *control)

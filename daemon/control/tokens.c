@@ -49,8 +49,7 @@ static struct error *read_secret(const char *path, char **secret)
     if (!text && errno != EFBIG)
         return error_from_errno("cannot read the token-file %s", path);
 
-    const char *word =
-        text ? text_trim(text + (text_starts_with(text, "\xef\xbb\xbf") ? 3 : 0)) : "";
+    const char *word = text ? text_trim_saved(text) : "";
     size_t letters = 0;
     while (word[letters] > ' ' && word[letters] <= '~')
         letters++;

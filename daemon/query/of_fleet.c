@@ -132,9 +132,6 @@ struct error *of_fleet_run(const struct sources *sources, struct needs needs, st
     if (error && error->code == ERROR_CORRUPT)
         error->code = ERROR_FAILED;
     TRY(error);
-    coverage_finish(&answer->coverage, answer->selector->window, clock_wall_ms());
-    if (!kind_is_time(answer->kind))
-        answer->coverage.gaps.count = 0;
     return file_notes_gather(&answer->files, (struct note_sources){0}, &answer->dictionary,
                              DETAIL_RECORDED);
 }

@@ -1,4 +1,4 @@
-/* Fills an answer from the fleet, in place of the store. */
+/* Fills an answer from the fleet, in place of the store. Its coverage is yet to be finished. */
 #pragma once
 
 #include "query/query.h"

@@ -77,6 +77,13 @@ static void answer_init(struct answer *answer, const struct selector *selector,
     profile_init(&answer->hidden);
 }
 
+static void finish_coverage(struct answer *answer)
+{
+    coverage_finish(&answer->coverage, answer->selector->window, clock_wall_ms());
+    if (!kind_is_time(answer->kind))
+        answer->coverage.gaps.count = 0; /* nobody expects events outside a burst */
+}
+
 static struct error *gather(const struct sources *sources, struct needs needs,
                             struct joiner *joiner, struct answer *answer)
 {
@@ -95,9 +102,7 @@ static struct error *gather(const struct sources *sources, struct needs needs,
     if (sources->recorder)
         answer->lacks_present = !recorder_list_recent(sources->recorder, &recent);
     TRY(reading_run(sources, wishes, &recent, needs, joiner, answer));
-    coverage_finish(&answer->coverage, selector->window, clock_wall_ms());
-    if (!kind_is_time(answer->kind))
-        answer->coverage.gaps.count = 0; /* nobody expects events outside a burst */
+    finish_coverage(answer);
     answer->selected = answer->profile.total;
     return file_notes_gather(&answer->files,
                              (struct note_sources){sources->store, sources->symbolizer},
@@ -108,8 +113,11 @@ struct error *query_run(const struct sources *sources, const struct selector *se
                         struct rights rights, struct needs needs, struct answer *answer)
 {
     answer_init(answer, selector, rights);
-    if (selector->fleet)
-        return of_fleet_run(sources, needs, answer);
+    if (selector->fleet) {
+        TRY(of_fleet_run(sources, needs, answer));
+        finish_coverage(answer);
+        return NULL;
+    }
     if (selector->tags)
         return error_create(ERROR_INVALID, "--label chooses among a fleet's hosts (add --fleet)");
     if (selector->through && needs.detail < DETAIL_LINES)

@@ -101,7 +101,9 @@ def test_a_file_that_was_asked_for_must_exist(config):
 
 
 @pytest.mark.parametrize("line, hint", [
-    ("--frequncy 49", "did you mean frequency?"),
+    ("--frequncy 49", "unknown option --frequncy (did you mean --frequency?)"),
+    ("--colour red", "unknown option --colour (see profd --help)"),
+    ("--check-config=yes", "takes no value"),
     ("--frequency 0", "--frequency"),
     ("--bucket", "needs a value"),
     ("start", "unexpected argument"),

@@ -1,6 +1,5 @@
 """Past each stated limit comes a clear refusal, and no client can keep the others out."""
 import contextlib
-import json
 import os
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -8,13 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness.basics import parse_json, wait_for
+from harness.daemon import line
 from harness.figures import assert_seconds, stolen_seconds
 
 ALICE = 61001
-
-
-def line(method, **params):
-    return json.dumps({"method": method, "params": params}).encode() + b"\n"
 
 
 def ask(client, request):

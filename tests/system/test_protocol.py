@@ -1,12 +1,12 @@
 """The socket speaks one JSON object a line, as the schema says, whatever a client does."""
 import contextlib
-import json
 import socket
 
 import jsonschema
 import pytest
 
 from harness.basics import parse_json, run
+from harness.daemon import line
 from harness.schema import validate
 
 STATUS = b'{"method": "status"}\n'
@@ -19,10 +19,6 @@ def daemon(shared_lab):
     # Without unwind rules, so that some stacks are cut.
     shared_lab.run(shared_lab.build("spin", "-g0", "-fno-asynchronous-unwind-tables"), 0.1)
     return started
-
-
-def line(method, **params):
-    return json.dumps({"method": method, "params": params}).encode() + b"\n"
 
 
 def exchange(daemon, requests):

@@ -1,11 +1,11 @@
 """A daemon at its usual rate, and bursts that last exactly as long as a test needs them."""
 import contextlib
-import json
 import math
 import shutil
 from pathlib import Path
 
 from .basics import PROFCTL, parse_json, wait_for
+from .daemon import line
 from .figures import SIGMAS, stolen_seconds
 from .lab import FREQUENCY_HZ
 from .schema import validate
@@ -34,8 +34,7 @@ class Stage:
     @contextlib.contextmanager
     def burst(self, **params):
         with self.daemon.connect() as client, client.makefile() as replies:
-            client.sendall(json.dumps({"method": "burst", "params": {"for": 600, **params}})
-                           .encode() + b"\n")
+            client.sendall(line("burst", **{"for": 600, **params}))
             reply = parse_json(replies.readline())
         validate(reply, "burst")
         try:

@@ -1,6 +1,7 @@
 """One run of profd, and the ways to ask it things."""
 import contextlib
 import http.client
+import json
 import signal
 import socket
 import sqlite3
@@ -19,6 +20,11 @@ def http_get(address, path, method="GET", headers=None):
         if response.getheader("Content-Type") != "application/octet-stream":
             response.text = response.body.decode()
         return response
+
+
+def line(method, **params):
+    """A request, as the socket takes it."""
+    return json.dumps({"method": method, "params": params}).encode() + b"\n"
 
 
 def select(database, statement, *values):
