@@ -41,6 +41,14 @@ static void runner_release(struct runner *runner)
         free(runner);
 }
 
+/* Called with the lock held. The other side would wake only to wait for that. */
+static void runner_signal(struct runner *runner)
+{
+    pthread_mutex_unlock(&runner->lock);
+    pthread_cond_signal(&runner->changed);
+    pthread_mutex_lock(&runner->lock);
+}
+
 static void *runner_main(void *self)
 {
     struct runner *runner = self;
@@ -57,7 +65,7 @@ static void *runner_main(void *self)
         pthread_mutex_lock(&runner->lock);
         runner->run = NULL;
         unclaimed = runner->abandoned;
-        pthread_cond_signal(&runner->changed);
+        runner_signal(runner);
     }
     if (unclaimed) {
         pthread_mutex_unlock(&runner->lock);
@@ -150,7 +158,7 @@ bool errands_run(struct errands *errands, uint64_t resource, void (*run)(void *)
     runner->discard = discard;
     runner->argument = argument;
     runner->resource = resource;
-    pthread_cond_signal(&runner->changed);
+    runner_signal(runner);
     while (runner->run && clock_wait_until(&runner->changed, &runner->lock, deadline_ns))
         continue;
     if (!runner->run)

@@ -79,8 +79,7 @@ static int64_t drain(struct capture *capture, int64_t now_ns, struct event_sink 
 
     int64_t due_ns = now_ns + MAX_DRAIN_INTERVAL_NS;
     for (enum sample_source source = 0; source < SOURCE_COUNT; source++) {
-        int64_t wanted_ns =
-            self->tickers[source] ? ticker_tend(self->tickers[source], now_ns) : INT64_MAX;
+        int64_t wanted_ns = ticker_tend(self->tickers[source], now_ns);
 
         due_ns = MIN(due_ns, wanted_ns);
     }
@@ -155,6 +154,11 @@ static void teach(struct capture *capture, uint32_t pid, const struct recipe *re
 {
     bpf_map_update_elem(bpf_map__fd(self_of(capture)->sampler->maps.recipes), &pid, recipe,
                         BPF_ANY);
+}
+
+static void be_wary(struct capture *capture, int64_t until_ns)
+{
+    self_of(capture)->sampler->bss->wary_until_ns = (uint64_t)until_ns;
 }
 
 static void admit_pid(struct capture *capture, uint32_t pid)
@@ -304,7 +308,7 @@ static struct error *set_up(struct bpf_capture *self, const struct capture_optio
         TRY(follow_forks(self));
 
     self->base.wake_fd = epoll_create1(EPOLL_CLOEXEC);
-    self->sideband = sideband_create(self->base.wake_fd, false);
+    self->sideband = sideband_create(self->base.wake_fd);
     self->ring = sample_ring_create(bpf_map__fd(self->sampler->maps.ring_holder),
                                     self->base.wake_fd, self->sideband);
     TRY(create_ticker(self, SOURCE_CLOCK, options->frequency_hz, &self->tickers[SOURCE_CLOCK]));
@@ -322,9 +326,19 @@ bool capture_bpf_is_at_home(void)
 struct error *capture_bpf_create(const struct capture_options *options, struct capture **capture)
 {
     static const struct capture_ops ops = {
-        admit_pid, admit_cgroups,       start,   capture_real_time, drain,
-        cpu_count, kernel_memory_bytes, destroy, set_rate,          mute,
-        teach,     create_census,
+        .admit_pid = admit_pid,
+        .admit_cgroups = admit_cgroups,
+        .start = start,
+        .now = capture_real_time,
+        .drain = drain,
+        .cpu_count = cpu_count,
+        .kernel_memory_bytes = kernel_memory_bytes,
+        .destroy = destroy,
+        .set_rate = set_rate,
+        .mute = mute,
+        .teach = teach,
+        .be_wary = be_wary,
+        .create_census = create_census,
     };
     struct bpf_capture *self = memory_new(struct bpf_capture);
 

@@ -61,6 +61,10 @@ struct capture_ops {
     /* Has a recipe followed at a process's samples. NULL if this back end cannot. */
     void (*teach)(struct capture *capture, uint32_t pid, const struct recipe *recipe);
 
+    /* Asks for an early drain at every new process until then, however usual its program. May be
+     * NULL. */
+    void (*be_wary)(struct capture *capture, int64_t until_ns);
+
     /* A census of the same scope. NULL if this back end has none. It gives none if its own drain
      * delivers passes, as a replay's does. */
     struct error *(*create_census)(struct capture *capture, int proc_fd, struct census **census);

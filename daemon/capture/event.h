@@ -137,10 +137,10 @@ enum event_type {
     EVENT_MAP,
     EVENT_FORK, /* a new process */
     EVENT_EXEC,
-    EVENT_THREAD_START, /* this and the next are reported only for a back end's own use */
-    EVENT_RENAME,
-    EVENT_JOIN, /* what a process has mapped so far was not reported, but from now on it is */
-    EVENT_EXIT, /* of a process's first thread, which others may outlive */
+    EVENT_THREAD_START,
+    EVENT_RENAME, /* of use only to a back end */
+    EVENT_JOIN,   /* what a process has mapped so far was not reported, but from now on it is */
+    EVENT_EXIT,   /* of a process's first thread, which others may outlive */
     EVENT_INTERPRETER, /* a process in scope has executed one; its `sample` says who it is */
     EVENT_THREAD_EXIT, /* its `sample` says who it was, and has its usage */
     EVENT_THREAD_GONE, /* later, with nothing but the final usage; it may be out of scope */

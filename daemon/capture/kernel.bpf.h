@@ -46,6 +46,7 @@ struct cred {
 
 struct mm_struct {
     struct file *exe_file;
+    unsigned long exec_vm;
     unsigned long start_stack;
     unsigned long flags;
 };
@@ -105,12 +106,14 @@ struct dentry {
 };
 
 struct path {
+    struct vfsmount *mnt;
     struct dentry *dentry;
 };
 
 struct inode {
     unsigned short i_mode;
     unsigned long i_ino;
+    __u32 i_generation;
 };
 
 struct file {

@@ -289,8 +289,7 @@ static int64_t drain(struct capture *capture, int64_t now_ns, struct event_sink 
     identities_sweep(self->identities, now_ns);
 
     for (enum sample_source source = 0; source < SOURCE_COUNT; source++) {
-        struct ticker *ticker = self->sources[source].ticker;
-        int64_t wanted_ns = ticker ? ticker_tend(ticker, now_ns) : INT64_MAX;
+        int64_t wanted_ns = ticker_tend(self->sources[source].ticker, now_ns);
 
         due_ns = MIN(due_ns, wanted_ns);
     }
@@ -387,7 +386,7 @@ struct error *capture_perf_create(const struct capture_options *options, struct 
 
     self->base = (struct capture){&ops, "perf", epoll_create1(EPOLL_CLOEXEC)};
     self->proc_fd = options->proc_fd;
-    self->sideband = sideband_create(self->base.wake_fd, true);
+    self->sideband = sideband_create(self->base.wake_fd);
     self->identities = identities_create(options, self->sideband);
 
     struct error *error = set_up(self, options->frequency_hz);

@@ -8,6 +8,7 @@
 
 #define read_user(task, to, size_bytes, from) bpf_probe_read_user(to, size_bytes, (void *)(from))
 
+#include "capture/novelty.bpf.h"
 #include "capture/recipes.bpf.h"
 #include "capture/weight.bpf.h"
 
@@ -17,8 +18,6 @@ enum {
     NEWCOMER_WAKE_INTERVAL_NS = 50 * 1000 * 1000, /* on average */
     NEWCOMER_BURST_NS = 40 * NEWCOMER_WAKE_INTERVAL_NS,
     SEEN_SLOTS = 1024,
-    YOUNG_NS = 500 * 1000 * 1000,
-    PART_SHIFT = 21,
 };
 
 /* Holds the one ring, so that the reader can exchange it. */
@@ -128,21 +127,8 @@ static __always_inline void copy_kernel_stack(struct bpf_perf_event_data *contex
     record->kernel_frames[0] = arch_pc(&context->regs);
 }
 
-/* A number that is new when the sample may need a file that is not open yet. A young process's
- * first samples are often the loader's, so for a while each part of its memory counts by itself. */
-static __always_inline __u32 novelty_of(const struct sampler_record *record,
-                                        const struct pt_regs *user)
-{
-    bool young = record->time_ns - record->start_ns < YOUNG_NS;
-
-    if (!(record->flags & SAMPLER_HAS_USER))
-        return 0;
-    return SAMPLER_PROGRAM_KEY(record->pid, record->exec_count) +
-           (young ? 7 * (arch_pc(user) >> PART_SHIFT) : 0);
-}
-
 /* The reader comes about once a second by itself. It is called early when the ring fills, and at
- * a program's first sample, while its files can still be opened through /proc. */
+ * a sample with some novelty, while its files can still be opened through /proc. */
 __noinline int wants_reader(__u32 program, __u64 now_ns)
 {
     __u32 *seen = &seen_programs[program % SEEN_SLOTS];
@@ -247,7 +233,7 @@ int sample(struct bpf_perf_event_data *context)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     __u32 source = bpf_get_attach_cookie(context);
-    __u32 pid = visible_id((__u64)BPF_CORE_READ(task, group_leader));
+    __u32 pid = visible_pid(task);
     __u64 now_ns = bpf_ktime_get_ns();
     __u64 weight = weigh(source, pid, is_idle(task, &context->regs), now_ns);
     void *ring = find_ring();
@@ -288,7 +274,7 @@ int sample(struct bpf_perf_event_data *context)
     bpf_probe_read_user(record->code, sizeof record->code, (void *)arch_pc(&user));
     record->weight = source <= SOURCE_FAST_CLOCK ? weight : weight * context->sample_period;
     record->syscall = syscall_of(task, &user);
-    record->initial_sp = BPF_CORE_READ(task, mm, start_stack);
+    record->initial_sp = task->mm->start_stack;
     record->pid = pid;
     record->flags = flags | SAMPLER_MUTED * !!is_muted(SOURCE_FAST_CLOCK, bpf_get_current_task());
     record->stack_address = stack.start;
@@ -345,7 +331,7 @@ SEC("tp_btf/sched_process_exit")
 int note_exit(__u64 *arguments)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    __u32 pid = visible_id((__u64)BPF_CORE_READ(task, group_leader));
+    __u32 pid = visible_pid(task);
 
     if (!task_in_scope(bpf_get_current_task(), pid))
         return 0;

@@ -57,6 +57,12 @@ __noinline int visible_id(__u64 task_address)
     return 0;
 }
 
+static __always_inline __u32 visible_pid(struct task_struct *task)
+{
+    return settings.pid_namespace ? visible_id((__u64)BPF_CORE_READ(task, group_leader))
+                                  : task->tgid;
+}
+
 static __always_inline __u64 *scope_word(__u32 pid)
 {
     __u32 index = pid / 64;
@@ -117,16 +123,38 @@ __noinline int task_in_scope(__u64 task_address, __u32 pid)
     return false;
 }
 
-/* The inode of a task's cgroup in a hierarchy, or 0 if that is the root. */
-__noinline __u64 cgroup_of_task(__u64 task_address, __u32 hierarchy)
+/* Its hierarchy's place in the settings. A root comes after them all. */
+__noinline int cgroup_rank(__u64 cgroup_address)
+{
+    struct cgroup *cgroup = (struct cgroup *)cgroup_address;
+
+    if (!BPF_CORE_READ(cgroup, level))
+        return SAMPLER_HIERARCHIES;
+
+    __u32 hierarchy = BPF_CORE_READ(cgroup, root, hierarchy_id);
+    for (__u32 i = 0; i < SAMPLER_HIERARCHIES && i < settings.hierarchy_count; i++) {
+        if (settings.hierarchies[i] == hierarchy)
+            return (int)i;
+    }
+    return SAMPLER_HIERARCHIES;
+}
+
+/* The address of the cgroup that a task is labelled with, or 0. */
+__noinline __u64 telling_cgroup(__u64 task_address)
 {
     struct list_head *head = cgroups_of(task_address), *link = BPF_CORE_READ(head, next);
+    int best_rank = SAMPLER_HIERARCHIES;
+    __u64 best = 0;
 
-    for (int i = 0; i < MAX_HIERARCHIES && link != head; i++, link = BPF_CORE_READ(link, next)) {
-        struct cgroup *cgroup = cgroup_at(link);
+    for (int i = 0; i < MAX_HIERARCHIES && link != head && best_rank; i++) {
+        __u64 cgroup = (__u64)cgroup_at(link);
+        int rank = cgroup_rank(cgroup);
 
-        if ((__u32)BPF_CORE_READ(cgroup, root, hierarchy_id) == hierarchy)
-            return BPF_CORE_READ(cgroup, level) ? BPF_CORE_READ(cgroup, kn, id) : 0;
+        if (rank < best_rank) {
+            best = cgroup;
+            best_rank = rank;
+        }
+        link = BPF_CORE_READ(link, next);
     }
-    return 0;
+    return best;
 }

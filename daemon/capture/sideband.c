@@ -21,7 +21,6 @@ struct queued {
 
 struct sideband {
     int epoll_fd;
-    bool reports_threads;
     ARRAY(struct perf_ring) rings;
     ARRAY(struct queued) queue;
     size_t delivered;
@@ -48,12 +47,11 @@ struct perf_event_attr sideband_attributes(void)
     return attr;
 }
 
-struct sideband *sideband_create(int epoll_fd, bool reports_threads)
+struct sideband *sideband_create(int epoll_fd)
 {
     struct sideband *sideband = memory_new(struct sideband);
 
     sideband->epoll_fd = epoll_fd;
-    sideband->reports_threads = reports_threads;
     return sideband;
 }
 
@@ -108,9 +106,6 @@ static void enqueue(struct sideband *sideband, struct event event)
 {
     struct queued queued = {event, sideband->arrivals++, NULL};
 
-    if (!sideband->reports_threads &&
-        (event.type == EVENT_THREAD_START || event.type == EVENT_RENAME))
-        return;
     if (event.type == EVENT_MAP)
         queued.event.map.path = queued.text = memory_copy_string(event.map.path);
     else if (event.type == EVENT_CGROUP)

@@ -17,7 +17,7 @@ struct perf_event_attr sideband_attributes(void);
 struct sideband;
 
 /* A ring that is half full makes `epoll_fd` readable. */
-struct sideband *sideband_create(int epoll_fd, bool reports_threads);
+struct sideband *sideband_create(int epoll_fd);
 void sideband_destroy(struct sideband *sideband);
 
 /* Both give a CPU its ring. With the first, it hears of all that happens there. With the second, it

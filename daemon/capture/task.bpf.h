@@ -88,13 +88,9 @@ static __always_inline void describe_task(struct sampler_record *record, struct 
     bpf_core_read_str(record->comm, sizeof record->comm, &task->group_leader->comm);
     bpf_core_read_str(record->thread, sizeof record->thread, &task->comm);
 
+    struct cgroup *cgroup = (struct cgroup *)telling_cgroup(address);
     record->cgroup = (struct sampler_cgroup){0};
-    for (__u32 i = 0; i < SAMPLER_HIERARCHIES && i < settings.hierarchy_count; i++) {
-        __u64 inode = cgroup_of_task(address, settings.hierarchies[i]);
-
-        if (inode) {
-            record->cgroup = (struct sampler_cgroup){settings.hierarchies[i], inode};
-            break;
-        }
-    }
+    if (cgroup)
+        record->cgroup = (struct sampler_cgroup){(__u32)BPF_CORE_READ(cgroup, root, hierarchy_id),
+                                                 BPF_CORE_READ(cgroup, kn, id)};
 }

@@ -154,7 +154,7 @@ struct error *ticker_start(struct ticker *ticker)
 
 int64_t ticker_tend(struct ticker *ticker, int64_t now_ns)
 {
-    if (!is_clock(ticker))
+    if (!ticker || !is_clock(ticker))
         return INT64_MAX;
     if (!jitter_is_due(&ticker->jitter, now_ns))
         return ticker->jitter.due_ns;

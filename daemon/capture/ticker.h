@@ -32,7 +32,7 @@ void ticker_destroy(struct ticker *ticker);
 MUST_CHECK struct error *ticker_start(struct ticker *ticker);
 
 /* Changes the periods when that is due, and follows CPUs that come and go. Returns when it wants
- * to be called next. */
+ * to be called next. `ticker` may be NULL. */
 int64_t ticker_tend(struct ticker *ticker, int64_t now_ns);
 
 size_t ticker_cpu_count(const struct ticker *ticker);

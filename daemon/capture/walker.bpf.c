@@ -50,7 +50,7 @@ static __always_inline void call_reader(struct bpf_iter__task *context)
 
 static __always_inline __u64 switches_of(struct task_struct *task)
 {
-    return BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw);
+    return task->nvcsw + task->nivcsw;
 }
 
 static __always_inline bool is_on_cpu(struct task_struct *task)
@@ -179,7 +179,7 @@ int walk(struct bpf_iter__task *context)
         return 0;
     bpf_probe_read_kernel(&address, sizeof address, &task);
 
-    __u32 pid = visible_id((__u64)BPF_CORE_READ(task, group_leader));
+    __u32 pid = visible_pid(task);
     if (!task_in_scope(address, pid))
         return 0;
 

@@ -1,5 +1,6 @@
 #include "process/files.h"
 
+#include <sys/param.h>
 #include <xxhash.h>
 
 #include "base/clock.h"
@@ -9,6 +10,7 @@
 
 #define CLOSE_AFTER_NS (15 * NS_PER_S)
 #define FORGET_AFTER_NS (600 * NS_PER_S)
+#define FRESH_NS (60 * NS_PER_S)
 #define TABLES_BUDGET_BYTES (8 * MIB)
 /* Tables in use this recently stay even over the budget: loading them again and again is worse. */
 #define TABLES_GRACE_NS (2 * NS_PER_S)
@@ -24,6 +26,7 @@ struct files {
     struct map by_key;
     struct mapped_file vdso;
     uint32_t serials;
+    int64_t fleeting_until_ns;
 };
 
 struct files *files_create(int proc_fd, struct errands *errands)
@@ -198,10 +201,18 @@ bool files_check(struct files *files, struct mapped_file *file, const struct wit
     bool unchanged = file->object && object_is_unchanged(file->object);
 
     file->used_ns = time.now_ns;
-    if (!unchanged && !reopen(files, file, witnesses, region, time))
+    if (!unchanged && !reopen(files, file, witnesses, region, time)) {
+        files->fleeting_until_ns = time.now_ns + FRESH_NS;
         return false;
+    }
     file->checked_ns = time.now_ns;
+    files->fleeting_until_ns = MAX(files->fleeting_until_ns, file->since_ns + FRESH_NS);
     return true;
+}
+
+int64_t files_fleeting_until_ns(const struct files *files)
+{
+    return files->fleeting_until_ns;
 }
 
 typedef ARRAY(struct mapped_file *) file_list;

@@ -43,5 +43,9 @@ struct files_time {
 bool files_check(struct files *files, struct mapped_file *file, const struct witnesses *witnesses,
                  const struct region *region, struct files_time time);
 
+/* A file that was run just after it was written, or was gone before it could be opened, is a sign
+ * of more such files. This is when the last sign lapses. */
+int64_t files_fleeting_until_ns(const struct files *files);
+
 /* Closes idle files, so that their mounts can go, and keeps memory within its budget. */
 void files_sweep(struct files *files, int64_t now_ns);

@@ -23,7 +23,9 @@ struct process {
     uint64_t epoch; /* the mappings can be believed while this is the table's */
     int64_t scanned_ns, exec_ns;
     bool awaits_program; /* the next file that it maps is the one it has just executed */
+    bool is_alone;       /* it has one thread, unless events were lost */
     bool exited;         /* at least its first thread has */
+    bool is_gone;        /* as of the last sweep */
 
     /* As its samples tell them; 0 before the first. */
     uint64_t start_ns;
@@ -39,8 +41,7 @@ struct processes {
     uint64_t epoch;
     int64_t doubt_until_ns;
 
-    /* Samples still come after an exit, so a pid waits here from one sweep until the next. */
-    id_numbers leaving, left;
+    id_numbers leaving; /* to be looked for at the next sweep */
     int64_t swept_ns;
     uint64_t swept_epoch;
 };
@@ -71,7 +72,6 @@ void processes_destroy(struct processes *processes)
         destroy_process(entry->value);
     map_deinit(&processes->by_pid);
     array_deinit(&processes->leaving);
-    array_deinit(&processes->left);
     files_destroy(processes->files);
     errands_destroy(processes->errands);
     free(processes);
@@ -103,27 +103,40 @@ static struct process *ensure_process(struct processes *processes, uint32_t pid)
     return map_get(&processes->by_pid, pid) ?: add_stranger(processes, pid);
 }
 
+static bool has_ended(const struct processes *processes, const struct process *process)
+{
+    return (process->exited && process->is_alone && process->epoch == processes->epoch) ||
+           !procfs_exists(processes->proc_fd, process->lineage->pid);
+}
+
+/* Samples of a process that is gone may still be in the ring, so it is kept for one sweep more. */
 static void sweep(struct processes *processes)
 {
-    id_numbers due = processes->left;
+    AUTO_ARRAY id_numbers due = processes->leaving;
+    AUTO_ARRAY id_numbers missing = {0};
 
-    processes->left = processes->leaving;
     processes->leaving = (id_numbers){0};
     array_each (pid, &due) {
         const struct process *process = map_get(&processes->by_pid, *pid);
 
-        if (process && !procfs_exists(processes->proc_fd, *pid))
+        if (process && process->is_gone)
             destroy_process(map_remove(&processes->by_pid, *pid));
+        else if (process && has_ended(processes, process))
+            array_push(&missing, *pid);
         else if (process && process->exited)
-            array_push(&processes->left, *pid);
+            array_push(&processes->leaving, *pid);
     }
-    array_deinit(&due);
+    array_each (pid, &missing) {
+        ((struct process *)map_get(&processes->by_pid, *pid))->is_gone = true;
+        array_push(&processes->leaving, *pid);
+    }
 
+    /* Exits may have been lost. */
     if (processes->swept_epoch != processes->epoch) {
         processes->swept_epoch = processes->epoch;
         map_each (entry, &processes->by_pid) {
             if (!((struct process *)entry->value)->exited)
-                array_push(&processes->left, (uint32_t)entry->key);
+                array_push(&processes->leaving, (uint32_t)entry->key);
         }
     }
     files_sweep(processes->files, processes->time.now_ns);
@@ -249,10 +262,19 @@ void processes_fork(struct processes *processes, uint32_t pid, uint32_t parent_p
     struct process *child = add_process(processes, pid, parent_pid, (uint64_t)time_ns);
     const struct process *parent = map_get(&processes->by_pid, parent_pid);
 
+    child->is_alone = true;
     if (parent && parent != child) {
         space_copy(&child->space, &parent->space);
         child->epoch = parent->epoch;
     }
+}
+
+void processes_add_thread(struct processes *processes, uint32_t pid)
+{
+    struct process *process = map_get(&processes->by_pid, pid);
+
+    if (process)
+        process->is_alone = false;
 }
 
 void processes_exec(struct processes *processes, uint32_t pid, int64_t time_ns)
@@ -263,6 +285,7 @@ void processes_exec(struct processes *processes, uint32_t pid, int64_t time_ns)
     *process = (struct process){.lineage = process->lineage,
                                 .exec_ns = time_ns,
                                 .awaits_program = true,
+                                .is_alone = true,
                                 .start_ns = process->start_ns};
     process->epoch = time_ns > processes->doubt_until_ns ? processes->epoch : 0;
 }
@@ -401,6 +424,11 @@ enum cut processes_locate(struct processes *processes, struct process *process,
 struct files_time processes_time(const struct processes *processes)
 {
     return processes->time;
+}
+
+const struct files *processes_files(const struct processes *processes)
+{
+    return processes->files;
 }
 
 struct errands *processes_errands(const struct processes *processes)

@@ -29,6 +29,7 @@ void processes_join(struct processes *processes, uint32_t pid);
 
 void processes_fork(struct processes *processes, uint32_t pid, uint32_t parent_pid,
                     int64_t time_ns);
+void processes_add_thread(struct processes *processes, uint32_t pid);
 void processes_exec(struct processes *processes, uint32_t pid, int64_t time_ns);
 void processes_map(struct processes *processes, uint32_t pid, const struct region *region,
                    int64_t time_ns);
@@ -66,6 +67,7 @@ enum cut processes_locate(struct processes *processes, struct process *process,
                           const struct sighting *sighting, uint64_t pc, struct location *location);
 
 struct files_time processes_time(const struct processes *processes);
+const struct files *processes_files(const struct processes *processes);
 struct errands *processes_errands(const struct processes *processes);
 
 const struct space *process_space(const struct process *process);

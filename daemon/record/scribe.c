@@ -227,6 +227,8 @@ static void enter_event(void *context, const struct event *event)
         processes_exec(scribe->processes, event->pid, event->time_ns);
         break;
     case EVENT_THREAD_START:
+        processes_add_thread(scribe->processes, event->pid);
+        break;
     case EVENT_RENAME:
         break;
     case EVENT_JOIN:
@@ -312,6 +314,8 @@ int64_t scribe_drain(struct scribe *scribe, struct passes *passes, struct captur
     advance(scribe, now.monotonic_ns);
     ledger_follow_clock(ledger, now);
     tally_set_counters(scribe->options.tally, ledger->totals);
+    if (capture->ops->be_wary)
+        capture->ops->be_wary(capture, files_fleeting_until_ns(processes_files(scribe->processes)));
     unwinder_tend(scribe->clerk.unwinder, is_awaited);
 
     int64_t meet_ns = newcomers_meet(&scribe->newcomers, scribe->clerk.unwinder, scribe->processes,

@@ -65,6 +65,17 @@ def test_deleted_library(lab, daemon):
     assert "copy.so (deleted)" in Path(f"/proc/{job.pid}/maps").read_text()
 
 
+def test_a_familiar_program_whose_libraries_go_with_it(lab):
+    """Left to its own pace of about a second, the daemon would be in time for one run in five. The
+    rate is low so that a run's first sample is seldom one of its start-up."""
+    daemon = lab.start_daemon("--frequency", 19)
+    libraries, familiar_after_seconds, seconds = build_libraries(lab), 5, 0.2
+    jobs = [start_mapper(lab, seconds, "delete", libraries).wait()
+            for _ in range(int(familiar_after_seconds / seconds) + 20)]
+    named = [job for job in jobs[-20:] if through(stacks_of(daemon, job), "in_red")]
+    assert len(named) >= 12, len(named)
+
+
 def test_code_moved_by_mremap_is_found_again(lab, daemon):
     job = start_mapper(lab, FOREVER, "move")
     assert_whole(wait_for_stacks(daemon, job, "via_blue"), "via_blue", "main")

@@ -1,5 +1,7 @@
 /* Each sample is resolved against what its process had mapped at that moment. */
+#include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 #include "programs_x86_64.h"
 #include "replay.h"
@@ -103,6 +105,27 @@ static void a_reused_pid_is_another_process(void **state)
     assert_int_equal(json_array_size(json_object_get(reply, "rows")), 2);
 }
 
+/* Its first thread left long ago, and the rest go while their last samples wait in the ring. */
+static void a_process_outlasts_its_last_samples(void **state)
+{
+    static const char *const folders[] = {"proc/101", "proc/102", "proc/103"};
+    struct replay *replay = start();
+    for (uint32_t i = 0; i < COUNT_OF(folders); i++) {
+        assert_int_equal(mkdir(folders[i], 0700), 0);
+        fork_from(replay, 100, 101 + i);
+        emit(replay, (struct event){.type = EVENT_THREAD_START, .pid = 101 + i});
+        emit(replay, (struct event){.type = EVENT_EXIT, .pid = 101 + i});
+    }
+    for (int second = 0; second < 10; second++)
+        replay_pass(replay, 1000);
+    for (uint32_t i = 0; i < COUNT_OF(folders); i++) {
+        sample(replay, 101 + i, "last", 7, 1);
+        assert_int_equal(rmdir(folders[i]), 0);
+        replay_pass(replay, 1000);
+    }
+    finish(replay, "last" RED "last" RED "last" RED);
+}
+
 static void an_unseen_fork_or_exec_gives_no_stale_name(void **state)
 {
     struct replay *replay = start();
@@ -184,7 +207,8 @@ static void a_user_sees_only_their_ordinary_processes(void **state)
 }
 
 GROUP(processes, TEST(fork_inherits_and_exec_clears), TEST(reused_addresses_swap_no_names),
-      TEST(a_reused_pid_is_another_process), TEST(an_unseen_fork_or_exec_gives_no_stale_name),
+      TEST(a_reused_pid_is_another_process), TEST(a_process_outlasts_its_last_samples),
+      TEST(an_unseen_fork_or_exec_gives_no_stale_name),
       TEST(lost_mappings_cut_stacks_until_proc_is_read),
       TEST(a_loss_costs_an_unchanged_process_nothing), TEST(a_decoy_at_the_path_gives_no_name),
       TEST(children_reach_through_ancestors_never_sampled),
