@@ -5,10 +5,9 @@
 
 #include "base/log.h"
 
-/* Higher levels gain little on varints, and their tables cost megabytes. */
+/* Level 12 takes six times as long, to save a twentieth of machine code and less of varints. */
 enum {
-    LEVEL = 1,
-    THOROUGH_LEVEL = 12
+    LEVEL = 2
 };
 #define MAX_PLAIN_BYTES (256 * MIB)
 
@@ -35,8 +34,7 @@ void compress_pack_with(struct compress_hints hints, const struct buffer *plain,
 
     /* SQLite has no checksums, and damage that still decodes would be a wrong answer. */
     ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
-    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel,
-                           hints.is_thorough ? THOROUGH_LEVEL : LEVEL);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, LEVEL);
 
     cursor_take(&prelude, prelude.left - MIN(prelude.left, MAX_PRELUDE_BYTES));
     ZSTD_CCtx_refPrefix(context, prelude.at, prelude.left);

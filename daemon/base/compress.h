@@ -13,7 +13,6 @@ bool compress_unpack(const struct buffer *packed, struct buffer *plain);
 struct compress_hints {
     struct cursor prelude; /* bytes that these resemble, and that unpacking will have too */
     size_t head_bytes;     /* are of another sort than the rest, and get a code of their own */
-    bool is_thorough;      /* several times slower, and takes many times the plain size in memory */
 };
 
 void compress_pack_with(struct compress_hints hints, const struct buffer *plain,

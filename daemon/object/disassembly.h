@@ -38,9 +38,12 @@ enum {
 };
 
 /* Steps over one instruction, or returns false at the end. A byte that starts none counts as one.
- * `text` may be NULL. */
+ */
 bool disassembly_next(struct machine_code *code, struct instruction *instruction,
                       enum syntax syntax, char text[INSTRUCTION_TEXT_SIZE]);
+
+/* The same, but faster for lack of the text and `slow_as`. */
+bool disassembly_skim(struct machine_code *code, struct instruction *instruction);
 
 enum frame_state {
     FRAME_IS_SET_UP, /* or nothing says otherwise */

@@ -36,18 +36,26 @@ static const char *slowness_of(const ZydisDecodedInstruction *decoded,
                : NULL;
 }
 
+static enum instruction_flow flow_of(const ZydisDecodedInstruction *decoded)
+{
+    switch (decoded->meta.category) {
+    case ZYDIS_CATEGORY_SYSCALL:
+        return FLOW_SYSCALL;
+    case ZYDIS_CATEGORY_CALL:
+        return FLOW_CALL;
+    case ZYDIS_CATEGORY_COND_BR:
+    case ZYDIS_CATEGORY_UNCOND_BR:
+        return FLOW_JUMP;
+    default:
+        return FLOW_ON;
+    }
+}
+
 static void find_target(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operand,
                         struct instruction *instruction)
 {
-    ZydisInstructionCategory category = decoded->meta.category;
     ZyanU64 target;
 
-    if (category == ZYDIS_CATEGORY_SYSCALL)
-        instruction->flow = FLOW_SYSCALL;
-    if (category != ZYDIS_CATEGORY_CALL && category != ZYDIS_CATEGORY_COND_BR &&
-        category != ZYDIS_CATEGORY_UNCOND_BR)
-        return;
-    instruction->flow = category == ZYDIS_CATEGORY_CALL ? FLOW_CALL : FLOW_JUMP;
     if (decoded->operand_count_visible &&
         ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(decoded, operand, instruction->address, &target))) {
         instruction->target = target;
@@ -92,33 +100,60 @@ static void format(const ZydisDecodedInstruction *decoded, const ZydisDecodedOpe
         mark_indirect(decoded, text);
 }
 
-bool disassembly_next(struct machine_code *code, struct instruction *instruction,
-                      enum syntax syntax, char text[INSTRUCTION_TEXT_SIZE])
+/* A skim decodes the operands of a branch alone. Returns whether they were decoded. */
+static bool step(struct machine_code *code, struct instruction *instruction, bool is_skim,
+                 ZydisDecodedInstruction *decoded, ZydisDecodedOperand *operands)
 {
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-    ZydisDecodedInstruction decoded;
+    ZydisDecoderContext context;
     ZydisDecoder decoder;
+    bool has_operands = false;
 
-    if (code->size_bytes == 0)
-        return false;
     ZydisDecoderInit(
         &decoder, code->is_32_bit ? ZYDIS_MACHINE_MODE_LONG_COMPAT_32 : ZYDIS_MACHINE_MODE_LONG_64,
         code->is_32_bit ? ZYDIS_STACK_WIDTH_32 : ZYDIS_STACK_WIDTH_64);
     *instruction = (struct instruction){code->address, 1};
-    if (text)
-        snprintf(text, INSTRUCTION_TEXT_SIZE, ".byte 0x%02x", code->bytes[0]);
+    if (ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, &context, code->bytes,
+                                                   code->size_bytes, decoded))) {
+        instruction->size_bytes = decoded->length;
+        instruction->flow = flow_of(decoded);
 
-    if (ZYAN_SUCCESS(
-            ZydisDecoderDecodeFull(&decoder, code->bytes, code->size_bytes, &decoded, operands))) {
-        instruction->size_bytes = decoded.length;
-        instruction->slow_as = slowness_of(&decoded, operands);
-        find_target(&decoded, operands, instruction);
-        if (text)
-            format(&decoded, operands, code->address, syntax, text);
+        bool is_branch = instruction->flow == FLOW_CALL || instruction->flow == FLOW_JUMP;
+        has_operands = (is_branch || !is_skim) &&
+                       ZYAN_SUCCESS(ZydisDecoderDecodeOperands(&decoder, &context, decoded,
+                                                               operands, decoded->operand_count));
+        if (has_operands && is_branch)
+            find_target(decoded, operands, instruction);
     }
     code->bytes += instruction->size_bytes;
     code->size_bytes -= instruction->size_bytes;
     code->address += instruction->size_bytes;
+    return has_operands;
+}
+
+bool disassembly_next(struct machine_code *code, struct instruction *instruction,
+                      enum syntax syntax, char text[INSTRUCTION_TEXT_SIZE])
+{
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT] = {0};
+    ZydisDecodedInstruction decoded;
+
+    if (code->size_bytes == 0)
+        return false;
+    snprintf(text, INSTRUCTION_TEXT_SIZE, ".byte 0x%02x", code->bytes[0]);
+    if (step(code, instruction, false, &decoded, operands)) {
+        instruction->slow_as = slowness_of(&decoded, operands);
+        format(&decoded, operands, instruction->address, syntax, text);
+    }
+    return true;
+}
+
+bool disassembly_skim(struct machine_code *code, struct instruction *instruction)
+{
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    ZydisDecodedInstruction decoded;
+
+    if (code->size_bytes == 0)
+        return false;
+    step(code, instruction, true, &decoded, operands);
     return true;
 }
 

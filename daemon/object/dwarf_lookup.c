@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "base/buffer.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "object/elf.h"
 #include "object/line_program.h"
@@ -29,6 +30,8 @@ struct search {
     ARRAY(struct code_range) code;
     struct cursor line_section;
     md5_list checksums; /* of the unit's files */
+    struct map paths;   /* of those that have been needed */
+    ARRAY(struct source_position) positions;
     struct dwarf_findings findings;
 };
 
@@ -181,7 +184,7 @@ static char *fold_path(char *path)
 }
 
 /* Gives a copy. */
-static char *path_of(Dwarf_Die *unit, uint64_t index)
+static char *make_path(Dwarf_Die *unit, uint64_t index)
 {
     const char *folder = text_of(unit, DW_AT_comp_dir) ?: "";
     Dwarf_Files *files;
@@ -202,28 +205,62 @@ static char *path_of(Dwarf_Die *unit, uint64_t index)
     return whole[0] == '/' ? TAKE(whole) : fold_path(whole);
 }
 
+static const char *path_of(struct search *search, Dwarf_Die *unit, uint64_t index)
+{
+    char *path = map_get(&search->paths, index);
+
+    if (!path && (path = make_path(unit, index)))
+        map_put(&search->paths, index, path);
+    return path;
+}
+
 /* An inlined call knows where it was called from, which is how far the function around it had got.
  */
-static void report(const struct search *search, Dwarf_Die *unit, const struct target *target,
-                   struct dwarf_visitor visitor)
+static void find_positions(struct search *search, Dwarf_Die *unit, const struct target *target)
 {
     size_t count = target->functions.count ?: 1;
-    AUTO_FREE struct source_position *positions = memory_alloc(count, sizeof *positions);
     uint64_t file = target->file, line = target->line;
 
+    search->positions.count = 0;
     for (size_t i = 0; i < count; i++) {
         Dwarf_Die *function = target->functions.count ? &target->functions.at[count - 1 - i] : NULL;
-
-        positions[i] = (struct source_position){
-            function ? name_of(function) : NULL, line ? path_of(unit, file) : NULL, (uint32_t)line,
-            function ? (uint32_t)dwarf_dieoffset(function) : 0,
+        struct source_position position = {
+            function ? name_of(function) : NULL, line ? path_of(search, unit, file) : NULL,
+            (uint32_t)line, function ? (uint32_t)dwarf_dieoffset(function) : 0,
             file < search->checksums.count ? search->checksums.at[file] : NULL};
+
+        array_push(&search->positions, position);
         file = number_of(function, DW_AT_call_file, UINT64_MAX);
         line = number_of(function, DW_AT_call_line, 0);
     }
-    visitor.found(visitor.context, target->address, positions, count);
-    for (size_t i = 0; i < count; i++)
-        free((char *)positions[i].file);
+}
+
+static bool have_same_positions(const struct target *a, const struct target *b)
+{
+    bool same =
+        a->file == b->file && a->line == b->line && a->functions.count == b->functions.count;
+
+    for (size_t i = 0; same && i < a->functions.count; i++)
+        same = a->functions.at[i].addr == b->functions.at[i].addr;
+    return same;
+}
+
+static void report_claimed(struct search *search, Dwarf_Die *unit, struct dwarf_visitor visitor)
+{
+    const struct target *reported = NULL;
+
+    array_each (claimed, &search->in_unit) {
+        struct target *target = *claimed;
+
+        target->done = target->line || target->functions.count;
+        if (!target->done)
+            continue;
+        if (!reported || !have_same_positions(reported, target))
+            find_positions(search, unit, target);
+        visitor.found(visitor.context, target->address, search->positions.at,
+                      search->positions.count);
+        reported = target;
+    }
 }
 
 static void search_unit(struct search *search, Dwarf_Die *unit, struct dwarf_visitor visitor)
@@ -235,16 +272,15 @@ static void search_unit(struct search *search, Dwarf_Die *unit, struct dwarf_vis
     search->findings.is_damaged |=
         !line_program_run(program, note_line, search) && dwarf_hasattr(unit, DW_AT_stmt_list);
     line_program_checksums(program, &search->checksums);
+    report_claimed(search, unit, visitor);
 
     array_each (claimed, &search->in_unit) {
-        struct target *target = *claimed;
-
-        target->in_unit = false;
-        target->done = target->line || target->functions.count;
-        if (target->done)
-            report(search, unit, target, visitor);
-        array_deinit(&target->functions);
+        (*claimed)->in_unit = false;
+        array_deinit(&(*claimed)->functions);
     }
+    map_each (entry, &search->paths)
+        free(entry->value);
+    map_deinit(&search->paths);
 }
 
 static void read_sections(struct search *search, Elf *elf)
@@ -293,5 +329,6 @@ struct dwarf_findings dwarf_look_up(const struct dwarf_file *file, const uint64_
     array_deinit(&search.in_unit);
     array_deinit(&search.code);
     array_deinit(&search.checksums);
+    array_deinit(&search.positions);
     return search.findings;
 }

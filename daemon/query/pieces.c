@@ -81,7 +81,7 @@ static void list_other_parts(const struct piece *piece, address_list *parts)
     const char *own = notes_string(&piece->notes, piece->symbol);
     struct machine_code code = piece_code(piece);
 
-    for (struct instruction at; disassembly_next(&code, &at, SYNTAX_ATT, NULL);) {
+    for (struct instruction at; disassembly_skim(&code, &at);) {
         const struct noted_function *target = notes_find_function(&piece->notes, at.address);
         const char *other = target ? notes_string(&piece->notes, target->name) : "";
         size_t length = strcspn(own, ".");

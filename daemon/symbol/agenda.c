@@ -8,6 +8,7 @@
 
 #define FIRST_ROUND_NS NS_PER_S
 #define MIN_INTERVAL_NS (5 * NS_PER_S)
+#define OLD_FILE_INTERVAL_NS (120 * NS_PER_S)
 #define MAX_INTERVAL_NS (900 * NS_PER_S)
 #define HOLD_NS (15 * NS_PER_S)
 /* A round that costs more is not worth bringing forward for a file that can be opened again. */
@@ -122,7 +123,7 @@ int64_t subject_due_ns(const struct subject *subject)
 static bool can_wait_unheld(const struct subject *subject, int64_t now_ns)
 {
     bool is_dear = subject->outcome.cpu_ns > CHEAP_ROUND_NS;
-    bool is_settled = subject->rounds >= EAGER_ROUNDS;
+    bool is_settled = subject->rounds >= EAGER_ROUNDS || subject->outcome.is_old;
 
     return subject_due_ns(subject) > 0 && now_ns < subject->rested_ns &&
            subject->outcome.can_be_reopened &&
@@ -166,11 +167,13 @@ struct subject *agenda_next_waiting(struct agenda *agenda)
 
 void subject_rest(struct subject *subject, struct lookup_outcome outcome, int64_t now_ns)
 {
+    int64_t least_ns = outcome.is_old ? OLD_FILE_INTERVAL_NS : MIN_INTERVAL_NS;
+
     outcome.cpu_ns = outcome.cpu_ns ?: subject->outcome.cpu_ns;
     subject->outcome = outcome;
     subject->rounds += outcome.cpu_ns > 0;
     subject->interval_ns =
-        MAX(MAX(2 * subject->interval_ns, MIN_INTERVAL_NS), outcome.cpu_ns * REST_PER_WORK);
+        MAX(MAX(2 * subject->interval_ns, least_ns), outcome.cpu_ns * REST_PER_WORK);
     subject->interval_ns = MIN(subject->interval_ns, MAX_INTERVAL_NS);
     subject->rested_ns = now_ns + subject->interval_ns;
 }

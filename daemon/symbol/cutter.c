@@ -137,7 +137,7 @@ static void name_targets(struct cutter *cutter, struct piece *piece, address_lis
     struct machine_code code = piece_code(piece);
     AUTO_BUFFER struct buffer name = {0};
 
-    for (struct instruction at; disassembly_next(&code, &at, SYNTAX_ATT, NULL); name.count = 0) {
+    for (struct instruction at; disassembly_skim(&code, &at); name.count = 0) {
         uint64_t target = at.target;
 
         if (target && !at.is_direct) {

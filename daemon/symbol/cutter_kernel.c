@@ -65,7 +65,7 @@ static void name_relocated_targets(const struct symbol_table *table, struct piec
     struct machine_code code = piece_code(piece);
 
     relocations_load(&relocations, table->elf, section);
-    for (struct instruction at; disassembly_next(&code, &at, SYNTAX_ATT, NULL);) {
+    for (struct instruction at; disassembly_skim(&code, &at);) {
         const struct relocation *relocation =
             relocations_find(&relocations, at.address, code.address);
 

@@ -65,7 +65,7 @@ void cutter_add_lines(const struct line_sources *sources, cutting_list *cuttings
         struct machine_code code = piece_code(piece);
 
         piece->notes.addresses.count = piece->notes.checksums.count = 0;
-        for (struct instruction at; disassembly_next(&code, &at, SYNTAX_ATT, NULL);) {
+        for (struct instruction at; disassembly_skim(&code, &at);) {
             array_push(&piece->notes.addresses, (struct noted_address){at.address});
             array_push(&survey.places, (struct place){base + at.address, at.address, piece});
             array_push(&addresses, base + at.address);

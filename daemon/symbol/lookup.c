@@ -220,6 +220,7 @@ struct lookup_outcome lookup_run(struct lookup_context *context, struct lookup l
     outcome.needs_files =
         notes.facts[FACT_SELF_CONTAINED] || !notes.facts[FACT_UNWIND] || search->debug.in_own_root;
     outcome.can_be_reopened = search->binary_is_at_path && !search->debug.in_own_root;
+    outcome.is_old = outcome.can_be_reopened && search->binary_is_old;
     memcpy(outcome.lacking, search->lacking, sizeof outcome.lacking);
 
     notes_pack(&notes, &after);

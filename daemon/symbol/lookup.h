@@ -27,6 +27,7 @@ struct lookup_outcome {
     bool needs_files;      /* what was read may be gone once the process is */
     bool wants_spare_code; /* so little of its code is kept that any address is worth it */
     bool can_be_reopened;  /* though for now it is at its path */
+    bool is_old;           /* and is likely to stay there */
     char lacking[ELF_IDENTITY_SIZE];
 };
 

@@ -44,7 +44,7 @@ void piece_pack(const struct piece *piece, struct buffer *packed)
     buffer_put_uleb(&out, piece->is_32_bit);
     buffer_put_sized(&out, &piece->bytes);
 
-    struct compress_hints hints = {.head_bytes = out.count, .is_thorough = true};
+    struct compress_hints hints = {.head_bytes = out.count};
     notes_put(&piece->notes, &out);
     buffer_put_uleb(&out, piece->symbol);
     compress_pack_with(hints, &out, packed);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <xxhash.h>
 
 #include "base/errand.h"
@@ -11,7 +12,8 @@
 #include "symbol/kernel_files.h"
 
 enum {
-    HOST = -1
+    HOST = -1,
+    OLD_AFTER_S = 24 * 60 * 60
 };
 
 /* How to know the right file. */
@@ -78,12 +80,14 @@ static bool try_binary(struct search *search, int given_fd)
     return true;
 }
 
-static bool is_same_file(int fd, const char *path)
+static void note_permanence(struct search *search)
 {
-    struct stat a, b;
+    struct stat opened, named;
 
-    return fstat(fd, &a) == 0 && stat(path, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
+    if (fstat(search->binary.fd, &opened) < 0 || stat(search->path, &named) < 0)
+        return;
+    search->binary_is_at_path = opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
+    search->binary_is_old = opened.st_mtime < time(NULL) - OLD_AFTER_S;
 }
 
 static void find_binary(struct search *search)
@@ -93,7 +97,7 @@ static void find_binary(struct search *search)
          ((search->root_fd >= 0 &&
            try_binary(search, file_open_regular(search->root_fd, search->path))) ||
           try_binary(search, file_open_regular(HOST, search->path)))))
-        search->binary_is_at_path = is_same_file(search->binary.fd, search->path);
+        note_permanence(search);
 }
 
 static bool is_wanted(int fd, const struct debug_refs *refs, const struct wanted *wanted)

@@ -36,6 +36,7 @@ struct search {
     char *mismatch;                  /* a file that had the right name and the wrong contents */
     char lacking[ELF_IDENTITY_SIZE]; /* the build id of a file that would help */
     bool binary_is_at_path;          /* on the host, so it can be opened again */
+    bool binary_is_old;              /* so nobody is working on it */
     uint64_t fingerprint; /* of the files that have something to tell; 0 if there are none */
 };
 

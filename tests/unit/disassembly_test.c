@@ -82,13 +82,17 @@ static void any_bytes_are_covered_exactly(void **state)
 {
     uint8_t bytes[20000];
     uint64_t seed = 1, next = START;
-    struct machine_code code = {bytes, sizeof bytes, START};
+    struct machine_code code = {bytes, sizeof bytes, START}, skimmed = code;
     char text[INSTRUCTION_TEXT_SIZE];
 
     for (size_t i = 0; i < sizeof bytes; i++)
         bytes[i] = (uint8_t)random_next(&seed);
-    for (struct instruction at; disassembly_next(&code, &at, SYNTAX_ATT, text);) {
+    for (struct instruction at, skim; disassembly_next(&code, &at, SYNTAX_ATT, text);) {
         assert_that(at.address == next && at.size_bytes && *text, "at %#" PRIx64, next);
+        assert_true(disassembly_skim(&skimmed, &skim));
+        assert_that(skim.size_bytes == at.size_bytes && skim.flow == at.flow &&
+                        skim.target == at.target && skim.is_direct == at.is_direct,
+                    "a skim of %s", text);
         next += at.size_bytes;
     }
     assert_int_equal(next, START + sizeof bytes);
