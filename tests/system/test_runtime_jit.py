@@ -1,5 +1,6 @@
 """Code that is made at run time: Node, Java, and the two kinds of file that name it."""
 import os
+import shutil
 import time
 from pathlib import Path
 
@@ -51,16 +52,18 @@ def test_node(lab, daemon):
     assert "runtime_flag" not in warning_codes(daemon.ask("top", "--through", "spin"))
 
 
-def test_a_builtin_without_a_frame_keeps_its_caller(lab, daemon):
-    job = start(lab, *node_command(lab), "--no-opt", "--no-sparkplug", SPLIT_JS, FOREVER)
-
-    def callers():
-        """Only `spin` takes a remainder."""
-        return [names(stack, "jit")[0]
-                for stack in under(daemon.ask("stacks", "--pid", job.pid), "jit", "main")
-                if functions(stack, "user")[0].startswith("Builtins_Mod")]
-
-    assert set(wait_for(callers, "samples in a builtin")) == {"spin"}
+@pytest.mark.parametrize("strips", [False, True], ids=["as installed", "stripped"])
+def test_a_builtin_without_a_frame_keeps_its_caller(lab, daemon, strips):
+    """Interpreted, `spin` spends all of its time in such built-ins."""
+    node, *flags = node_command(lab)
+    if strips:
+        run("strip", "-o", lab.folder / node, shutil.which(node))
+        node = lab.folder / node
+    job = start(lab, node, *flags, "--no-opt", "--no-sparkplug", SPLIT_JS, FOREVER)
+    wait_for_made_code(daemon, job, "sixty")
+    stacks = under(stacks_of(daemon, job.kill()), "jit", "sixty")
+    assert count(stack for stack in stacks if names(stack, "jit")[0] == "spin") >= \
+        0.9 * count(stacks)
 
 
 def test_node_without_its_flag(lab, daemon):

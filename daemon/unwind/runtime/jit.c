@@ -257,7 +257,7 @@ static void tell(struct jit *jit, struct walk *walk, struct program *program)
 }
 
 static bool has_return_on_top(const struct jit *jit, const struct walk *walk,
-                              struct machine *machine)
+                              struct machine *machine, bool only_to_made_code)
 {
     struct location location;
     uint64_t top;
@@ -267,8 +267,8 @@ static bool has_return_on_top(const struct jit *jit, const struct walk *walk,
 
     enum cut cut = processes_locate(jit->world->processes, walk->input->process,
                                     walk->input->sighting, top, &location);
-    return cut == CUT_ANONYMOUS_CODE ||
-           (cut == CUT_NONE && location.object == walk->frames[0].location.object);
+    return cut == CUT_ANONYMOUS_CODE || (!only_to_made_code && cut == CUT_NONE &&
+                                         location.object == walk->frames[0].location.object);
 }
 
 /* A leaf may be where its frame is not yet set up, or no longer: the frame pointer is then still
@@ -279,13 +279,16 @@ static bool follow_chain(struct jit *jit, const struct walk *walk, struct positi
     uint64_t *registers = machine->registers, slot = registers[REGISTER_SP];
     struct machine_code ahead = {walk->input->code, walk->depth == 1 ? walk->input->code_bytes : 0};
     enum frame_state state = disassembly_frame_state(ahead);
+    enum v8_frame whose =
+        state == FRAME_IS_SET_UP && walk->depth == 1 && walk->frames[0].location.object
+            ? v8_builtins_frame(&jit->builtins, walk->frames[0].location, *machine)
+            : V8_FRAME_IS_OWN;
 
-    if (state == FRAME_IS_SET_UP && walk->depth == 1 && walk->frames[0].location.object &&
-        v8_builtins_is_frameless(&jit->builtins, walk->frames[0].location, *machine)) {
-        if (!has_return_on_top(jit, walk, machine))
-            return false;
+    if (whose != V8_FRAME_IS_OWN &&
+        has_return_on_top(jit, walk, machine, whose == V8_FRAME_IS_EITHER))
         state = FRAME_IS_ABSENT;
-    }
+    else if (whose == V8_FRAME_IS_CALLERS)
+        return false;
     if (state == FRAME_IS_SET_UP && (!machine_get(machine, REGISTER_FP, &slot) ||
                                      slot < registers[REGISTER_SP] || slot % WORD_BYTES))
         return false;

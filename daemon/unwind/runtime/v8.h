@@ -2,8 +2,6 @@
  * called them. Following the frame pointer from one would leave that function out. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "base/table.h"
 #include "unwind/machine.h"
 #include "unwind/unwind.h"
@@ -15,6 +13,12 @@ struct v8_builtins {
 void v8_builtins_init(struct v8_builtins *builtins);
 void v8_builtins_deinit(struct v8_builtins *builtins);
 
-/* Of a thread that was interrupted in a built-in function. False if that is not known. */
-bool v8_builtins_is_frameless(struct v8_builtins *builtins, struct location here,
-                              struct machine machine);
+enum v8_frame {
+    V8_FRAME_IS_OWN,
+    V8_FRAME_IS_CALLERS,
+    V8_FRAME_IS_EITHER, /* no symbol says where the function starts */
+};
+
+/* Whose frame the frame pointer shows, for a thread that was interrupted in a built-in function. */
+enum v8_frame v8_builtins_frame(struct v8_builtins *builtins, struct location here,
+                                struct machine machine);

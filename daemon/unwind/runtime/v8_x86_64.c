@@ -10,7 +10,7 @@ struct builtin_site {
     struct {
         uint64_t address, object;
     } key;
-    bool is_stub;
+    enum v8_frame frame;
 };
 
 void v8_builtins_init(struct v8_builtins *builtins)
@@ -23,18 +23,18 @@ void v8_builtins_deinit(struct v8_builtins *builtins)
     table_clear(&builtins->sites);
 }
 
-/* Whether its function cannot have made a frame of JavaScript's kind on the way to the address. */
-static bool is_stub(struct v8_builtins *builtins, struct location here)
+/* By whether its function can have made a frame of JavaScript's kind on the way to the address. */
+static enum v8_frame whose_script_frame(struct v8_builtins *builtins, struct location here)
 {
-    struct builtin_site site = {{here.address, here.object->serial}};
+    struct builtin_site site = {{here.address, here.object->serial}, V8_FRAME_IS_EITHER};
     const struct builtin_site *known = table_find(&builtins->sites, &site.key);
     AUTO_BUFFER struct buffer name = {0};
 
     if (known)
-        return known->is_stub;
+        return known->frame;
     /* This also brings the symbols in. */
-    if (object_name_at(here.object, here.address, &name) != NAME_FROM_SYMBOL)
-        return false;
+    if (object_name_at(here.object, here.address, &name) == NAME_UNREADABLE)
+        return V8_FRAME_IS_EITHER;
 
     const struct symbol *symbol = symtab_find(&here.object->symtab, here.address, UINT64_MAX);
     const struct elf_segment *segment =
@@ -46,23 +46,26 @@ static bool is_stub(struct v8_builtins *builtins, struct location here)
 
         if (file.read(file.context, segment->offset + symbol->start - segment->address, code,
                       size_bytes) != (ssize_t)size_bytes)
-            return false;
-        site.is_stub = !memmem(code, size_bytes, script_prologue, sizeof script_prologue);
+            return V8_FRAME_IS_EITHER;
+        site.frame = memmem(code, size_bytes, script_prologue, sizeof script_prologue)
+                         ? V8_FRAME_IS_OWN
+                         : V8_FRAME_IS_CALLERS;
     }
     if (table_size_bytes(&builtins->sites) > BUDGET_BYTES)
         table_clear(&builtins->sites);
     table_append(&builtins->sites, &site);
-    return site.is_stub;
+    return site.frame;
 }
 
 /* A JavaScript frame starts with a tagged pointer to its context, and a stub's with an even mark.
  */
-bool v8_builtins_is_frameless(struct v8_builtins *builtins, struct location here,
-                              struct machine machine)
+enum v8_frame v8_builtins_frame(struct v8_builtins *builtins, struct location here,
+                                struct machine machine)
 {
     uint64_t fp, first;
 
-    return machine_get(&machine, REGISTER_FP, &fp) && fp > machine.registers[REGISTER_SP] &&
-           machine_load(&machine, fp - sizeof first, &first) && first % 2 &&
-           is_stub(builtins, here);
+    bool is_script_frame = machine_get(&machine, REGISTER_FP, &fp) &&
+                           fp > machine.registers[REGISTER_SP] &&
+                           machine_load(&machine, fp - sizeof first, &first) && first % 2;
+    return is_script_frame ? whose_script_frame(builtins, here) : V8_FRAME_IS_OWN;
 }
