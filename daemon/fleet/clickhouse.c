@@ -49,7 +49,7 @@ static struct error *read_credentials(const char *path, char **credentials)
     if (!text)
         return error_from_errno("fleet-credentials: cannot read %s", path);
 
-    char *line = text_trim(text + (text_starts_with(text, "\xef\xbb\xbf") ? 3 : 0));
+    char *line = text_trim_saved(text);
     if (!strchr(line, ':') || strpbrk(line, "\r\n"))
         return error_create(ERROR_INVALID,
                             "fleet-credentials: %s must have one line, USER:PASSWORD", path);
@@ -289,9 +289,16 @@ static struct error *post_form(struct session *session, const char *statement,
     return error;
 }
 
+struct error *row_is_impossible(const char *what)
+{
+    return error_create(ERROR_UNAVAILABLE,
+                        "ClickHouse answers with an impossible %s (check that only profd writes to "
+                        "the fleet's tables, or ask about another window)",
+                        what);
+}
+
 struct error *session_select(struct session *session, const char *query,
-                             const attachments *attached,
-                             void (*take)(void *context, struct cursor *row), void *context)
+                             const attachments *attached, row_taker *take, void *context)
 {
     AUTO_FREE char *statement =
         memory_format("SELECT toUInt8(%d) AS row_mark, %s FORMAT RowBinary", ROW_MARK, query);
@@ -302,7 +309,11 @@ struct error *session_select(struct session *session, const char *query,
     struct cursor rows = cursor_over(session->answer.at, session->answer.count);
     while (rows.left && rows.at[0] == ROW_MARK) {
         cursor_take(&rows, 1);
-        take(context, &rows);
+
+        struct error *error = take(context, &rows);
+        if (error && !rows.failed)
+            return error;
+        error_destroy(error);
     }
     if (rows.left)
         return refuse(session, 200, (const char *)rows.at, NULL);

@@ -57,10 +57,16 @@ MUST_CHECK struct error *session_execute(struct session *session, const char *st
 MUST_CHECK struct error *session_insert(struct session *session, const char *table,
                                         const char *columns, const struct buffer *rows);
 
-/* `query` is what follows SELECT. `attached` may be NULL. `take` reads one row's columns. */
+/* Reads one row's columns, and refuses values that its callers could not compute with. It need not
+ * check the cursor. */
+typedef struct error *row_taker(void *context, struct cursor *row);
+
+/* For a row_taker: no profd has shipped such a thing. */
+MUST_CHECK struct error *row_is_impossible(const char *what);
+
+/* `query` is what follows SELECT. `attached` may be NULL. */
 MUST_CHECK struct error *session_select(struct session *session, const char *query,
-                                        const attachments *attached,
-                                        void (*take)(void *context, struct cursor *row),
+                                        const attachments *attached, row_taker *take,
                                         void *context);
 
 /* Whether that is why the last request failed. */

@@ -92,13 +92,14 @@ struct choice {
     struct buffer *chosen, room;
 };
 
-static void take_text(void *self, struct cursor *row)
+static struct error *take_text(void *self, struct cursor *row)
 {
     struct choice *choice = self;
     const char *text = wire_take_text(row, &choice->room);
 
     if (filter_takes_text(choice->selector, choice->label, text))
         wire_put_text(choice->chosen, text);
+    return NULL;
 }
 
 /* profd itself says which of the fleet's names are meant, so that a selector means what it does on
@@ -158,9 +159,10 @@ static struct error *choose_labels(struct conditions *conditions, struct session
     return NULL;
 }
 
-static void take_id(void *ids, struct cursor *row)
+static struct error *take_id(void *ids, struct cursor *row)
 {
     wire_put(ids, uint64_t, cursor_read(row, uint64_t));
+    return NULL;
 }
 
 struct error *conditions_attach_ids(struct conditions *conditions, struct session *session,
@@ -173,13 +175,14 @@ struct error *conditions_attach_ids(struct conditions *conditions, struct sessio
     return error;
 }
 
-static void take_frame(void *self, struct cursor *row)
+static struct error *take_frame(void *self, struct cursor *row)
 {
     struct choice *choice = self;
     uint64_t id = cursor_read(row, uint64_t);
 
     if (filter_is_function(wire_take_text(row, &choice->room), choice->selector->through))
         wire_put(choice->chosen, uint64_t, id);
+    return NULL;
 }
 
 static struct error *choose_stacks(struct conditions *conditions, struct session *session,

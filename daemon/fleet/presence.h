@@ -24,6 +24,7 @@ struct presence {
     struct fleet_hosts hosts;
 };
 
-/* The caller deinits the slots, even if this fails. */
+/* The slots' times can be added up in nanoseconds. The caller deinits the slots, even if this
+ * fails. */
 MUST_CHECK struct error *presence_read(struct presence *presence, struct session *session,
                                        struct conditions *conditions, int64_t step_ms);

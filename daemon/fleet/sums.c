@@ -1,9 +1,11 @@
 #include "fleet/sums.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "fleet/wire.h"
 #include "protocol/causes.h"
+#include "protocol/when.h"
 
 enum {
     MAX_WHOLE_STACKS = 50000,
@@ -19,15 +21,26 @@ struct summing {
     struct buffer room;
 
     uint64_t shown_rows;
+    struct amount total; /* of the sums so far */
     struct labels usual; /* the labels that are not kept apart */
 };
+
+static void summing_deinit(struct summing *summing)
+{
+    buffer_deinit(&summing->room);
+}
 
 static bool keeps(const struct summing *summing, enum label label)
 {
     return summing->wishes.labels & LABEL_BIT(label);
 }
 
-static void take_subject(void *self, struct cursor *row)
+static bool may_fold(const struct summing *summing)
+{
+    return !summing->wishes.without_stacks && !summing->wishes.whole;
+}
+
+static struct error *take_subject(void *self, struct cursor *row)
 {
     struct summing *summing = self;
 
@@ -36,12 +49,13 @@ static void take_subject(void *self, struct cursor *row)
     uint32_t processes = (uint32_t)cursor_read(row, uint64_t), pid = cursor_read(row, uint32_t);
     const char *comm = wire_take_text(row, &summing->room);
     if (keeps(summing, LABEL_TASK))
-        return;
+        return NULL;
     summing->usual.of[LABEL_TASK] = dictionary_add_task(
         summing->dictionary, (struct task){.key.pid = processes == 1 ? pid : TASK_POOLED});
     summing->usual.of[LABEL_COMM] =
         dictionary_add_string(summing->dictionary, processes == 1 ? comm : "");
     summing->sums->pooled_processes = processes == 1 ? 0 : processes;
+    return NULL;
 }
 
 static void put_join(struct summing *summing, const char *columns, struct buffer *out)
@@ -58,10 +72,14 @@ static void put_and_shown(struct summing *summing, struct buffer *out)
         buffer_printf(out, " AND %s", buffer_string(&summing->conditions->shown));
 }
 
+/* Counts the rows, to tell whether to fold, and the processes, unless the sums will have them. */
 static struct error *read_subject(struct summing *summing, struct session *session)
 {
     struct conditions *conditions = summing->conditions;
     AUTO_BUFFER struct buffer query = {0};
+
+    if (keeps(summing, LABEL_TASK) && !may_fold(summing))
+        return NULL;
 
     /* Where whole buckets are selected, their rows need not be read, unless one process has them
      * all. */
@@ -86,8 +104,7 @@ static struct error *read_subject(struct summing *summing, struct session *sessi
 
 static bool folds(const struct summing *summing)
 {
-    return !summing->wishes.without_stacks && !summing->wishes.whole &&
-           summing->shown_rows > MAX_WHOLE_STACKS;
+    return may_fold(summing) && summing->shown_rows > MAX_WHOLE_STACKS;
 }
 
 static struct error *find_heavy_stacks(struct summing *summing, struct session *session)
@@ -137,7 +154,24 @@ static void put_inner_query(struct summing *summing, struct buffer *out)
     buffer_printf(out, " GROUP BY what%s%s", label, summing->wishes.step_ms ? ", step" : "");
 }
 
-static void take_sum(void *self, struct cursor *row)
+static struct error *check_sum(const struct summing *summing, const struct sum *sum)
+{
+    struct amount amount = sum->amount, total = summing->total;
+
+    if (sum->step < 0 || sum->step > WHEN_MAX_MS / (summing->wishes.step_ms ?: 1))
+        return row_is_impossible("time");
+    if (amount.variance < 0 || !isfinite(total.variance + amount.variance))
+        return row_is_impossible("variance");
+    if (amount.samples > INT64_MAX - total.samples)
+        return row_is_impossible("number of samples");
+    /* 584 years of threads' time, which a large fleet's waits do reach. */
+    if (amount.weight > UINT64_MAX - total.weight)
+        return error_create(ERROR_LIMIT, "the fleet's total is too large to count (ask about a "
+                                         "shorter window, or fewer hosts)");
+    return NULL;
+}
+
+static struct error *take_sum(void *self, struct cursor *row)
 {
     struct summing *summing = self;
     struct labels labels = summing->usual;
@@ -166,8 +200,11 @@ static void take_sum(void *self, struct cursor *row)
     /* Reports index tables by it, and a newer profd may know more. */
     if (labels.of[LABEL_CAUSE] >= CAUSE_COUNT)
         labels.of[LABEL_CAUSE] = CAUSE_OTHER;
+    TRY(check_sum(summing, &sum));
+    amount_add(&summing->total, sum.amount);
     sum.labels = dictionary_add_labels(summing->dictionary, &labels);
     array_push(&summing->sums->rows, sum);
+    return NULL;
 }
 
 static struct error *read_rows(struct summing *summing, struct session *session)
@@ -195,11 +232,10 @@ static struct error *read_rows(struct summing *summing, struct session *session)
 struct error *sums_read(struct sums *sums, struct session *session, struct conditions *conditions,
                         struct sum_wishes wishes, struct dictionary *dictionary)
 {
-    struct summing summing = {sums, conditions, wishes, dictionary};
+    CLEANUP(summing_deinit) struct summing summing = {sums, conditions, wishes, dictionary};
 
     *sums = (struct sums){0};
-
-    struct error *error = read_subject(&summing, session) ?: find_heavy_stacks(&summing, session) ?: read_rows(&summing, session);
-    buffer_deinit(&summing.room);
-    return error;
+    TRY(read_subject(&summing, session));
+    TRY(find_heavy_stacks(&summing, session));
+    return read_rows(&summing, session);
 }

@@ -22,11 +22,12 @@ struct error *tables_create(struct session *session)
 
 typedef ARRAY(char *) statements;
 
-static void take_statement(void *list, struct cursor *row)
+static struct error *take_statement(void *list, struct cursor *row)
 {
     AUTO_BUFFER struct buffer room = {0};
 
     array_push((statements *)list, memory_copy_string(wire_take_text(row, &room)));
+    return NULL;
 }
 
 struct error *tables_prune(struct session *session, const char *database, int64_t retention_ms)

@@ -26,7 +26,7 @@ static void words_deinit(struct words *words)
     buffer_deinit(&words->room);
 }
 
-static void take_stack(void *self, struct cursor *row)
+static struct error *take_stack(void *self, struct cursor *row)
 {
     struct words *words = self;
     struct word *stack = table_ensure(&words->stacks, &(uint64_t){cursor_read(row, uint64_t)});
@@ -37,6 +37,7 @@ static void take_stack(void *self, struct cursor *row)
     for (uint32_t i = 0; i < stack->depth; i++)
         array_push(&words->paths,
                    table_intern(&words->frames, &(uint64_t){cursor_read(row, uint64_t)}));
+    return NULL;
 }
 
 static uint32_t take_string(struct words *words, struct cursor *row)
@@ -44,7 +45,7 @@ static uint32_t take_string(struct words *words, struct cursor *row)
     return dictionary_add_string(words->dictionary, wire_take_text(row, &words->room));
 }
 
-static void take_frame(void *self, struct cursor *row)
+static struct error *take_frame(void *self, struct cursor *row)
 {
     struct words *words = self;
     struct word *word = table_ensure(&words->frames, &(uint64_t){cursor_read(row, uint64_t)});
@@ -62,11 +63,12 @@ static void take_frame(void *self, struct cursor *row)
     frame.code = table_intern(&words->dictionary->codes, &code);
     word->id = dictionary_add_frame(words->dictionary, frame);
     word->is_known = true;
+    return NULL;
 }
 
 static struct error *fetch(struct words *words, struct session *session,
                            struct conditions *conditions, const struct table *wanted,
-                           const char *from, void (*take)(void *, struct cursor *))
+                           const char *from, row_taker *take)
 {
     AUTO_FREE char *query = memory_format("id, %s WHERE %s AND id IN wanted LIMIT 1 BY id", from,
                                           buffer_string(&conditions->hours));

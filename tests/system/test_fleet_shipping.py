@@ -222,6 +222,20 @@ def test_an_answer_that_ends_in_an_error_is_one(stage):
     assert "Memory limit" in host.daemon.profctl("top", "--fleet", status=1).stderr
 
 
+def test_a_question_by_process_reads_its_rows_once(stage):
+    scans = []
+
+    def listen(request):
+        scans.append("FROM samples FINAL ARRAY JOIN" in request.statement)
+        return request.forward()
+
+    host = stage.host(stage.proxy(listen))
+    host.run("spin", 0.05)
+    question = ["ps", "--comm", "spin", *shipped_window(host)]
+    assert assert_sum_of_hosts(host.daemon, [host], question, "pid")["subject"]["processes"] == 1
+    assert sum(scans) == 1
+
+
 def test_old_partitions_are_dropped(stage, shards):
     shards[0].run_script("clickhouse.sql", stage.database)
     now = int(time.time()) // 3600
