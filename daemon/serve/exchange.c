@@ -160,14 +160,16 @@ void exchange_refuse(struct exchange *exchange, int status, struct error *error)
     exchange_send(exchange);
 }
 
-/* A job that has left nothing has never run. */
-static void finish(struct job *job)
+void exchange_finish(struct exchange *exchange)
 {
-    struct exchange *exchange = (struct exchange *)job;
-
     if (!exchange->error && !exchange->type)
         exchange->error = error_create(ERROR_UNAVAILABLE, "profd is stopping");
     exchange_send(exchange);
+}
+
+static void finish(struct job *job)
+{
+    exchange_finish((struct exchange *)job);
 }
 
 void exchange_submit(struct exchange *exchange, struct workers *workers, void (*run)(struct job *))

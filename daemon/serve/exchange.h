@@ -38,3 +38,6 @@ MUST_CHECK struct error *exchange_read_params(const struct exchange *exchange, j
 void exchange_send(struct exchange *exchange);
 void exchange_refuse(struct exchange *exchange, int status, struct error *error);
 void exchange_submit(struct exchange *exchange, struct workers *workers, void (*run)(struct job *));
+
+/* Likewise, after a job. One that has left neither a type nor an error has never run. */
+void exchange_finish(struct exchange *exchange);

@@ -5,6 +5,9 @@
 #include "protocol/params.h"
 #include "serve/dispatch.h"
 
+/* libevent's clock is coarse, so the last tick may come a little early. */
+#define TIMER_SLACK_NS (100 * NS_PER_MS)
+
 enum {
     USUAL_SECONDS = 30,
     MAX_SECONDS = 600,
@@ -18,6 +21,7 @@ struct pull {
     struct pulls *pulls;
     struct exchange *exchange;
     uint64_t seconds; /* 0 for a past window */
+    int64_t due_ns;
     json_t *params;
     struct packed_bucket *seen;
     struct event *timer;
@@ -44,11 +48,9 @@ static void end(struct job *job)
     struct pull *pull = (struct pull *)job;
     struct exchange *exchange = pull->exchange;
 
-    if (!exchange->error && !exchange->type)
-        exchange->error = error_create(ERROR_UNAVAILABLE, "profd is stopping");
-    if (!exchange->error)
+    if (exchange->type)
         exchange_add_header(exchange, "Content-Disposition", "attachment; filename=\"profile\"");
-    exchange_send(exchange);
+    exchange_finish(exchange);
     if (pull->timer)
         event_free(pull->timer);
     if (pull->seen)
@@ -120,9 +122,19 @@ static void submit(struct pull *pull, struct job job)
     }
 }
 
-static void on_time(evutil_socket_t unused, short what, void *pull)
+/* evhttp does not say when a client that is owed an answer hangs up, so the pull looks. */
+static void on_second(evutil_socket_t unused, short what, void *self)
 {
-    submit(pull, (struct job){write_profile, end});
+    struct pull *pull = self;
+    struct control control = exchange_control(pull->exchange);
+
+    pull->exchange->error = patience_check(&control.sources.patience);
+    if (pull->exchange->error) {
+        end(&pull->job);
+    } else if (clock_monotonic_ns() >= pull->due_ns - TIMER_SLACK_NS) {
+        event_del(pull->timer);
+        submit(pull, (struct job){write_profile, end});
+    }
 }
 
 static void wait_or_end(struct job *job)
@@ -133,20 +145,9 @@ static void wait_or_end(struct job *job)
         end(job);
         return;
     }
-    pull->timer = evtimer_new(pull->pulls->loop, on_time, pull);
-    evtimer_add(pull->timer, (&(struct timeval){(time_t)pull->seconds}));
-}
-
-static void end_abandoned(struct pulls *pulls)
-{
-    for (struct pull *pull = LIST_FIRST(&pulls->waiting), *next; pull; pull = next) {
-        struct control control = exchange_control(pull->exchange);
-
-        next = LIST_NEXT(pull, link);
-        if (pull->timer && evtimer_pending(pull->timer, NULL) &&
-            (pull->exchange->error = patience_check(&control.sources.patience)))
-            end(&pull->job);
-    }
+    pull->due_ns = clock_monotonic_ns() + (int64_t)pull->seconds * NS_PER_S;
+    pull->timer = event_new(pull->pulls->loop, -1, EV_PERSIST, on_second, pull);
+    event_add(pull->timer, &(struct timeval){1, 0});
 }
 
 static size_t count_waiting(const struct pulls *pulls, uint32_t uid)
@@ -165,7 +166,6 @@ void pulls_serve(struct pulls *pulls, struct exchange *exchange)
 
     exchange->method = &methods[METHOD_EXPORT];
     exchange->error = read_seconds(exchange->query, &seconds);
-    end_abandoned(pulls);
     if (!exchange->error && seconds && count_waiting(pulls, exchange->rights.uid) >= MAX_WAITING)
         exchange->error = error_create(ERROR_UNAVAILABLE,
                                        "one user may wait for %d profiles at most", MAX_WAITING);

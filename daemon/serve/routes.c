@@ -19,7 +19,7 @@ static void write_metrics(struct job *job)
 
 static void serve_metrics(struct site *site, struct exchange *exchange, const char *path)
 {
-    exchange_submit(exchange, site->pulls.workers, write_metrics);
+    exchange_submit(exchange, site->workers, write_metrics);
 }
 
 static void serve_health(struct site *site, struct exchange *exchange, const char *path)
@@ -60,7 +60,7 @@ static void serve_api(struct site *site, struct exchange *exchange, const char *
     if (error)
         exchange_refuse(exchange, 0, error);
     else
-        exchange_submit(exchange, site->pulls.workers, write_reply);
+        exchange_submit(exchange, site->workers, write_reply);
 }
 
 static void serve_asset(struct site *site, struct exchange *exchange, const char *path)

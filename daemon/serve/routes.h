@@ -5,6 +5,7 @@
 
 struct site {
     const struct control *control;
+    struct workers *workers;
     struct pulls pulls;
     bool is_loopback;
 };

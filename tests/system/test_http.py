@@ -1,6 +1,8 @@
 """Tokens, the API and the pprof endpoint."""
 import base64
+import contextlib
 import json
+import os
 import re
 import shutil
 import signal
@@ -167,6 +169,27 @@ def test_pulls_that_are_abandoned_give_their_places_up(lab):
 
     wait_for(lambda: daemon.get("/debug/pprof/profile?seconds=1", token=token).status == 200,
              "a place")
+
+
+def test_an_abandoned_pull_ends_without_waiting_for_the_next(lab):
+    daemon = lab.start_daemon("--listen", "127.0.0.1:0")
+    token = daemon.ask("ui")["token"]
+    host, port = daemon.ask("status")["listen"].split(":")
+
+    def sockets():
+        found = set()
+        for entry in os.scandir(f"/proc/{daemon.process.pid}/fd"):
+            with contextlib.suppress(FileNotFoundError):
+                found.add(os.readlink(entry))
+        return {name for name in found if name.startswith("socket:")}
+
+    before = sockets()
+    with socket.create_connection((host, port)) as client:
+        client.sendall(f"GET /debug/pprof/profile?seconds=600&token={token} HTTP/1.1\r\n"
+                       "Host: localhost\r\n\r\n".encode())
+        assert daemon.get("/debug/pprof/profile?seconds=1", token=token).status == 200
+        assert sockets() - before
+    wait_for(lambda: sockets() <= before, "the connection to be closed")
 
 
 def test_metrics_can_be_put_behind_the_token(lab):
