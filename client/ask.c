@@ -86,7 +86,7 @@ struct error *ask_and_show(const struct options *options, enum method_id id, con
 
     TRY(params_normalize(method, typed, clock_wall_ms(), "--", &params));
     if (view->usual_rows && !options->json && !json_object_get(params, "limit") &&
-        !json_object_get(params, "random"))
+        !json_object_get(params, "random") && params_have_rows(method, params))
         json_object_set_new(params, "limit", json_integer(rows_to_ask_for(options, view)));
     TRY(ask_for_line(options, id, params, &line));
 

@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "protocol/units.h"
 
 __attribute__((format(printf, 1, 2))) static struct figure figure_of(const char *format, ...)
 {
@@ -23,11 +24,7 @@ __attribute__((format(printf, 1, 2))) static struct figure figure_of(const char 
 
 struct figure format_count(double count)
 {
-    if (count < 1000 || count > 1e18)
-        return figure_of("%.0f", count);
-
-    uint64_t whole = (uint64_t)count, thousands = whole / 1000;
-    return figure_of("%s,%03u", format_count((double)thousands).text, (unsigned)(whole % 1000));
+    return figure_of("%s", units_format_count(count).text);
 }
 
 struct figure format_counted(double count, const char *one, const char *many)
@@ -93,6 +90,11 @@ static bool is_today(double seconds)
 struct figure format_moment(double seconds)
 {
     return format_time(seconds, is_today(seconds) ? "%T" : "%F %T");
+}
+
+struct figure format_zoned_moment(double seconds)
+{
+    return figure_of("%s %s", format_moment(seconds).text, format_time(seconds, "%Z").text);
 }
 
 struct figure format_span(double since, double until)

@@ -32,6 +32,9 @@ struct figure format_seconds(double seconds);
 /* In the local zone, with its date unless it is today. */
 struct figure format_moment(double seconds);
 
+/* For a time that no headline gives the zone of. */
+struct figure format_zoned_moment(double seconds);
+
 /* In the local zone, with dates unless it all lies in today. */
 struct figure format_span(double since, double until);
 

@@ -74,6 +74,21 @@ static void narrow_to(struct grid *grid, size_t screen_width)
     }
 }
 
+/* The library pads a row up to its last column, even where that is empty. */
+static void print_trimmed(struct libscols_table *table)
+{
+    AUTO_FREE char *text = NULL;
+
+    scols_print_table_to_string(table, &text);
+    for (char *rest = text, *line; rest && *rest && (line = strsep(&rest, "\n"));) {
+        size_t length = strlen(line);
+
+        while (length && line[length - 1] == ' ')
+            length--;
+        printf("%.*s\n", (int)length, line);
+    }
+}
+
 void grid_finish(struct grid *grid)
 {
     struct libscols_table *table = scols_new_table();
@@ -97,7 +112,7 @@ void grid_finish(struct grid *grid)
         free(grid->cells.at[i]);
         column = (column + 1) % grid->columns.count;
     }
-    scols_print_table(table);
+    print_trimmed(table);
     scols_unref_table(table);
     array_deinit(&grid->columns);
     array_deinit(&grid->cells);

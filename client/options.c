@@ -24,14 +24,17 @@ static struct error *unknown_command(const char *word)
 
 static struct error *unknown_option(const struct method *method, const char *option)
 {
+    static const char *const own[] = {"json", "watch", "socket", "help"};
+    const char *typed = option + strspn(option, "-"), *meant = NULL;
     const struct param *param;
-    const char *meant = NULL;
 
     if (!method)
         return error_create(ERROR_INVALID, "the command must come before %s (see profctl --help)",
                             option);
     for (size_t i = 0; (param = method_param_at(method, i)); i++)
-        meant = text_likelier(option + strspn(option, "-"), meant, param->name);
+        meant = text_likelier(typed, meant, param->name);
+    for (size_t i = 0; i < COUNT_OF(own); i++)
+        meant = text_likelier(typed, meant, own[i]);
     if (meant)
         return error_create(ERROR_INVALID, "unknown option %s (did you mean --%s?)", option, meant);
     return error_create(ERROR_INVALID, "unknown option %s (see profctl %s --help)", option,
@@ -54,15 +57,25 @@ static char *extend_time(const char *first, char ***argv)
     return time;
 }
 
-static void set_param(struct options *options, const struct param *param, const char *value,
-                      char ***argv)
+/* A later time or number replaces an earlier one, as after an alias. But whoever gives two names or
+ * choices means both, and would take an answer about the last for one about both. */
+static struct error *set_single(struct options *options, const struct param *param,
+                                const char *value, char ***argv)
 {
     AUTO_FREE char *time = param->type == PARAM_TIME ? extend_time(value, argv) : NULL;
+    const char *earlier = json_string_value(json_object_get(options->params, param->name));
 
-    if (!param->repeatable) {
-        json_object_set_new(options->params, param->name, json_text(time ?: value));
-        return;
-    }
+    if ((param->type == PARAM_TEXT || param->type == PARAM_CHOICE) && earlier &&
+        strcmp(earlier, value) != 0)
+        return error_create(ERROR_INVALID, "--%s takes one value (choose '%.60s' or '%.60s')",
+                            param->name, earlier, value);
+    json_object_set_new(options->params, param->name, json_text(time ?: value));
+    return NULL;
+}
+
+static void add_repeated(struct options *options, const struct param *param, const char *value,
+                         char ***argv)
+{
     if (!json_object_get(options->params, param->name))
         json_object_set_new(options->params, param->name, json_array());
     json_array_append_new(json_object_get(options->params, param->name), json_text(value));
@@ -109,8 +122,10 @@ static struct error *take_option(struct options *options, char ***argv)
         return error_create(ERROR_INVALID, "%s needs a value: %s", name,
                             param ? param->argument : "PATH");
     value = value ?: *(*argv)++;
+    if (param && !param->repeatable)
+        return set_single(options, param, value, argv);
     if (param)
-        set_param(options, param, value, argv);
+        add_repeated(options, param, value, argv);
     else
         options->socket = value;
     return NULL;
@@ -204,9 +219,26 @@ static void print_option(FILE *out, const char *name, const char *argument, cons
         fprintf(out, "  %-*s %s\n", USAGE_COLUMNS, usage, help);
 }
 
+static char *describe(const struct method *method, const struct param *param)
+{
+    if (method->rows && strcmp(param->name, "limit") == 0)
+        return memory_format("at most N %s", method->rows);
+    return memory_format("%s%s", param->help, param->repeatable ? "; repeatable" : "");
+}
+
+static bool takes_times(const struct method *method)
+{
+    const struct param *param;
+
+    for (size_t i = 0; (param = method_param_at(method, i)) && param->type != PARAM_TIME; i++)
+        continue;
+    return param;
+}
+
 static void print_commands(FILE *out)
 {
-    fprintf(out, "Usage: profctl COMMAND [options]\n\nAsks profd about any window of time, and any "
+    fprintf(out, "Usage: profctl COMMAND [ARGUMENT] [options]\n\nAsks profd about any window of "
+                 "time, and any "
                  "process.\n\n");
     for (size_t i = 0; i < METHOD_COUNT; i++)
         fprintf(out, "  %-9s %s\n", methods[i].name, methods[i].summary);
@@ -229,19 +261,18 @@ void options_print_help(const struct method *method, FILE *out)
     fprintf(out, " [options]%s\n\n%s\n\n", runs_command(method) ? " -- COMMAND..." : "",
             method->summary);
     for (size_t i = 0; (param = method_param_at(method, i)); i++) {
-        AUTO_FREE char *help =
-            memory_format("%s%s", param->help, param->repeatable ? "; repeatable" : "");
+        AUTO_FREE char *help = describe(method, param);
 
         if (i < method->arguments)
             fprintf(out, "  %-*s %s\n", USAGE_COLUMNS, param->argument, help);
-        else
+        else if (!method_refuses(method, param))
             print_option(out, param->name, param->argument, help);
     }
     print_option(out, "json", NULL, "print the whole answer as JSON");
     if (can_be_watched(method))
         print_option(out, "watch", NULL, "ask again every two seconds");
     print_option(out, "socket", "PATH", "where profd listens (default: $PROFD_SOCKET)");
-    if (method->selects == SELECTS_SAMPLES) {
+    if (takes_times(method)) {
         fprintf(out, "\nA TIME is like 5m, '90 min ago', now, today, 'yesterday 14:00', 14:00:05,\n"
                      "'2026-12-24 14:00', 2026-12-24T14:00:00Z or @1798171200.\n");
     }

@@ -52,7 +52,7 @@ static void print_marks(const json_t *reply, const json_t *params)
         if (added && !json_equal(added, json_object_get(mark, "id")))
             continue;
         grid_put(&grid, id);
-        grid_put(&grid, format_moment(json_get_number(mark, "at")).text);
+        grid_put(&grid, format_zoned_moment(json_get_number(mark, "at")).text);
         grid_put(&grid, json_get_string(mark, "text"));
     }
     grid_finish(&grid);

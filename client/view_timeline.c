@@ -175,8 +175,11 @@ static void print_measure(const struct chart *chart, const json_t *reply, const 
     printf("%s: mean %.2f, peak %.2f\n", title, mean_of(chart, key), total.peak);
     for (int row = rows - 1; row >= 0; row--) {
         AUTO_FREE char *line = draw_row(chart, &total, top, row, rows);
+        size_t length = strlen(line);
 
-        puts(line);
+        while (line[length - 1] == ' ')
+            length--;
+        printf("%.*s\n", (int)length, line);
     }
     print_groups(chart, reply, key, top);
 }

@@ -39,7 +39,7 @@ static void print_ui(const json_t *reply, const json_t *params)
             "From another machine, first run there:\n\n  ssh -C -N -L %s:%s %s\n",
             strcmp(json_get_string(reply, "rights"), "full") == 0 ? "every process"
                                                                   : "your processes",
-            format_moment(json_get_number(reply, "expires")).text,
+            format_zoned_moment(json_get_number(reply, "expires")).text,
             (strrchr(address, ':') ?: ":") + 1, address, shown);
 }
 

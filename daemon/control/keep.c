@@ -15,7 +15,7 @@ static struct error *check_request(const json_t *params, struct rights rights, c
     if (!rights.full)
         return error_create(ERROR_PERMISSION,
                             "no permission for %s (use sudo, or join the group profd)", what);
-    if (adds && (json_object_get(params, "remove") || json_get_bool(params, "list")))
+    if (adds + (json_object_get(params, "remove") != NULL) + json_get_bool(params, "list") > 1)
         return error_create(ERROR_INVALID, "add, list or remove %s, but one at a time", what);
     if (json_string_length(json_object_get(params, text_key)) > MAX_TEXT_BYTES)
         return error_create(ERROR_LIMIT, "the %s may have %d bytes at most", text_key,

@@ -29,7 +29,7 @@ struct error *control_ui(const struct control *control, const json_t *params, st
                             "this profd serves no HTTP (set listen, or use profctl export --output "
                             "flame.html)");
     if (lifetime_ms > MAX_LIFETIME_MS)
-        return error_create(ERROR_INVALID, "a link may last 12h at most (lower --for)");
+        return error_create(ERROR_LIMIT, "a link may last 12h at most (lower --for)");
 
     struct token_text token = tokens_issue(control->tokens, rights, lifetime_ms * NS_PER_MS);
     AUTO_FREE char *address = reachable_address(control->listening);

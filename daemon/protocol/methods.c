@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/memory.h"
 #include "protocol/formats.h"
 #include "protocol/kinds.h"
 
@@ -111,7 +112,7 @@ static const struct param diff_params[] = {
 };
 
 static const struct param export_params[] = {
-    {"format", PARAM_CHOICE, FORMAT_NAMES, "(default: by the output's ending, or folded)"},
+    {"format", PARAM_CHOICE, FORMAT_NAMES, "of the file (default: by its ending, or folded)"},
     {"output", PARAM_TEXT, "FILE", "where profctl writes it (default: stdout)"},
     BASE_PARAMS,
     {0},
@@ -141,6 +142,8 @@ static const struct param mark_params[] = {
     {0},
 };
 
+#define OF_FLEET "fleet|label"
+
 const struct method methods[METHOD_COUNT] = {
     {METHOD_STATUS, "status", "Is profd working, and at what cost?", "profctl status"},
     {METHOD_PS, "ps", "Who used the CPU, exited or not?",
@@ -148,36 +151,41 @@ const struct method methods[METHOD_COUNT] = {
     {METHOD_TOP, "top", "Which functions used the CPU?",
      "profctl top --since 5m --comm redis-server", SELECTS_SAMPLES, top_params},
     {METHOD_STACKS, "stacks", "Which whole stacks used the CPU?",
-     "profctl stacks --pid 3162 --children --through malloc", SELECTS_SAMPLES, stacks_params},
+     "profctl stacks --pid 3162 --children --through malloc", SELECTS_SAMPLES, stacks_params,
+     .rows = "stacks"},
     {METHOD_TREE, "tree", "What is the whole call tree, from the top down?",
-     "profctl tree --unit nginx --limit 60", SELECTS_SAMPLES, tree_params},
+     "profctl tree --unit nginx --limit 60", SELECTS_SAMPLES, tree_params, .rows = "nodes"},
     {METHOD_CALLERS, "callers", "Who calls a function, and what does it call?",
-     "profctl callers malloc --unit nginx", SELECTS_SAMPLES, callers_params, 1},
+     "profctl callers malloc --unit nginx", SELECTS_SAMPLES, callers_params, 1,
+     .rows = "nodes of each tree"},
     {METHOD_ORIGINS, "origins", "Which of my lines cause kernel time?",
      "profctl origins --comm postgres --through native_queued_spin_lock_slowpath", SELECTS_SAMPLES},
     {METHOD_ANNOTATE, "annotate", "Which line of a function, and which instruction?",
      "profctl annotate stringmatchlen --comm redis-server --since 'yesterday 14:00'",
-     SELECTS_SAMPLES, annotate_params, 1},
+     SELECTS_SAMPLES, annotate_params, 1, .rows = "instructions, the heaviest, as with --asm",
+     .refuses = OF_FLEET},
     {METHOD_WAITS, "waits", "What were threads waiting for?",
-     "profctl waits --unit postgresql --by cause,syscall,target", SELECTS_SAMPLES, waits_params},
-    {METHOD_TIMELINE, "timeline", "When?", "profctl timeline --since 1h --by comm", SELECTS_SAMPLES,
-     timeline_params},
+     "profctl waits --unit postgresql --by cause,syscall,target", SELECTS_SAMPLES, waits_params,
+     .refuses = "kind"},
+    {METHOD_TIMELINE, "timeline", "When was it busy, and when did threads wait?",
+     "profctl timeline --since 1h --by comm", SELECTS_SAMPLES, timeline_params,
+     .rows = "groups of --by"},
     {METHOD_DIFF, "diff", "What differs from the time before, or from other processes?",
      "profctl diff --since 10m --base-since 'yesterday 14:00' --unit nginx", SELECTS_SAMPLES,
      diff_params},
-    {METHOD_WHY, "why", "What changed, and when?", "profctl why --since 15m", SELECTS_SAMPLES},
+    {METHOD_WHY, "why", "What changed, and when?", "profctl why --since 15m", SELECTS_SAMPLES,
+     .rows = "changes", .refuses = OF_FLEET},
     {METHOD_VERIFY, "verify", "Can I trust this profile?", "profctl verify --since 10m --pid 3162",
-     SELECTS_SAMPLES},
-    {METHOD_SYMBOLS, "symbols",
-     "Where did names, lines and unwind rules come from, and what would mend them?",
-     "profctl symbols --since 1h --unit nginx", SELECTS_SAMPLES},
+     SELECTS_SAMPLES, .rows = "checks", .refuses = "kind|" OF_FLEET},
+    {METHOD_SYMBOLS, "symbols", "Why are names, lines or callers missing?",
+     "profctl symbols --since 1h --unit nginx", SELECTS_SAMPLES, .refuses = OF_FLEET},
     {METHOD_BURST, "burst", "Sample faster, or sample an event, for a while.",
      "profctl burst --frequency 999 --for 30s --unit nginx", SELECTS_PROCESSES, burst_params},
     {METHOD_RECORD, "record", "Run a command under a burst, and show where its time went.",
      "profctl record -- make -j8", SELECTS_NOTHING, record_params},
     {METHOD_EXPORT, "export", "Write a window to a file: a flame graph, a profile or a database.",
      "profctl export --since 'yesterday 14:00' --until 'yesterday 14:10' --output incident.html",
-     SELECTS_SAMPLES, export_params},
+     SELECTS_SAMPLES, export_params, .refuses = "limit"},
     {METHOD_UI, "ui", "Give a link to the web page.", "profctl ui", SELECTS_NOTHING, ui_params},
     {METHOD_PIN, "pin", "Keep an incident at full detail, past every limit.",
      "profctl pin 'yesterday 14:00' 'yesterday 14:10' checkout-outage", SELECTS_NOTHING, pin_params,
@@ -224,4 +232,12 @@ const struct param *method_param_named(const struct method *method, const char *
     for (size_t i = 0; (param = method_param_at(method, i)) && strcmp(param->name, name) != 0; i++)
         continue;
     return param;
+}
+
+bool method_refuses(const struct method *method, const struct param *param)
+{
+    AUTO_FREE char *names = memory_format("|%s|", method->refuses ?: "");
+    AUTO_FREE char *name = memory_format("|%s|", param->name);
+
+    return strstr(names, name);
 }

@@ -65,6 +65,11 @@ struct method {
     enum selectors selects;
     const struct param *params; /* its own, ending with an empty one; may be NULL */
     unsigned arguments; /* how many of those, from the first, are typed without their names */
+    const char *rows;   /* what `limit` counts, if not the rows of a table */
+
+    /* Selectors that help leaves out, as "a|b". Whoever gives one anyway is told by the report why
+     * it has no use here. */
+    const char *refuses;
 };
 
 extern const struct method methods[METHOD_COUNT];
@@ -75,3 +80,4 @@ bool method_only_reads(const struct method *method);
 /* Counts through a method's own parameters and then the selectors. NULL after the last. */
 const struct param *method_param_at(const struct method *method, size_t index);
 const struct param *method_param_named(const struct method *method, const char *name);
+bool method_refuses(const struct method *method, const struct param *param);

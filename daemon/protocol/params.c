@@ -160,6 +160,11 @@ static struct error *read_list(const struct param *param, const json_t *given, j
     return json_array_size(*list) ? NULL : error_create(ERROR_INVALID, "the list is empty");
 }
 
+bool params_have_rows(const struct method *method, const json_t *params)
+{
+    return method->id != METHOD_TIMELINE || json_object_get(params, "by");
+}
+
 /* `name` makes the method do something else, which the other parameters would not narrow. */
 static struct error *check_alone(const json_t *params, const char *name, const char *prefix)
 {
@@ -176,12 +181,16 @@ static struct error *check_alone(const json_t *params, const char *name, const c
     return NULL;
 }
 
-static struct error *check_together(const json_t *params, int64_t now_ms, const char *prefix)
+static struct error *check_together(const struct method *method, const json_t *params,
+                                    int64_t now_ms, const char *prefix)
 {
     const json_t *since = json_object_get(params, "since"),
                  *until = json_object_get(params, "until");
 
     TRY(check_alone(params, "stop", prefix));
+    if (json_object_get(params, "limit") && !params_have_rows(method, params))
+        return error_create(ERROR_INVALID, "%slimit needs %sby (for fewer points, raise %sstep)",
+                            prefix, prefix, prefix);
     if (json_get_bool(params, "children") && !json_object_get(params, "pid"))
         return error_create(ERROR_INVALID, "%schildren needs %spid", prefix, prefix);
     if (json_object_get(params, "seed") && !json_object_get(params, "random"))
@@ -225,7 +234,7 @@ struct error *params_normalize(const struct method *method, const json_t *given,
             return error_create(ERROR_INVALID, "%s needs its %s, as in: %s", method->name,
                                 needed->name, method->example);
     }
-    TRY(check_together(params, now_ms, prefix));
+    TRY(check_together(method, params, now_ms, prefix));
     *normal = TAKE(params);
     return NULL;
 }

@@ -16,3 +16,6 @@ enum {
 /* `given` may be NULL. Messages put `prefix` before the name of a parameter. */
 MUST_CHECK struct error *params_normalize(const struct method *method, const json_t *given,
                                           int64_t now_ms, const char *prefix, json_t **normal);
+
+/* Whether the answer has anything for `limit` to cut. A timeline's rows are its groups. */
+bool params_have_rows(const struct method *method, const json_t *params);

@@ -147,3 +147,18 @@ struct units_text units_format_size(int64_t size_bytes)
              unit->spellings);
     return out;
 }
+
+struct units_text units_format_count(double count)
+{
+    bool is_plain = count >= 0 && count < 1e18;
+    char digits[24];
+    int length = snprintf(digits, sizeof digits, is_plain ? "%.0f" : "%g", count);
+    struct units_text out = {0};
+
+    for (int from = 0, to = 0; digits[from]; from++) {
+        if (from && is_plain && (length - from) % 3 == 0)
+            out.text[to++] = ',';
+        out.text[to++] = digits[from];
+    }
+    return out;
+}

@@ -1,4 +1,4 @@
-/* Durations and sizes as people write them: "90 min", "1h30m", "1.5G", "512 MiB". */
+/* Counts, durations and sizes as people write them: "90 min", "1h30m", "1.5G", "512 MiB". */
 #pragma once
 
 #include <stdint.h>
@@ -14,6 +14,7 @@ struct units_text {
     char text[32];
 };
 
-/* Both round, for people to read. */
+/* These round, for people to read. */
+struct units_text units_format_count(double count); /* with commas between the thousands */
 struct units_text units_format_duration(int64_t duration_ms);
 struct units_text units_format_size(int64_t size_bytes);

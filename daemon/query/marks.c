@@ -16,14 +16,3 @@ struct error *marks_write(struct store *store, struct rights rights, struct span
     json_object_set_new(reply, "marks", list);
     return NULL;
 }
-
-void marks_write_restarts(const struct coverage *coverage, json_t *reply)
-{
-    json_t *list = json_array();
-
-    array_each (stretch, &coverage->stretches) {
-        if (stretch > coverage->stretches.at && stretch->run != stretch[-1].run)
-            json_array_append_new(list, json_real((double)stretch->span.since_ms / MS_PER_S));
-    }
-    json_object_set_new(reply, "restarts", list);
-}

@@ -3,6 +3,7 @@
  *
  * Where it recurses, callers start from its outermost frame and callees from its innermost, so that
  * each stack counts once. */
+#include "report/list.h"
 #include "report/report.h"
 #include "report/warnings.h"
 
@@ -97,14 +98,15 @@ static int heaviest_first(const void *left, const void *right, void *unused)
     return COMPARE(b->amount.weight, a->amount.weight) ?: COMPARE(a->id, b->id);
 }
 
-static json_t *write_tree(const struct answer *answer, struct table *tree, const json_t *params)
+static json_t *write_tree(const struct answer *answer, struct table *tree, const json_t *params,
+                          json_t *reply)
 {
     AUTO_FREE json_t **children = memory_alloc(tree->count, sizeof *children);
-    uint32_t count = report_limit(params, tree->count);
+    struct report_list list = {reply, .count = report_limit(params, tree->count)};
     json_t *root = NULL;
 
     table_sort(tree, heaviest_first, NULL);
-    for (uint32_t i = 0; i < count; i++) {
+    for (uint32_t i = 0; i < list.count; i++) {
         const struct node *node = table_at(tree, i);
         const struct frame *frame = dictionary_frame(&answer->dictionary, node->frame);
         json_t *out = json_pack("{s:o, s:s}", "function", report_string(answer, frame->name),
@@ -112,6 +114,7 @@ static json_t *write_tree(const struct answer *answer, struct table *tree, const
 
         report_set_amount(out, answer, "", node->amount);
         json_object_set_new(out, "children", children[node->id] = json_array());
+        report_list_charge(&list, out, i);
         if (root)
             json_array_append_new(children[node->key.parent], out);
         root = root ?: out;
@@ -131,8 +134,8 @@ static void write_callers(const struct answer *answer, const json_t *params, jso
     grow(&trees, function);
 
     bool found = ((struct node *)table_at(&trees.callers, 0))->frame;
-    json_t *callers = write_tree(answer, &trees.callers, params);
-    json_t *callees = write_tree(answer, &trees.callees, params);
+    json_t *callers = write_tree(answer, &trees.callers, params, reply);
+    json_t *callees = write_tree(answer, &trees.callees, params, reply);
     if (!found) {
         json_object_set_new(callers, "function", json_string(function));
         json_object_set_new(callees, "function", json_string(function));

@@ -1,7 +1,6 @@
 #include "report/checks.h"
 
-#include <inttypes.h>
-
+#include "protocol/units.h"
 #include "report/report.h"
 #include "report/shares.h"
 
@@ -41,17 +40,17 @@ static void check_samples(const struct answer *answer, const struct summary *sum
     else if (answer->kind == PROFILE_WALL ||
              (total.samples >= ENOUGH_SAMPLES && margin <= NOTABLE_MARGIN))
         finding_set(finding, VERDICT_OK, count,
-                    "%.0f samples put a share of one half within %.1f points", count, 100 * margin);
+                    "%s samples put a share of one half within %.1f points",
+                    units_format_count(count).text, 100 * margin);
     else if (total.samples >= ENOUGH_SAMPLES)
         finding_set(finding, VERDICT_WARN, count,
-                    "the %.0f samples differ so much in weight that they are worth %.0f, too few "
+                    "the %s samples differ so much in weight that they are worth %s, too few "
                     "to rank by: try a longer burst, or a higher --frequency",
-                    count, worth);
+                    units_format_count(count).text, units_format_count(worth).text);
     else
-        finding_set(
-            finding, VERDICT_WARN, count,
-            "only %.0f sample%s, too few to rank by: try an earlier --since, or profctl burst",
-            count, total.samples == 1 ? "" : "s");
+        finding_set(finding, VERDICT_WARN, count,
+                    "only %.0f sample%s, too few to rank by: try a longer window, or profctl burst",
+                    count, total.samples == 1 ? "" : "s");
 }
 
 static void check_shown(const struct answer *answer, const struct summary *summary,
@@ -96,9 +95,9 @@ static void check_lost(const struct answer *answer, const struct summary *summar
         finding_set(finding, VERDICT_OK, 0, "no sample was lost");
     else
         finding_set(finding, VERDICT_WARN, (double)summary->lost,
-                    "%" PRIu64 " samples were lost in that window, so times are too low: profctl "
+                    "%s samples were lost in that window, so times are too low: profctl "
                     "status gives the causes",
-                    summary->lost);
+                    units_format_count((double)summary->lost).text);
 }
 
 static void check_throttled(const struct answer *answer, const struct summary *summary,
@@ -110,9 +109,9 @@ static void check_throttled(const struct answer *answer, const struct summary *s
         finding_set(finding, VERDICT_OK, 0, "the kernel never held the sampling back");
     else
         finding_set(finding, VERDICT_WARN, (double)count,
-                    "the kernel held the sampling back %" PRIu64 " times, so some moments have no "
+                    "the kernel held the sampling back %s time%s, so some moments have no "
                     "samples: lower the frequency, or raise kernel.perf_event_max_sample_rate",
-                    count);
+                    units_format_count((double)count).text, count == 1 ? "" : "s");
 }
 
 static void check_whole(const struct answer *answer, const struct summary *summary,

@@ -6,6 +6,7 @@
 #include "report/base.h"
 #include "report/envelope.h"
 #include "report/groups.h"
+#include "report/list.h"
 #include "report/rates.h"
 #include "report/report.h"
 
@@ -200,10 +201,10 @@ static void write_comparison(struct comparison *comparison, const json_t *params
         qsort_r(comparison->pairs.at, comparison->pairs.count, sizeof(struct pair),
                 most_changed_first, comparison);
 
-    uint32_t count = (uint32_t)comparison->pairs.count;
-    json_t *rows = report_add_list(reply, "rows", params, &count);
-    for (uint32_t i = 0; i < count; i++)
-        json_array_append_new(rows, write_row(comparison, &comparison->pairs.at[i]));
+    struct report_list list =
+        report_list_begin(reply, "rows", params, (uint32_t)comparison->pairs.count);
+    for (uint32_t i = 0; i < list.count; i++)
+        report_list_add(&list, write_row(comparison, &comparison->pairs.at[i]));
     json_object_set_new(reply, "overall", write_rates(comparison, rates, overall_differs));
     json_object_set_new(reply, "significant",
                         comparison->has_both ? json_boolean(differs) : json_null());

@@ -1,11 +1,13 @@
 #include "report/envelope.h"
 
 #include "report/report.h"
+#include "report/shares.h"
 #include "report/warnings.h"
 
-static json_t *share(uint64_t part, uint64_t whole)
+/* Of nothing, nothing is missing. */
+static json_t *share_or_all(uint64_t part, uint64_t whole)
 {
-    return json_real(whole ? (double)part / (double)whole : 1);
+    return json_real(whole ? share_of_count(part, whole) : 1);
 }
 
 static json_t *write_gaps(const struct coverage *coverage)
@@ -32,13 +34,13 @@ static json_t *write_quality(const struct answer *answer, const struct summary *
     }
     json_set_count(quality, "lost", summary->lost);
     json_object_set_new(quality, "complete",
-                        share(summary->samples_by_cut[CUT_NONE], total.samples));
+                        share_or_all(summary->samples_by_cut[CUT_NONE], total.samples));
     json_object_set_new(quality, "cut", cut_samples);
     json_object_set_new(
         quality, "folded",
-        json_real((double)summary->samples_by_cut[CUT_FOLDED] / (double)(total.samples ?: 1)));
+        json_real(share_of_count(summary->samples_by_cut[CUT_FOLDED], total.samples)));
     json_set_seconds(quality, "bucket_seconds", (uint64_t)(answer->longest_bucket_ms * NS_PER_MS));
-    json_object_set_new(quality, "shown", share(total.weight, answer->selected.weight));
+    json_object_set_new(quality, "shown", share_or_all(total.weight, answer->selected.weight));
     report_set_weight(quality, answer, "user_", total.weight - summary->in_kernel.weight);
     report_set_weight(quality, answer, "kernel_", summary->in_kernel.weight);
     json_set_seconds(quality, "recorded_seconds", (uint64_t)answer->recorded_ns);

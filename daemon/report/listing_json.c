@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "report/list.h"
 #include "report/report.h"
 #include "symbol/demangle.h"
 
@@ -233,9 +234,10 @@ void listing_write(const struct listing *listing, const struct answer *answer, c
 {
     AUTO_FREE json_t **members = memory_alloc(listing->lines.count, sizeof *members);
     struct writer writer = {listing, answer, .members = members};
-    uint32_t count = (uint32_t)listing->instructions.count;
-    json_t *instructions = report_add_list(reply, "instructions", params, &count);
-    AUTO_FREE bool *is_chosen = choose_heaviest(listing, count);
+    /* They come by address, so the last cannot be left out. annotate has a limit of its own. */
+    struct report_list list =
+        report_list_begin(reply, "instructions", params, (uint32_t)listing->instructions.count);
+    AUTO_FREE bool *is_chosen = choose_heaviest(listing, list.count);
     const struct listed_instruction *before = NULL;
 
     array_each (at, &listing->instructions) {
@@ -243,8 +245,8 @@ void listing_write(const struct listing *listing, const struct answer *answer, c
         if (!is_chosen[at - listing->instructions.at])
             continue;
         json_array_append_new(members[at->line],
-                              json_integer((json_int_t)json_array_size(instructions)));
-        json_array_append_new(instructions, write_instruction(&writer, at, before));
+                              json_integer((json_int_t)json_array_size(list.rows)));
+        json_array_append_new(list.rows, write_instruction(&writer, at, before));
         before = at;
     }
     json_object_set_new(reply, "lines", write_lines(&writer));

@@ -1,7 +1,9 @@
 /* Which of my lines cause kernel time? One row for each way into the kernel from each call chain.
  */
 #include "report/frames.h"
+#include "report/list.h"
 #include "report/own_code.h"
+#include "report/shares.h"
 #include "report/x86_64.h"
 
 struct origin {
@@ -131,11 +133,11 @@ static json_t *write_row(const struct tabulation *state, const struct origin *or
                             report_string(answer, origin->key.comm));
 
     report_set_amount(row, answer, "", origin->amount);
-    json_object_set_new(
-        row, "mostly",
-        json_pack("{s:o, s:o, s:f}", "function", report_string(answer, origin->main.key.function),
-                  "via", report_string(answer, origin->main.key.via), "share",
-                  (double)origin->main.weight / (double)(origin->amount.weight ?: 1)));
+    json_object_set_new(row, "mostly",
+                        json_pack("{s:o, s:o, s:f}", "function",
+                                  report_string(answer, origin->main.key.function), "via",
+                                  report_string(answer, origin->main.key.via), "share",
+                                  share_of_count(origin->main.weight, origin->amount.weight)));
     json_object_set_new(row, "frames", frame_writer_stack(frames, origin->key.stack));
     return row;
 }
@@ -153,10 +155,9 @@ static void write_origins(const struct answer *answer, const json_t *params, jso
     }
     table_sort(&state.origins, heaviest_first, NULL);
 
-    uint32_t count = state.origins.count;
-    json_t *rows = report_add_list(reply, "rows", params, &count);
-    for (uint32_t i = 0; i < count; i++)
-        json_array_append_new(rows, write_row(&state, table_at(&state.origins, i), &frames));
+    struct report_list list = report_list_begin(reply, "rows", params, state.origins.count);
+    for (uint32_t i = 0; i < list.count; i++)
+        report_list_add(&list, write_row(&state, table_at(&state.origins, i), &frames));
     table_clear(&state.origins);
     table_clear(&state.details);
     pool_clear(&state.entries);

@@ -1,5 +1,6 @@
 /* Who used the CPU? One row for each program that a process ran. */
 #include "profile/cgroup_path.h"
+#include "report/list.h"
 #include "report/report.h"
 
 struct process_row {
@@ -61,10 +62,9 @@ static void write_ps(const struct answer *answer, const json_t *params, json_t *
     }
     table_sort(&processes, heaviest_first, NULL);
 
-    uint32_t count = processes.count;
-    json_t *rows = report_add_list(reply, "rows", params, &count);
-    for (uint32_t i = 0; i < count; i++)
-        json_array_append_new(rows, write_row(answer, table_at(&processes, i)));
+    struct report_list list = report_list_begin(reply, "rows", params, processes.count);
+    for (uint32_t i = 0; i < list.count; i++)
+        report_list_add(&list, write_row(answer, table_at(&processes, i)));
 }
 
 const struct report report_ps = {write_ps, DETAIL_RECORDED,

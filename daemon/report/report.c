@@ -5,11 +5,21 @@
 #include "report/envelope.h"
 #include "report/shares.h"
 
+struct error *report_answer(const struct inquiry *inquiry, struct needs needs, report_writer *write,
+                            json_t **reply)
+{
+    CLEANUP(answer_deinit) struct answer answer = {0};
+
+    TRY(query_run(inquiry->sources, &inquiry->selector, inquiry->rights, needs, &answer));
+    *reply = envelope_create(&answer);
+    write(&answer, inquiry->params, *reply);
+    return NULL;
+}
+
 struct error *report_run(const struct report *report, const struct sources *sources,
                          const json_t *params, struct rights rights, json_t **reply)
 {
     struct selector selector = selector_from_params(params, clock_wall_ms());
-    CLEANUP(answer_deinit) struct answer answer = {0};
 
     if (report->kind && json_object_get(params, "kind") &&
         selector.kind != kind_named(report->kind))
@@ -19,15 +29,12 @@ struct error *report_run(const struct report *report, const struct sources *sour
         return error_create(ERROR_INVALID, "this question needs what only a host's own history has "
                                            "(leave out --fleet, and ask on that host)");
     selector.kind = report->kind ? kind_named(report->kind) : selector.kind;
-    if (report->run)
-        return report->run(&(struct inquiry){sources, params, selector, rights}, reply);
-    TRY(query_run(sources, &selector, rights,
-                  (struct needs){report->detail, report->only_sums, .labels = report->labels,
-                                 .without_stacks = report->without_stacks},
-                  &answer));
-    *reply = envelope_create(&answer);
-    report->write(&answer, params, *reply);
-    return NULL;
+
+    struct inquiry inquiry = {sources, params, selector, rights};
+    struct needs needs = {report->detail, .labels = report->labels,
+                          .without_stacks = report->without_stacks};
+    return report->run ? report->run(&inquiry, reply)
+                       : report_answer(&inquiry, needs, report->write, reply);
 }
 
 uint32_t report_limit(const json_t *params, uint32_t count)
@@ -35,16 +42,6 @@ uint32_t report_limit(const json_t *params, uint32_t count)
     json_int_t limit = json_integer_value(json_object_get(params, "limit"));
 
     return limit && limit < count ? (uint32_t)limit : count;
-}
-
-json_t *report_add_list(json_t *reply, const char *key, const json_t *params, uint32_t *count)
-{
-    json_t *list = json_array();
-
-    json_object_set_new(reply, "total_rows", json_integer(*count));
-    json_object_set_new(reply, key, list);
-    *count = report_limit(params, *count);
-    return list;
 }
 
 static void set_prefixed(json_t *row, const char *prefix, const char *name, json_t *value)

@@ -15,31 +15,36 @@ struct inquiry {
     struct rights rights;
 };
 
+/* Adds a report's keys to the envelope. `params` are normalized. */
+typedef void report_writer(const struct answer *answer, const json_t *params, json_t *reply);
+
 struct report {
-    /* Adds its keys to the envelope. `params` are normalized. */
-    void (*write)(const struct answer *answer, const json_t *params, json_t *reply);
+    report_writer *write;
     enum detail detail;
     const char *kind; /* the only kind of time that it is about, or NULL */
-    bool only_sums;   /* as in its query's needs */
-
-    /* In place of all that, for one that can fail or that makes its own queries. */
-    struct error *(*run)(const struct inquiry *inquiry, json_t **reply);
-
-    uint32_t labels; /* these two as in its query's needs */
+    uint32_t labels;  /* these two as in its query's needs */
     bool without_stacks;
     bool is_of_one_host; /* it needs what is not shipped to a fleet */
+
+    /* In place of `write` and the needs, for one that can fail or that makes its own queries. */
+    struct error *(*run)(const struct inquiry *inquiry, json_t **reply);
 };
 
 extern const struct report report_ps, report_top, report_stacks, report_annotate, report_timeline,
     report_diff, report_why, report_export, report_callers, report_origins, report_verify,
     report_waits, report_symbols, report_tree;
 
+/* `top` from the names that are known already, so that no helper is started for it. */
+extern const struct report report_top_by_name;
+
 MUST_CHECK struct error *report_run(const struct report *report, const struct sources *sources,
                                     const json_t *params, struct rights rights, json_t **reply);
 
-/* Adds an empty list to the reply, and `total_rows` beside it. Cuts `*count` to the limit. */
-json_t *report_add_list(json_t *reply, const char *key, const json_t *params, uint32_t *count);
+/* Makes one query, and writes its envelope and then the rest. */
+MUST_CHECK struct error *report_answer(const struct inquiry *inquiry, struct needs needs,
+                                       report_writer *write, json_t **reply);
 
+/* So many, or the `limit` if that is less. */
 uint32_t report_limit(const json_t *params, uint32_t count);
 
 /* Sets `seconds`, after a prefix such as "self_". Events are no time: they go into `events`. */

@@ -1,5 +1,7 @@
 #include "report/series.h"
 
+#include "query/marks.h"
+
 int64_t series_step_ms(struct span window, unsigned steps)
 {
     static const int64_t round_seconds[] = {1,   2,    5,    10,   15,   30,    60,    120,  300,
@@ -38,4 +40,17 @@ const struct answer *series_main(const struct series *series, const struct inqui
                           kind_is_time(inquiry->selector.kind);
 
     return inquiry->selector.kind == PROFILE_WALL || has_only_waits ? &series->wall : &series->cpu;
+}
+
+struct error *series_write_moments(const struct inquiry *inquiry, const struct coverage *coverage,
+                                   json_t *reply)
+{
+    json_t *restarts = json_array();
+
+    array_each (stretch, &coverage->stretches) {
+        if (stretch > coverage->stretches.at && stretch->run != stretch[-1].run)
+            json_array_append_new(restarts, json_real((double)stretch->span.since_ms / MS_PER_S));
+    }
+    json_object_set_new(reply, "restarts", restarts);
+    return marks_write(inquiry->sources->store, inquiry->rights, coverage->window, reply);
 }

@@ -19,3 +19,7 @@ void series_deinit(struct series *series);
 
 /* The one that the envelope should be about. */
 const struct answer *series_main(const struct series *series, const struct inquiry *inquiry);
+
+/* Sets `restarts` and `marks`, the moments that may explain a series. */
+MUST_CHECK struct error *series_write_moments(const struct inquiry *inquiry,
+                                              const struct coverage *coverage, json_t *reply);

@@ -7,9 +7,14 @@
 /* Finer digits depend on the order in which the variances were added up. */
 #define INTERVAL_STEPS 1e9
 
+double share_of_count(uint64_t part, uint64_t whole)
+{
+    return whole ? (double)part / (double)whole : 0;
+}
+
 double share_of(struct amount part, struct amount whole)
 {
-    return whole.weight ? (double)part.weight / (double)whole.weight : 0;
+    return share_of_count(part.weight, whole.weight);
 }
 
 double share_effective_samples(struct amount amount)

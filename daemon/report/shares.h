@@ -7,7 +7,8 @@ struct interval {
     double low, high;
 };
 
-/* 0 if the whole is empty. */
+/* Both give 0 if the whole is empty. */
+double share_of_count(uint64_t part, uint64_t whole);
 double share_of(struct amount part, struct amount whole);
 
 /* Wilson's 95% interval. Samples of unequal weight, as around a burst, count as fewer. */

@@ -3,6 +3,7 @@
 
 #include "profile/cut.h"
 #include "report/frames.h"
+#include "report/list.h"
 
 struct stack_row {
     struct {
@@ -77,9 +78,9 @@ static void write_stacks(const struct answer *answer, const json_t *params, json
         draw(&stacks, draws, seed, &drawn);
     }
 
-    uint32_t count = draws ? (uint32_t)drawn.count : stacks.count;
-    json_t *list = report_add_list(reply, "stacks", params, &count);
-    for (uint32_t i = 0; i < count; i++) {
+    struct report_list list =
+        report_list_begin(reply, "stacks", params, draws ? (uint32_t)drawn.count : stacks.count);
+    for (uint32_t i = 0; i < list.count; i++) {
         const struct stack_row *stack = table_at(&stacks, i < drawn.count ? drawn.at[i] : i);
         json_t *row = write_row(answer, stack, cut_of[stack->key.stack], &frames);
 
@@ -87,7 +88,7 @@ static void write_stacks(const struct answer *answer, const json_t *params, json
             json_set_count(row, "samples", 1);
             report_set_weight(row, answer, "", answer->profile.total.weight / draws);
         }
-        json_array_append_new(list, row);
+        report_list_add(&list, row);
     }
 }
 

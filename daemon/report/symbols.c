@@ -1,7 +1,9 @@
 /* Where did names, lines and unwind rules come from? One row for each sampled file. */
 #include "profile/cut.h"
+#include "report/list.h"
 #include "report/report.h"
 #include "report/runtime_hints.h"
+#include "report/shares.h"
 
 /* A few stubs in every file have neither names nor lines, and nothing would mend that. */
 #define NEARLY_ALL 0.95
@@ -61,9 +63,9 @@ static void add_stack(struct table *files, const uint32_t *row_of,
         file->cut_ns[cut] += row->amount.weight;
 }
 
-static double share_of(uint64_t part, uint64_t whole)
+static bool lacks_names(const struct file_row *file)
 {
-    return whole ? (double)part / (double)whole : 0;
+    return share_of_count(file->named_ns, file->frames_ns) < NEARLY_ALL;
 }
 
 static void add_remedy(json_t *remedies, const char *text)
@@ -83,7 +85,7 @@ static void add_remedies_for_debug_info(json_t *remedies, const struct file_row 
         return;
     if (strcmp(notes_fact(notes, FACT_NAMES), "symtab") == 0)
         add_remedy(remedies, "for lines, build it with -g, or install its debug file");
-    else if (share_of(file->named_ns, file->frames_ns) < NEARLY_ALL)
+    else if (lacks_names(file))
         add_remedy(remedies, "for names and lines, install its debug package (-dbgsym, -debuginfo) "
                              "or set debuginfod-urls");
     else
@@ -98,19 +100,20 @@ static json_t *write_remedies(const struct file_row *file, const struct code *co
     json_t *remedies = json_array();
 
     if (code->kind == CODE_KERNEL) {
-        if (share_of(file->named_ns, file->frames_ns) < NEARLY_ALL)
+        if (lacks_names(file))
             add_remedy(remedies,
                        "for names, let profd see /proc/kallsyms (profctl status says how)");
         return remedies;
     }
-    if (code->kind == CODE_JIT && share_of(file->named_ns, file->frames_ns) < NEARLY_ALL)
+    if (code->kind == CODE_JIT && lacks_names(file))
         add_remedy(remedies, runtime_hint_for_names(path));
     if (notes->facts[FACT_RUNTIME_PROBLEM])
         add_remedy(remedies, notes_fact(notes, FACT_RUNTIME_PROBLEM));
     if (notes->facts[FACT_UNWIND] && path[0] == '/')
         add_remedies_for_debug_info(remedies, file, notes);
     for (enum cut cut = CUT_NONE + 1; cut < CUT_COUNT; cut++) {
-        if (cuts[cut].remedy && share_of(file->cut_ns[cut], file->total.weight) > 1 - NEARLY_ALL) {
+        if (cuts[cut].remedy &&
+            share_of_count(file->cut_ns[cut], file->total.weight) > 1 - NEARLY_ALL) {
             AUTO_FREE char *text = memory_format("%s: %s", cuts[cut].meaning, cuts[cut].remedy);
 
             add_remedy(remedies, text);
@@ -138,9 +141,9 @@ static json_t *write_row(const struct answer *answer, const struct file_row *fil
 
     report_set_amount(row, answer, "self_", file->self);
     report_set_amount(row, answer, "total_", file->total);
-    json_object_set_new(row, "named", json_real(share_of(file->named_ns, file->frames_ns)));
+    json_object_set_new(row, "named", json_real(share_of_count(file->named_ns, file->frames_ns)));
     json_object_set_new(row, "with_lines",
-                        json_real(share_of(file->with_line_ns, file->frames_ns)));
+                        json_real(share_of_count(file->with_line_ns, file->frames_ns)));
     set_source(row, "names", notes, FACT_NAMES,
                !in_kernel       ? unrecorded
                : file->named_ns ? "kallsyms"
@@ -185,9 +188,9 @@ static void write_symbols(const struct answer *answer, const json_t *params, jso
     while (count < files.count && ((struct file_row *)table_at(&files, count))->total.weight)
         count++;
 
-    json_t *rows = report_add_list(reply, "rows", params, &count);
-    for (uint32_t i = 0; i < count; i++)
-        json_array_append_new(rows, write_row(answer, table_at(&files, i)));
+    struct report_list list = report_list_begin(reply, "rows", params, count);
+    for (uint32_t i = 0; i < list.count; i++)
+        report_list_add(&list, write_row(answer, table_at(&files, i)));
 }
 
 const struct report report_symbols = {write_symbols, DETAIL_LINES, .is_of_one_host = true};

@@ -3,7 +3,6 @@
 #include <sys/param.h>
 
 #include "protocol/causes.h"
-#include "query/marks.h"
 #include "report/envelope.h"
 #include "report/series.h"
 
@@ -273,8 +272,7 @@ static struct error *run_timeline(const struct inquiry *inquiry, json_t **reply)
     if (*timeline.by)
         json_object_set_new(object, "by", json_string(timeline.by));
     write_points(&timeline, &series.cpu, inquiry->params, object);
-    marks_write_restarts(&answer->coverage, object);
-    TRY(marks_write(inquiry->sources->store, inquiry->rights, answer->coverage.window, object));
+    TRY(series_write_moments(inquiry, &answer->coverage, object));
     *reply = TAKE(object);
     return NULL;
 }

@@ -1,6 +1,6 @@
 /* Which functions? Or lines, objects, commands, threads, cgroups or hosts. */
-#include "report/envelope.h"
 #include "report/groups.h"
+#include "report/list.h"
 #include "report/report.h"
 
 static int heaviest_first(const void *left, const void *right, void *by_total)
@@ -20,28 +20,30 @@ static void write_top(const struct answer *answer, const json_t *params, json_t 
     groups_init(&groups, answer, json_get_string(params, "by"), true);
     table_sort(&groups.table, heaviest_first, &by_total);
 
-    uint32_t count = groups.table.count;
-    json_t *rows = report_add_list(reply, "rows", params, &count);
-    for (uint32_t i = 0; i < count; i++) {
+    struct report_list list = report_list_begin(reply, "rows", params, groups.table.count);
+    for (uint32_t i = 0; i < list.count; i++) {
         const struct group *group = table_at(&groups.table, i);
         json_t *row = groups_write_key(&groups, group);
 
         report_set_amount(row, answer, "self_", group->self);
         report_set_amount(row, answer, "total_", group->total);
-        json_array_append_new(rows, row);
+        report_list_add(&list, row);
     }
 }
 
 static struct error *run_top(const struct inquiry *inquiry, json_t **reply)
 {
     struct needs needs = groups_needs(json_get_string(inquiry->params, "by"));
-    CLEANUP(answer_deinit) struct answer answer = {0};
 
     needs.only_stacks = !needs.without_stacks;
-    TRY(query_run(inquiry->sources, &inquiry->selector, inquiry->rights, needs, &answer));
-    *reply = envelope_create(&answer);
-    write_top(&answer, inquiry->params, *reply);
-    return NULL;
+    return report_answer(inquiry, needs, write_top, reply);
 }
 
-const struct report report_top = {write_top, .run = run_top};
+static struct error *run_top_by_name(const struct inquiry *inquiry, json_t **reply)
+{
+    return report_answer(inquiry, (struct needs){DETAIL_NAMES, .only_sums = true}, write_top,
+                         reply);
+}
+
+const struct report report_top = {.run = run_top};
+const struct report report_top_by_name = {.run = run_top_by_name};

@@ -1,6 +1,10 @@
 /* What is the whole call tree? It comes in columns, which keeps a hundred thousand stacks small. */
 #include "report/flame.h"
 
+enum {
+    RECENT_NUMBERS = 1 << 16
+};
+
 /* A caller is never lighter than its callee, and has the smaller id. */
 static int heaviest_first(const void *left, const void *right, void *flame)
 {
@@ -17,15 +21,23 @@ static json_t *write_frame(const struct flame *flame, const struct flame_frame *
                      frame->is_inlined ? json_true() : NULL);
 }
 
-static void append_number(json_t *column, uint64_t number)
+/* jansson allocates each number, and those of a tree often come again: a frame, a chain of calls
+ * with one weight. So the columns share the ones that were made lately. */
+static void append_number(json_t *column, uint64_t number, json_t *recent[RECENT_NUMBERS])
 {
-    json_array_append_new(column, json_integer((json_int_t)number));
+    json_t **made = &recent[number % RECENT_NUMBERS];
+
+    if (*made && json_integer_value(*made) == (json_int_t)number)
+        json_array_append(column, *made);
+    else
+        json_array_append_new(column, *made = json_integer((json_int_t)number));
 }
 
 void flame_write(const struct flame *flame, uint32_t count, json_t *reply)
 {
     AUTO_FREE uint32_t *order = memory_alloc(flame->nodes.count, sizeof *order);
     AUTO_FREE uint32_t *place_of = memory_alloc(flame->nodes.count, sizeof *place_of);
+    AUTO_FREE json_t **recent = memory_alloc(RECENT_NUMBERS, sizeof *recent);
     AUTO_TABLE struct table used = TABLE_OF(uint32_t);
     json_t *frames = json_array(), *callers = json_array(), *leaves = json_array();
     json_t *weights = json_array(), *base_weights = flame->compares ? json_array() : NULL;
@@ -41,11 +53,11 @@ void flame_write(const struct flame *flame, uint32_t count, json_t *reply)
         if (frame == json_array_size(frames))
             json_array_append_new(frames, write_frame(flame, flame_frame(flame, node->key.frame)));
         place_of[order[place]] = place;
-        append_number(callers, place_of[node->key.caller]);
-        append_number(leaves, frame);
-        append_number(weights, node->total[FLAME_NOW]);
+        append_number(callers, place_of[node->key.caller], recent);
+        append_number(leaves, frame, recent);
+        append_number(weights, node->total[FLAME_NOW], recent);
         if (flame->compares)
-            append_number(base_weights, node->total[FLAME_BASE]);
+            append_number(base_weights, node->total[FLAME_BASE], recent);
     }
     json_set_count(reply, "total_rows", flame->nodes.count);
     json_object_update_new(reply, json_pack("{s:o, s:{s:o, s:o, s:o, s:o*}}", "frames", frames,

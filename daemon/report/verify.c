@@ -1,5 +1,6 @@
 /* Can I trust this profile? Every check, and the accounting that the first two go by. */
 #include "report/checks.h"
+#include "report/list.h"
 #include "report/report.h"
 
 static json_t *write_check(const struct check *check, const struct answer *answer,
@@ -56,20 +57,23 @@ static void write_verify(const struct answer *answer, const json_t *params, json
 {
     struct summary summary = summary_of(answer);
     uint64_t run_ns = answer->usage.of[MEASURE_RUN_NS], sampled_ns = summary.of_processes.weight;
-    json_t *checks = json_array(), *sampled = json_object();
-    const struct check *check;
+    json_t *sampled = json_object();
+    uint32_t count = 0;
 
-    for (size_t i = 0; (check = check_at(i)); i++)
-        json_array_append_new(checks, write_check(check, answer, &summary));
+    while (check_at(count))
+        count++;
+
+    struct report_list checks = report_list_begin(reply, "checks", params, count);
+    for (uint32_t i = 0; i < checks.count; i++)
+        report_list_add(&checks, write_check(check_at(i), answer, &summary));
     json_set_seconds(sampled, "seconds", sampled_ns);
     json_set_seconds(sampled, "user_seconds", sampled_ns - summary.of_processes_in_kernel.weight);
     json_set_seconds(sampled, "kernel_seconds", summary.of_processes_in_kernel.weight);
     json_object_update_new(
-        reply,
-        json_pack("{s:o, s:o, s:o, s:o, s:o}", "coverage",
-                  run_ns ? json_real((double)sampled_ns / (double)run_ns) : json_null(), "checks",
-                  checks, "sampled", sampled, "accounted", write_accounted(answer->usage.of),
-                  "machine", write_machine(answer->counters)));
+        reply, json_pack("{s:o, s:o, s:o, s:o}", "coverage",
+                         run_ns ? json_real((double)sampled_ns / (double)run_ns) : json_null(),
+                         "sampled", sampled, "accounted", write_accounted(answer->usage.of),
+                         "machine", write_machine(answer->counters)));
 }
 
 const struct report report_verify = {write_verify, DETAIL_LINES, "cpu", .is_of_one_host = true};

@@ -1,7 +1,9 @@
 /* What are threads waiting for? One row for each combination of the fields asked for. */
 #include "protocol/causes.h"
+#include "report/list.h"
 #include "report/own_code.h"
 #include "report/report.h"
+#include "report/shares.h"
 
 static const struct field {
     const char *name;
@@ -128,13 +130,12 @@ static json_t *write_row(const struct tabulation *state, const struct group *gro
             row, json_pack("{s:s, s:b}", "cause", cause_name(CAUSE_IDLE), "folded", true));
         return row;
     }
-    json_object_set_new(
-        row, "mostly",
-        json_pack("{s:o, s:o, s:o, s:f}", "comm", report_string(answer, group->main.key.comm),
-                  "function", report_string(answer, group->main.key.function), "target",
-                  report_string(answer, group->main.key.target), "share",
-                  group->amount.weight ? (double)group->main.weight / (double)group->amount.weight
-                                       : 0));
+    json_object_set_new(row, "mostly",
+                        json_pack("{s:o, s:o, s:o, s:f}", "comm",
+                                  report_string(answer, group->main.key.comm), "function",
+                                  report_string(answer, group->main.key.function), "target",
+                                  report_string(answer, group->main.key.target), "share",
+                                  share_of_count(group->main.weight, group->amount.weight)));
     return row;
 }
 
@@ -182,14 +183,13 @@ static void write_waits(const struct answer *answer, const json_t *params, json_
         add_row(&state, row);
     table_sort(&state.groups, heaviest_first_and_idle_last, NULL);
 
-    uint32_t count = state.groups.count;
-    json_t *rows = report_add_list(reply, "rows", params, &count);
-    for (uint32_t i = 0; i < count; i++) {
+    struct report_list list = report_list_begin(reply, "rows", params, state.groups.count);
+    for (uint32_t i = 0; i < list.count; i++) {
         const struct group *last = table_at(&state.groups, state.groups.count - 1);
-        bool is_idle_row = i > 0 && i == count - 1 && last->key.folded; /* it outlasts the limit */
+        bool is_idle_row =
+            i > 0 && i == list.count - 1 && last->key.folded; /* it outlasts the limit */
 
-        json_array_append_new(rows,
-                              write_row(&state, is_idle_row ? last : table_at(&state.groups, i)));
+        report_list_add(&list, write_row(&state, is_idle_row ? last : table_at(&state.groups, i)));
     }
     json_object_set_new(reply, "outside", write_outside(answer->counters));
     table_clear(&state.groups);

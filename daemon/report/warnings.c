@@ -65,7 +65,8 @@ static void warn_of_no_samples(json_t *warnings, const struct answer *answer)
     const char *why = "nothing that profd samples was running; profctl status shows its scope";
 
     if (!kind_is_time(answer->kind) && !answer->selected.samples)
-        why = "an event is sampled only on request, by profctl burst --event or record --event";
+        why = "an event is sampled only on request, by profctl burst --event or record --event, "
+              "and within the scope that profctl status shows";
     else if (!answer->coverage.recorded_ms && answer->lacks_kind)
         why = answer->kind == PROFILE_CPU
                   ? "profd was not sampling CPUs, only waits; profctl status says why"
@@ -77,7 +78,8 @@ static void warn_of_no_samples(json_t *warnings, const struct answer *answer)
     else if (answer->selected.samples)
         why = "--through and --mode let none of the selected time through; try without them";
     else if (selector_is_narrow(answer->selector) || !answer->rights.full)
-        why = "nothing that matches was running; profctl ps, over the same window, shows what was";
+        why = "nothing that matches was sampled; profctl ps, over the same window, shows what was, "
+              "and profctl status the scope";
     warn(warnings, "no_samples", "no samples in that window: %s", why);
 }
 

@@ -3,9 +3,9 @@
 #include <sys/param.h>
 
 #include "protocol/shell_words.h"
-#include "query/marks.h"
 #include "report/changes.h"
 #include "report/envelope.h"
+#include "report/list.h"
 #include "report/own_code.h"
 #include "report/series.h"
 #include "report/warnings.h"
@@ -205,10 +205,10 @@ static void write_changes(const struct series *series, const struct inquiry *inq
     tracks_init(&tracks, series, step_ms);
     changes_find(&tracks, inquiry->selector.window.since_ms, &changes);
 
-    uint32_t count = (uint32_t)changes.count;
-    json_t *list = report_add_list(reply, "changes", inquiry->params, &count);
-    for (uint32_t i = 0; i < count; i++)
-        json_array_append_new(list, write_change(&changes.at[i], &tracks, inquiry->params));
+    struct report_list list =
+        report_list_begin(reply, "changes", inquiry->params, (uint32_t)changes.count);
+    for (uint32_t i = 0; i < list.count; i++)
+        report_list_add(&list, write_change(&changes.at[i], &tracks, inquiry->params));
     if (tracks.steps.count == 1)
         warnings_add(reply, "no_base",
                      "all that is known of that time is one bucket, so there is nothing to compare "
@@ -241,8 +241,7 @@ static struct error *run_why(const struct inquiry *inquiry, json_t **reply)
     AUTO_JSON json_t *object = envelope_create(&asked);
     write_changes(&series, inquiry, needs.step_ms, object);
     json_object_set_new(object, "outside", write_outside(series_main(&series, inquiry), window));
-    marks_write_restarts(&asked.coverage, object);
-    TRY(marks_write(inquiry->sources->store, inquiry->rights, asked.coverage.window, object));
+    TRY(series_write_moments(inquiry, &asked.coverage, object));
     *reply = TAKE(object);
     return NULL;
 }

@@ -92,11 +92,8 @@ static void write_functions(struct buffer *out, const struct control *control, s
     size_t index;
     json_t *row;
 
-    /* Scrapes come too often to start helpers for. */
-    const struct report top_by_name = {report_top.write, DETAIL_NAMES, .only_sums = true};
-
     /* The daemon's health matters most when the history cannot be read. */
-    if (error_dismiss(report_run(&top_by_name, &control->sources, params,
+    if (error_dismiss(report_run(&report_top_by_name, &control->sources, params,
                                  (struct rights){.full = true}, &top)))
         return;
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "protocol/params.h"
 #include "unit/replay.h"
 
 static json_t *second(int64_t number)
@@ -46,6 +47,8 @@ static json_t *params_with(const struct method *method, const struct param *para
         json_object_set_new(params, "pid", json_string("100"));
     if (json_object_get(params, "seed"))
         json_object_set_new(params, "random", json_string("3"));
+    if (json_object_get(params, "limit") && !params_have_rows(method, params))
+        json_object_set_new(params, "by", json_string("comm"));
     return params;
 }
 

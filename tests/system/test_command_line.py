@@ -1,6 +1,7 @@
 """profctl's help, its usage errors, and what it says when it has no answer."""
 import re
 import shlex
+import subprocess
 
 import pytest
 
@@ -41,6 +42,21 @@ def test_help_lists_every_selector(query):
                          "mode kind fleet host json limit socket".split())
 
 
+@pytest.mark.parametrize("option", ["--limit=3", "--kind=page-faults", "--fleet"])
+def test_a_query_offers_a_shared_option_unless_it_refuses_it(daemon, option):
+    needs = {"callers": ["main"], "annotate": ["main"], "timeline": ["--by", "comm"]}
+    name = option.partition("=")[0]
+    for command in commands():
+        usage = run(PROFCTL, command, "--help").stdout
+        # why takes two of the kinds, and no event.
+        if "  --through " not in usage or (command, name) == ("why", "--kind"):
+            continue
+        done = subprocess.run([PROFCTL, command, *needs.get(command, []), option, "--socket",
+                               daemon.socket], capture_output=True, text=True)
+        refuses = f"leave out {name}" in done.stderr and "not part of a fleet" not in done.stderr
+        assert (f"  {name} " in usage) != refuses, command
+
+
 def test_the_example_of_profd_parses():
     example = example_in(run(PROFD, "--help").stdout)
     flags = example[example.index("profd") + 1:]
@@ -56,6 +72,7 @@ def test_both_programs_have_one_version():
     ("", "--help"),
     ("stakcs", "did you mean stacks?"),
     ("top --sinse 5m", "did you mean --since?"),
+    ("top --sokcet x", "did you mean --socket?"),
     ("top --since", "needs a value"),
     ("top --since teatime", "teatime"),
     ("top --since 1m --until 2m", "earlier"),
@@ -70,6 +87,9 @@ def test_both_programs_have_one_version():
     ("top extra", "unexpected argument 'extra'"),
     ("burst --stop 1 --for 5s", "leave out --for"),
     ("burst --comm nginx --stop 1", "leave out --comm"),
+    ("top --through malloc --through free", "--through takes one value"),
+    ("top --by comm --by thread", "--by takes one value"),
+    ("timeline --limit 10", "--limit needs --by"),
     ("status --pid 1", "unknown option --pid"),
 ])
 def test_a_usage_error_is_found_without_a_daemon(nowhere, line, hint):
@@ -94,12 +114,24 @@ def test_no_samples_is_an_answer_with_the_reason_and_a_next_step(lab, daemon):
     assert "no samples" not in daemon.profctl("top").stderr
 
     for selectors, next_step in [(["--comm", "absent"], "profctl ps"),
+                                 (["--pid", 1], "the scope"),
                                  (["--until", "1h"], "profctl status"),
                                  (["--through", "absent"], "try without")]:
         done = daemon.profctl("top", *selectors)
         assert "no samples in that window" in done.stderr and next_step in done.stderr
         headline, = done.stdout.splitlines()
         assert "0 samples" in headline
+
+
+def test_no_row_ends_in_padding(lab, daemon):
+    lab.run(lab.build("spin"), 0.1)
+    for command in "stacks", "tree", "verify":
+        assert " \n" not in daemon.profctl(command).stdout
+
+
+def test_a_time_without_a_headline_names_its_zone(daemon):
+    done = daemon.profctl("mark", "deployed", "--at", "@1700000000", env={"TZ": "CET-1"})
+    assert "2023-11-14 23:13:20 CET  deployed" in done.stdout
 
 
 def test_an_answer_that_cannot_be_written_is_a_failure(daemon):

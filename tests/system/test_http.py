@@ -107,7 +107,7 @@ def test_ui_prints_the_link_and_the_tunnel(scene):
                                            "SUDO_USER": "oncall"})
     assert re.fullmatch(rf"http://localhost:{port}/#token=[0-9a-f]{{32}}\n", done.stdout)
     assert f"ssh -C -N -L {port}:127.0.0.1:{port} -p 2222 oncall@192.0.2.2" in done.stderr
-    assert "12h" in scene.daemon.profctl("ui", "--for", "2d", status=2).stderr
+    assert "12h" in scene.daemon.profctl("ui", "--for", "2d", status=1).stderr
 
 
 def test_a_link_expires(scene):

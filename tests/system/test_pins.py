@@ -87,6 +87,7 @@ def test_a_pin_is_added_listed_and_removed(idle, arguments):
     (["pin", "soon", "now", "when"], "soon"),
     (["mark", "--at", "5m"], "its text"),
     (["mark", ""], "text"),
+    (["mark", "--list", "--remove", 1], "one at a time"),
 ], ids=str)
 def test_a_wrong_command_line_says_what_is_wrong(idle, arguments, complaint):
     assert complaint in idle.profctl(*arguments, status=2).stderr

@@ -26,12 +26,14 @@ def verdicts(answer):
 
 
 def assert_accounted(daemon, job, *selectors, processes=1):
-    """A parent takes a child's rusage a moment before the child's last context switch."""
+    """A parent takes a child's rusage a moment before the child's last context switch. That switch
+    is read at sched_process_free, which Linux 7.3 omits for up to one process in a thousand, for
+    perf too."""
     switches = job.usage.ru_nvcsw + job.usage.ru_nivcsw
 
     def once_complete():
         answer = daemon.ask("verify", "--pid", job.pid, *selectors)
-        return answer["accounted"]["context_switches"] >= switches and answer
+        return answer["accounted"]["context_switches"] >= switches - processes // 50 and answer
 
     answer = wait_for(once_complete, "the last reading")
     validate(answer, "verify")
@@ -157,3 +159,15 @@ def test_processes_that_are_never_sampled_are_accounted_for_good(lab):
         daemon = lab.start_daemon(*flags)
         assert_accounted(daemon, shell, "--children", processes=43)
         assert faults("--comm", "counted") == by_name
+
+
+def test_a_limit_cuts_the_checks_and_hides_no_warning(shared_lab, daemon):
+    question = "verify", "--pid", shared_lab.run(shared_lab.build("spin"), 0.03).pid
+    whole, cut = daemon.ask(*question), daemon.ask(*question, "--limit", 2)
+    validate(cut, "verify")
+    assert list(verdicts(cut)) == list(verdicts(whole))[:2]
+    assert cut["total_rows"] == whole["total_rows"] == len(whole["checks"])
+
+    notes = daemon.profctl(*question, "--limit", 2).stderr
+    assert "--limit shows more" in notes
+    assert f"warning: {warning(cut, 'few_samples')}" in notes

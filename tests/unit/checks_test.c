@@ -24,7 +24,7 @@ static const struct story stories[] = {
     {"", .samples = 100},
     {"samples ", "few_samples", "only 99 samples", .samples = 99},
     {"samples ", "few_samples", "only 1 sample,", .samples = 1},
-    {"samples ", "few_samples", "1000 samples differ so much in weight", .odd_samples = 20,
+    {"samples ", "few_samples", "1,000 samples differ so much in weight", .odd_samples = 20,
      .odd = {.weight = 52 * NS_PER_MS, .kernel_names = "other"}},
 
     {"", .accounted_percent = 115},

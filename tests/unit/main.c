@@ -5,7 +5,7 @@
 #define GROUPS(X) \
     X(agenda) X(blur) X(bursts) X(cfi) X(cgroup_path) X(changes) X(checks) X(config) \
     X(containers) X(crashes) X(demangle) X(diff) X(disassembly) X(errand) X(expiry) \
-    X(expression) X(go_table) X(jit) X(keeping) X(kernel_names) X(object) X(origins) \
+    X(expression) X(go_table) X(jit) X(keeping) X(kernel_names) X(list) X(object) X(origins) \
     X(pack) X(params) X(perf_record) X(processes) X(procfs) X(rollups) X(shares) X(space) \
     X(store) X(tally) X(text) X(timeline) X(unchanged) X(units) X(waits) X(when) X(windows) \
     X(workers) X(x86_64)

@@ -56,5 +56,13 @@ static void what_is_written_reads_back_nearly(void **state)
     }
 }
 
-GROUP(units, TEST(durations_are_read), TEST(sizes_are_read),
+static void counts_have_commas(void **state)
+{
+    assert_string_equal(units_format_count(999.4).text, "999");
+    assert_string_equal(units_format_count(999.6).text, "1,000");
+    assert_string_equal(units_format_count(100200300).text, "100,200,300");
+    assert_string_equal(units_format_count(1e300).text, "1e+300");
+}
+
+GROUP(units, TEST(counts_have_commas), TEST(durations_are_read), TEST(sizes_are_read),
       TEST(what_is_written_reads_back_nearly))

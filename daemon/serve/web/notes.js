@@ -14,7 +14,7 @@ const GAP_CAUSES = {
  * @param {import("./figures.js").Envelope} reply
  * @param {string} [prefix]
  */
-export function headline(reply, prefix = "") {
+function headline(reply, prefix = "") {
   const { subject, quality } = reply;
   const user = Math.round((100 * quality.user_seconds) / reply.seconds);
   const parts = [
