@@ -10,8 +10,8 @@ RUNTIME_PACKAGES="default-jdk-headless golang-go nodejs python3-dev python3-venv
 TEST_PACKAGES="binutils chromium chromium-driver clickhouse-server debuginfod dwz g++ gcc-multilib
 iproute2 libc6-dbg libclang-rt-dev libcmocka-dev lld llvm mold openssl prometheus python3-jsonschema
 python3-pytest python3-pytest-xdist python3-selenium redis-server rustc socat sqlite3 tzdata xz-utils"
-BENCH_PACKAGES="chromium chromium-driver g++ linux-perf python3-pytest python3-selenium rustc sqlite3
-clickhouse-server xz-utils"
+BENCH_PACKAGES="bpftrace chromium chromium-driver clickhouse-server g++ linux-perf python3-pytest
+python3-selenium redis-server rustc sqlite3 xz-utils"
 LINT_PACKAGES="clang-format clang-tidy flake8 git shellcheck"
 DEB_PACKAGES="build-essential debhelper"
 PACKAGE_TEST_PACKAGES="bash-completion git lintian mandoc python3-pexpect python3-pytest rpm zsh"
@@ -29,7 +29,7 @@ Usage: $0 build | demo | test | bench | lint | deb | rpm | packages | vm
   build     build profd and profctl in $build
   demo      profile a small workload for a few seconds (needs root, and asks sudo for it)
   test      run the tests; those that need root are skipped for other users
-  bench     measure what profd costs, beside perf (needs root)
+  bench     measure what profd costs, beside perf and bpftrace (needs root)
   lint      run the linters
   deb       make a Debian package in $build/packages
   rpm       make an RPM package there

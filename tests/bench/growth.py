@@ -1,5 +1,4 @@
 """Measures what a CPU sample of real programs adds to a database that is warm."""
-import os
 import time
 
 from harness.daemon import select
@@ -28,8 +27,8 @@ SAMPLES = "SELECT total(samples) FROM profiles WHERE bucket > 0 AND kind = 'cpu'
 def measure_growth(lab, work):
     """Keeps every CPU busy. Returns the samples, and the bytes that each part gained."""
     daemon = lab.start_daemon("--frequency", 19, "--bucket", "5s")
-    for _ in os.sched_getaffinity(0):
-        lab.start("env", f"TMPDIR={lab.folder}", "sh", "-c", 'while "$0"; do :; done', work)
+    for command in work.steady(lab):
+        lab.start(*command)
 
     def read_at(moment):
         time.sleep(moment + SETTLING_SECONDS - time.time())

@@ -1,13 +1,16 @@
-"""Times `top` over a simulated week, through a daemon that only serves."""
+"""Times `top` and the daemon's start, over a simulated history."""
 import dataclasses
 import json
 import statistics
 import subprocess
 import time
+from pathlib import Path
 
 from harness.basics import BUILD_DIR
+from harness.lab import Lab
 
-from memory import kibibytes
+from figures import spread
+from meter import kibibytes
 
 ROUNDS = 7
 HOURS = 7 * 24
@@ -22,9 +25,9 @@ class QueryCost:
     folded: float
 
 
-def simulate_week(database):
+def simulate(database, hours):
     """Returns what it says of the host."""
-    return json.loads(subprocess.run([BUILD_DIR / "tests/bench/simulate", database, str(HOURS)],
+    return json.loads(subprocess.run([BUILD_DIR / "tests/bench/simulate", database, str(hours)],
                                      stdout=subprocess.PIPE, check=True).stdout)
 
 
@@ -43,3 +46,38 @@ def measure_top(lab, database, until, seconds, selectors):
                      answer["quality"]["folded"])
     daemon.stop()
     return cost
+
+
+def time_start(lab, database, until):
+    """Of a daemon that samples. It includes the harness's own wait, and its `status`."""
+    started = time.monotonic()
+    daemon = lab.start_daemon("--state-dir", database.parent, "--frequency", 19, "--bucket", "5s")
+    assert daemon.ask("top", "--since", f"@{until - 300}", "--limit", 20)["samples"]
+    seconds = time.monotonic() - started
+    daemon.stop()
+    return seconds
+
+
+def time_queries(lab, database, host):
+    print(f"  {'':<14} {'aim':>7} {'clock':>8} {'CPU':>8} {'peak':>8} {'samples':>12}  folded")
+    for name, seconds, aim in ("5 min", 300, 25), ("day", 86400, 250), ("week", 604800, 1000):
+        for selectors in [], ["--pid", host["pid"]]:
+            cost = measure_top(lab, database, host["until"], seconds, selectors)
+            print(f"  {name:<6} {' '.join(selectors[:1]):<7} {aim:4} ms",
+                  f"{cost.milliseconds:5.0f} ms {cost.cpu_milliseconds:5.0f} ms",
+                  f"{cost.peak_mebibytes:4.0f} MiB {cost.samples:12,} {cost.folded:7.1%}")
+
+
+def show_history(workloads):
+    for hours in round(HOURS / 10), HOURS:
+        print(f"\n`top` over {hours} simulated hours of 16 CPUs, which take minutes to make.",
+              "Aim: 128 MiB.")
+        with Lab(workloads) as lab:
+            database = Path(lab.make_disk_folder()) / "profd.db"
+            host = simulate(database, hours)
+            print("  {samples:,} samples, {depth} frames deep, with {new_nodes} new nodes each; "
+                  "{functions:,} functions,\n  {addresses:,} addresses, {short_processes:,} short "
+                  "processes;".format(**host), f"{database.stat().st_size / 2**20:.0f} MiB on disk")
+            time_queries(lab, database, host)
+            starts = [time_start(lab, database, host["until"]) for _ in range(ROUNDS)]
+            print(f"  from the start to the first `top`: {spread(starts, '.2f')} s. Aim: 0.5.")

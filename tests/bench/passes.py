@@ -1,7 +1,9 @@
 """Measures what a pass over sleeping threads costs, once each of them has been seen."""
 import dataclasses
 
-from harness.basics import SOURCE_DIR, run, wait_for
+from harness.basics import wait_for
+
+from defaults import start_sleepers
 
 PASSES = 8
 
@@ -13,10 +15,7 @@ class PassCost:
 
 
 def measure_passes(lab, capture, threads):
-    program, ready = lab.folder / "sleepers", lab.folder / "ready"
-    run("gcc", "-O2", "-pthread", SOURCE_DIR / "tests/bench/sleepers.c", "-o", program)
-    lab.start(program, threads, ready)
-    wait_for(ready.exists, "the threads")
+    start_sleepers(lab, threads)
     daemon = lab.start_daemon("--frequency", 19, "--bucket", "5s", "--wait-capture", capture)
 
     def after_pass(number):

@@ -48,6 +48,7 @@ class Job:
 class Lab:
     def __init__(self, workloads):
         self.build = workloads.build
+        self.profd = PROFD
         self._places = contextlib.ExitStack()
         self._processes = contextlib.ExitStack()
         self._numbers = itertools.count(1)
@@ -67,7 +68,7 @@ class Lab:
 
     def profd_command(self, *flags, scope=None):
         """Later flags win. `scope` replaces the gate's --only-pid, and [] means everything."""
-        return [PROFD, "--config", os.devnull, "--state-dir", self.state_dir,
+        return [self.profd, "--config", os.devnull, "--state-dir", self.state_dir,
                 "--socket", self.socket, "--listen", "off", "--bucket", "1s",
                 "--frequency", FREQUENCY_HZ,
                 *(["--only-pid", self.gate.pid] if scope is None else scope), *flags]
