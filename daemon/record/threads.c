@@ -36,12 +36,18 @@ struct thread {
     uint64_t sampled_ns;  /* by CPU samples, since the last look */
 };
 
+struct charge {
+    uint32_t labels, stack;
+    struct amount amount;
+};
+
 struct threads {
     struct threads_options options;
     struct dictionary *dictionary;
     struct map by_tid;
     uint64_t pass;
     int64_t pass_ns, previous_pass_ns;
+    ARRAY(struct charge) charges; /* of the pass under way */
 };
 
 struct threads *threads_create(const struct threads_options *options)
@@ -57,6 +63,7 @@ void threads_destroy(struct threads *threads)
     map_each (entry, &threads->by_tid)
         free(entry->value);
     map_deinit(&threads->by_tid);
+    array_deinit(&threads->charges);
     free(threads);
 }
 
@@ -79,15 +86,8 @@ static struct thread *meet(struct threads *threads, uint32_t tid)
 
 static void charge(struct threads *threads, uint32_t labels, uint32_t stack, struct amount amount)
 {
-    const uint32_t *label = dictionary_labels(threads->dictionary, labels)->of;
-
-    if (!amount.weight)
-        return;
-    tally_add_wait(threads->options.tally,
-                   dictionary_string(threads->dictionary, label[LABEL_COMM]), label[LABEL_CAUSE],
-                   amount.weight, threads->pass_ns);
-    profile_add(&threads->options.ledger->bucket.profiles[PROFILE_WALL], labels,
-                stack ?: cut_add_root(threads->dictionary, CUT_NOT_SAMPLED), amount);
+    if (amount.weight)
+        array_push(&threads->charges, (struct charge){labels, stack, amount});
 }
 
 static struct labels labels_for(struct threads *threads, uint32_t who, uint32_t tid,
@@ -205,7 +205,6 @@ static void charge_interval(struct threads *threads, struct thread *thread, uint
 
     charge_running(threads, thread, tid, share, look.blocked);
     charge_blocked(threads, thread, tid, wait, share.blocked_ns);
-    ledger_count(threads->options.ledger, COUNTER_RUNQUEUE_NS, share.runnable_ns);
     if ((int64_t)share.runnable_ns * SUSPICIOUS_SHARE > look.time_ns - thread->look.time_ns)
         throttling_suspect(threads->options.throttling, thread->pid, look.time_ns);
 }
@@ -272,7 +271,7 @@ static void enter_still(struct threads *threads, const struct still_event *still
 }
 
 /* Of a thread's last moments, and of all of one that no pass met, only CPU samples can tell. */
-static void end_pass(struct threads *threads)
+static void forget_the_gone(struct threads *threads)
 {
     AUTO_ARRAY id_list gone = {0};
 
@@ -294,9 +293,6 @@ static void begin_pass(struct threads *threads, int64_t time_ns)
     threads->pass++;
     threads->previous_pass_ns = unobserved ? time_ns : threads->pass_ns;
     threads->pass_ns = time_ns;
-    if (threads->previous_pass_ns)
-        ledger_count(threads->options.ledger, COUNTER_PASSES_NS,
-                     (uint64_t)(time_ns - threads->previous_pass_ns));
     if (!unobserved)
         return;
     map_each (entry, &threads->by_tid) {
@@ -305,6 +301,29 @@ static void begin_pass(struct threads *threads, int64_t time_ns)
         thread->look.time_ns = thread->look.time_ns ? time_ns : 0;
         thread->sampled_ns = 0;
     }
+}
+
+/* A pass goes on record at once, with the time that it stands for. Otherwise a question, a stop or
+ * the end of a bucket could come between, and find that time with only some of its threads. */
+static void book_pass(struct threads *threads)
+{
+    struct ledger *ledger = threads->options.ledger;
+    struct dictionary *dictionary = threads->dictionary;
+
+    array_each (due, &threads->charges) {
+        const uint32_t *label = dictionary_labels(dictionary, due->labels)->of;
+
+        tally_add_wait(threads->options.tally, dictionary_string(dictionary, label[LABEL_COMM]),
+                       label[LABEL_CAUSE], due->amount.weight, threads->pass_ns);
+        profile_add(&ledger->bucket.profiles[PROFILE_WALL], due->labels,
+                    due->stack ?: cut_add_root(dictionary, CUT_NOT_SAMPLED), due->amount);
+        if (label[LABEL_CAUSE] == CAUSE_RUNQUEUE)
+            ledger_count(ledger, COUNTER_RUNQUEUE_NS, due->amount.weight);
+    }
+    threads->charges.count = 0;
+    if (threads->previous_pass_ns)
+        ledger_count(ledger, COUNTER_PASSES_NS,
+                     (uint64_t)(threads->pass_ns - threads->previous_pass_ns));
 }
 
 void threads_enter(struct threads *threads, const struct event *event)
@@ -316,7 +335,8 @@ void threads_enter(struct threads *threads, const struct event *event)
     } else if (event->type == EVENT_STILL) {
         enter_still(threads, &event->still);
     } else {
-        end_pass(threads);
+        forget_the_gone(threads);
+        book_pass(threads);
     }
 }
 
@@ -347,5 +367,9 @@ void threads_carry_over(struct threads *threads, struct merge *merge)
         thread->running_stack = merge_stack(merge, thread->running_stack);
         thread->wait.labels = merge_labels(merge, thread->wait.labels);
         thread->wait.stack = merge_stack(merge, thread->wait.stack);
+    }
+    array_each (due, &threads->charges) {
+        due->labels = merge_labels(merge, due->labels);
+        due->stack = merge_stack(merge, due->stack);
     }
 }

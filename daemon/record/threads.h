@@ -1,5 +1,5 @@
-/* Keeps each thread's last known state, and at each pass charges the time since the one before to
- * the open bucket's wall profile. */
+/* Keeps each thread's last known state, and at the end of each pass charges the time since the one
+ * before to the open bucket's wall profile. */
 #pragma once
 
 #include <stdint.h>

@@ -13,10 +13,11 @@ static struct replay *start(void)
     return replay_start((struct replay_options){.waits = true});
 }
 
+static const struct event still = {EVENT_STILL, .still = {(const uint32_t[]){TID}, 1}};
+
 static void pass(struct replay *replay, const struct thread_event *thread)
 {
-    static const uint32_t tids[] = {TID};
-    struct event event = {EVENT_STILL, .still = {tids, 1}};
+    struct event event = still;
 
     if (thread) {
         event = (struct event){EVENT_THREAD, .pid = TID, .thread = *thread};
@@ -115,6 +116,37 @@ static void one_wait_lasts_through_many_dictionaries(void **state)
     replay_stop(replay);
 }
 
+static void assert_one_thread_for(struct replay *replay, double seconds)
+{
+    replay_drain(replay);
+
+    AUTO_JSON json_t *reply = replay_ask(replay, whole_day);
+    assert_string_equal(json_get_string(only_row(reply), "cause"), "pipe");
+    assert_true(json_get_number(only_row(reply), "seconds") == seconds);
+    assert_true(json_get_number(json_object_get(reply, "quality"), "recorded_seconds") == seconds);
+}
+
+/* These passes are so slow that buckets and dictionaries end within them. */
+static void a_pass_is_on_record_whole_or_not_at_all(void **state)
+{
+    struct replay *replay = start();
+
+    pass(replay, &(struct thread_event){.seen.kernel_names = "pipe_read\nvfs_read", .state = 'S'});
+    replay_wait(replay, 1000);
+    pass(replay, NULL);
+    replay_wait(replay, 50000);
+    for (int seconds = 1; seconds < 3600; seconds += 50) {
+        replay_emit(replay, (struct event){EVENT_PASS});
+        replay_wait(replay, 1000);
+        assert_one_thread_for(replay, seconds);
+        replay_emit(replay, still);
+        replay_wait(replay, 49000);
+        assert_one_thread_for(replay, seconds);
+        replay_emit(replay, (struct event){EVENT_PASS_END});
+    }
+    replay_stop(replay);
+}
+
 static void runs_shorter_than_the_grain_add_up(void **state)
 {
     struct replay *replay = start();
@@ -202,6 +234,7 @@ static void a_long_delay_counts_when_it_happens_and_once(void **state)
 }
 
 GROUP(waits, TEST(causes_follow_the_stack_and_not_the_state),
-      TEST(one_wait_lasts_through_many_dictionaries), TEST(runs_shorter_than_the_grain_add_up),
-      TEST(separate_waits_are_not_one_long_one), TEST(shares_add_up_whatever_the_counters_say),
+      TEST(one_wait_lasts_through_many_dictionaries), TEST(a_pass_is_on_record_whole_or_not_at_all),
+      TEST(runs_shorter_than_the_grain_add_up), TEST(separate_waits_are_not_one_long_one),
+      TEST(shares_add_up_whatever_the_counters_say),
       TEST(a_long_delay_counts_when_it_happens_and_once))

@@ -17,14 +17,11 @@ ROUNDING_SECONDS = 0.002
 
 
 def start_recording(lab, back_end, *flags, **options):
-    """Returns a daemon that has charged each thread once. Time is on record as soon as a pass
-    begins, so only the third tells that the second has ended."""
+    """Returns a daemon that has charged each thread once."""
     daemon = lab.start_daemon("--wait-capture", back_end, "--wait-frequency", 100,
                               "--frequency", 99, *flags, **options)
     assert daemon.ask("status")["waits"]["capture"] == back_end
     wait_for(lambda: recorded_seconds(daemon), "the second pass")
-    second = recorded_seconds(daemon)
-    wait_for(lambda: recorded_seconds(daemon) > second, "the third pass")
     return daemon
 
 
