@@ -45,13 +45,12 @@ def assert_accounted(daemon, job, *selectors, processes=1):
     return answer
 
 
-def assert_split_is_that_of_rusage(answer, job):
-    truth = job.usage.ru_stime / job.cpu_seconds
+def assert_split_is_that_of_the_ticks(answer, job):
     assert answer["accounted"]["kernel_seconds"] == \
-        pytest.approx(job.usage.ru_stime, abs=LONGEST_TICK_SECONDS)
+        pytest.approx(job.kernel_share * job.cpu_seconds, abs=LONGEST_TICK_SECONDS)
     error = math.sqrt((1 / answer["samples"] + LONGEST_TICK_SECONDS / job.cpu_seconds) / 4)
     assert answer["sampled"]["kernel_seconds"] / answer["sampled"]["seconds"] == \
-        pytest.approx(truth, abs=SIGMAS * error)
+        pytest.approx(job.kernel_share, abs=SIGMAS * error)
     assert verdicts(answer)["split"] == "ok"
 
 
@@ -68,7 +67,7 @@ def test_a_kernel_only_view_of_a_user_program_says_what_it_hides(shared_lab, dae
     assert "WARN  shown" in daemon.profctl("verify", *question).stdout
 
     whole = assert_accounted(daemon, job)
-    assert_split_is_that_of_rusage(whole, job)
+    assert_split_is_that_of_the_ticks(whole, job)
     assert answer["sampled"] == whole["sampled"], "the filter changed what is checked"
     assert_no_warning(daemon, "--pid", job.pid, "--mode", "user")
 
@@ -79,7 +78,7 @@ def test_a_healthy_profile_passes_every_check(shared_lab, daemon):
     stolen = stolen_seconds() - stolen
 
     answer = assert_accounted(daemon, job)
-    assert_split_is_that_of_rusage(answer, job)
+    assert_split_is_that_of_the_ticks(answer, job)
     assert_share(daemon.samples("--pid", job.pid, "--mode", "kernel"), answer["samples"], 0.5)
     assert_seconds(answer["coverage"] * job.cpu_seconds, job.cpu_seconds, stolen)
     assert_no_warning(daemon, "--pid", job.pid)

@@ -10,9 +10,11 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 MAX_MESSAGE_BYTES = 1 << 20
+CPUCLOCK_PROF, CPUCLOCK_VIRT = 0, 1
 
 
 class Gate:
@@ -35,13 +37,20 @@ class Gate:
         return self._ask("start", command)
 
     def reap(self, pid):
-        """Returns the exit status and rusage of a command that has ended, or else None."""
+        """Returns the exit status, rusage and kernel share of an ended command, or else None."""
         return self._ask("reap", pid)
 
     def close(self):
         """Also ends the commands that still run, with their process groups."""
         self._channel.close()
         self._process.wait()
+
+
+def kernel_share(pid):
+    """Of the process's own ticks. Its rusage departs from that ratio once anyone has read its stat
+    in /proc, because the kernel lets no time that it has told go back."""
+    both, user = (time.clock_gettime(~pid << 3 | clock) for clock in (CPUCLOCK_PROF, CPUCLOCK_VIRT))
+    return 1 - user / both if both else 0
 
 
 def serve(channel):
@@ -55,11 +64,12 @@ def serve(channel):
         return pid
 
     def reap(pid):
-        ended, status, usage = os.wait4(pid, os.WNOHANG)
-        if not ended:
+        if not os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
             return None
+        share = kernel_share(pid)
+        _, status, usage = os.wait4(pid, 0)
         running.remove(pid)
-        return os.waitstatus_to_exitcode(status), usage
+        return os.waitstatus_to_exitcode(status), usage, share
 
     actions = {"pid": os.getpid, "start": start, "reap": reap}
     Path("/proc/self/comm").write_text("gate")

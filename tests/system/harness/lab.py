@@ -32,10 +32,11 @@ class Job:
     def __init__(self, gate, command):
         self._gate = gate
         self.pid = gate.start(words(command))
-        self.usage = self.cpu_seconds = None
+        self.usage = self.cpu_seconds = self.kernel_share = None
 
     def wait(self, status=0):
-        ended_with, self.usage = wait_for(lambda: self._gate.reap(self.pid), "a workload")
+        ended_with, self.usage, self.kernel_share = \
+            wait_for(lambda: self._gate.reap(self.pid), "a workload")
         self.cpu_seconds = self.usage.ru_utime + self.usage.ru_stime
         assert ended_with == status
         return self
