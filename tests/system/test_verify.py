@@ -26,14 +26,12 @@ def verdicts(answer):
 
 
 def assert_accounted(daemon, job, *selectors, processes=1):
-    """A parent takes a child's rusage a moment before the child's last context switch. That switch
-    is read at sched_process_free, which Linux 7.3 omits for up to one process in a thousand, for
-    perf too."""
+    """A parent takes a child's rusage a moment before the child's last context switch."""
     switches = job.usage.ru_nvcsw + job.usage.ru_nivcsw
 
     def once_complete():
         answer = daemon.ask("verify", "--pid", job.pid, *selectors)
-        return answer["accounted"]["context_switches"] >= switches - processes // 50 and answer
+        return answer["accounted"]["context_switches"] >= switches and answer
 
     answer = wait_for(once_complete, "the last reading")
     validate(answer, "verify")
