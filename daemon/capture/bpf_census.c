@@ -16,6 +16,12 @@
 
 #include "walker.skel.h"
 
+/* What task storage takes from the slabs of Linux 7.3 for a thread. Its map reports a third of
+ * that, and older kernels' maps none. */
+enum {
+    THREAD_STORAGE_BYTES = 320
+};
+
 struct bpf_census {
     struct census base;
     int proc_fd;
@@ -149,17 +155,21 @@ static void take(struct census *census, struct event_sink sink)
     struct bpf_census *self = (struct bpf_census *)census;
     struct walker_window *window = &self->walker->bss->window;
     AUTO_CLOSE int walk = bpf_iter_create(bpf_link__fd(self->walker->links.walk));
+    size_t threads = 0;
     char call;
 
     window->pass++;
     while (read(walk, &call, 1) > 0) {
+        threads += window->has_thread ? 1 : window->still_count;
         if (window->has_thread)
             report_thread(self, window, sink);
         else
             report_still(window, sink);
         window->has_thread = false;
     }
+    threads += window->still_count;
     report_still(window, sink);
+    census->kernel_memory_bytes = sizeof *self->walker->bss + threads * THREAD_STORAGE_BYTES;
 }
 
 static void destroy(struct census *census)

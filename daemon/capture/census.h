@@ -15,6 +15,8 @@ struct census {
     /* Reports each thread in scope, as EVENT_THREAD or in an EVENT_STILL. */
     void (*take)(struct census *census, struct event_sink sink);
     void (*destroy)(struct census *census);
+
+    size_t kernel_memory_bytes; /* as of the last pass */
 };
 
 /* Given the text of /proc/PID/cgroup, these say whether it is in scope, and give a copy of its

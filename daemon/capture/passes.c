@@ -71,6 +71,7 @@ static void *passes_main(void *self)
         take_census(passes, started_ns);
         pthread_mutex_lock(&passes->lock);
         passes->started_ns = 0;
+        passes->health.kernel_memory_bytes = passes->census->kernel_memory_bytes;
         set_pace(passes);
 
         int64_t due_ns =

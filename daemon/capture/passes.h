@@ -24,6 +24,7 @@ struct passes_health {
     uint64_t passes;
     uint64_t cpu_ns;     /* of all passes, with the handling of their events */
     int64_t interval_ns; /* the mean that is now aimed at */
+    size_t kernel_memory_bytes;
     bool backed_off;
     bool hangs;
 };

@@ -43,7 +43,8 @@ void vitals_read(const struct control *control, struct vitals *vitals)
         vitals->shipper = shipper_health(control->shipper);
     vitals->store = store_health(control->sources.store);
     vitals->cpu_ns = cpu_ns_of(RUSAGE_SELF) + cpu_ns_of(RUSAGE_CHILDREN);
-    vitals->memory_bytes = resident_bytes() + vitals->recorder.kernel_memory_bytes;
+    vitals->memory_bytes = resident_bytes() + vitals->recorder.kernel_memory_bytes +
+                           vitals->recorder.waits.kernel_memory_bytes;
 }
 
 void vitals_deinit(struct vitals *vitals)

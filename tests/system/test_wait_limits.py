@@ -1,5 +1,6 @@
 """Whose waits are recorded, who may see them, and how often passes are made."""
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -111,3 +112,25 @@ def test_passes_back_off_among_thousands_of_threads_and_lose_no_time(lab, back_e
     assert "backed off from 100" in daemon.profctl("status").stdout
     answer = daemon.ask("waits", "--pid", crowd.pid)
     assert sum(row["threads"] for row in answer["rows"]) == pytest.approx(threads + 1, rel=0.001)
+
+
+def test_the_daemons_memory_includes_what_the_kernel_keeps_for_each_thread(lab):
+    threads = 3000
+    daemon = start_recording(lab, "bpf")
+    smaps = Path(f"/proc/{daemon.process.pid}/smaps")
+
+    def resident():
+        sizes = re.findall(r"(anon_inode:\S+)?\nSize:.*?\nRss: +(\d+)", smaps.read_text(), re.S)
+        return 1024 * sum(int(kibibytes) for of_kernel, kibibytes in sizes if not of_kernel)
+
+    def beyond_resident():
+        """None if the daemon's own memory changed meanwhile."""
+        own, reported = resident(), daemon.ask("status")["memory_bytes"]
+        return reported - own if resident() == own else None
+
+    before = wait_for(beyond_resident, "steady memory")
+    crowd = lab.start(lab.build("waiters"), lab.folder, *["nanosleep"] * threads)
+    wait_for(lambda: len(os.listdir(f"/proc/{crowd.pid}/task")) > threads, "the threads")
+    passes = daemon.ask("status")["waits"]["passes"]
+    wait_for(lambda: daemon.ask("status")["waits"]["passes"] > passes + 1, "a whole pass")
+    assert 200 < (wait_for(beyond_resident, "steady memory") - before) / threads < 450
