@@ -99,22 +99,28 @@ def test_a_cgroup_that_is_gone_at_once_keeps_its_name(lab, daemon):
     assert daemon.pids("--unit", "brief") == {job.pid}
 
 
+def count_accepted(port):
+    """A connection that still waits in the listener's queue has no inode."""
+    established = "01"
+    with open("/proc/net/tcp") as table:
+        rows = [line.split() for line in table]
+    return len({row[9] for row in rows
+                if row[1].endswith(f":{port:04X}") and row[3] == established} - {"0"})
+
+
 def test_idle_http_clients_cannot_take_all_descriptors(lab):
     daemon = lab.start_daemon("--listen", "127.0.0.1:0")
     address = daemon.ask("status")["listen"]
     host, port = address.split(":")
 
-    def descriptors():
-        return len(os.listdir(f"/proc/{daemon.process.pid}/fd"))
-
-    before, started = descriptors(), time.monotonic()
+    started = time.monotonic()
     with contextlib.ExitStack() as crowd:
         for _ in range(250):
             crowd.enter_context(socket.create_connection((host, int(port))))
-        wait_for(lambda: descriptors() >= before + 128, "the daemon to accept them")
-        taken = descriptors() - before
-        # Past 128, one is let in every tenth of a second. A query may hold a few more.
-        assert taken <= 128 + 10 * (time.monotonic() - started) + 10
+        wait_for(lambda: count_accepted(int(port)) >= 128, "the daemon to accept them")
+        taken = count_accepted(int(port))
+        # Past 128, one is let in every tenth of a second, by a coarse clock.
+        assert taken <= 128 + 10 * (time.monotonic() - started) + 1
     assert http_get(address, "/healthz").status == 200
 
 
