@@ -97,9 +97,10 @@ def test_pprof_has_the_totals_of_top(scene):
 def test_pprof_has_lines_mappings_and_labels(scene):
     path = export(scene, "named.pb.gz", *scene.whole, "--pid", scene.pids["named"])
     raw = pprof(scene.lab.folder, "-raw", path).stdout
-    lines = [f"{name} {':'.join(map(str, place('named.c', name)))} s=0"
+    # Newer releases print a column after the line.
+    lines = [re.escape(f"{name} {':'.join(map(str, place('named.c', name)))}") + "(:0)? s=0"
              for name in ("inner", "middle", "hot")]
-    assert re.search(r"0x[0-9a-f]+ M=1 " + r"\S*\n +".join(map(re.escape, lines)), raw), raw
+    assert re.search(r"0x[0-9a-f]+ M=1 " + r"\S*\n +".join(lines), raw), raw
 
     program = scene.lab.build("named")
     build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", program).stdout)[1]

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.basics import PROFCTL, SOURCE_DIR, as_user, parse_json, run, wait_for
+from harness.basics import ANY_FAILURE, PROFCTL, SOURCE_DIR, as_user, parse_json, run, wait_for
 from harness.lab import FOREVER
 from harness.pictures import pprof, pprof_top, record
 from harness.prometheus import Scrape
@@ -129,7 +129,7 @@ def test_pprof_reads_a_past_window_with_the_totals_of_top(scene):
     ("seconds=1&since=5m", "not both"), ("seconds=600&pid=x", "process id")])
 def test_pprof_is_told_what_is_wrong(scene, query, complaint):
     url = f"http://{scene.address}/debug/pprof/profile?{query}&token={SECRET}"
-    assert complaint in pprof(scene.lab.folder, "-top", url, status=1).stderr
+    assert complaint in pprof(scene.lab.folder, "-top", url, status=ANY_FAILURE).stderr
 
 
 def test_a_pull_has_its_own_seconds_and_not_the_rest_of_their_bucket(lab):

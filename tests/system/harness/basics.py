@@ -15,6 +15,9 @@ PROFCTL = BUILD_DIR / "profctl"
 # Only a test that is failing waits this long.
 PATIENCE_SECONDS = int(os.environ.get("PROFD_PATIENCE_SECONDS", 60))
 
+# For programs whose status for an error differs between their releases.
+ANY_FAILURE = range(1, 256)
+
 
 def require(condition, reason):
     """Skips the test unless the condition holds. In CI, where nothing may skip, it fails."""
@@ -48,7 +51,8 @@ def run(*command, status=0, env=None, timeout=PATIENCE_SECONDS, **options):
     done = subprocess.run(words(command), capture_output=True, encoding="utf-8",
                           env={**os.environ, **(env or {})}, timeout=timeout, **options)
     check_no_sanitizer_report(done.stderr)
-    assert done.returncode == status, done.stdout + done.stderr
+    assert done.returncode in ([status] if isinstance(status, int) else status), \
+        done.stdout + done.stderr
     return done
 
 
