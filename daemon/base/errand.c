@@ -1,9 +1,13 @@
 #include "base/errand.h"
 
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/proc_stat.h"
 #include "base/thread.h"
 
 enum {
@@ -11,11 +15,15 @@ enum {
     /* A resource that was late rests for this many deadlines, so that one which is always a little
      * too slow cannot take up all of the caller's time. */
     REST_DEADLINES = 5,
+    STEPS_PER_DEADLINE = 8,
+    MAX_STEPS = 8 * STEPS_PER_DEADLINE,
 };
 
 struct runner {
     pthread_mutex_t lock;
     pthread_cond_t changed;
+    clockid_t cpu_clock;
+    pid_t tid;           /* 0 until the thread has first run */
     void (*run)(void *); /* set while there is work */
     void (*discard)(void *);
     void *argument;
@@ -55,6 +63,7 @@ static void *runner_main(void *self)
     bool unclaimed = false;
 
     pthread_mutex_lock(&runner->lock);
+    runner->tid = gettid();
     while (runner->run || !runner->abandoned) {
         if (!runner->run) {
             pthread_cond_wait(&runner->changed, &runner->lock);
@@ -86,6 +95,7 @@ static struct runner *runner_start(void)
     *runner = (struct runner){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .owners = 2};
     if (!thread_try_start("profd-errand", runner_main, runner, &thread))
         return NULL;
+    pthread_getcpuclockid(thread, &runner->cpu_clock);
     pthread_detach(thread);
     return TAKE(runner);
 }
@@ -102,6 +112,34 @@ static bool runner_has_rested(struct runner *runner, int64_t rest_ns)
 {
     LOCK_SCOPE(&runner->lock);
     return runner->finished_ns && clock_monotonic_ns() > runner->finished_ns + rest_ns;
+}
+
+static bool runner_is_runnable(const struct runner *runner)
+{
+    struct proc_stat stat;
+    char path[64];
+
+    snprintf(path, sizeof path, "/proc/self/task/%d/stat", runner->tid);
+    return !runner->tid || (proc_stat_read(AT_FDCWD, path, &stat) && stat.state == 'R');
+}
+
+/* Called with the lock held. Only time in which the work ran or was blocked counts towards the
+ * deadline. A daemon that was stopped, or that got no CPU, has learnt nothing about the resource.
+ */
+static void runner_await(struct runner *runner, int64_t deadline_ns)
+{
+    int64_t step_ns = deadline_ns / STEPS_PER_DEADLINE, spent_ns = 0, cpu_ns = INT64_MAX;
+
+    for (int step = 0; step < MAX_STEPS && spent_ns < deadline_ns; step++) {
+        int64_t until_ns = clock_monotonic_ns() + step_ns, cpu_before_ns = cpu_ns;
+
+        while (runner->run && clock_wait_until(&runner->changed, &runner->lock, until_ns))
+            continue;
+        if (!runner->run)
+            return;
+        cpu_ns = clock_read_ns(runner->cpu_clock);
+        spent_ns += runner_is_runnable(runner) ? MAX(cpu_ns - cpu_before_ns, 0) : step_ns;
+    }
 }
 
 struct errands *errands_create(int64_t deadline_ns)
@@ -151,7 +189,6 @@ bool errands_run(struct errands *errands, uint64_t resource, void (*run)(void *)
     }
 
     struct runner *runner = errands->ready;
-    int64_t deadline_ns = clock_monotonic_ns() + errands->deadline_ns;
     LOCK_SCOPE(&runner->lock);
 
     runner->run = run;
@@ -159,30 +196,11 @@ bool errands_run(struct errands *errands, uint64_t resource, void (*run)(void *)
     runner->argument = argument;
     runner->resource = resource;
     runner_signal(runner);
-    while (runner->run && clock_wait_until(&runner->changed, &runner->lock, deadline_ns))
-        continue;
+    runner_await(runner, errands->deadline_ns);
     if (!runner->run)
         return true;
 
     runner->abandoned = true;
     array_push(&errands->overdue, TAKE(errands->ready));
     return false;
-}
-
-static void *close_main(void *fd)
-{
-    close((int)(intptr_t)fd);
-    return NULL;
-}
-
-void errand_close(int fd)
-{
-    pthread_t thread;
-
-    if (fd < 0)
-        return;
-    if (thread_try_start("profd-close", close_main, (void *)(intptr_t)fd, &thread))
-        pthread_detach(thread);
-    else
-        close(fd);
 }

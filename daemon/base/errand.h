@@ -19,6 +19,3 @@ void errands_destroy(struct errands *errands);
  * while after, others for it are given up at once. */
 bool errands_run(struct errands *errands, uint64_t resource, void (*run)(void *),
                  void (*discard)(void *), void *argument);
-
-/* Closes a descriptor without waiting: on FUSE and network file systems, even that can hang. */
-void errand_close(int fd);

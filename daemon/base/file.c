@@ -9,6 +9,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -141,6 +142,24 @@ bool file_read_times(int fd, struct file_times *times)
     *times = (struct file_times){ns_of(status.stx_ctime),
                                  ns_of(status.stx_nlink ? status.stx_ctime : status.stx_mtime)};
     return true;
+}
+
+struct file_place file_place_at(int folder_fd, const char *path)
+{
+    struct statx status;
+
+    if (statx(folder_fd, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
+              STATX_MNT_ID | STATX_INO | STATX_NLINK, &status) < 0)
+        return (struct file_place){0};
+    return (struct file_place){.mount = status.stx_mnt_id,
+                               .device = makedev(status.stx_dev_major, status.stx_dev_minor),
+                               .inode = status.stx_ino,
+                               .is_deleted = status.stx_nlink == 0};
+}
+
+struct file_place file_place_of(int fd)
+{
+    return file_place_at(fd, "");
 }
 
 struct error *file_make_folder(const char *path, mode_t mode)

@@ -58,6 +58,16 @@ struct file_times {
 /* Asks no server, so it cannot hang. */
 bool file_read_times(int fd, struct file_times *times);
 
+/* Where a file is. All is 0 if that cannot be told. */
+struct file_place {
+    uint64_t mount, device, inode;
+    bool is_deleted;
+};
+
+/* These ask no server either, but following a path may hang. */
+struct file_place file_place_of(int fd);
+struct file_place file_place_at(int folder_fd, const char *path);
+
 /* Like `mkdir -p`. Only the last folder gets `mode`; those above it can be passed by anyone. */
 MUST_CHECK struct error *file_make_folder(const char *path, mode_t mode);
 

@@ -9,6 +9,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "base/async_close.h"
 #include "base/file.h"
 
 struct object *object_create(int fd, const char *path, uint64_t device, struct errands *errands)
@@ -76,7 +77,7 @@ bool object_is_unchanged(const struct object *object)
 
 void object_close(struct object *object)
 {
-    errand_close(file_take(&object->fd));
+    async_close(file_take(&object->fd));
 }
 
 void object_drop_tables(struct object *object)

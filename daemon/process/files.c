@@ -3,6 +3,7 @@
 #include <sys/param.h>
 #include <xxhash.h>
 
+#include "base/async_close.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/map.h"
@@ -151,7 +152,7 @@ static void discard_opening(void *argument)
 {
     struct opening *opening = argument;
 
-    errand_close(opening->fd);
+    async_close(opening->fd);
     object_release(opening->object);
     free((char *)opening->region.path);
     free(opening);

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 #include <xxhash.h>
 
+#include "base/async_close.h"
 #include "base/clock.h"
 #include "base/file.h"
 
@@ -26,7 +27,7 @@ enum {
 static void let_go(struct agenda *agenda, struct subject *subject)
 {
     agenda->held -= subject->fd >= 0;
-    errand_close(file_take(&subject->fd));
+    async_close(file_take(&subject->fd));
     file_close_at(&subject->root_fd);
 }
 

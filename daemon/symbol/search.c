@@ -5,7 +5,7 @@
 #include <time.h>
 #include <xxhash.h>
 
-#include "base/errand.h"
+#include "base/async_close.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "object/cpython.h"
@@ -40,7 +40,7 @@ void search_destroy(void *self)
     struct found_file *files[] = {&search->binary, &search->debug, &search->shared};
 
     for (size_t i = 0; i < COUNT_OF(files); i++) {
-        errand_close(files[i]->fd);
+        async_close(files[i]->fd);
         free(files[i]->path);
     }
     file_close_at(&search->root_fd);

@@ -1,6 +1,9 @@
 /* Work that hangs is left behind, and its argument is discarded exactly once. */
 #include <semaphore.h>
+#include <signal.h>
 #include <stdatomic.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/errand.h"
 #include "unit.h"
@@ -95,6 +98,30 @@ static void a_hang_may_outlast_its_owner(void **state)
     assert_int_equal(hung.runs, 1);
 }
 
-GROUP(errand, TEST(work_in_time_stays_the_callers),
+static void stop_the_process(void *unused)
+{
+    raise(SIGSTOP);
+    for (int64_t until_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) + DEADLINE_NS / 10;
+         clock_read_ns(CLOCK_THREAD_CPUTIME_ID) < until_ns;)
+        continue;
+}
+
+static void time_in_which_the_process_was_stopped_is_no_hang(void **state)
+{
+    const int64_t deadline_ns = 10 * DEADLINE_NS;
+    int status;
+    pid_t child = fork();
+
+    if (child == 0)
+        _exit(!errands_run(errands_create(deadline_ns), 1, stop_the_process, free, NULL));
+    assert_true(waitpid(child, &status, WUNTRACED) == child && WIFSTOPPED(status));
+    nanosleep(&(struct timespec){0, 2 * deadline_ns}, NULL);
+    kill(child, SIGCONT);
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+}
+
+GROUP(errand, TEST(time_in_which_the_process_was_stopped_is_no_hang),
+      TEST(work_in_time_stays_the_callers),
       TEST(a_hang_stalls_only_its_resource_and_only_for_a_while),
       TEST(a_hang_may_outlast_its_owner))
