@@ -31,9 +31,9 @@ const struct setting settings[] = {
     {"bucket", EFFECT_NEW_RUN, SETTING_DURATION, AT(bucket_ms), "DURATION", "5s",
      "the history's resolution", "1s", "5m"},
     {"retention", EFFECT_NEW_RUN, SETTING_DURATION, AT(retention_ms), "DURATION", "30d",
-     "how much history to keep", "1s", "3650d"},
+     "how much history to keep", "1s", "3650d", units_check_retention},
     {"detail-retention", EFFECT_NEW_RUN, SETTING_DURATION, AT(detail_retention_ms), "DURATION",
-     "1d", "how much of it to keep in fine buckets", "1s", "3650d"},
+     "1d", "how much of it to keep in fine buckets", "1s", "3650d", units_check_retention},
     {"max-size", EFFECT_NEW_RUN, SETTING_SIZE, AT(max_size_bytes), "SIZE", "1G",
      "the most the database may take", "8M", "64T"},
     {"only-pid", EFFECT_NEW_RUN, SETTING_PIDS, AT(only_pids), "PID", NULL,
@@ -65,7 +65,7 @@ const struct setting settings[] = {
     {"fleet-ca-file", EFFECT_NEW_RUN, SETTING_TEXT, AT(fleet_ca_file), "FILE", NULL,
      "certificates to trust for it (default: the system's)"},
     {"fleet-retention", EFFECT_NEW_RUN, SETTING_DURATION, AT(fleet_retention_ms), "DURATION", "14d",
-     "how much history it keeps", "1h", "3650d"},
+     "how much history it keeps", "1h", "3650d", units_check_retention},
     {"label", EFFECT_NEW_RUN, SETTING_PATHS, AT(labels), "KEY=VALUE", NULL,
      "a label of this host in the fleet; repeatable", .check = fleet_settings_check_label},
     {"serve-only", EFFECT_AT_START, SETTING_SWITCH, AT(serve_only), NULL, "no",
@@ -266,7 +266,7 @@ static void print_amount(const struct setting *setting, int64_t amount, FILE *ou
         const char *unit;
         int64_t to_next;
     } plain[] = {{""}}, sizes[] = {{"", 1024}, {"K", 1024}, {"M", 1024}, {"G"}},
-      durations[] = {{"ms", 1000}, {"s", 60}, {"m", 60}, {"h", 24}, {"d"}};
+      durations[] = {{"ms", 1000}, {"s", 60}, {"min", 60}, {"h", 24}, {"d"}};
     const struct step *step = setting->type == SETTING_SIZE       ? sizes
                               : setting->type == SETTING_DURATION ? durations
                                                                   : plain;

@@ -68,13 +68,33 @@ bool cgroup_path_is_below(const char *path, const char *top)
     return has_prefix(path, top);
 }
 
+/* "db" is db.service. It and its template, db@.service, also stand for db@main.service. */
+static bool is_unit(const char *name, const char *wanted)
+{
+    const char *type = strrchr(name, '.'), *instance = strchr(name, '@');
+
+    if (!type)
+        return false;
+
+    size_t length = strlen(wanted);
+    if (text_ends_with(wanted, type))
+        length -= strlen(type);
+    else if (strcmp(type, ".service") != 0)
+        return false;
+    return strncmp(name, wanted, length) == 0 &&
+           (name + length == type ||
+            (instance && (name + length == instance || name + length == instance + 1)));
+}
+
 bool cgroup_path_in_unit(const char *path, const char *unit)
 {
-    AUTO_FREE char *haystack = memory_format("%s/", path);
-    AUTO_FREE char *as_service = memory_format("/%s.service/", unit);
-    AUTO_FREE char *as_given = memory_format("/%s/", unit);
+    AUTO_FREE char *copy = memory_copy_string(path);
 
-    return strstr(haystack, as_service) || (strchr(unit, '.') && strstr(haystack, as_given));
+    for (char *rest = copy, *part; (part = strsep(&rest, "/"));) {
+        if (is_unit(part, unit))
+            return true;
+    }
+    return false;
 }
 
 bool cgroup_path_in_container(const char *path, const char *id_prefix)

@@ -15,6 +15,8 @@ struct unit {
 };
 
 static const struct unit durations[] = {
+    {"y yr yrs year years", 365 * MS_PER_DAY},
+    {"mo mon mos month months", 30 * MS_PER_DAY},
     {"w wk week weeks", 7 * MS_PER_DAY},
     {"d day days", MS_PER_DAY},
     {"h hr hrs hour hours", MS_PER_HOUR},
@@ -70,60 +72,99 @@ static bool take_number(const char **text, double *number)
     return found;
 }
 
-static bool take_term(const char **text, const struct unit *units, int64_t bare_factor, double *sum)
-{
+/* A number and its unit. */
+struct term {
     double number;
+    int64_t factor;
+    bool is_capital_m;
+};
+
+static bool take_term(const char **text, const struct unit *units, int64_t bare_factor,
+                      struct term *term)
+{
     size_t length = 0;
 
-    if (!take_number(text, &number))
+    if (!take_number(text, &term->number))
         return false;
     while (isalpha((unsigned char)(*text)[length]))
         length++;
-
-    int64_t factor = length ? factor_of(units, *text, length) : bare_factor;
+    term->factor = length ? factor_of(units, *text, length) : bare_factor;
+    term->is_capital_m = length == 1 && **text == 'M';
     *text = skip_spaces(*text + length);
-    *sum += number * (double)factor;
-    return factor && *sum <= MAX_VALUE;
+    return term->factor && term->number * (double)term->factor <= MAX_VALUE;
+}
+
+static struct error *minutes_or_months(const char *text, double number)
+{
+    return error_create(ERROR_INVALID, "'%s' could mean minutes or months (write %gmin or %gmo)",
+                        text, number, number);
+}
+
+struct error *units_check_ambiguity(const char *text)
+{
+    const char *at = skip_spaces(text);
+
+    /* Units come largest first, so in 1H30M it can only be minutes. */
+    for (struct term term; take_term(&at, durations, 0, &term);) {
+        if (term.is_capital_m)
+            return minutes_or_months(text, term.number);
+        if (term.factor <= 7 * MS_PER_DAY)
+            break;
+    }
+    return NULL;
 }
 
 struct error *units_parse_duration(const char *text, int64_t *duration_ms)
 {
     const char *at = skip_spaces(text);
+    struct term term;
     double sum = 0;
 
+    TRY(units_check_ambiguity(text));
     do {
-        if (!take_term(&at, durations, 0, &sum)) {
+        if (!take_term(&at, durations, 0, &term) ||
+            (sum += term.number * (double)term.factor) > MAX_VALUE) {
             return error_create(
                 ERROR_INVALID,
-                "'%s' is not a duration (give a number and a unit: 30s, 5m, 1h30m, 7d)", text);
+                "'%s' is not a duration (give a number and a unit: 30s, 5m, 1h30m, 7d, 6mo)", text);
         }
     } while (*at);
     *duration_ms = (int64_t)(sum + 0.5);
     return NULL;
 }
 
+struct error *units_check_retention(const char *text)
+{
+    const char *at = skip_spaces(text);
+    double number;
+
+    if (take_number(&at, &number) && *at == 'm' && !*skip_spaces(at + 1) && number < 60)
+        return minutes_or_months(text, number);
+    return NULL;
+}
+
 struct error *units_parse_size(const char *text, int64_t *size_bytes)
 {
     const char *at = skip_spaces(text);
-    double sum = 0;
+    struct term term;
 
-    if (!take_term(&at, sizes, 1, &sum) || *at)
+    if (!take_term(&at, sizes, 1, &term) || *at)
         return error_create(ERROR_INVALID, "'%s' is not a size (write it like 500M, 1G or 1.5G)",
                             text);
-    *size_bytes = (int64_t)sum;
+    *size_bytes = (int64_t)(term.number * (double)term.factor);
     return NULL;
 }
 
 struct units_text units_format_duration(int64_t duration_ms)
 {
-    const struct unit *unit = durations + 1; /* people count in days */
+    const struct unit *unit = durations;
     struct units_text out;
 
     if (duration_ms < MS_PER_MINUTE) {
         snprintf(out.text, sizeof out.text, "%.3gs", (double)duration_ms / MS_PER_S);
         return out;
     }
-    while (duration_ms < unit->factor)
+    while (duration_ms < unit->factor || unit->factor > MS_PER_DAY) /* people count in days */
         unit++;
 
     int64_t rest = duration_ms % unit->factor / unit[1].factor;

@@ -5,7 +5,14 @@
 
 #include "base/error.h"
 
+/* A month is 30 days, and a year 365. */
 MUST_CHECK struct error *units_parse_duration(const char *text, int64_t *duration_ms);
+
+/* Refuses "6M", as parsing does: some programs read it as minutes, and others as months. */
+MUST_CHECK struct error *units_check_ambiguity(const char *text);
+
+/* Refuses "6m" too. As a time to keep data for, it is more likely meant as months. */
+MUST_CHECK struct error *units_check_retention(const char *text);
 
 /* K, M, G and T are powers of 1024, however they are spelled. */
 MUST_CHECK struct error *units_parse_size(const char *text, int64_t *size_bytes);

@@ -199,24 +199,20 @@ static bool read_epoch(char *text, int64_t *time_ms)
     return true;
 }
 
-static bool read_relative(char *text, int64_t now_ms, int64_t *time_ms)
+/* The duration in "5m", "-5m", "now-5m" or "5m ago"; "0s" for "now". NULL if it is none of those.
+ */
+static const char *find_duration(char *text)
 {
     const char *at = text;
     size_t length = strlen(text);
-    int64_t ago_ms = 0;
 
-    if (take_word(&at, "now") && !*at) {
-        *time_ms = now_ms;
-        return true;
-    }
+    if (take_word(&at, "now") && !*at)
+        return "0s";
     if (!take_word(&at, "-") && at != text)
-        return false;
+        return NULL;
     if (length > 3 && strcasecmp(text + length - 3, "ago") == 0)
         text[length - 3] = '\0';
-    if (error_dismiss(units_parse_duration(at, &ago_ms)))
-        return false;
-    *time_ms = MAX(now_ms - ago_ms, 0);
-    return true;
+    return text_trim(text + (at - text));
 }
 
 struct error *when_parse(const char *text, int64_t now_ms, int64_t *time_ms)
@@ -228,8 +224,16 @@ struct error *when_parse(const char *text, int64_t now_ms, int64_t *time_ms)
     tzset();
     if (read_calendar(trimmed, now_ms, &time))
         return resolve(text, time, time_ms);
-    if (read_epoch(trimmed, time_ms) || read_relative(trimmed, now_ms, time_ms))
+    if (read_epoch(trimmed, time_ms))
         return NULL;
+
+    const char *duration = find_duration(trimmed) ?: "";
+    int64_t ago_ms = 0;
+    TRY(units_check_ambiguity(duration));
+    if (!error_dismiss(units_parse_duration(duration, &ago_ms))) {
+        *time_ms = MAX(now_ms - ago_ms, 0);
+        return NULL;
+    }
     return error_create(ERROR_INVALID,
                         "'%s' is not a time (write it like 5m, '90 min ago', 14:00, "
                         "'yesterday 14:00', '2026-12-24 14:00' or @1798171200)",

@@ -3,6 +3,7 @@
 #include "unit.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+#define POSTGRES "/system.slice/system-postgresql.slice/postgresql@15-main.service"
 #define OUTER_ID "ffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff"
 
 static void paths_tell_unit_and_container(void **state)
@@ -48,6 +49,15 @@ static void selectors_match_whole_names(void **state)
         {cgroup_path_in_unit, "/system.slice/ssh.service", "ssh", true},
         {cgroup_path_in_unit, "/system.slice/ssh.service", "system.slice", true},
         {cgroup_path_in_unit, "/system.slice/php8.2-fpm.service", "php8.2-fpm", true},
+        {cgroup_path_in_unit, POSTGRES, "postgresql", true},
+        {cgroup_path_in_unit, POSTGRES, "postgresql.service", true},
+        {cgroup_path_in_unit, POSTGRES, "postgresql@.service", true},
+        {cgroup_path_in_unit, POSTGRES, "postgresql@15-main", true},
+        {cgroup_path_in_unit, POSTGRES, "postgresql@15", false},
+        {cgroup_path_in_unit, POSTGRES, "postgres", false},
+        {cgroup_path_in_unit, POSTGRES, "postgresql.socket", false},
+        {cgroup_path_in_unit, "/system.slice/postgresql@9.6-main.service", "postgresql", true},
+        {cgroup_path_in_unit, "/system.slice/ssh.service", "system", false},
         {cgroup_path_in_unit, "/system.slice/sshd.service", "ssh", false},
         {cgroup_path_in_unit, "/system.slice/openssh.service", "ssh", false},
         {cgroup_path_in_container, "/docker/" ID, "0123456789AB", true},

@@ -1,5 +1,6 @@
 /* Durations and sizes. */
 #include "protocol/units.h"
+#include "protocol/when.h"
 #include "unit.h"
 
 struct quantity {
@@ -10,12 +11,24 @@ struct quantity {
 static void durations_are_read(void **state)
 {
     static const struct quantity cases[] = {
-        {"250ms", 250},      {"5s", 5000},        {"0.1s", 100},
-        {"90 min", 5400000}, {"1h30m", 5400000},  {" 1 Hour 30 MINUTES ", 5400000},
-        {"1.5h", 5400000},   {"30d", 2592000000}, {"1w", 604800000},
+        {"250ms", 250},
+        {"5s", 5000},
+        {"0.1s", 100},
+        {"90 min", 5400000},
+        {"1h30m", 5400000},
+        {" 1 Hour 30 MINUTES ", 5400000},
+        {"1.5h", 5400000},
+        {"30d", 2592000000},
+        {"1w", 604800000},
+        {"6mo", 180 * MS_PER_DAY},
+        {"6 months", 180 * MS_PER_DAY},
+        {"1y", 365 * MS_PER_DAY},
+        {"1 Year 1 MO", 395 * MS_PER_DAY},
+        {"1H30M", 5400000},
+        {"6Min", 360000},
     };
     static const char *const bad[] = {
-        "", "5", "s", "-5s", "1h30", "1,5h", "0x10s", "5mo", "99999999999999999999d"};
+        "", "5", "s", "-5s", "1h30", "1,5h", "0x10s", "5mx", "99999999999999999999d"};
     int64_t value = 0;
 
     each_case (c, cases) {
@@ -24,6 +37,22 @@ static void durations_are_read(void **state)
     }
     each_case (text, bad)
         assert_error(units_parse_duration(*text, &value), ERROR_INVALID, *text);
+}
+
+static void what_could_be_minutes_or_months_is_refused(void **state)
+{
+    static const char *const either[] = {"6M", " 6 M ", "1y6M", "6M2d"};
+    static const char *const clear[] = {"6min", "6mo", "90m", "1h6m", "6m30s", "6ms"};
+    int64_t value = 0;
+
+    each_case (text, either) {
+        assert_error(units_parse_duration(*text, &value), ERROR_INVALID, "write 6min or 6mo");
+        assert_error(when_parse(*text, MS_PER_DAY, &value), ERROR_INVALID, "write 6min or 6mo");
+    }
+    assert_error(when_parse("6M ago", MS_PER_DAY, &value), ERROR_INVALID, "minutes or months");
+    assert_error(units_check_retention("6m"), ERROR_INVALID, "write 6min or 6mo");
+    each_case (text, clear)
+        assert_ok(units_check_retention(*text));
 }
 
 static void sizes_are_read(void **state)
@@ -65,4 +94,4 @@ static void counts_have_commas(void **state)
 }
 
 GROUP(units, TEST(counts_have_commas), TEST(durations_are_read), TEST(sizes_are_read),
-      TEST(what_is_written_reads_back_nearly))
+      TEST(what_could_be_minutes_or_months_is_refused), TEST(what_is_written_reads_back_nearly))

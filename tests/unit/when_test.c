@@ -113,7 +113,7 @@ static void nonsense_is_refused_and_quoted(void **state)
         "@-1",
         "@99999999999999999999",
         "5x",
-        "5 months ago",
+        "5 moons ago",
         "nowish",
         "24:00",
         "14:60",
