@@ -114,6 +114,22 @@ uint32_t merge_stack(struct merge *merge, uint32_t stack)
     return merged;
 }
 
+uint32_t merge_stack_top(struct merge *merge, uint32_t stack, uint32_t root)
+{
+    const struct dictionary *from = merge->from;
+
+    for (enum code_kind kind = CODE_KERNEL; stack && kind == CODE_KERNEL;
+         stack = dictionary_stack(from, stack)->caller) {
+        kind = dictionary_leaf_kind(from, stack);
+        if (kind != CODE_CUT)
+            array_push(&merge->path, dictionary_stack(from, stack)->frame);
+    }
+    while (merge->path.count)
+        root = dictionary_add_stack(merge->into, root,
+                                    merge_frame(merge, merge->path.at[--merge->path.count]));
+    return root;
+}
+
 static uint32_t merge_task(struct merge *merge, uint32_t task)
 {
     uint32_t id = task;

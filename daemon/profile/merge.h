@@ -47,6 +47,9 @@ uint32_t merge_labels(struct merge *merge, uint32_t id);
 uint32_t merge_frame(struct merge *merge, uint32_t id);
 uint32_t merge_stack(struct merge *merge, uint32_t stack);
 
+/* Carries only the kernel's frames and the innermost user frame, and puts them on `root`. */
+uint32_t merge_stack_top(struct merge *merge, uint32_t stack, uint32_t root);
+
 /* For words that are in no dictionary yet. The second rewrites the labels, and does not add them.
  */
 uint32_t merge_frame_value(struct merge *merge, struct frame frame);

@@ -5,14 +5,20 @@
 
 #include "base/json.h"
 
-static inline bool reply_has_warning(const json_t *reply, const char *code)
+/* The first with that code, or NULL. */
+static inline json_t *reply_find_warning(const json_t *reply, const char *code)
 {
     size_t index;
     json_t *warning;
 
     json_array_foreach (json_object_get(reply, "warnings"), index, warning) {
         if (strcmp(json_get_string(warning, "code"), code) == 0)
-            return true;
+            return warning;
     }
-    return false;
+    return NULL;
+}
+
+static inline bool reply_has_warning(const json_t *reply, const char *code)
+{
+    return reply_find_warning(reply, code) != NULL;
 }

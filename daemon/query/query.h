@@ -29,9 +29,12 @@ struct needs {
     /* Beyond only_sums: it reads no label, so only the envelope's need be right. */
     bool only_stacks;
 
-    /* These two let a fleet's database do more of the summing. */
-    uint32_t labels;     /* a bit for each that it reads; 0 for all, or NO_LABELS */
-    bool without_stacks; /* it reads only whether a stack was cut, and whether it is the kernel's */
+    /* These two also let a fleet's database do more of the summing. */
+    uint32_t labels; /* a bit for each that it reads; 0 for all, or NO_LABELS */
+
+    /* It reads no callers. Of a fleet's stacks it gets only whether they were cut, and whether they
+     * are the kernel's. */
+    bool without_stacks;
 };
 
 /* What began within one step. A coarse bucket makes it longer than that. */

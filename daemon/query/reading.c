@@ -100,12 +100,25 @@ static inline uint32_t labels_for(struct reading *reading, uint32_t id)
     return *known;
 }
 
+/* Without its callers, but with the mark of a cut. */
+static uint32_t merge_without_callers(struct merge *merge, uint32_t stack)
+{
+    uint32_t root = stack;
+
+    while (dictionary_stack(merge->from, root)->caller)
+        root = dictionary_stack(merge->from, root)->caller;
+    root = dictionary_leaf_kind(merge->from, root) == CODE_CUT ? merge_stack(merge, root) : 0;
+    return merge_stack_top(merge, stack, root);
+}
+
 /* The row has the answer's labels, and the unpacker's stack. `slice` may be NULL. */
 static void merge_row(struct reading *reading, struct row row, struct slice *slice)
 {
     struct profile *profile = &reading->answer->profile;
+    bool drops_callers = reading->needs.without_stacks && !reading->answer->selector->through;
 
-    row.key.stack = merge_stack(&reading->unpacker.merge, row.key.stack);
+    row.key.stack = (drops_callers ? merge_without_callers : merge_stack)(&reading->unpacker.merge,
+                                                                          row.key.stack);
     if (reading->needs.only_stacks && reading->unpacker.merge.repeats_stacks)
         profile_repeat(profile, row);
     else

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "report/envelope.h"
 #include "report/shares.h"
+#include "report/suggestions.h"
 
 struct error *report_answer(const struct inquiry *inquiry, struct needs needs, report_writer *write,
                             json_t **reply)
@@ -33,8 +34,10 @@ struct error *report_run(const struct report *report, const struct sources *sour
     struct inquiry inquiry = {sources, params, selector, rights};
     struct needs needs = {report->detail, .labels = report->labels,
                           .without_stacks = report->without_stacks};
-    return report->run ? report->run(&inquiry, reply)
-                       : report_answer(&inquiry, needs, report->write, reply);
+    TRY(report->run ? report->run(&inquiry, reply)
+                    : report_answer(&inquiry, needs, report->write, reply));
+    suggest_selectors(&inquiry, !report->kind, *reply);
+    return NULL;
 }
 
 uint32_t report_limit(const json_t *params, uint32_t count)

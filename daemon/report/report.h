@@ -34,7 +34,7 @@ extern const struct report report_ps, report_top, report_stacks, report_annotate
     report_diff, report_why, report_export, report_callers, report_origins, report_verify,
     report_waits, report_symbols, report_tree;
 
-/* `top` from the names that are known already, so that no helper is started for it. */
+/* The self times of `top`, from the names that are known already, so that no helper is started. */
 extern const struct report report_top_by_name;
 
 MUST_CHECK struct error *report_run(const struct report *report, const struct sources *sources,

@@ -41,8 +41,9 @@ static struct error *run_top(const struct inquiry *inquiry, json_t **reply)
 
 static struct error *run_top_by_name(const struct inquiry *inquiry, json_t **reply)
 {
-    return report_answer(inquiry, (struct needs){DETAIL_NAMES, .only_sums = true}, write_top,
-                         reply);
+    return report_answer(inquiry,
+                         (struct needs){DETAIL_NAMES, .only_sums = true, .without_stacks = true},
+                         write_top, reply);
 }
 
 const struct report report_top = {.run = run_top};

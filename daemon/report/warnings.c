@@ -5,6 +5,7 @@
 #include "protocol/units.h"
 #include "report/checks.h"
 #include "report/runtime_hints.h"
+#include "report/suggestions.h"
 
 static void vwarn(json_t *warnings, const char *code, const char *format, va_list arguments)
 {
@@ -36,33 +37,20 @@ void warnings_add(json_t *reply, const char *code, const char *format, ...)
 
 void warnings_add_unseen(json_t *reply, const struct answer *answer, const char *function)
 {
-    enum {
-        MAX_SUGGESTIONS = 5
-    };
-    const struct dictionary *dictionary = &answer->dictionary;
-    AUTO_TABLE struct table suggested = TABLE_OF(uint32_t);
-    AUTO_BUFFER struct buffer list = {0};
+    AUTO_BUFFER struct buffer near = {0};
 
-    for (uint32_t id = 1; id < dictionary->frames.count && suggested.count < MAX_SUGGESTIONS;
-         id++) {
-        const uint32_t *name_id = &dictionary_frame(dictionary, id)->name;
-        const char *name = dictionary_string(dictionary, *name_id);
-
-        if (!filter_is_function(name, function) && !table_find(&suggested, name_id) &&
-            (strcasestr(name, function) || text_likelier(function, NULL, name))) {
-            buffer_printf(&list, "%s%.200s", suggested.count ? "; " : "", name);
-            table_intern(&suggested, name_id);
-        }
-    }
     if (answer->profile.total.samples)
-        warnings_add(reply, "no_such_function", "no sample has a function named %.200s: %s%s",
-                     function, list.count ? "did you mean " : "profctl top --sort total lists them",
-                     buffer_string(&list));
+        warnings_add(
+            reply, "no_such_function", "no sample has a function named %.200s: %s", function,
+            suggest_functions(answer, function, &near) ? buffer_string(&near)
+                                                       : "profctl top --sort total lists them");
 }
 
 static void warn_of_no_samples(json_t *warnings, const struct answer *answer)
 {
     const char *why = "nothing that profd samples was running; profctl status shows its scope";
+    const char *through = answer->selector->through;
+    AUTO_BUFFER struct buffer near = {0};
 
     if (!kind_is_time(answer->kind) && !answer->selected.samples)
         why = "an event is sampled only on request, by profctl burst --event or record --event, "
@@ -80,7 +68,10 @@ static void warn_of_no_samples(json_t *warnings, const struct answer *answer)
     else if (selector_is_narrow(answer->selector) || !answer->rights.full)
         why = "nothing that matches was sampled; profctl ps, over the same window, shows what was, "
               "and profctl status the scope";
-    warn(warnings, "no_samples", "no samples in that window: %s", why);
+    if (through && answer->selected.samples)
+        suggest_functions(answer, through, &near);
+    warn(warnings, "no_samples", "no samples in that window: %s%s%s", why, near.count ? "; " : "",
+         buffer_string(&near));
 }
 
 const char *warnings_way_to_detail(const struct answer *answer)
