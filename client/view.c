@@ -96,6 +96,8 @@ static const char *explain_gap(const char *cause)
 {
     if (strcmp(cause, "not_running") == 0)
         return "profd was not running";
+    if (strcmp(cause, "damaged") == 0)
+        return "the history is damaged";
     return strcmp(cause, "interrupted") == 0 ? "a suspend, a clock step or a faulty disk"
                                              : "nothing was recorded";
 }

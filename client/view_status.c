@@ -143,7 +143,7 @@ static void print_status(const json_t *reply, const json_t *params)
             : format_span(json_get_number(database, "since"), json_get_number(database, "until"))
                   .text);
     if (json_object_get(database, "set_aside"))
-        print_line("set aside", "%s was found corrupt, and the history began anew",
+        print_line("repaired", "all that could be read was kept; the damaged file is %s",
                    json_get_string(database, "set_aside"));
     print_fleet(json_object_get(reply, "fleet"));
     print_line("http", "%s", json_get_string(reply, "listen"));

@@ -25,6 +25,13 @@ groups:
         annotations:
           summary: "profd on {{ $labels.instance }} cannot write its database: see profctl status"
 
+      - alert: ProfdJobFailing
+        expr: profd_job_failing == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "profd's {{ $labels.name }} on {{ $labels.instance }} keeps failing: see profctl status"
+
       - alert: ProfdStacksCut
         expr: >
           sum without (cause) (rate(profd_cut_stacks_total[30m]))

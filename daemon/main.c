@@ -1,16 +1,19 @@
 /* profd: claims its places, gives up what it no longer needs, starts recording, and serves until it
  * is told to stop. */
+#include <errno.h>
 #include <event2/thread.h>
 #include <malloc.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/log.h"
 #include "base/notify.h"
 #include "config/config.h"
+#include "control/health.h"
 #include "control/privileges.h"
 #include "control/recording.h"
 #include "control/reload.h"
@@ -22,8 +25,12 @@
 
 #define GRACE_NS (2 * NS_PER_S)
 
+#define WATCH_SECONDS 5
+
 enum {
-    EXIT_USAGE = 2
+    EXIT_USAGE = 2,
+    QUERY_THREADS = 4,
+    SCRAPE_THREADS = 2,
 };
 
 struct daemon {
@@ -32,10 +39,10 @@ struct daemon {
     struct control control;
     _Atomic int64_t curfew_ns;
     struct error *failure; /* what has ended the loop */
-    int state_lock_fd;
     struct event_base *loop;
     struct event *signals[3];
-    struct workers *workers;
+    struct event *watch;
+    struct workers *workers, *scrapers;
     struct socket_server *socket;
     struct http_server *http;
 };
@@ -58,6 +65,41 @@ static void prepare_process(void)
     /* Left alone, glibc keeps a heap for each thread, and stops handing large blocks back. */
     mallopt(M_ARENA_MAX, 2);
     mallopt(M_MMAP_THRESHOLD, 128 * KIB);
+
+    /* Much of a query's memory is these libraries'. */
+    json_count_memory();
+    store_count_memory();
+}
+
+static void start_workers(struct daemon *daemon)
+{
+    workers_start(daemon->workers);
+    workers_start(daemon->scrapers);
+}
+
+/* Under systemd, profd may write only inside its folders. Only a restart can make those again. */
+static struct error *check_managed_folder(const char *variable)
+{
+    const char *folder = getenv(variable);
+
+    return folder && !strchr(folder, ':') && access(folder, F_OK) < 0 && errno == ENOENT
+               ? error_create(ERROR_FAILED,
+                              "%s has been removed, and takes a restart to make again", folder)
+               : NULL;
+}
+
+static void on_watch(evutil_socket_t unused, short what, void *self)
+{
+    struct daemon *daemon = self;
+
+    daemon->failure =
+        check_managed_folder("STATE_DIRECTORY") ?: check_managed_folder("RUNTIME_DIRECTORY");
+    if (daemon->failure) {
+        event_base_loopbreak(daemon->loop);
+        return;
+    }
+    job_health_report(daemon->control.jobs, JOB_SOCKET, socket_server_check(daemon->socket));
+    health_check(&daemon->control);
 }
 
 static void on_signal(evutil_socket_t number, short what, void *self)
@@ -67,11 +109,12 @@ static void on_signal(evutil_socket_t number, short what, void *self)
     /* The loop stands still until the running queries have ended. */
     daemon->curfew_ns = clock_monotonic_ns() + GRACE_NS;
     workers_stop(daemon->workers);
+    workers_stop(daemon->scrapers);
     daemon->curfew_ns = 0;
     if (number == SIGHUP)
         daemon->failure = reload_settings(&daemon->control, daemon->config, daemon->argv);
     if (number == SIGHUP && !daemon->failure)
-        workers_start(daemon->workers);
+        start_workers(daemon);
     else
         event_base_loopbreak(daemon->loop);
 }
@@ -85,6 +128,7 @@ static void log_libevent_errors(int severity, const char *message)
 static struct error *create_loop(struct daemon *daemon)
 {
     static const int numbers[COUNT_OF(daemon->signals)] = {SIGTERM, SIGINT, SIGHUP};
+    struct memory_budget *budget = daemon->control.query_memory;
 
     event_set_log_callback(log_libevent_errors);
     evthread_use_pthreads();
@@ -95,30 +139,28 @@ static struct error *create_loop(struct daemon *daemon)
         daemon->signals[i] = evsignal_new(daemon->loop, numbers[i], on_signal, daemon);
         evsignal_add(daemon->signals[i], NULL);
     }
-    daemon->workers = workers_create(daemon->loop);
+    daemon->watch = event_new(daemon->loop, -1, EV_PERSIST, on_watch, daemon);
+    daemon->workers = workers_create(
+        daemon->loop, (struct workers_options){"profd-query", QUERY_THREADS, budget});
+    daemon->scrapers = workers_create(
+        daemon->loop, (struct workers_options){"profd-scrape", SCRAPE_THREADS, budget});
     return NULL;
 }
 
-static struct error *claim_state_dir(struct daemon *daemon)
+/* While there are still the rights for it. If the disk is in trouble, the store tries again. */
+static struct error *make_state_dir(const struct config *config)
 {
-    const char *folder = daemon->config->state_dir;
-    AUTO_FREE char *path = memory_format("%s/profd.lock", folder);
+    struct error *error = config->serve_only ? NULL : file_make_folder(config->state_dir, 0700);
 
-    TRY(file_make_folder(folder, 0700));
-
-    struct error *error = file_lock(path, &daemon->state_lock_fd);
-    if (!error || error->code != ERROR_UNAVAILABLE)
-        return error;
-    error_destroy(error);
-    return error_create(
-        ERROR_UNAVAILABLE,
-        "another profd is already running in %s (stop it, or set another state-dir)", folder);
+    if (error && error->code == ERROR_UNAVAILABLE)
+        error_destroy(TAKE(error));
+    return error;
 }
 
 static struct error *listen_for_clients(struct daemon *daemon)
 {
     const struct config *config = daemon->config;
-    struct http_options http = {0};
+    struct http_options http = {.scrapers = daemon->scrapers};
     AUTO_FREE char *host = NULL;
 
     TRY(tokens_load(daemon->control.tokens, config->token_file));
@@ -139,14 +181,14 @@ static struct error *start(struct daemon *daemon)
 
     prepare_process();
     TRY(create_loop(daemon));
-    if (!config->serve_only)
-        TRY(claim_state_dir(daemon));
+    TRY(make_state_dir(config));
     TRY(listen_for_clients(daemon));
     TRY(procfs_open("/proc", &daemon->control.proc_fd));
     TRY(privileges_shed(config));
     TRY(recording_check_scope(config, daemon->control.proc_fd));
     TRY(recording_start(&daemon->control));
-    workers_start(daemon->workers);
+    start_workers(daemon);
+    event_add(daemon->watch, &(struct timeval){WATCH_SECONDS, 0});
     log_info("answering from %s on %s; HTTP: %s", store_path(daemon->control.sources.store),
              config->socket, daemon->control.listening);
     return NULL;
@@ -155,8 +197,11 @@ static struct error *start(struct daemon *daemon)
 /* Undoes as much as was started. Each part goes before those it uses. */
 static struct error *stop(struct daemon *daemon)
 {
-    if (daemon->workers)
+    if (daemon->workers) {
         workers_destroy(daemon->workers);
+        workers_destroy(daemon->scrapers);
+        event_free(daemon->watch);
+    }
     if (daemon->http)
         http_server_destroy(daemon->http);
     if (daemon->socket)
@@ -169,8 +214,9 @@ static struct error *stop(struct daemon *daemon)
         event_base_free(daemon->loop);
     tokens_destroy(daemon->control.tokens);
     outbox_destroy(daemon->control.outbox);
+    memory_budget_destroy(daemon->control.query_memory);
+    job_health_destroy(daemon->control.jobs);
     file_close_at(&daemon->control.proc_fd);
-    file_close_at(&daemon->state_lock_fd);
     return error;
 }
 
@@ -183,13 +229,20 @@ static int report(struct error *error, int status)
 
 static int run(struct config *config, char **argv)
 {
+    struct memory_budget *budget = memory_budget_create((size_t)config->query_memory_bytes);
     struct daemon daemon = {
         .config = config,
         .argv = argv,
-        .control = {config, .started_ms = clock_wall_ms(), .started_ns = clock_monotonic_ns(),
-                    .listening = "off", .tokens = tokens_create(), .outbox = outbox_create(),
-                    .proc_fd = -1, .curfew_ns = &daemon.curfew_ns},
-        .state_lock_fd = -1,
+        .control = {.config = config,
+                    .started_ms = clock_wall_ms(),
+                    .started_ns = clock_monotonic_ns(),
+                    .listening = "off",
+                    .tokens = tokens_create(),
+                    .outbox = outbox_create(budget),
+                    .jobs = job_health_create(),
+                    .query_memory = budget,
+                    .proc_fd = -1,
+                    .curfew_ns = &daemon.curfew_ns},
     };
     int status = report(start(&daemon), EXIT_FAILURE);
 

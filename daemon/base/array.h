@@ -95,7 +95,7 @@
 
 #define array_deinit(array)                     \
     do {                                        \
-        free((array)->at);                      \
+        memory_free((array)->at);               \
         (array)->at = NULL;                     \
         (array)->count = (array)->capacity = 0; \
     } while (0)

@@ -68,6 +68,13 @@ static bool unpack(struct cursor prelude, const void *packed, size_t packed_byte
     return size_bytes == plain_bytes;
 }
 
+size_t compress_plain_bytes(const struct buffer *packed)
+{
+    unsigned long long size_bytes = ZSTD_getFrameContentSize(packed->at, packed->count);
+
+    return size_bytes > MAX_PLAIN_BYTES ? 0 : size_bytes;
+}
+
 bool compress_unpack(const struct buffer *packed, struct buffer *plain)
 {
     return compress_unpack_after((struct cursor){0}, packed, plain);

@@ -22,3 +22,6 @@ bool compress_unpack_after(struct cursor prelude, const struct buffer *packed,
 
 /* Fails unless the plain bytes fill the room exactly. */
 bool compress_unpack_into(const void *packed, size_t packed_bytes, void *plain, size_t plain_bytes);
+
+/* What it would unpack to, or 0 if its header is damaged. */
+size_t compress_plain_bytes(const struct buffer *packed);

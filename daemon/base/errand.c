@@ -46,7 +46,7 @@ static void runner_release(struct runner *runner)
 
     pthread_mutex_unlock(&runner->lock);
     if (last)
-        free(runner);
+        memory_free(runner);
 }
 
 /* Called with the lock held. The other side would wake only to wait for that. */
@@ -158,7 +158,7 @@ void errands_destroy(struct errands *errands)
     array_each (runner, &errands->overdue)
         runner_dismiss(*runner);
     array_deinit(&errands->overdue);
-    free(errands);
+    memory_free(errands);
 }
 
 static bool is_stalled(struct errands *errands, uint64_t resource)

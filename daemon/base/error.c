@@ -28,6 +28,16 @@ struct error *error_create(enum error_code code, const char *format, ...)
     return error;
 }
 
+static enum error_code code_for(int number)
+{
+    if (number == EACCES || number == EPERM)
+        return ERROR_PERMISSION;
+    /* Trouble with a disk may pass. */
+    if (number == EROFS || number == ENOSPC || number == EDQUOT || number == EIO)
+        return ERROR_UNAVAILABLE;
+    return ERROR_FAILED;
+}
+
 struct error *error_from_errno(const char *format, ...)
 {
     int number = errno;
@@ -36,7 +46,7 @@ struct error *error_from_errno(const char *format, ...)
     va_list arguments;
 
     va_start(arguments, format);
-    error->code = number == EACCES || number == EPERM ? ERROR_PERMISSION : ERROR_FAILED;
+    error->code = code_for(number);
     error->message = compose(format, arguments, strerror_r(number, scratch, sizeof scratch));
     va_end(arguments);
     return error;
@@ -59,8 +69,8 @@ struct error *error_prefix(struct error *error, const char *format, ...)
 void error_destroy(struct error *error)
 {
     if (error)
-        free(error->message);
-    free(error);
+        memory_free(error->message);
+    memory_free(error);
 }
 
 bool error_dismiss(struct error *error)

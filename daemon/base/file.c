@@ -30,6 +30,11 @@ void file_close_stream_at(FILE **stream)
         fclose(*stream);
 }
 
+size_t file_descriptor_limit(void)
+{
+    return (size_t)sysconf(_SC_OPEN_MAX);
+}
+
 int file_duplicate(int fd)
 {
     return fcntl(fd, F_DUPFD_CLOEXEC, 0);
@@ -162,6 +167,12 @@ struct file_place file_place_of(int fd)
     return file_place_at(fd, "");
 }
 
+struct root_mounts file_root_mounts(int proc_fd)
+{
+    return (struct root_mounts){file_place_at(AT_FDCWD, "/").mount,
+                                file_place_at(proc_fd, "1/root").mount};
+}
+
 struct error *file_make_folder(const char *path, mode_t mode)
 {
     struct stat status;
@@ -186,7 +197,7 @@ struct error *file_lock(const char *path, int *fd)
     if (opened < 0)
         return error_from_errno("cannot open %s", path);
     if (flock(opened, LOCK_EX | LOCK_NB) < 0) {
-        return errno == EWOULDBLOCK ? error_create(ERROR_UNAVAILABLE, "%s is locked", path)
+        return errno == EWOULDBLOCK ? error_create(ERROR_INVALID, "%s is locked", path)
                                     : error_from_errno("cannot lock %s", path);
     }
     *fd = file_take(&opened);

@@ -26,6 +26,9 @@ static inline int file_take(int *fd)
     return taken;
 }
 
+/* How many descriptors the process may have. */
+size_t file_descriptor_limit(void);
+
 /* -1 on failure. */
 int file_duplicate(int fd);
 
@@ -68,10 +71,23 @@ struct file_place {
 struct file_place file_place_of(int fd);
 struct file_place file_place_at(int folder_fd, const char *path);
 
+/* The root mounts of profd and of the first process, which nobody unmounts. */
+struct root_mounts {
+    uint64_t own, first;
+};
+
+struct root_mounts file_root_mounts(int proc_fd);
+
+/* Whether holding the file open can be in nobody's way. */
+static inline bool file_is_permanent(struct file_place place, struct root_mounts roots)
+{
+    return !place.is_deleted && (place.mount == roots.own || place.mount == roots.first);
+}
+
 /* Like `mkdir -p`. Only the last folder gets `mode`; those above it can be passed by anyone. */
 MUST_CHECK struct error *file_make_folder(const char *path, mode_t mode);
 
-/* Takes an exclusive lock that lasts until `*fd` is closed. ERROR_UNAVAILABLE if it is held. */
+/* Takes an exclusive lock that lasts until `*fd` is closed. ERROR_INVALID if it is held. */
 MUST_CHECK struct error *file_lock(const char *path, int *fd);
 
 char *file_folder_of(const char *path);

@@ -2,7 +2,18 @@
 
 #include <string.h>
 
+#include "base/memory_budget.h"
 #include "base/text.h"
+
+static void *allocate(size_t size_bytes)
+{
+    return memory_resize(NULL, size_bytes, 1);
+}
+
+void json_count_memory(void)
+{
+    json_set_alloc_funcs(allocate, memory_free);
+}
 
 json_t *json_text(const char *raw)
 {
@@ -48,15 +59,27 @@ static int append(const char *bytes, size_t size_bytes, void *out)
     return 0;
 }
 
+static int append_within_budget(const char *bytes, size_t size_bytes, void *out)
+{
+    return memory_budget_allows(size_bytes) ? append(bytes, size_bytes, out) : -1;
+}
+
+#define DUMP_FLAGS (JSON_ENCODE_ANY | JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15))
+
 void json_write(const json_t *value, struct buffer *out)
 {
-    json_dump_callback(value, append, out,
-                       JSON_ENCODE_ANY | JSON_COMPACT | JSON_ENSURE_ASCII |
-                           JSON_REAL_PRECISION(15));
+    json_dump_callback(value, append_within_budget, out, DUMP_FLAGS);
 }
 
 void json_write_line(const json_t *value, struct buffer *out)
 {
+    json_dump_callback(value, append, out, DUMP_FLAGS);
+    buffer_put(out, "\n", 1);
+}
+
+struct error *json_write_within_budget(const json_t *value, struct buffer *out)
+{
     json_write(value, out);
     buffer_put(out, "\n", 1);
+    return memory_budget_check(0);
 }

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/buffer.h"
+#include "base/error.h"
 
 #define AUTO_JSON __attribute__((cleanup(json_decrefp)))
 
@@ -23,3 +24,9 @@ bool json_get_bool(const json_t *object, const char *key);
 /* Both append pure ASCII, which is safe to show in a terminal. */
 void json_write(const json_t *value, struct buffer *out);
 void json_write_line(const json_t *value, struct buffer *out);
+
+/* A line of a query's. Like json_write, it stops when the query's memory is spent. */
+MUST_CHECK struct error *json_write_within_budget(const json_t *value, struct buffer *out);
+
+/* Has jansson allocate through memory.h. */
+void json_count_memory(void);

@@ -7,7 +7,7 @@
 
 void map_deinit(struct map *map)
 {
-    free(map->entries);
+    memory_free(map->entries);
     *map = (struct map){0};
 }
 
@@ -34,7 +34,7 @@ static void grow(struct map *map)
     map->entries = memory_alloc(map->capacity, sizeof *map->entries);
     map_each (entry, &old)
         *entry_for(map, entry->key) = *entry;
-    free(old.entries);
+    memory_free(old.entries);
 }
 
 void *map_get(const struct map *map, uint64_t key)

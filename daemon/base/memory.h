@@ -5,6 +5,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 #include <stdlib.h>
 
 #define KIB ((size_t)1 << 10)
@@ -17,6 +18,16 @@ __attribute__((returns_nonnull)) void *memory_resize(void *old, size_t count, si
 __attribute__((returns_nonnull)) void *memory_copy(const void *bytes, size_t size_bytes);
 __attribute__((returns_nonnull)) char *memory_copy_string(const char *text);
 __attribute__((returns_nonnull, format(printf, 1, 2))) char *memory_format(const char *format, ...);
+void memory_free(void *memory);
+
+/* Counts what one thread allocates and frees through these functions. */
+struct memory_meter {
+    int64_t live_bytes, peak_bytes;
+};
+
+/* For the calling thread. NULL is none. */
+void memory_use_meter(struct memory_meter *meter);
+struct memory_meter *memory_meter(void);
 
 #define memory_new(type) ((type *)memory_alloc(1, sizeof(type)))
 
@@ -25,7 +36,7 @@ __attribute__((returns_nonnull, format(printf, 1, 2))) char *memory_format(const
 
 static inline void memory_free_at(void *pointer)
 {
-    free(*(void **)pointer);
+    memory_free(*(void **)pointer);
 }
 
 /* Moves a pointer out of a variable, so that the variable's cleanup leaves it alone. */

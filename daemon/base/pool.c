@@ -13,7 +13,7 @@ void pool_clear(struct pool *pool)
 void pool_reset(struct pool *pool)
 {
     pool->bytes.count = pool->starts.count = 0;
-    free(pool->slots.at);
+    memory_free(pool->slots.at);
     pool->slots = (struct slots){0};
 }
 

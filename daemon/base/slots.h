@@ -35,7 +35,7 @@ static inline void slots_reserve(struct slots *slots, size_t wanted)
         return;
     while (size < 16 || wanted > size / 4 * 3)
         size *= 2;
-    free(slots->at);
+    memory_free(slots->at);
     *slots = (struct slots){memory_alloc(size, sizeof *slots->at), (uint32_t)(size - 1), 0};
 }
 

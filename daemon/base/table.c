@@ -7,8 +7,8 @@
 
 void table_clear(struct table *table)
 {
-    free(table->records);
-    free(table->slots.at);
+    memory_free(table->records);
+    memory_free(table->slots.at);
     *table = (struct table){.key_bytes = table->key_bytes, .record_bytes = table->record_bytes};
 }
 
@@ -86,7 +86,7 @@ void *table_find(struct table *table, const void *key)
 
 void table_drop_index(struct table *table)
 {
-    free(table->slots.at);
+    memory_free(table->slots.at);
     table->slots = (struct slots){0};
 }
 

@@ -79,7 +79,7 @@ static int64_t drain(struct capture *capture, int64_t now_ns, struct event_sink 
 
     int64_t due_ns = now_ns + MAX_DRAIN_INTERVAL_NS;
     for (enum sample_source source = 0; source < SOURCE_COUNT; source++) {
-        int64_t wanted_ns = ticker_tend(self->tickers[source], now_ns);
+        int64_t wanted_ns = ticker_tend(self->tickers[source], now_ns, capture->jobs);
 
         due_ns = MIN(due_ns, wanted_ns);
     }
@@ -231,7 +231,7 @@ static void destroy(struct capture *capture)
         munmap(self->scope_bitmap, SCOPE_BITMAP_BYTES);
     sampler__destroy(self->sampler);
     file_close_at(&capture->wake_fd);
-    free(self);
+    memory_free(self);
 }
 
 static void configure(struct sampler *sampler, const struct capture_options *options)

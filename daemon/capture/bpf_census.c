@@ -150,7 +150,7 @@ static void report_still(struct walker_window *window, struct event_sink sink)
     window->still_count = 0;
 }
 
-static void take(struct census *census, struct event_sink sink)
+static struct error *take(struct census *census, struct event_sink sink)
 {
     struct bpf_census *self = (struct bpf_census *)census;
     struct walker_window *window = &self->walker->bss->window;
@@ -158,6 +158,8 @@ static void take(struct census *census, struct event_sink sink)
     size_t threads = 0;
     char call;
 
+    if (walk < 0)
+        return error_from_errno("cannot start the BPF task iterator");
     window->pass++;
     while (read(walk, &call, 1) > 0) {
         threads += window->has_thread ? 1 : window->still_count;
@@ -170,6 +172,7 @@ static void take(struct census *census, struct event_sink sink)
     threads += window->still_count;
     report_still(window, sink);
     census->kernel_memory_bytes = sizeof *self->walker->bss + threads * THREAD_STORAGE_BYTES;
+    return NULL;
 }
 
 static void destroy(struct census *census)
@@ -179,7 +182,7 @@ static void destroy(struct census *census)
     walker__destroy(self->walker);
     syscalls_deinit(&self->syscalls);
     file_close_at(&self->proc_fd);
-    free(self);
+    memory_free(self);
 }
 
 static bool load(struct bpf_census *self, const struct bpf_census_options *options)

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/job_health.h"
 #include "capture/census.h"
 #include "capture/event.h"
 
@@ -28,6 +29,7 @@ struct capture {
     bool follows_threads; /* it may not watch whole CPUs, so a thread's first period is not sampled
                            */
     bool lacks_kernel_time;
+    struct job_health *jobs; /* whoever drains it sets this; may be NULL */
 };
 
 struct capture_ops {

@@ -12,8 +12,9 @@
 struct census {
     const char *name;
 
-    /* Reports each thread in scope, as EVENT_THREAD or in an EVENT_STILL. */
-    void (*take)(struct census *census, struct event_sink sink);
+    /* Reports each thread in scope, as EVENT_THREAD or in an EVENT_STILL. If it fails, it has
+     * reported nothing. */
+    struct error *(*take)(struct census *census, struct event_sink sink);
     void (*destroy)(struct census *census);
 
     size_t kernel_memory_bytes; /* as of the last pass */

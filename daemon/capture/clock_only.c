@@ -29,7 +29,7 @@ static size_t none(const struct capture *capture)
 
 static void destroy(struct capture *capture)
 {
-    free(capture);
+    memory_free(capture);
 }
 
 struct capture *capture_clock_only_create(void)

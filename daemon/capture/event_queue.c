@@ -117,8 +117,8 @@ static struct parcel *take_parcel(struct event_queue *queue, int64_t until_ns)
 void event_queue_destroy(struct event_queue *queue)
 {
     for (struct parcel *parcel; (parcel = take_parcel(queue, INT64_MAX));)
-        free(parcel);
-    free(queue);
+        memory_free(parcel);
+    memory_free(queue);
 }
 
 void event_queue_put(struct event_queue *queue, const struct event *event)
@@ -154,6 +154,6 @@ int64_t event_queue_next_ns(struct event_queue *queue)
 
 void event_queue_deliver(struct event_queue *queue, int64_t until_ns, struct event_sink sink)
 {
-    for (struct parcel *parcel; (parcel = take_parcel(queue, until_ns)); free(parcel))
+    for (struct parcel *parcel; (parcel = take_parcel(queue, until_ns)); memory_free(parcel))
         sink.handle(sink.context, &parcel->event);
 }

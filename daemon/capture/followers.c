@@ -35,7 +35,7 @@ static void destroy_thread(struct thread *thread)
 {
     if (thread)
         array_deinit(&thread->event_by_cpu);
-    free(thread);
+    memory_free(thread);
 }
 
 void followers_destroy(struct followers *followers)
@@ -46,7 +46,7 @@ void followers_destroy(struct followers *followers)
     array_each (event, &followers->events)
         close(event->fd);
     array_deinit(&followers->events);
-    free(followers);
+    memory_free(followers);
 }
 
 static struct thread *meet(struct followers *followers, uint32_t tid)

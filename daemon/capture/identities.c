@@ -64,18 +64,18 @@ static void forget(struct identities *self, uint32_t tid)
     AUTO_FREE struct identity *identity = map_remove(&self->by_tid, tid);
 
     if (identity)
-        free(identity->cgroup);
+        memory_free(identity->cgroup);
 }
 
 void identities_destroy(struct identities *self)
 {
     map_each (entry, &self->by_tid) {
-        free(((struct identity *)entry->value)->cgroup);
-        free(entry->value);
+        memory_free(((struct identity *)entry->value)->cgroup);
+        memory_free(entry->value);
     }
     map_deinit(&self->by_tid);
     errands_destroy(self->errands);
-    free(self);
+    memory_free(self);
 }
 
 static void forget_program(struct identity *identity)
@@ -170,7 +170,7 @@ static void take_facts(struct identities *self, struct identity *process, uint32
     /* In cgroup v1, a process that is exiting is shown as the root's. */
     if (facts->is_leaving)
         return;
-    free(process->cgroup);
+    memory_free(process->cgroup);
     process->cgroup = cgroups->label(cgroups->context, listing);
     process->is_cgroup_in_scope = cgroups->admits && cgroups->admits(cgroups->context, listing);
 

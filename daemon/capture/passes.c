@@ -1,6 +1,7 @@
 #include "capture/passes.h"
 
 #include <stdatomic.h>
+#include <stdio.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
@@ -32,16 +33,30 @@ struct passes {
     int64_t costs_ns[COSTS_KEPT];
 };
 
-static void enqueue(void *queue, const struct event *event)
+struct pass {
+    struct event_queue *queue;
+    int64_t time_ns;
+    bool has_begun;
+};
+
+static void enqueue(void *self, const struct event *event)
 {
-    event_queue_put(queue, event);
+    struct pass *pass = self;
+
+    if (!pass->has_begun)
+        event_queue_put(pass->queue, &(struct event){EVENT_PASS, pass->time_ns});
+    pass->has_begun = true;
+    event_queue_put(pass->queue, event);
 }
 
-static void take_census(struct passes *passes, int64_t now_ns)
+/* One that fails leaves no trace, or its time would pass for time in which nobody waited. */
+static struct error *take_census(struct passes *passes, int64_t now_ns)
 {
-    event_queue_put(passes->queue, &(struct event){EVENT_PASS, now_ns});
-    passes->census->take(passes->census, (struct event_sink){enqueue, passes->queue});
-    event_queue_put(passes->queue, &(struct event){EVENT_PASS_END, clock_monotonic_ns()});
+    struct pass pass = {passes->queue, now_ns};
+
+    TRY(passes->census->take(passes->census, (struct event_sink){enqueue, &pass}));
+    enqueue(&pass, &(struct event){EVENT_PASS_END, clock_monotonic_ns()});
+    return NULL;
 }
 
 /* By the median of the last three, so that one dear pass, such as the first, changes nothing. */
@@ -68,8 +83,11 @@ static void *passes_main(void *self)
         int64_t started_ns = passes->started_ns = clock_monotonic_ns();
 
         pthread_mutex_unlock(&passes->lock);
-        take_census(passes, started_ns);
+        struct error *error = take_census(passes, started_ns);
         pthread_mutex_lock(&passes->lock);
+        snprintf(passes->health.problem, sizeof passes->health.problem, "%s",
+                 error ? error->message : "");
+        error_destroy(error);
         passes->started_ns = 0;
         passes->health.kernel_memory_bytes = passes->census->kernel_memory_bytes;
         set_pace(passes);
@@ -114,7 +132,7 @@ bool passes_stop(struct passes *passes)
 
     passes->census->destroy(passes->census);
     event_queue_destroy(passes->queue);
-    free(passes);
+    memory_free(passes);
     return true;
 }
 

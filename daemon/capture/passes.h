@@ -27,6 +27,7 @@ struct passes_health {
     size_t kernel_memory_bytes;
     bool backed_off;
     bool hangs;
+    char problem[128]; /* empty unless the last pass failed */
 };
 
 struct passes_health passes_health(struct passes *passes);

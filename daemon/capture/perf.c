@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/log.h"
 #include "capture/capture.h"
 #include "capture/followers.h"
 #include "capture/identities.h"
@@ -46,7 +45,6 @@ struct perf_capture {
     bool is_search_pending;
     int64_t searched_ns;
     id_numbers joined;
-    bool complained;
 };
 
 static struct perf_capture *self_of(const struct capture *capture)
@@ -119,23 +117,27 @@ static struct error *follow(struct perf_capture *self, struct followers *followe
     return NULL;
 }
 
-static void follow_as_many(struct perf_capture *self, struct followers *followers)
+static struct error *follow_as_many(struct perf_capture *self, struct followers *followers)
 {
     struct error *error = follow(self, followers, &self->found);
 
-    if (error && !self->complained)
-        log_warning("%s", error->message);
-    self->complained |= error_dismiss(error);
     followers_sweep(followers);
+    return error;
 }
 
 static void follow_found(struct perf_capture *self)
 {
-    follow_as_many(self, self->reporters);
+    struct error *error = follow_as_many(self, self->reporters);
+
     for (enum sample_source source = 0; source < SOURCE_COUNT; source++) {
-        if (self->sources[source].followers)
-            follow_as_many(self, self->sources[source].followers);
+        struct followers *followers = self->sources[source].followers;
+        struct error *next = followers ? follow_as_many(self, followers) : NULL;
+
+        if (error)
+            error_destroy(next);
+        error = error ?: next;
     }
+    job_health_report(self->base.jobs, JOB_CAPTURE, error);
     self->found.count = 0;
     self->is_search_pending = false;
 }
@@ -289,7 +291,7 @@ static int64_t drain(struct capture *capture, int64_t now_ns, struct event_sink 
     identities_sweep(self->identities, now_ns);
 
     for (enum sample_source source = 0; source < SOURCE_COUNT; source++) {
-        int64_t wanted_ns = ticker_tend(self->sources[source].ticker, now_ns);
+        int64_t wanted_ns = ticker_tend(self->sources[source].ticker, now_ns, self->base.jobs);
 
         due_ns = MIN(due_ns, wanted_ns);
     }
@@ -347,7 +349,7 @@ static void destroy(struct capture *capture)
     array_deinit(&self->found);
     array_deinit(&self->joined);
     file_close_at(&capture->wake_fd);
-    free(self);
+    memory_free(self);
 }
 
 /* Asks the kernel itself: besides perf_event_paranoid, capabilities and security modules decide. */

@@ -92,7 +92,7 @@ void perf_stream_destroy(struct perf_stream *stream)
 {
     close_lanes(stream);
     buffer_deinit(&stream->scratch);
-    free(stream);
+    memory_free(stream);
 }
 
 struct error *perf_stream_connect(struct perf_stream *stream, int cpu, int event_fd)

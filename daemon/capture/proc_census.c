@@ -235,7 +235,7 @@ static void visit_process(struct proc_census *self, uint32_t pid)
     file_list_numbers(self->options.proc_fd, path, &tids);
     array_each (tid, &tids)
         visit_thread(self, &process, *tid);
-    free(process.cgroup);
+    memory_free(process.cgroup);
 }
 
 /* Forgets all that a pass has not seen. */
@@ -258,21 +258,24 @@ static void forget(struct proc_census *self, struct map *map, uint64_t pass)
     }
 }
 
-static void take(struct census *census, struct event_sink sink)
+static struct error *take(struct census *census, struct event_sink sink)
 {
     struct proc_census *self = (struct proc_census *)census;
     AUTO_ARRAY id_numbers pids = {0};
 
+    file_list_numbers(self->options.proc_fd, ".", &pids);
+    if (!pids.count)
+        return error_from_errno("cannot list /proc");
     self->pass++;
     self->sink = sink;
     self->still.count = 0;
-    file_list_numbers(self->options.proc_fd, ".", &pids);
     array_each (pid, &pids)
         visit_process(self, *pid);
     sink.handle(sink.context, &(struct event){EVENT_STILL, clock_monotonic_ns(),
                                               .still = {self->still.at, self->still.count}});
     forget(self, &self->threads, self->pass);
     forget(self, &self->processes, self->pass);
+    return NULL;
 }
 
 static void destroy(struct census *census)
@@ -286,7 +289,7 @@ static void destroy(struct census *census)
     array_deinit(&self->still);
     proc_thread_deinit(&self->thread);
     syscalls_deinit(&self->syscalls);
-    free(self);
+    memory_free(self);
 }
 
 struct error *census_create_proc(const struct proc_census_options *options, struct census **census)

@@ -71,7 +71,7 @@ static void run_reading(void *argument)
 static void discard_reading(void *argument)
 {
     buffer_deinit(&((struct reading *)argument)->process.cgroups);
-    free(argument);
+    memory_free(argument);
 }
 
 bool proc_process_read(int proc_fd, struct errands *errands, uint32_t pid, uint32_t tid,

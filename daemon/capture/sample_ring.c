@@ -48,7 +48,7 @@ void sample_ring_destroy(struct sample_ring *ring)
     array_each (report, &ring->reports)
         buffer_deinit(report);
     array_deinit(&ring->reports);
-    free(ring);
+    memory_free(ring);
 }
 
 static struct buffer *report_of(struct sample_ring *ring, uint32_t cpu)

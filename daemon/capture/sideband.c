@@ -60,11 +60,11 @@ void sideband_destroy(struct sideband *sideband)
     while (sideband->rings.count)
         sideband_unwatch(sideband, sideband->rings.at[0].cpu);
     for (size_t i = sideband->delivered; i < sideband->queue.count; i++)
-        free(sideband->queue.at[i].text);
+        memory_free(sideband->queue.at[i].text);
     array_deinit(&sideband->rings);
     array_deinit(&sideband->queue);
     buffer_deinit(&sideband->scratch);
-    free(sideband);
+    memory_free(sideband);
 }
 
 static struct error *add_ring(struct sideband *sideband, int cpu,
@@ -188,7 +188,7 @@ void sideband_deliver(struct sideband *sideband, int64_t until_ns, struct event_
         if (next->event.time_ns > until_ns)
             break;
         sink.handle(sink.context, &next->event);
-        free(next->text);
+        memory_free(next->text);
     }
 }
 

@@ -35,7 +35,7 @@ void syscalls_init(struct syscalls *syscalls)
 void syscalls_deinit(struct syscalls *syscalls)
 {
     for (int number = 0; number < SYSCALL_LIMIT; number++)
-        free(syscalls->names[number]);
+        memory_free(syscalls->names[number]);
 }
 
 enum syscall_subject syscalls_describe(const struct syscalls *syscalls, int64_t number,

@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/log.h"
 #include "capture/jitter.h"
 
 static const struct {
@@ -32,7 +31,6 @@ struct ticker {
     struct jitter jitter;
     ARRAY(struct cpu_event) events;
     bool started;
-    bool complained;
 };
 
 static bool is_clock(const struct ticker *ticker)
@@ -139,7 +137,7 @@ void ticker_destroy(struct ticker *ticker)
     array_each (event, &ticker->events)
         close_event(event);
     array_deinit(&ticker->events);
-    free(ticker);
+    memory_free(ticker);
 }
 
 struct error *ticker_start(struct ticker *ticker)
@@ -152,7 +150,7 @@ struct error *ticker_start(struct ticker *ticker)
     return NULL;
 }
 
-int64_t ticker_tend(struct ticker *ticker, int64_t now_ns)
+int64_t ticker_tend(struct ticker *ticker, int64_t now_ns, struct job_health *jobs)
 {
     if (!ticker || !is_clock(ticker))
         return INT64_MAX;
@@ -166,10 +164,9 @@ int64_t ticker_tend(struct ticker *ticker, int64_t now_ns)
         ioctl(clock->fd, PERF_EVENT_IOC_PERIOD, &period_ns);
     }
 
-    struct error *error = open_missing_events(ticker);
-    if (error && !ticker->complained)
-        log_warning("%s", error->message);
-    ticker->complained = error_dismiss(error);
+    /* A burst's clock fails on the same CPUs as the usual one. */
+    job_health_report(ticker->options.source == SOURCE_CLOCK ? jobs : NULL, JOB_CAPTURE,
+                      open_missing_events(ticker));
     return ticker->jitter.due_ns;
 }
 

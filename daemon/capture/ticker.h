@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/job_health.h"
 #include "capture/cpus.h"
 #include "capture/sideband.h"
 #include "capture/source.h"
@@ -33,6 +34,6 @@ MUST_CHECK struct error *ticker_start(struct ticker *ticker);
 
 /* Changes the periods when that is due, and follows CPUs that come and go. Returns when it wants
  * to be called next. `ticker` may be NULL. */
-int64_t ticker_tend(struct ticker *ticker, int64_t now_ns);
+int64_t ticker_tend(struct ticker *ticker, int64_t now_ns, struct job_health *jobs);
 
 size_t ticker_cpu_count(const struct ticker *ticker);

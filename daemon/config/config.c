@@ -97,6 +97,17 @@ static struct error *apply_file(struct config *config, const char *given_path)
     return error_from_errno("cannot read %s", path);
 }
 
+/* Its folder is as private as the config file, which a folder given by --config need not be. */
+static void find_token_file(struct config *config)
+{
+    AUTO_FREE char *config_path = places_config(geteuid() == 0);
+    AUTO_FREE char *folder = file_folder_of(config_path);
+    AUTO_FREE char *path = memory_format("%s/token", folder);
+
+    if (!config->token_file && access(path, F_OK) == 0)
+        config->token_file = TAKE(path);
+}
+
 static struct error *apply_flags(struct config *config, const struct command_line *line)
 {
     /* Flags win, so their lists replace the file's. */
@@ -130,6 +141,8 @@ struct error *config_load(struct config *config, int argc, char **argv, enum con
     TRY(apply_defaults(config));
     TRY(apply_file(config, line.config_path));
     TRY(apply_flags(config, &line));
+    if (!line.config_path)
+        find_token_file(config);
     if (config->database && !config->serve_only)
         return error_create(ERROR_INVALID,
                             "database goes with serve-only (to record elsewhere, set state-dir)");

@@ -27,11 +27,12 @@ struct config {
     path_list only_cgroups;
     path_list debug_dirs;
     char *debuginfod_urls;
+    int64_t debuginfod_cache_bytes;
     char *capture;
     char *host_name;
     int64_t metrics_commands;
     int64_t metrics_functions;
-    int64_t query_timeout_ms;
+    int64_t query_timeout_ms, query_memory_bytes;
     char *fleet_url, *fleet_database, *fleet_credentials, *fleet_ca_file;
     int64_t fleet_retention_ms;
     path_list labels;

@@ -19,9 +19,9 @@ const struct setting settings[] = {
     {"listen", EFFECT_AT_START, SETTING_ADDRESS, AT(listen), "ADDR:PORT|off", "127.0.0.1:9919",
      "for /metrics, /healthz, pprof and the web page"},
     {"token-file", EFFECT_AT_ONCE, SETTING_TEXT, AT(token_file), "FILE", NULL,
-     "holds the bearer token for scrapers"},
+     "holds the token for scrapers (root: " SYSCONFDIR "/profd/token)"},
     {"metrics-token", EFFECT_AT_ONCE, SETTING_SWITCH, AT(metrics_token), NULL, "no",
-     "/metrics needs a token too"},
+     "even the totals in /metrics need a token"},
     {"http-name", EFFECT_AT_ONCE, SETTING_PATHS, AT(http_names), "NAME", NULL,
      "another name that HTTP answers to; repeatable"},
     {"frequency", EFFECT_NEW_RUN, SETTING_FREQUENCY, AT(frequency_hz), "HZ", "19",
@@ -30,11 +30,11 @@ const struct setting settings[] = {
      "looks at every thread a second; 0 is off", "0", "100"},
     {"bucket", EFFECT_NEW_RUN, SETTING_DURATION, AT(bucket_ms), "DURATION", "5s",
      "the history's resolution", "1s", "5m"},
-    {"retention", EFFECT_NEW_RUN, SETTING_DURATION, AT(retention_ms), "DURATION", "30d",
+    {"retention", EFFECT_AT_ONCE, SETTING_DURATION, AT(retention_ms), "DURATION", "30d",
      "how much history to keep", "1s", "3650d", units_check_retention},
-    {"detail-retention", EFFECT_NEW_RUN, SETTING_DURATION, AT(detail_retention_ms), "DURATION",
+    {"detail-retention", EFFECT_AT_ONCE, SETTING_DURATION, AT(detail_retention_ms), "DURATION",
      "1d", "how much of it to keep in fine buckets", "1s", "3650d", units_check_retention},
-    {"max-size", EFFECT_NEW_RUN, SETTING_SIZE, AT(max_size_bytes), "SIZE", "1G",
+    {"max-size", EFFECT_AT_ONCE, SETTING_SIZE, AT(max_size_bytes), "SIZE", "1G",
      "the most the database may take", "8M", "64T"},
     {"only-pid", EFFECT_NEW_RUN, SETTING_PIDS, AT(only_pids), "PID", NULL,
      "sample only it and its descendants; repeatable"},
@@ -44,29 +44,33 @@ const struct setting settings[] = {
      "how samples are taken"},
     {"wait-capture", EFFECT_AT_START, SETTING_CHOICE, AT(wait_capture), "auto|bpf|proc", "auto",
      "how threads are looked at"},
-    {"debug-dir", EFFECT_NEW_RUN, SETTING_PATHS, AT(debug_dirs), "DIR", NULL,
+    {"debug-dir", EFFECT_AT_ONCE, SETTING_PATHS, AT(debug_dirs), "DIR", NULL,
      "debug files, besides /usr/lib/debug; repeatable"},
     {"debuginfod-urls", EFFECT_AT_START, SETTING_URLS, AT(debuginfod_urls), "URLS", NULL,
      "servers to ask for debug files"},
+    {"debuginfod-cache-size", EFFECT_AT_START, SETTING_SIZE, AT(debuginfod_cache_bytes), "SIZE",
+     "1G", "the most that their downloads may take", "1K", "64T"},
     {"host-name", EFFECT_NEW_RUN, SETTING_TEXT, AT(host_name), "NAME", NULL,
      "the label for this host (default: its own name)"},
-    {"metrics-commands", EFFECT_NEW_RUN, SETTING_NUMBER, AT(metrics_commands), "N", "100",
-     "commands that get their own series", "0", "10000"},
+    {"metrics-commands", EFFECT_AT_ONCE, SETTING_NUMBER, AT(metrics_commands), "N", "100",
+     "how many of the heaviest commands get series", "0", "10000"},
     {"metrics-functions", EFFECT_AT_ONCE, SETTING_NUMBER, AT(metrics_functions), "N", "10",
      "hottest functions in /metrics; 0 is off", "0", "1000"},
     {"query-timeout", EFFECT_AT_ONCE, SETTING_DURATION, AT(query_timeout_ms), "DURATION", "1m",
      "how long a query may read", "1ms", "2m"},
-    {"fleet-url", EFFECT_NEW_RUN, SETTING_TEXT, AT(fleet_url), "URL", NULL,
+    {"query-memory", EFFECT_AT_ONCE, SETTING_SIZE, AT(query_memory_bytes), "SIZE", "256M",
+     "for all queries and their unread replies together", "16M", "1T"},
+    {"fleet-url", EFFECT_NEW_SHIPPER, SETTING_TEXT, AT(fleet_url), "URL", NULL,
      "ClickHouse, to ship to and to ask with --fleet", .check = fleet_settings_check_url},
-    {"fleet-database", EFFECT_NEW_RUN, SETTING_TEXT, AT(fleet_database), "NAME", "profd",
+    {"fleet-database", EFFECT_NEW_SHIPPER, SETTING_TEXT, AT(fleet_database), "NAME", "profd",
      "the database there", .check = fleet_settings_check_database},
-    {"fleet-credentials", EFFECT_NEW_RUN, SETTING_TEXT, AT(fleet_credentials), "FILE", NULL,
+    {"fleet-credentials", EFFECT_NEW_SHIPPER, SETTING_TEXT, AT(fleet_credentials), "FILE", NULL,
      "holds USER:PASSWORD for it"},
-    {"fleet-ca-file", EFFECT_NEW_RUN, SETTING_TEXT, AT(fleet_ca_file), "FILE", NULL,
+    {"fleet-ca-file", EFFECT_NEW_SHIPPER, SETTING_TEXT, AT(fleet_ca_file), "FILE", NULL,
      "certificates to trust for it (default: the system's)"},
-    {"fleet-retention", EFFECT_NEW_RUN, SETTING_DURATION, AT(fleet_retention_ms), "DURATION", "14d",
-     "how much history it keeps", "1h", "3650d", units_check_retention},
-    {"label", EFFECT_NEW_RUN, SETTING_PATHS, AT(labels), "KEY=VALUE", NULL,
+    {"fleet-retention", EFFECT_NEW_SHIPPER, SETTING_DURATION, AT(fleet_retention_ms), "DURATION",
+     "14d", "how much history it keeps", "1h", "3650d", units_check_retention},
+    {"label", EFFECT_NEW_SHIPPER, SETTING_PATHS, AT(labels), "KEY=VALUE", NULL,
      "a label of this host in the fleet; repeatable", .check = fleet_settings_check_label},
     {"serve-only", EFFECT_AT_START, SETTING_SWITCH, AT(serve_only), NULL, "no",
      "answer from a database, without sampling"},
@@ -193,7 +197,7 @@ static struct error *apply_text(const struct setting *setting, const char *text,
     if (setting->type == SETTING_ADDRESS && !keyword)
         TRY(config_split_address(text, &host, &port));
 
-    free(*field);
+    memory_free(*field);
     *field = memory_copy_string(text);
     for (char *at = *field; keyword && *at; at++)
         *at = (char)tolower((unsigned char)*at);
@@ -240,12 +244,12 @@ void setting_clear(const struct setting *setting, struct config *config)
     void *field = (char *)config + setting->offset;
 
     if (setting->type <= SETTING_ADDRESS) {
-        free(TAKE(*(char **)field));
+        memory_free(TAKE(*(char **)field));
     } else if (setting->type == SETTING_PIDS) {
         array_deinit(&config->only_pids);
     } else if (setting->type == SETTING_PATHS) {
         array_each (path, (path_list *)field)
-            free(*path);
+            memory_free(*path);
         array_deinit((path_list *)field);
     }
 }

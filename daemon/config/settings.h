@@ -22,8 +22,9 @@ enum setting_type {
 /* When a change in the file counts, after SIGHUP. */
 enum setting_effect {
     EFFECT_AT_ONCE,
-    EFFECT_NEW_RUN, /* recording starts afresh */
-    EFFECT_AT_START /* it takes places or capabilities that only a new profd can get */
+    EFFECT_NEW_SHIPPER, /* shipping goes on from where it was */
+    EFFECT_NEW_RUN,     /* recording starts afresh */
+    EFFECT_AT_START     /* it takes places or capabilities that only a new profd can get */
 };
 
 struct setting {

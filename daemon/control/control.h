@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "base/memory_budget.h"
 #include "control/tokens.h"
 #include "fleet/shipper.h"
 #include "query/query.h"
@@ -17,11 +18,14 @@ struct control {
     const struct config *config;
     struct sources sources;
     struct shipper *shipper; /* NULL unless it records, and has a fleet */
-    int64_t started_ms;      /* by the wall clock */
-    int64_t started_ns;      /* monotonic */
-    const char *listening;   /* the HTTP address in use, or "off" */
+    struct shipper_health shipped_before;
+    int64_t started_ms;    /* by the wall clock */
+    int64_t started_ns;    /* monotonic */
+    const char *listening; /* the HTTP address in use, or "off" */
     struct tokens *tokens;
     struct outbox *outbox;
+    struct job_health *jobs;
+    struct memory_budget *query_memory;
     int proc_fd;
     const _Atomic int64_t *curfew_ns; /* as in a query's patience */
 };
@@ -42,9 +46,6 @@ struct vitals {
 
 void vitals_read(const struct control *control, struct vitals *vitals);
 void vitals_deinit(struct vitals *vitals);
-
-/* Says what keeps the daemon from recording, if anything does. It does not wait for anything. */
-MUST_CHECK struct error *vitals_check(const struct control *control);
 
 /* A method that is no report. `params` are normalized. */
 typedef struct error *control_method(const struct control *control, const json_t *params,

@@ -22,17 +22,23 @@ struct error *recording_check_scope(const struct config *config, int proc_fd)
     return error;
 }
 
-static struct error *open_history(const struct config *config, struct store **store)
+static struct store_limits limits_of(const struct config *config)
 {
+    return (struct store_limits){config->retention_ms, (uint64_t)config->max_size_bytes,
+                                 config->detail_retention_ms};
+}
+
+static struct error *open_history(const struct control *control, struct store **store)
+{
+    const struct config *config = control->config;
     AUTO_FREE char *path = config_database_path(config);
-    struct store_limits limits = {config->retention_ms, (uint64_t)config->max_size_bytes,
-                                  config->detail_retention_ms};
 
     if (config->serve_only && config->fleet_url && !config->database && access(path, F_OK) < 0) {
         *store = store_open_empty();
         return NULL;
     }
-    return config->serve_only ? store_open_read_only(path, store) : store_open(path, limits, store);
+    return config->serve_only ? store_open_read_only(path, store)
+                              : store_open(path, limits_of(config), control->jobs, store);
 }
 
 static struct recorder_options recorder_options_of(const struct control *control)
@@ -46,6 +52,7 @@ static struct recorder_options recorder_options_of(const struct control *control
         .create_fallback = is_auto ? capture_perf_create : NULL,
         .may_lack_capture = is_auto,
         .symbolizer = control->sources.symbolizer,
+        .jobs = control->jobs,
         .proc_fd = control->proc_fd,
         .host = config->host_name,
         .frequency_hz = (unsigned)config->frequency_hz,
@@ -78,36 +85,78 @@ static void announce(const struct recorder_options *options, struct recorder_hea
         log_warning("/proc/kallsyms hides its addresses, so kernel frames will have no names");
 }
 
-struct error *recording_start(struct control *control)
+struct error *recording_join_fleet(struct control *control)
 {
     const struct config *config = control->config;
     struct sources *sources = &control->sources;
-    struct symbolizer_options symbols = {config->debug_dirs.at, config->debug_dirs.count,
-                                         config->debuginfod_urls, config->state_dir};
 
-    if (config->fleet_url)
-        TRY(clickhouse_create(
-            &(struct clickhouse_options){config->fleet_url, config->fleet_database,
-                                         config->fleet_credentials, config->fleet_ca_file},
-            &sources->fleet));
-    TRY(open_history(config, &sources->store));
-    if (config->serve_only)
+    if (!config->fleet_url)
         return NULL;
-    TRY(symbolizer_start(&symbols, sources->store, &sources->symbolizer));
+    TRY(clickhouse_create(&(struct clickhouse_options){config->fleet_url, config->fleet_database,
+                                                       config->fleet_credentials,
+                                                       config->fleet_ca_file},
+                          &sources->fleet));
+    if (sources->recorder)
+        control->shipper = shipper_start(
+            &(struct shipper_options){.server = sources->fleet,
+                                      .store = sources->store,
+                                      .symbolizer = sources->symbolizer,
+                                      .tags = {config->labels.at, config->labels.count},
+                                      .bucket_ms = config->bucket_ms,
+                                      .retention_ms = config->fleet_retention_ms,
+                                      .jobs = control->jobs,
+                                      .health_so_far = control->shipped_before});
+    return NULL;
+}
+
+void recording_leave_fleet(struct control *control)
+{
+    if (control->shipper)
+        control->shipped_before = shipper_stop(TAKE(control->shipper));
+    clickhouse_destroy(TAKE(control->sources.fleet));
+    job_health_report(control->jobs, JOB_SHIPPING, NULL);
+    job_health_report(control->jobs, JOB_FLEET_EXPIRY, NULL);
+}
+
+static struct error *start_sampling(struct control *control)
+{
+    const struct config *config = control->config;
+    struct sources *sources = &control->sources;
+
+    sources->symbolizer = symbolizer_start(
+        &(struct symbolizer_options){.debuginfod_urls = config->debuginfod_urls,
+                                     .cache_bytes = (uint64_t)config->debuginfod_cache_bytes,
+                                     .state_dir = config->state_dir,
+                                     .jobs = control->jobs},
+        sources->store);
+    symbolizer_set_debug_dirs(sources->symbolizer, config->debug_dirs.at, config->debug_dirs.count);
 
     struct recorder_options options = recorder_options_of(control);
     TRY(recorder_start(&options, sources->store, &sources->recorder));
     announce(&options, recorder_health(sources->recorder));
-    if (sources->fleet)
-        control->shipper =
-            shipper_start(&(struct shipper_options){sources->fleet,
-                                                    sources->store,
-                                                    sources->symbolizer,
-                                                    {config->labels.at, config->labels.count},
-                                                    config->bucket_ms,
-                                                    config->fleet_retention_ms});
+    return NULL;
+}
+
+struct error *recording_start(struct control *control)
+{
+    TRY(open_history(control, &control->sources.store));
+    if (!control->config->serve_only)
+        TRY(start_sampling(control));
+    TRY(recording_join_fleet(control));
     malloc_trim(0);
     return NULL;
+}
+
+void recording_follow_settings(struct control *control)
+{
+    const struct config *config = control->config;
+    const struct sources *sources = &control->sources;
+
+    if (!sources->recorder)
+        return;
+    store_set_limits(sources->store, limits_of(config));
+    symbolizer_set_debug_dirs(sources->symbolizer, config->debug_dirs.at, config->debug_dirs.count);
+    recorder_set_max_commands(sources->recorder, (size_t)config->metrics_commands);
 }
 
 struct error *recording_stop(struct control *control)
@@ -116,9 +165,7 @@ struct error *recording_stop(struct control *control)
 
     if (sources->recorder)
         recorder_stop(TAKE(sources->recorder));
-    if (control->shipper)
-        shipper_stop(TAKE(control->shipper));
-    clickhouse_destroy(TAKE(sources->fleet));
+    recording_leave_fleet(control);
     if (sources->symbolizer)
         symbolizer_stop(TAKE(sources->symbolizer));
     return sources->store ? store_close(TAKE(sources->store)) : NULL;

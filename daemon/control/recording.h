@@ -12,3 +12,10 @@ MUST_CHECK struct error *recording_start(struct control *control);
 
 /* The error says if some history was lost. */
 MUST_CHECK struct error *recording_stop(struct control *control);
+
+/* Passes on the settings that count at once. */
+void recording_follow_settings(struct control *control);
+
+/* The part of those two that the fleet's settings bear on. Sampling goes on meanwhile. */
+MUST_CHECK struct error *recording_join_fleet(struct control *control);
+void recording_leave_fleet(struct control *control);

@@ -2,15 +2,20 @@
 
 #include "base/log.h"
 #include "config/settings.h"
+#include "control/health.h"
 #include "control/recording.h"
 
-static void list_changes(const struct config *old, const struct config *new,
+/* Returns whether there are any. */
+static bool list_changes(const struct config *old, const struct config *new,
                          enum setting_effect effect, struct buffer *names)
 {
+    size_t before = names->count;
+
     for (const struct setting *setting = settings; setting < settings + setting_count; setting++) {
         if (setting->effect == effect && setting_differs(setting, old, new))
             buffer_printf(names, "%s%s", names->count ? ", " : "", setting->name);
     }
+    return names->count > before;
 }
 
 static void swap_all(struct config *one, struct config *other, enum setting_effect effect)
@@ -24,24 +29,33 @@ static void swap_all(struct config *one, struct config *other, enum setting_effe
 /* Stopping would lose the buckets that wait in memory, or leave a thread behind. */
 static struct error *check_fit_to_stop(struct control *control)
 {
-    struct recorder *recorder = control->sources.recorder;
+    static const enum job_id needed[] = {JOB_STORAGE, JOB_RECORDING, JOB_WAITS};
 
-    TRY(error_prefix(vitals_check(control), "recording cannot start afresh now"));
-    if (recorder && recorder_health(recorder).waits.hangs)
-        return error_create(ERROR_UNAVAILABLE, "recording cannot start afresh while a pass hangs");
+    health_check(control);
+    for (size_t i = 0; i < COUNT_OF(needed); i++) {
+        if (job_health_read(control->jobs, needed[i]).problem[0])
+            return error_create(ERROR_UNAVAILABLE, "recording cannot start afresh now: %s",
+                                job_infos[needed[i]].failure);
+    }
     return NULL;
 }
 
-static struct error *restart_with(struct control *control, struct config *config,
-                                  struct config *other)
+/* Exchanges the settings, and starts afresh as much as the widest effect calls for. */
+static struct error *switch_to(struct control *control, struct config *config, struct config *other,
+                               enum setting_effect widest)
 {
-    struct error *loss = recording_stop(control);
+    struct error *loss = widest == EFFECT_NEW_RUN ? recording_stop(control) : NULL;
 
     if (loss)
         log_warning("%s", loss->message);
     error_destroy(loss);
-    swap_all(config, other, EFFECT_NEW_RUN);
-    return recording_start(control);
+    if (widest == EFFECT_NEW_SHIPPER)
+        recording_leave_fleet(control);
+    for (enum setting_effect effect = EFFECT_NEW_SHIPPER; effect <= widest; effect++)
+        swap_all(config, other, effect);
+    return widest == EFFECT_NEW_RUN       ? recording_start(control)
+           : widest == EFFECT_NEW_SHIPPER ? recording_join_fleet(control)
+                                          : NULL;
 }
 
 static struct error *try_reload(struct control *control, struct config *config, char **argv,
@@ -50,24 +64,27 @@ static struct error *try_reload(struct control *control, struct config *config, 
     CLEANUP(config_deinit) struct config other;
     AUTO_BUFFER struct buffer changed = {0};
     AUTO_BUFFER struct buffer fixed = {0};
+    enum setting_effect widest = EFFECT_AT_ONCE;
     enum config_action action;
 
     TRY(config_load(&other, 1, argv, &action));
-    list_changes(config, &other, EFFECT_NEW_RUN, &changed);
-    if (changed.count) {
+    for (enum setting_effect effect = EFFECT_AT_ONCE; effect <= EFFECT_NEW_RUN; effect++)
+        widest = list_changes(config, &other, effect, &changed) ? effect : widest;
+    if (widest == EFFECT_NEW_RUN) {
         TRY(recording_check_scope(&other, control->proc_fd));
         TRY(check_fit_to_stop(control));
     }
     TRY(tokens_check_file(other.token_file));
 
-    struct error *refusal = changed.count ? restart_with(control, config, &other) : NULL;
+    struct error *refusal = switch_to(control, config, &other, widest);
     if (refusal) {
-        *fatal = restart_with(control, config, &other);
+        *fatal = switch_to(control, config, &other, widest);
         return refusal;
     }
     TRY(tokens_load(control->tokens, other.token_file));
-    list_changes(config, &other, EFFECT_AT_ONCE, &changed);
     swap_all(config, &other, EFFECT_AT_ONCE);
+    recording_follow_settings(control);
+    memory_budget_set_limit(control->query_memory, (size_t)config->query_memory_bytes);
 
     list_changes(config, &other, EFFECT_AT_START, &fixed);
     if (fixed.count)

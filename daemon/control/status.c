@@ -130,11 +130,7 @@ struct error *control_status(const struct control *control, const json_t *params
     json_set_seconds(status, "cpu_seconds", vitals.cpu_ns);
     json_set_count(status, "memory_bytes", vitals.memory_bytes);
 
-    json_t *unavailable = unavailable_list(control, &vitals);
-    /* The server's words may quote a row. */
-    if (vitals.shipper.problem[0])
-        unavailable_add(unavailable, "shipping",
-                        rights.full ? vitals.shipper.problem : "root can see why");
+    json_t *unavailable = unavailable_list(control, &vitals, rights);
     json_object_set_new(status, "database", write_database(control, &vitals, unavailable));
     json_object_set_new(status, "unavailable", unavailable);
     *reply = status;

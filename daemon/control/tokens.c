@@ -37,8 +37,8 @@ struct tokens *tokens_create(void)
 void tokens_destroy(struct tokens *tokens)
 {
     array_deinit(&tokens->issued);
-    free(tokens->lasting);
-    free(tokens);
+    memory_free(tokens->lasting);
+    memory_free(tokens);
 }
 
 static struct error *read_secret(const char *path, char **secret)
@@ -81,7 +81,7 @@ struct error *tokens_load(struct tokens *tokens, const char *path)
         TRY(read_secret(path, &secret));
 
     LOCK_SCOPE(&tokens->lock);
-    free(tokens->lasting);
+    memory_free(tokens->lasting);
     tokens->lasting = secret;
     return NULL;
 }

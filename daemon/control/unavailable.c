@@ -48,9 +48,6 @@ static void add_of_waits(json_t *list, const struct recorder_health *health)
         unavailable_add(list, "waits", "wait-frequency is 0");
         return;
     }
-    if (health->waits.hangs)
-        unavailable_add(list, "waits",
-                        "a pass has been waiting for some process's memory for over ten seconds");
     if (strcmp(health->waits.capture, "proc") != 0)
         return;
 
@@ -68,7 +65,8 @@ static void add_of_waits(json_t *list, const struct recorder_health *health)
             "kernel.yama.ptrace_scope hides system calls and stacks: run profd as root");
 }
 
-json_t *unavailable_list(const struct control *control, const struct vitals *vitals)
+json_t *unavailable_list(const struct control *control, const struct vitals *vitals,
+                         struct rights rights)
 {
     json_t *list = json_array();
 
@@ -78,10 +76,14 @@ json_t *unavailable_list(const struct control *control, const struct vitals *vit
     } else {
         unavailable_add(list, "sampling", "profd runs with --serve-only");
     }
-    if (vitals->recorder.stalled)
-        unavailable_add(list, "recording", "samples are not being read: restart profd");
-    if (vitals->store.problem[0])
-        unavailable_add(list, "storage", vitals->store.problem);
+    for (enum job_id job = 0; job < JOB_COUNT; job++) {
+        struct job_state state = job_health_read(control->jobs, job);
+
+        if (state.problem[0])
+            unavailable_add(list, job_infos[job].name,
+                            job_infos[job].is_private && !rights.full ? "root can see why"
+                                                                      : state.problem);
+    }
     if (vitals->store.crowding[0])
         unavailable_add(list, "room", vitals->store.crowding);
     return list;

@@ -3,5 +3,6 @@
 
 #include "control/control.h"
 
-json_t *unavailable_list(const struct control *control, const struct vitals *vitals);
+json_t *unavailable_list(const struct control *control, const struct vitals *vitals,
+                         struct rights rights);
 void unavailable_add(json_t *list, const char *what, const char *why);

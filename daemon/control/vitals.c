@@ -1,7 +1,7 @@
 #include <sys/resource.h>
 
 #include "base/file.h"
-#include "control/control.h"
+#include "control/health.h"
 
 static uint64_t cpu_ns_of(int who)
 {
@@ -41,6 +41,7 @@ void vitals_read(const struct control *control, struct vitals *vitals)
     }
     if (control->shipper)
         vitals->shipper = shipper_health(control->shipper);
+    health_check(control);
     vitals->store = store_health(control->sources.store);
     vitals->cpu_ns = cpu_ns_of(RUSAGE_SELF) + cpu_ns_of(RUSAGE_CHILDREN);
     vitals->memory_bytes = resident_bytes() + vitals->recorder.kernel_memory_bytes +
@@ -50,15 +51,4 @@ void vitals_read(const struct control *control, struct vitals *vitals)
 void vitals_deinit(struct vitals *vitals)
 {
     totals_deinit(&vitals->totals);
-}
-
-struct error *vitals_check(const struct control *control)
-{
-    struct recorder *recorder = control->sources.recorder;
-
-    if (recorder && recorder_health(recorder).stalled)
-        return error_create(ERROR_UNAVAILABLE, "samples are not being read");
-    if (store_health(control->sources.store).problem[0])
-        return error_create(ERROR_UNAVAILABLE, "the database cannot be written");
-    return NULL;
 }

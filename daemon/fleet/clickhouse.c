@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/gzip.h"
+#include "base/memory_budget.h"
 #include "base/text.h"
 #include "fleet/curl_library.h"
 #include "fleet/refusal.h"
@@ -11,7 +12,7 @@
 enum {
     CONNECT_SECONDS = 5,
     REQUEST_SECONDS = 120,
-    MAX_ANSWER_MIB = 256,
+    MAX_UNBUDGETED_BYTES = 16 * MIB, /* shipping expects a few lines at most */
     MAX_CREDENTIALS_BYTES = 4096,
     /* Each row of an answer begins with it, because an error can follow rows that were fine. */
     ROW_MARK = 1,
@@ -72,7 +73,7 @@ struct error *clickhouse_create(const struct clickhouse_options *options,
 
 void clickhouse_destroy(struct clickhouse *server)
 {
-    free(server);
+    memory_free(server);
 }
 
 const struct clickhouse_options *clickhouse_options(const struct clickhouse *server)
@@ -94,7 +95,7 @@ void session_close(struct session **session)
         return;
     (*session)->curl->easy_cleanup((*session)->handle);
     buffer_deinit(&(*session)->answer);
-    free(TAKE(*session));
+    memory_free(TAKE(*session));
 }
 
 void attachments_deinit(attachments *list)
@@ -108,16 +109,13 @@ static size_t on_bytes(const char *bytes, size_t one, size_t size_bytes, void *s
 {
     struct session *session = self;
 
-    if (session->answer.count + size_bytes <= MAX_ANSWER_MIB * MIB) {
-        buffer_put(&session->answer, bytes, size_bytes);
-        return size_bytes;
-    }
-    session->given_up = session->given_up
-                            ?: error_create(ERROR_LIMIT,
-                                            "the fleet's answer would take over %d MiB (ask about "
-                                            "a shorter window, or fewer hosts)",
-                                            MAX_ANSWER_MIB);
-    return 0;
+    session->given_up = session->given_up ?: memory_budget_check(size_bytes);
+    if (!session->given_up && !memory_meter() && session->answer.count > MAX_UNBUDGETED_BYTES)
+        session->given_up = error_create(ERROR_LIMIT, "ClickHouse's answer is far too long");
+    if (session->given_up)
+        return 0;
+    buffer_put(&session->answer, bytes, size_bytes);
+    return size_bytes;
 }
 
 static int on_progress(void *self, curl_off_t to_get, curl_off_t got, curl_off_t to_send,
@@ -310,7 +308,7 @@ struct error *session_select(struct session *session, const char *query,
     while (rows.left && rows.at[0] == ROW_MARK) {
         cursor_take(&rows, 1);
 
-        struct error *error = take(context, &rows);
+        struct error *error = memory_budget_check(0) ?: take(context, &rows);
         if (error && !rows.failed)
             return error;
         error_destroy(error);

@@ -31,7 +31,8 @@ struct watchdog {
 };
 
 /* One thread's connection. Its errors are ERROR_CORRUPT if the server will never take those rows,
- * ERROR_LIMIT if the answer is too large, and otherwise ERROR_UNAVAILABLE or the watchdog's. */
+ * ERROR_LIMIT if the answer is past the thread's memory budget, and otherwise ERROR_UNAVAILABLE or
+ * the watchdog's. */
 struct session;
 
 struct session *session_open(const struct clickhouse *server, struct watchdog watchdog);

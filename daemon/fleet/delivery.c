@@ -58,10 +58,10 @@ static void delivery_deinit(struct delivery *delivery)
         buffer_deinit(&delivery->rows[table]);
     buffer_deinit(&delivery->word);
     table_clear(&delivery->new_ids);
-    free(delivery->frame_ids);
-    free(delivery->stack_ids);
-    free(delivery->label_ids);
-    free(delivery->cut_of);
+    memory_free(delivery->frame_ids);
+    memory_free(delivery->stack_ids);
+    memory_free(delivery->label_ids);
+    memory_free(delivery->cut_of);
 }
 
 static struct buffer *begin_row(struct delivery *delivery, size_t table)

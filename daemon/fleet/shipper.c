@@ -12,6 +12,7 @@
 #define MAX_INTERVAL_NS (10 * NS_PER_S)
 #define MAX_BACKOFF_NS (30 * NS_PER_S)
 #define PRUNE_INTERVAL_NS (3600 * NS_PER_S)
+#define MAX_PRUNE_BACKOFF_NS (300 * NS_PER_S)
 #define FAREWELL_NS (3 * NS_PER_S)
 
 /* Looking lines up ahead of the symbolizer's own pace may take this much at once, and this part of
@@ -34,11 +35,11 @@ struct shipper {
     struct session *session;
     char *destination;
     struct spool_cursor cursor;
-    bool has_cursor;
+    bool has_cursor, is_cursor_saved;
     struct sent_words sent;
     int64_t suspects_until; /* one of the buckets up to this is refused, so they go singly */
     unsigned refusals_in_a_row;
-    int64_t lookups_paid_ns, prune_ns;
+    int64_t lookups_paid_ns, prune_ns, prune_rest_ns;
 
     pthread_mutex_t lock;
     pthread_cond_t told_to_stop;
@@ -146,32 +147,29 @@ static struct error *ship_next(struct shipper *shipper, bool *has_more)
     *has_more = stretch->waiting > stretch->last - stretch->first + 1;
     shipper->cursor.bucket = stretch->last;
     /* A cursor that is behind only makes the next start send some buckets again. */
-    error_destroy(spool_save_cursor(store, shipper->destination, shipper->cursor));
+    shipper->is_cursor_saved =
+        !error_dismiss(spool_save_cursor(store, shipper->destination, shipper->cursor));
     return NULL;
 }
 
 static void prune_if_due(struct shipper *shipper)
 {
+    const struct shipper_options *options = &shipper->options;
+
     if (clock_monotonic_ns() < shipper->prune_ns || shipper->deadline_ns)
         return;
-    shipper->prune_ns = clock_monotonic_ns() + PRUNE_INTERVAL_NS;
 
-    struct error *error =
-        tables_prune(shipper->session, clickhouse_options(shipper->options.server)->database,
-                     shipper->options.retention_ms);
-    if (error)
-        log_warning("cannot drop the fleet's old partitions: %s", error->message);
-    error_destroy(error);
+    bool has_failed = job_health_report(options->jobs, JOB_FLEET_EXPIRY,
+                                        tables_prune(shipper->session,
+                                                     clickhouse_options(options->server)->database,
+                                                     options->retention_ms));
+    shipper->prune_rest_ns =
+        has_failed ? MIN(MAX(2 * shipper->prune_rest_ns, NS_PER_S), MAX_PRUNE_BACKOFF_NS) : 0;
+    shipper->prune_ns = clock_monotonic_ns() + (shipper->prune_rest_ns ?: PRUNE_INTERVAL_NS);
 }
 
-static struct error *catch_up(struct shipper *shipper)
+static struct error *ship_all(struct shipper *shipper)
 {
-    if (!shipper->has_cursor) {
-        TRY(spool_load_cursor(shipper->options.store, shipper->destination, &shipper->cursor));
-        error_destroy(
-            spool_save_cursor(shipper->options.store, shipper->destination, shipper->cursor));
-        shipper->has_cursor = true;
-    }
     for (bool has_more = true; has_more;) {
         TRY(check_deadline(shipper));
         TRY(ship_next(shipper, &has_more));
@@ -181,19 +179,33 @@ static struct error *catch_up(struct shipper *shipper)
     return NULL;
 }
 
+static struct error *catch_up(struct shipper *shipper)
+{
+    if (!shipper->has_cursor) {
+        TRY(spool_load_cursor(shipper->options.store, shipper->destination, &shipper->cursor));
+        shipper->has_cursor = true;
+    }
+
+    /* Shipping goes on without it, and the failure is reported afterwards. */
+    struct error *unsaved =
+        shipper->is_cursor_saved
+            ? NULL
+            : spool_save_cursor(shipper->options.store, shipper->destination, shipper->cursor);
+    shipper->is_cursor_saved = !unsaved;
+
+    struct error *error = ship_all(shipper);
+    if (error)
+        error_destroy(unsaved);
+    return error ?: error_prefix(unsaved, "cannot note how far it has shipped");
+}
+
 /* Takes the error. Returns whether there was one. */
 static bool settle(struct shipper *shipper, struct error *error)
 {
     LOCK_SCOPE(&shipper->lock);
-    struct shipper_health *health = &shipper->health;
 
-    if (error && !health->problem[0])
-        log_warning("cannot ship, and will catch up: %s", error->message);
-    if (!error && health->problem[0])
-        log_info("shipping again");
-    snprintf(health->problem, sizeof health->problem, "%s", error ? error->message : "");
-    health->failures += error != NULL;
-    return error_dismiss(error);
+    shipper->health.failures += error != NULL;
+    return job_health_report(shipper->options.jobs, JOB_SHIPPING, error);
 }
 
 /* For between half of that and all of it, so that a fleet which has failed together does not come
@@ -249,6 +261,7 @@ struct shipper *shipper_start(const struct shipper_options *options)
         .lookups_paid_ns = INT64_MIN,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .told_to_stop = PTHREAD_COND_INITIALIZER,
+        .health = options->health_so_far,
         .behind_since_ms = clock_wall_ms(),
     };
     sent_words_forget(&shipper->sent);
@@ -256,7 +269,7 @@ struct shipper *shipper_start(const struct shipper_options *options)
     return shipper;
 }
 
-void shipper_stop(struct shipper *shipper)
+struct shipper_health shipper_stop(struct shipper *shipper)
 {
     pthread_mutex_lock(&shipper->lock);
     shipper->deadline_ns = clock_monotonic_ns() + FAREWELL_NS;
@@ -265,8 +278,10 @@ void shipper_stop(struct shipper *shipper)
     pthread_join(shipper->thread, NULL);
     session_close(&shipper->session);
     sent_words_forget(&shipper->sent);
-    free(shipper->destination);
-    free(shipper);
+    memory_free(shipper->destination);
+
+    AUTO_FREE struct shipper *stopped = shipper;
+    return stopped->health;
 }
 
 struct shipper_health shipper_health(struct shipper *shipper)

@@ -107,8 +107,8 @@ void cfi_deinit(struct cfi *cfi)
 {
     array_deinit(&cfi->eh_frame.starts);
     array_deinit(&cfi->debug_frame.starts);
-    free(cfi->eh_frame.contents);
-    free(cfi->debug_frame.contents);
+    memory_free(cfi->eh_frame.contents);
+    memory_free(cfi->debug_frame.contents);
     *cfi = (struct cfi){0};
 }
 

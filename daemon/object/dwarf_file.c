@@ -116,6 +116,6 @@ void dwarf_file_close(struct dwarf_file *file)
     }
     dwfl_end(file->linker);
     array_each (plain, &file->unpacked)
-        free(*plain);
+        memory_free(*plain);
     array_deinit(&file->unpacked);
 }

@@ -279,7 +279,7 @@ static void search_unit(struct search *search, Dwarf_Die *unit, struct dwarf_vis
         array_deinit(&(*claimed)->functions);
     }
     map_each (entry, &search->paths)
-        free(entry->value);
+        memory_free(entry->value);
     map_deinit(&search->paths);
 }
 

@@ -160,8 +160,8 @@ static char *file_at(const struct go_table *table, struct source file,
 static void free_positions(struct source_position *positions, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        free((char *)positions[i].function);
-        free((char *)positions[i].file);
+        memory_free((char *)positions[i].function);
+        memory_free((char *)positions[i].file);
     }
 }
 

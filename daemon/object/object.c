@@ -12,6 +12,9 @@
 #include "base/async_close.h"
 #include "base/file.h"
 
+#define TABLE_BUDGET_BYTES (96 * MIB)
+#define LARGE_TABLES_BUDGET_BYTES (64 * MIB) /* so that a few large ones leave room for others */
+
 struct object *object_create(int fd, const char *path, uint64_t device, struct errands *errands)
 {
     struct object *object = memory_new(struct object);
@@ -28,7 +31,8 @@ struct object *object_create(int fd, const char *path, uint64_t device, struct e
 
     /* Anybody can give a file any build id. What is learnt from one user's file must not name the
      * code of another's. */
-    if (status.st_uid != 0) {
+    object->is_roots = status.st_uid == 0;
+    if (!object->is_roots) {
         size_t length = strlen(object->identity);
 
         snprintf(object->identity + length, sizeof object->identity - length, "@%u", status.st_uid);
@@ -62,9 +66,9 @@ void object_release(struct object *object)
     object_close(object);
     array_deinit(&object->layout.segments);
     object_drop_tables(object);
-    free(object->path);
-    free(object->host);
-    free(object);
+    memory_free(object->path);
+    memory_free(object->host);
+    memory_free(object);
 }
 
 bool object_is_unchanged(const struct object *object)
@@ -80,8 +84,24 @@ void object_close(struct object *object)
     async_close(file_take(&object->fd));
 }
 
+static struct table_budget *budget_of(const struct object *object)
+{
+    return object->is_roots ? NULL : object->table_budget;
+}
+
+static bool tables_fit(const struct object *object)
+{
+    size_t size_bytes = object->known_tables_bytes;
+
+    return !budget_of(object) ||
+           budget_of(object)->used_bytes + size_bytes <=
+               (size_bytes > MIB ? LARGE_TABLES_BUDGET_BYTES : TABLE_BUDGET_BYTES);
+}
+
 void object_drop_tables(struct object *object)
 {
+    if (object->has_tables && budget_of(object))
+        budget_of(object)->used_bytes -= object->known_tables_bytes;
     symtab_deinit(&object->symtab);
     cfi_deinit(&object->cfi);
     object->has_tables = false;
@@ -121,12 +141,12 @@ static ssize_t read_guarded(void *context, uint64_t offset, void *bytes, size_t 
 
     struct slow_read *read = memory_alloc(1, sizeof *read + size_bytes);
     *read = (struct slow_read){object->fd, (off_t)offset, size_bytes, -1};
-    if (!errands_run(object->errands, object->device, run_slow_read, free, read))
+    if (!errands_run(object->errands, object->device, run_slow_read, memory_free, read))
         return -1;
 
     ssize_t got = read->got;
     memcpy(bytes, read->bytes, (size_t)MAX(got, 0));
-    free(read);
+    memory_free(read);
     return got;
 }
 
@@ -159,12 +179,12 @@ static void discard_table_load(void *argument)
 
     symtab_deinit(&load->symtab);
     cfi_deinit(&load->cfi);
-    free(load);
+    memory_free(load);
 }
 
 static bool ensure_tables(struct object *object)
 {
-    if (object->has_tables || object->fd < 0)
+    if (object->has_tables || object->fd < 0 || !tables_fit(object))
         return object->has_tables;
 
     struct table_load *load = memory_new(struct table_load);
@@ -173,8 +193,16 @@ static bool ensure_tables(struct object *object)
         return false;
     object->symtab = load->symtab;
     object->cfi = load->cfi;
+    memory_free(load);
+    array_fit(&object->symtab.symbols);
+    object->known_tables_bytes = object_tables_bytes(object);
+    if (!tables_fit(object)) {
+        object_drop_tables(object);
+        return false;
+    }
+    if (budget_of(object))
+        budget_of(object)->used_bytes += object->known_tables_bytes;
     object->has_tables = true;
-    free(load);
     symtab_sort(&object->symtab);
     return true;
 }

@@ -21,6 +21,12 @@ enum {
     OBJECT_IDENTITY_SIZE = ELF_IDENTITY_SIZE + 16
 };
 
+/* Any user can make files with huge symbol tables, so the files that are not root's share a limit.
+ */
+struct table_budget {
+    size_t used_bytes;
+};
+
 struct object {
     int references;
     uint32_t serial; /* set by whoever creates it, to tell it from all others in caches */
@@ -34,6 +40,9 @@ struct object {
     uint64_t device;
     struct errands *errands;
 
+    bool is_roots;
+    struct table_budget *table_budget; /* may be NULL; it must outlast the tables */
+    size_t known_tables_bytes;         /* as of their last loading */
     bool has_tables;
     struct symtab symtab;
     struct cfi cfi;

@@ -93,13 +93,13 @@ void cgroups_destroy(struct cgroups *cgroups)
 {
     array_each (hierarchy, &cgroups->hierarchies) {
         close(hierarchy->fd);
-        free(hierarchy->controllers);
-        free(hierarchy->mount);
+        memory_free(hierarchy->controllers);
+        memory_free(hierarchy->mount);
     }
     array_deinit(&cgroups->hierarchies);
     table_clear(&cgroups->known);
     pool_clear(&cgroups->paths);
-    free(cgroups);
+    memory_free(cgroups);
 }
 
 size_t cgroups_telling_hierarchies(const struct cgroups *cgroups, uint64_t *hierarchies, size_t max)

@@ -10,6 +10,7 @@
 #include "base/text.h"
 
 #define CLOSE_AFTER_NS (15 * NS_PER_S)
+#define USE_CHECK_INTERVAL_NS NS_PER_S
 #define FORGET_AFTER_NS (600 * NS_PER_S)
 #define FRESH_NS (60 * NS_PER_S)
 #define TABLES_BUDGET_BYTES (8 * MIB)
@@ -28,14 +29,23 @@ struct files {
     struct mapped_file vdso;
     uint32_t serials;
     int64_t fleeting_until_ns;
+    struct table_budget table_budget;
+
+    struct file_sink sink;
+    struct root_mounts roots;
+    ARRAY(uint64_t) open;   /* the keys of the files that have users */
+    ARRAY(uint64_t) unused; /* by the last check, whose samples may not all have come yet */
+    int64_t use_checked_ns;
+    bool holds_removable;
 };
 
-struct files *files_create(int proc_fd, struct errands *errands)
+struct files *files_create(int proc_fd, struct errands *errands, struct file_sink sink)
 {
     static char vdso_path[] = "[vdso]";
     struct files *files = memory_new(struct files);
 
-    *files = (struct files){.proc_fd = proc_fd, .errands = errands};
+    *files = (struct files){
+        .proc_fd = proc_fd, .errands = errands, .sink = sink, .roots = file_root_mounts(proc_fd)};
     files->vdso = (struct mapped_file){
         .path = vdso_path, .object = object_create_vdso(errands), .checked_ns = INT64_MAX};
     if (files->vdso.object)
@@ -56,8 +66,9 @@ static void drop_object(struct mapped_file *file)
 static void destroy_file(struct mapped_file *file)
 {
     drop_object(file);
-    free(file->path);
-    free(file);
+    memory_free(file->users);
+    memory_free(file->path);
+    memory_free(file);
 }
 
 void files_destroy(struct files *files)
@@ -66,7 +77,9 @@ void files_destroy(struct files *files)
         destroy_file(entry->value);
     map_deinit(&files->by_key);
     drop_object(&files->vdso);
-    free(files);
+    array_deinit(&files->open);
+    array_deinit(&files->unused);
+    memory_free(files);
 }
 
 static void set_path(struct mapped_file *file, const char *path)
@@ -74,7 +87,7 @@ static void set_path(struct mapped_file *file, const char *path)
     size_t length = strlen(path) - (text_ends_with(path, " (deleted)") ? strlen(" (deleted)") : 0);
 
     if (!file->path || strncmp(file->path, path, length) != 0 || file->path[length]) {
-        free(file->path);
+        memory_free(file->path);
         file->path = memory_format("%.*s", (int)length, path);
     }
 }
@@ -154,8 +167,8 @@ static void discard_opening(void *argument)
 
     async_close(opening->fd);
     object_release(opening->object);
-    free((char *)opening->region.path);
-    free(opening);
+    memory_free((char *)opening->region.path);
+    memory_free(opening);
 }
 
 static int64_t unchanged_since_ns(struct file_times times, struct files_time time)
@@ -174,6 +187,7 @@ static void adopt(struct files *files, struct mapped_file *file, struct opening 
     drop_object(file);
     file->object = TAKE(opening->object);
     file->object->serial = ++files->serials;
+    file->object->table_budget = &files->table_budget;
 }
 
 static bool reopen(struct files *files, struct mapped_file *file, const struct witnesses *witnesses,
@@ -196,16 +210,32 @@ static bool reopen(struct files *files, struct mapped_file *file, const struct w
     return file->object && file->object->fd >= 0;
 }
 
+static void note_user(struct files *files, struct mapped_file *file, struct file_user user,
+                      bool has_opened)
+{
+    if (!file->users) {
+        file->users = memory_alloc(2, sizeof *file->users);
+        array_push(&files->open, file->key);
+    }
+    if (has_opened)
+        file->users[0] = user;
+    file->users[1] = user;
+}
+
 bool files_check(struct files *files, struct mapped_file *file, const struct witnesses *witnesses,
                  const struct region *region, struct files_time time)
 {
     bool unchanged = file->object && object_is_unchanged(file->object);
+    bool was_open = file->object && file->object->fd >= 0;
 
     file->used_ns = time.now_ns;
     if (!unchanged && !reopen(files, file, witnesses, region, time)) {
         files->fleeting_until_ns = time.now_ns + FRESH_NS;
         return false;
     }
+    note_user(files, file, (struct file_user){*witnesses, region->start, region->end}, !was_open);
+    files->holds_removable |=
+        !was_open && !file_is_permanent(file_place_of(file->object->fd), files->roots);
     file->checked_ns = time.now_ns;
     files->fleeting_until_ns = MAX(files->fleeting_until_ns, file->since_ns + FRESH_NS);
     return true;
@@ -216,7 +246,91 @@ int64_t files_fleeting_until_ns(const struct files *files)
     return files->fleeting_until_ns;
 }
 
+static void close_file(struct mapped_file *file)
+{
+    object_close(file->object);
+    file->checked_ns = 0;
+}
+
+static bool is_held_elsewhere(const struct files *files, const struct mapped_file *file)
+{
+    return files->sink.holds && files->sink.holds(files->sink.context, file->object);
+}
+
+static void release(struct files *files, struct mapped_file *file)
+{
+    close_file(file);
+    if (files->sink.release)
+        files->sink.release(files->sink.context, file->object);
+}
+
+static void find_unused(struct files *files)
+{
+    AUTO_ARRAY held_files removable = {0};
+    size_t kept = 0;
+
+    array_each (key, &files->open) {
+        struct mapped_file *file = map_get(&files->by_key, *key);
+
+        if (!file || !file->users)
+            continue;
+        if (!file->object || file->object->fd < 0) {
+            memory_free(TAKE(file->users));
+            continue;
+        }
+
+        struct file_place place = file_place_of(file->object->fd);
+        files->open.at[kept++] = *key;
+        if (!file_is_permanent(place, files->roots))
+            array_push(&removable,
+                       (struct held_file){*key, place, {file->users[0], file->users[1]}});
+    }
+    files->open.count = kept;
+    files->holds_removable = removable.count > 0;
+    file_users_check(files->proc_fd, files->errands, &removable);
+    array_each (held, &removable) {
+        if (!held->is_in_use)
+            array_push(&files->unused, held->key);
+    }
+}
+
+int64_t files_release_unused(struct files *files, int64_t now_ns, int64_t lag_ns)
+{
+    if (files->unused.count && now_ns < files->use_checked_ns + lag_ns)
+        return files->use_checked_ns + lag_ns;
+    array_each (key, &files->unused) {
+        struct mapped_file *file = map_get(&files->by_key, *key);
+
+        if (file && file->object)
+            release(files, file);
+    }
+    files->unused.count = 0;
+
+    /* A check that is nearly due saves a wake-up. */
+    if (now_ns >= files->use_checked_ns + USE_CHECK_INTERVAL_NS / 2) {
+        find_unused(files);
+        files->use_checked_ns = now_ns;
+    }
+    if (files->unused.count)
+        return now_ns + lag_ns;
+    return files->holds_removable ? files->use_checked_ns + USE_CHECK_INTERVAL_NS : INT64_MAX;
+}
+
 typedef ARRAY(struct mapped_file *) file_list;
+
+void files_forget_unused(struct files *files)
+{
+    AUTO_ARRAY file_list unused = {0};
+
+    map_each (entry, &files->by_key) {
+        struct mapped_file *file = entry->value;
+
+        if (!file->object && !file->references)
+            array_push(&unused, file);
+    }
+    array_each (file, &unused)
+        destroy_file(map_remove(&files->by_key, (*file)->key));
+}
 
 static int most_recently_used_first(const void *left, const void *right)
 {
@@ -228,12 +342,14 @@ static int most_recently_used_first(const void *left, const void *right)
 void files_sweep(struct files *files, int64_t now_ns)
 {
     AUTO_ARRAY file_list candidates = {0};
+    size_t max_open = MIN(MAX_OPEN, file_descriptor_limit() / 4);
     size_t open = 0, unmapped = 0, tables_bytes = 0;
 
+    files_forget_unused(files);
     map_each (entry, &files->by_key) {
         struct mapped_file *file = entry->value;
 
-        if (file->object || !file->references)
+        if (file->object)
             array_push(&candidates, file);
     }
     array_sort(&candidates, most_recently_used_first);
@@ -242,15 +358,17 @@ void files_sweep(struct files *files, int64_t now_ns)
         struct mapped_file *file = *candidate;
         struct object *object = file->object;
         int64_t idle_ns = now_ns - file->used_ns;
+        bool is_forgotten =
+            !file->references && (idle_ns > FORGET_AFTER_NS || ++unmapped > MAX_UNMAPPED);
 
-        if (!file->references &&
-            (!object || idle_ns > FORGET_AFTER_NS || ++unmapped > MAX_UNMAPPED)) {
+        /* Only a file that is open is watched for the other holder's sake. */
+        if (object->fd >= 0 && (is_forgotten || ++open > max_open))
+            release(files, file);
+        else if (object->fd >= 0 && idle_ns > CLOSE_AFTER_NS && !is_held_elsewhere(files, file))
+            close_file(file);
+        if (is_forgotten) {
             destroy_file(map_remove(&files->by_key, file->key));
             continue;
-        }
-        if (object->fd >= 0 && (idle_ns > CLOSE_AFTER_NS || ++open > MAX_OPEN)) {
-            object_close(object);
-            file->checked_ns = 0;
         }
         if (tables_bytes + object_tables_bytes(object) > TABLES_BUDGET_BYTES &&
             idle_ns > TABLES_GRACE_NS)

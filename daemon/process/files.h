@@ -9,6 +9,7 @@
 
 #include "base/errand.h"
 #include "object/object.h"
+#include "process/file_users.h"
 #include "process/opener.h"
 #include "process/procfs.h"
 
@@ -22,11 +23,26 @@ struct mapped_file {
     int64_t since_ns;      /* it is known to have held `object` from then */
     int64_t checked_ns;    /* until then */
     int64_t used_ns;
+    struct file_user *users; /* while it is open: the one that it was opened for, and the latest */
+};
+
+static inline size_t mapped_file_size_bytes(const struct mapped_file *file)
+{
+    return sizeof *file + strlen(file->path);
+}
+
+/* Somebody else who holds descriptors of the files. Its functions may be NULL. */
+struct file_sink {
+    bool (*holds)(void *context, const struct object *object);
+
+    /* No process uses the file any more, so it must let go at once. */
+    void (*release)(void *context, const struct object *object);
+    void *context;
 };
 
 struct files;
 
-struct files *files_create(int proc_fd, struct errands *errands);
+struct files *files_create(int proc_fd, struct errands *errands, struct file_sink sink);
 void files_destroy(struct files *files);
 
 /* Returns a reference, or NULL if the region is anonymous memory. */
@@ -47,5 +63,13 @@ bool files_check(struct files *files, struct mapped_file *file, const struct wit
  * of more such files. This is when the last sign lapses. */
 int64_t files_fleeting_until_ns(const struct files *files);
 
-/* Closes idle files, so that their mounts can go, and keeps memory within its budget. */
+/* Closes idle files, and keeps memory within its budget. */
 void files_sweep(struct files *files, int64_t now_ns);
+
+/* Forgets the files that nobody maps, and that were never opened. */
+void files_forget_unused(struct files *files);
+
+/* Closes the files that no process uses any more, so that their mounts can go and their space is
+ * freed. To be called after each batch of events, which may lack the last `lag_ns`. Returns when to
+ * call it again. */
+int64_t files_release_unused(struct files *files, int64_t now_ns, int64_t lag_ns);

@@ -20,7 +20,7 @@ void lineage_release(struct lineage *lineage)
     while (lineage && --lineage->references == 0) {
         struct lineage *parent = lineage->parent;
 
-        free(lineage);
+        memory_free(lineage);
         lineage = parent;
     }
 }

@@ -1,5 +1,7 @@
 #include "process/processes.h"
 
+#include <sys/param.h>
+
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/map.h"
@@ -13,15 +15,23 @@
 #define RETRY_INTERVAL_NS (NS_PER_S / 2)
 #define RESCAN_INTERVAL_NS (2 * NS_PER_S)
 
+#define MAPPINGS_BUDGET_BYTES (32 * MIB)
+#define COUNTING_STEP_BYTES (MAPPINGS_BUDGET_BYTES / 8)
+
+/* Reading so many mappings again takes milliseconds, so all such processes take turns. */
+#define LARGE_SCAN_INTERVAL_NS NS_PER_S
+
 enum {
-    MAX_MAPPINGS = 1 << 16
+    MAX_MAPPINGS = 1 << 16,
+    MANY_MAPPINGS = 4096
 };
 
 struct process {
     struct lineage *lineage;
     struct space space;
     uint64_t epoch; /* the mappings can be believed while this is the table's */
-    int64_t scanned_ns, exec_ns;
+    int64_t scanned_ns, exec_ns, sampled_ns;
+    bool was_large;      /* when its mappings were dropped for the budget */
     bool awaits_program; /* the next file that it maps is the one it has just executed */
     bool is_alone;       /* it has one thread, unless events were lost */
     bool exited;         /* at least its first thread has */
@@ -41,18 +51,21 @@ struct processes {
     uint64_t epoch;
     int64_t doubt_until_ns;
 
+    size_t added_bytes; /* of mappings, since they were last counted */
+    int64_t large_scan_ns;
+
     id_numbers leaving; /* to be looked for at the next sweep */
     int64_t swept_ns;
     uint64_t swept_epoch;
 };
 
-struct processes *processes_create(int proc_fd)
+struct processes *processes_create(int proc_fd, struct file_sink sink)
 {
     struct processes *processes = memory_new(struct processes);
 
     processes->proc_fd = proc_fd;
     processes->errands = errands_create(FILE_DEADLINE_NS);
-    processes->files = files_create(proc_fd, processes->errands);
+    processes->files = files_create(proc_fd, processes->errands, sink);
     processes->epoch = processes->swept_epoch = 1;
     return processes;
 }
@@ -62,7 +75,7 @@ static void destroy_process(struct process *process)
     if (process) {
         lineage_release(process->lineage);
         space_deinit(&process->space);
-        free(process);
+        memory_free(process);
     }
 }
 
@@ -74,7 +87,7 @@ void processes_destroy(struct processes *processes)
     array_deinit(&processes->leaving);
     files_destroy(processes->files);
     errands_destroy(processes->errands);
-    free(processes);
+    memory_free(processes);
 }
 
 static struct process *add_process(struct processes *processes, uint32_t pid, uint32_t parent_pid,
@@ -153,9 +166,57 @@ void processes_advance(struct processes *processes, struct files_time time)
     processes->time = time;
 }
 
+struct candidate {
+    struct process *process;
+    size_t size_bytes;
+    double waste;
+};
+
+static int most_wasteful_first(const void *left, const void *right)
+{
+    return COMPARE(((const struct candidate *)right)->waste,
+                   ((const struct candidate *)left)->waste);
+}
+
+/* Past the budget, the largest and least sampled processes lose their mappings, and are read from
+ * /proc again if they are sampled. */
+static void keep_within_budget(struct processes *processes)
+{
+    AUTO_ARRAY ARRAY(struct candidate) candidates = {0};
+    size_t total_bytes = 0;
+
+    if (processes->added_bytes < COUNTING_STEP_BYTES)
+        return;
+    processes->added_bytes = 0;
+    map_each (entry, &processes->by_pid) {
+        struct process *process = entry->value;
+        size_t size_bytes = space_size_bytes(&process->space);
+        int64_t idle_ns = MIN(processes->time.now_ns - process->sampled_ns, 60 * NS_PER_S);
+
+        total_bytes += size_bytes;
+        array_push(&candidates,
+                   (struct candidate){process, size_bytes,
+                                      (double)size_bytes * (double)(idle_ns + NS_PER_S)});
+    }
+    if (total_bytes > MAPPINGS_BUDGET_BYTES - COUNTING_STEP_BYTES)
+        array_sort(&candidates, most_wasteful_first);
+    array_each (candidate, &candidates) {
+        struct process *process = candidate->process;
+
+        if (total_bytes <= MAPPINGS_BUDGET_BYTES - COUNTING_STEP_BYTES)
+            break;
+        total_bytes -= candidate->size_bytes;
+        process->was_large |= space_count(&process->space) > MANY_MAPPINGS;
+        process->epoch = 0;
+        space_deinit(&process->space);
+    }
+    files_forget_unused(processes->files);
+}
+
 static struct mapping mapping_of(struct processes *processes, const struct region *region,
                                  int64_t since_ns)
 {
+    processes->added_bytes += sizeof(struct mapping) + strlen(region->path);
     return (struct mapping){region->start, region->end, region->offset, since_ns,
                             files_get(processes->files, region)};
 }
@@ -177,7 +238,7 @@ static void run_maps_read(void *argument)
 static void discard_maps_read(void *argument)
 {
     buffer_deinit(&((struct maps_read *)argument)->text);
-    free(argument);
+    memory_free(argument);
 }
 
 /* What /proc shows is true now, not when the waiting samples were taken. Only a mapping that we
@@ -205,6 +266,7 @@ static void replace_space(struct processes *processes, struct process *process, 
     space_deinit(&process->space);
     process->space = space;
     process->epoch = processes->epoch;
+    keep_within_budget(processes);
 }
 
 static void rescan(struct processes *processes, struct process *process, uint32_t tid)
@@ -260,12 +322,14 @@ void processes_join(struct processes *processes, uint32_t pid)
 void processes_fork(struct processes *processes, uint32_t pid, uint32_t parent_pid, int64_t time_ns)
 {
     struct process *child = add_process(processes, pid, parent_pid, (uint64_t)time_ns);
-    const struct process *parent = map_get(&processes->by_pid, parent_pid);
+    struct process *parent = map_get(&processes->by_pid, parent_pid);
 
     child->is_alone = true;
     if (parent && parent != child) {
-        space_copy(&child->space, &parent->space);
+        processes->added_bytes += space_fork(&child->space, &parent->space);
         child->epoch = parent->epoch;
+        child->was_large = parent->was_large;
+        keep_within_budget(processes);
     }
 }
 
@@ -296,7 +360,7 @@ void processes_map(struct processes *processes, uint32_t pid, const struct regio
     struct process *process = ensure_process(processes, pid);
 
     /* Most of so many must be gone by now. */
-    if (process->space.mappings.count >= MAX_MAPPINGS) {
+    if (space_count(&process->space) >= MAX_MAPPINGS) {
         process->epoch = 0;
         return;
     }
@@ -305,6 +369,7 @@ void processes_map(struct processes *processes, uint32_t pid, const struct regio
     mapping.is_program = mapping.file && process->awaits_program;
     process->awaits_program &= !mapping.file;
     space_insert(&process->space, mapping);
+    keep_within_budget(processes);
 }
 
 void processes_remap(struct processes *processes, uint32_t pid, const char *maps, int64_t time_ns)
@@ -359,9 +424,14 @@ void processes_verify(struct processes *processes, struct process *process,
     /* mremap moves code without a word from the kernel. */
     bool doubted = process->epoch != processes->epoch;
     int64_t interval_ns = doubted ? RETRY_INTERVAL_NS : RESCAN_INTERVAL_NS;
-    if ((doubted || !space_find(&process->space, pc)) &&
-        (!process->scanned_ns || processes->time.now_ns >= process->scanned_ns + interval_ns))
-        rescan(processes, process, sighting->tid);
+    int64_t now_ns = process->sampled_ns = processes->time.now_ns;
+    if ((!doubted && space_find(&process->space, pc)) ||
+        (process->scanned_ns && now_ns < process->scanned_ns + interval_ns) ||
+        (process->was_large && now_ns < processes->large_scan_ns + LARGE_SCAN_INTERVAL_NS))
+        return;
+    if (process->was_large)
+        processes->large_scan_ns = now_ns;
+    rescan(processes, process, sighting->tid);
 }
 
 /* Just after a file's stamp, the old contents may still have been there: a library can be loaded,
@@ -426,7 +496,7 @@ struct files_time processes_time(const struct processes *processes)
     return processes->time;
 }
 
-const struct files *processes_files(const struct processes *processes)
+struct files *processes_files(const struct processes *processes)
 {
     return processes->files;
 }

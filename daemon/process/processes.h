@@ -15,7 +15,7 @@
 struct processes;
 struct process;
 
-struct processes *processes_create(int proc_fd);
+struct processes *processes_create(int proc_fd, struct file_sink sink);
 void processes_destroy(struct processes *processes);
 
 /* Sets the time before a batch of events, and forgets processes that are long gone. */
@@ -67,7 +67,7 @@ enum cut processes_locate(struct processes *processes, struct process *process,
                           const struct sighting *sighting, uint64_t pc, struct location *location);
 
 struct files_time processes_time(const struct processes *processes);
-const struct files *processes_files(const struct processes *processes);
+struct files *processes_files(const struct processes *processes);
 struct errands *processes_errands(const struct processes *processes);
 
 const struct space *process_space(const struct process *process);

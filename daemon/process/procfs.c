@@ -41,6 +41,25 @@ struct error *procfs_open(const char *path, int *fd)
     return NULL;
 }
 
+/* The kernel lists the option only where it hides something. */
+static bool has_public_proc(int proc_fd, const char *mounts_path)
+{
+    AUTO_BUFFER struct buffer mounts = {0};
+    bool is_public = file_read_at(proc_fd, mounts_path, 64 * MIB, &mounts);
+
+    for (char *rest = buffer_string(&mounts), *line; (line = strsep(&rest, "\n"));) {
+        if (strstr(line, " /proc proc "))
+            is_public = !strstr(line, "hidepid=");
+    }
+    return is_public;
+}
+
+/* A service or a container may have a /proc of its own, so that of the first process counts too. */
+bool procfs_is_public(int proc_fd)
+{
+    return has_public_proc(proc_fd, "self/mounts") && has_public_proc(proc_fd, "1/mounts");
+}
+
 bool procfs_exists(int proc_fd, uint32_t pid)
 {
     char path[16];
@@ -80,7 +99,7 @@ bool procfs_read_process(int proc_fd, struct errands *errands, uint32_t pid,
 
     read->proc_fd = proc_fd;
     snprintf(read->path, sizeof read->path, "%u/stat", pid);
-    if (!errands_run(errands, procfs_resource(pid), run_stat_read, free, read))
+    if (!errands_run(errands, procfs_resource(pid), run_stat_read, memory_free, read))
         return false;
 
     AUTO_FREE struct stat_read *done = read;

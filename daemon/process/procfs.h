@@ -28,6 +28,9 @@ struct procfs_process {
 
 typedef ARRAY(struct procfs_process) procfs_processes;
 
+/* Whether every user may see every process, as they may unless /proc has `hidepid`. */
+bool procfs_is_public(int proc_fd);
+
 bool procfs_exists(int proc_fd, uint32_t pid);
 
 /* The process that a thread belongs to, or 0 if there is no such thread. */

@@ -1,5 +1,15 @@
 #include "process/space.h"
 
+enum {
+    MAX_COPIED_AT_FORK = 8
+};
+
+struct shared_mappings {
+    size_t references;
+    mapping_list list;
+    size_t size_bytes; /* as of its last change */
+};
+
 static struct mapping share(struct mapping mapping)
 {
     files_share(mapping.file);
@@ -13,30 +23,44 @@ static void release(const struct mapping *mapping)
     object_release(mapping->object);
 }
 
-void space_deinit(struct space *space)
+static void release_all(mapping_list *list)
 {
-    array_each (mapping, &space->mappings)
+    array_each (mapping, list)
         release(mapping);
-    array_deinit(&space->mappings);
+    array_deinit(list);
 }
 
-void space_copy(struct space *copy, const struct space *original)
+static mapping_list copy_all(const mapping_list *original)
 {
-    *copy = (struct space){0};
-    array_reserve(&copy->mappings, original->mappings.count);
-    array_each (mapping, &original->mappings)
-        array_push(&copy->mappings, share(*mapping));
+    mapping_list copy = {0};
+
+    if (original->count)
+        array_reserve(&copy, original->count);
+    array_each (mapping, original)
+        array_push(&copy, share(*mapping));
+    return copy;
+}
+
+void space_deinit(struct space *space)
+{
+    struct shared_mappings *inherited = TAKE(space->inherited);
+
+    release_all(&space->own);
+    if (inherited && --inherited->references == 0) {
+        release_all(&inherited->list);
+        memory_free(inherited);
+    }
 }
 
 /* The index of the first mapping that starts at or below an address. */
-static size_t first_from(const struct space *space, uint64_t address)
+static size_t first_from(const mapping_list *list, uint64_t address)
 {
-    size_t low = 0, high = space->mappings.count;
+    size_t low = 0, high = list->count;
 
     while (low < high) {
         size_t middle = low + (high - low) / 2;
 
-        if (space->mappings.at[middle].start > address)
+        if (list->at[middle].start > address)
             low = middle + 1;
         else
             high = middle;
@@ -44,15 +68,15 @@ static size_t first_from(const struct space *space, uint64_t address)
     return low;
 }
 
-void space_insert(struct space *space, struct mapping mapping)
+static void insert(mapping_list *list, struct mapping mapping)
 {
-    size_t count = space->mappings.count;
-    size_t first = first_from(space, mapping.end - 1), end = first;
+    size_t count = list->count;
+    size_t first = first_from(list, mapping.end - 1), end = first;
     struct mapping pieces[3];
     size_t piece_count = 0;
 
-    array_reserve(&space->mappings, count + 2);
-    struct mapping *at = space->mappings.at;
+    array_reserve(list, count + 2);
+    struct mapping *at = list->at;
     while (end < count && at[end].end > mapping.start)
         end++;
 
@@ -74,14 +98,94 @@ void space_insert(struct space *space, struct mapping mapping)
         release(&at[i]);
     memmove(at + first + piece_count, at + end, (count - end) * sizeof *at);
     memcpy(at + first, pieces, piece_count * sizeof *at);
-    space->mappings.count = count - (end - first) + piece_count;
+    list->count = count - (end - first) + piece_count;
+}
+
+static struct mapping *find(const mapping_list *list, uint64_t address)
+{
+    size_t index = first_from(list, address);
+
+    if (index < list->count && address < list->at[index].end)
+        return &list->at[index];
+    return NULL;
+}
+
+void space_insert(struct space *space, struct mapping mapping)
+{
+    insert(&space->own, mapping);
 }
 
 struct mapping *space_find(const struct space *space, uint64_t address)
 {
-    size_t index = first_from(space, address);
+    return find(&space->own, address)
+               ?: (space->inherited ? find(&space->inherited->list, address) : NULL);
+}
 
-    if (index < space->mappings.count && address < space->mappings.at[index].end)
-        return &space->mappings.at[index];
+static size_t list_size_bytes(const mapping_list *list)
+{
+    size_t size_bytes = array_size_bytes(list);
+
+    array_each (mapping, list) {
+        if (mapping->file)
+            size_bytes += mapped_file_size_bytes(mapping->file) / (size_t)mapping->file->references;
+    }
+    return size_bytes;
+}
+
+/* Returns how many bytes it has had to copy. */
+static size_t share_own(struct space *space)
+{
+    struct shared_mappings *old = space->inherited, *shared = old;
+    size_t copied_bytes = 0;
+
+    if (!old || old->references > 1) {
+        shared = space->inherited = memory_new(struct shared_mappings);
+        shared->references = 1;
+    }
+    if (old && old != shared) {
+        old->references--;
+        shared->list = copy_all(&old->list);
+        copied_bytes = array_size_bytes(&shared->list);
+    }
+    array_each (mapping, &space->own)
+        insert(&shared->list, *mapping);
+    array_deinit(&space->own);
+    shared->size_bytes = list_size_bytes(&shared->list);
+    return copied_bytes;
+}
+
+size_t space_fork(struct space *child, struct space *parent)
+{
+    size_t copied_bytes = parent->own.count > MAX_COPIED_AT_FORK ? share_own(parent) : 0;
+
+    *child = (struct space){parent->inherited, copy_all(&parent->own)};
+    if (child->inherited)
+        child->inherited->references++;
+    return copied_bytes + array_size_bytes(&child->own);
+}
+
+size_t space_count(const struct space *space)
+{
+    return space->own.count + (space->inherited ? space->inherited->list.count : 0);
+}
+
+const struct mapping *space_next(const struct space *space, size_t *index)
+{
+    if (*index < space->own.count)
+        return &space->own.at[(*index)++];
+    while (*index < space_count(space)) {
+        const struct mapping *mapping = &space->inherited->list.at[(*index)++ - space->own.count];
+
+        if (!find(&space->own, mapping->start))
+            return mapping;
+    }
     return NULL;
+}
+
+size_t space_size_bytes(const struct space *space)
+{
+    const struct shared_mappings *inherited = space->inherited;
+
+    return list_size_bytes(&space->own) +
+           (inherited ? inherited->size_bytes / inherited->references : 0);
 }

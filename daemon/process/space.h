@@ -16,15 +16,30 @@ struct mapping {
     bool is_program;
 };
 
+/* Highest first, the order in which the kernel hands them out. */
+typedef ARRAY(struct mapping) mapping_list;
+
+struct shared_mappings;
+
 struct space {
-    ARRAY(struct mapping)
-    mappings; /* highest first, the order in which the kernel hands them out */
+    struct shared_mappings *inherited; /* as of a fork; may be NULL */
+    mapping_list own;                  /* these cover those */
 };
 
 void space_deinit(struct space *space);
-void space_copy(struct space *copy, const struct space *original);
+
+/* The two share all but a few mappings. Returns how many bytes it has had to copy. */
+size_t space_fork(struct space *child, struct space *parent);
 
 /* Takes the mapping's references. */
 void space_insert(struct space *space, struct mapping mapping);
 
 struct mapping *space_find(const struct space *space, uint64_t address);
+
+size_t space_count(const struct space *space);
+
+/* Steps through the mappings whose start is not covered. `*index` begins at 0. */
+const struct mapping *space_next(const struct space *space, size_t *index);
+
+/* With their files. What is shared is divided among those who have it. */
+size_t space_size_bytes(const struct space *space);

@@ -36,10 +36,10 @@ struct throttling *throttling_create(int proc_fd, const struct cgroups *cgroups)
 void throttling_destroy(struct throttling *throttling)
 {
     array_each (watched, &throttling->watched)
-        free(watched->stat_path);
+        memory_free(watched->stat_path);
     array_deinit(&throttling->watched);
     table_clear(&throttling->suspects);
-    free(throttling);
+    memory_free(throttling);
 }
 
 /* Returns false if the cgroup has gone, or has never had a quota. */
@@ -101,7 +101,7 @@ uint64_t throttling_take_ns(struct throttling *throttling)
         uint64_t before_ns = watched->throttled_ns;
 
         if (!read_stat(watched->stat_path, &watched->throttled_ns)) {
-            free(watched->stat_path);
+            memory_free(watched->stat_path);
             continue;
         }
         total_ns += watched->throttled_ns > before_ns ? watched->throttled_ns - before_ns : 0;

@@ -93,7 +93,7 @@ static void split_usage(const struct split *split, struct bucket *bucket, struct
     }
 }
 
-static uint32_t count_processes(const struct profile *profile, const struct dictionary *dictionary)
+uint32_t crowd_count_processes(const struct profile *profile, const struct dictionary *dictionary)
 {
     AUTO_TABLE struct table processes = TABLE_OF(struct task_key);
 
@@ -148,8 +148,8 @@ bool crowd_split(struct bucket *bucket, struct dictionary *dictionary, int64_t s
     for (enum profile_kind kind = 0; kind < PROFILE_KIND_COUNT; kind++)
         split_profile(&split, &bucket->profiles[kind], &crowd->profiles[kind]);
     split_usage(&split, bucket, crowd);
-    roster->cpu_processes = count_processes(&crowd->profiles[PROFILE_CPU], dictionary);
-    roster->wall_processes = count_processes(&crowd->profiles[PROFILE_WALL], dictionary);
+    roster->cpu_processes = crowd_count_processes(&crowd->profiles[PROFILE_CPU], dictionary);
+    roster->wall_processes = crowd_count_processes(&crowd->profiles[PROFILE_WALL], dictionary);
     pack_pids(dictionary, role_of, tasks, &roster->pids);
     return true;
 }

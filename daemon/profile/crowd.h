@@ -22,6 +22,8 @@ struct roster {
 bool crowd_split(struct bucket *bucket, struct dictionary *dictionary, int64_t since_ns,
                  struct bucket *crowd, struct roster *roster);
 
+uint32_t crowd_count_processes(const struct profile *profile, const struct dictionary *dictionary);
+
 /* Turns a process's labels into its pool's. */
 void crowd_pool_labels(struct labels *labels, uint32_t pool_task);
 

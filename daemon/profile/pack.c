@@ -54,7 +54,7 @@ void packed_bucket_release(struct packed_bucket *packed)
     buffer_deinit(&packed->usage);
     array_deinit(&packed->totals);
     array_deinit(&packed->objects);
-    free(packed);
+    memory_free(packed);
 }
 
 void packed_buckets_deinit(packed_buckets *list)
@@ -87,6 +87,15 @@ size_t packed_bucket_stored_bytes(const struct packed_bucket *packed)
     for (size_t kind = 0; kind < PROFILE_KIND_COUNT; kind++)
         size_bytes += packed->profiles[kind].rows.count;
     return size_bytes;
+}
+
+size_t packed_bucket_unpacked_bytes(const struct packed_bucket *packed)
+{
+    enum {
+        BYTES_PER_PLAIN_BYTE = 8 /* a stack is two bytes there, and a word or two here */
+    };
+
+    return BYTES_PER_PLAIN_BYTE * compress_plain_bytes(&packed->words);
 }
 
 bool packed_bucket_lacks(const struct packed_bucket *packed, enum profile_kind kind)

@@ -78,6 +78,9 @@ size_t packed_bucket_stored_bytes(const struct packed_bucket *packed);
 /* Whether nobody was sampling that kind, which is not the same as there being nothing to sample. */
 bool packed_bucket_lacks(const struct packed_bucket *packed, enum profile_kind kind);
 
+/* About what its words take in a dictionary. */
+size_t packed_bucket_unpacked_bytes(const struct packed_bucket *packed);
+
 /* Packs the bucket and the words past `mark`. The caller fills in the three ids. */
 struct packed_bucket *pack_bucket(const struct bucket *bucket, const struct dictionary *dictionary,
                                   struct pack_mark mark);

@@ -1,5 +1,7 @@
 #include "profile/unpacker.h"
 
+#include "base/memory_budget.h"
+
 enum choice {
     UNDECIDED,
     TAKEN,
@@ -66,7 +68,7 @@ static bool add_profile(struct unpacker *unpacker, const struct packed_bucket *p
 
     if (!unpacker_open_rows(unpacker, packed, kind, &rows))
         return false;
-    for (const struct row *row = &rows.row; rows_next(&rows);) {
+    for (const struct row *row = &rows.row; rows_next(&rows) && memory_budget_allows(0);) {
         if (unpacker_takes(unpacker, row->key.labels)) {
             uint32_t labels = merge_labels(&unpacker->merge, row->key.labels);
 

@@ -8,6 +8,7 @@
 void coverage_deinit(struct coverage *coverage)
 {
     array_deinit(&coverage->stretches);
+    array_deinit(&coverage->damaged);
     array_deinit(&coverage->gaps);
 }
 
@@ -23,6 +24,37 @@ void coverage_add(struct coverage *coverage, struct span span, int64_t run)
         array_push(&coverage->stretches, (struct stretch){span, run});
 }
 
+void coverage_add_damaged(struct coverage *coverage, struct span span)
+{
+    array_push(&coverage->damaged, (struct stretch){span});
+}
+
+static void push_gap(struct coverage *coverage, struct span span, enum gap_cause cause)
+{
+    struct gap *last = coverage->gaps.count ? &coverage->gaps.at[coverage->gaps.count - 1] : NULL;
+
+    if (last && last->cause == cause && last->span.until_ms == span.since_ms)
+        last->span.until_ms = span.until_ms;
+    else if (span.since_ms < span.until_ms)
+        array_push(&coverage->gaps, (struct gap){span, cause});
+}
+
+/* `cause` is for the parts that are not damaged. */
+static void add_gap(struct coverage *coverage, struct span span, enum gap_cause cause)
+{
+    array_each (damaged, &coverage->damaged) {
+        struct span both = {MAX(span.since_ms, damaged->span.since_ms),
+                            MIN(span.until_ms, damaged->span.until_ms)};
+
+        if (both.since_ms >= both.until_ms)
+            continue;
+        push_gap(coverage, (struct span){span.since_ms, both.since_ms}, cause);
+        push_gap(coverage, both, GAP_DAMAGED);
+        span.since_ms = both.until_ms;
+    }
+    push_gap(coverage, span, cause);
+}
+
 static int compare_stretches(const void *left, const void *right)
 {
     return COMPARE(((const struct stretch *)left)->span.since_ms,
@@ -36,13 +68,14 @@ void coverage_finish(struct coverage *coverage, struct span asked, int64_t now_m
 
     coverage->window = asked;
     array_sort(&coverage->stretches, compare_stretches);
+    array_sort(&coverage->damaged, compare_stretches);
     array_each (stretch, &coverage->stretches) {
         if (stretch->span.since_ms > reached_ms) {
             enum gap_cause cause = !before                       ? GAP_NO_RECORD
                                    : before->run == stretch->run ? GAP_INTERRUPTED
                                                                  : GAP_NOT_RUNNING;
 
-            array_push(&coverage->gaps, (struct gap){{reached_ms, stretch->span.since_ms}, cause});
+            add_gap(coverage, (struct span){reached_ms, stretch->span.since_ms}, cause);
         }
         reached_ms = MAX(reached_ms, stretch->span.until_ms);
         coverage->window.since_ms = MIN(coverage->window.since_ms, stretch->span.since_ms);
@@ -52,14 +85,24 @@ void coverage_finish(struct coverage *coverage, struct span asked, int64_t now_m
 
     int64_t end_ms = MIN(asked.until_ms, now_ms);
     if (end_ms - reached_ms > (before ? SLACK_MS : 0))
-        array_push(&coverage->gaps, (struct gap){{reached_ms, end_ms}, GAP_NO_RECORD});
+        add_gap(coverage, (struct span){reached_ms, end_ms}, GAP_NO_RECORD);
+}
+
+bool coverage_has_gap(const struct coverage *coverage, enum gap_cause cause)
+{
+    array_each (gap, &coverage->gaps) {
+        if (gap->cause == cause)
+            return true;
+    }
+    return false;
 }
 
 const char *gap_cause_name(enum gap_cause cause)
 {
     static const char *const names[] = {[GAP_NO_RECORD] = "no_record",
                                         [GAP_NOT_RUNNING] = "not_running",
-                                        [GAP_INTERRUPTED] = "interrupted"};
+                                        [GAP_INTERRUPTED] = "interrupted",
+                                        [GAP_DAMAGED] = "damaged"};
 
     return names[cause];
 }

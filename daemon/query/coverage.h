@@ -15,6 +15,7 @@ enum gap_cause {
     GAP_NO_RECORD,   /* at an end of the window, where nothing tells why */
     GAP_NOT_RUNNING, /* between two runs of the daemon */
     GAP_INTERRUPTED, /* within one: a suspend, a clock step, or buckets that could not be kept */
+    GAP_DAMAGED,     /* it was stored, and cannot be read */
 };
 
 struct gap {
@@ -23,7 +24,7 @@ struct gap {
 };
 
 struct coverage {
-    ARRAY(struct stretch) stretches;
+    ARRAY(struct stretch) stretches, damaged;
     int64_t recorded_ms; /* can exceed the window, if the clock was set back */
 
     /* Once it is finished: */
@@ -34,7 +35,12 @@ struct coverage {
 void coverage_deinit(struct coverage *coverage);
 void coverage_add(struct coverage *coverage, struct span span, int64_t run);
 
+/* Gives a cause to any gap that there may be in that time. */
+void coverage_add_damaged(struct coverage *coverage, struct span span);
+
 /* Widens the window to the edges of its buckets, and finds the gaps. The future is no gap. */
 void coverage_finish(struct coverage *coverage, struct span asked, int64_t now_ms);
+
+bool coverage_has_gap(const struct coverage *coverage, enum gap_cause cause);
 
 const char *gap_cause_name(enum gap_cause cause);

@@ -1,12 +1,9 @@
 #include "query/extract.h"
 
+#include "base/memory_budget.h"
 #include "profile/unpacker.h"
 #include "store/reader.h"
 #include "store/snapshot.h"
-
-enum {
-    MAX_MIB = 128
-};
 
 struct extraction {
     struct snapshot *snapshot;
@@ -43,16 +40,12 @@ static void end_dictionary(struct extraction *extraction)
     extraction->mark = pack_mark_of(&extraction->dictionary);
 }
 
+/* Packing a bucket copies it, and the finished database is copied too. */
 static struct error *check_size(struct extraction *extraction)
 {
-    if (snapshot_size_bytes(extraction->snapshot) + bucket_size_bytes(&extraction->bucket) +
-            dictionary_size_bytes(&extraction->dictionary) <=
-        MAX_MIB * MIB)
-        return NULL;
-    return error_create(ERROR_LIMIT,
-                        "that would take over %d MiB (export a shorter window, or fewer processes,"
-                        " or copy the whole database)",
-                        MAX_MIB);
+    return memory_budget_check(2 * snapshot_size_bytes(extraction->snapshot) +
+                               bucket_size_bytes(&extraction->bucket) +
+                               dictionary_size_bytes(&extraction->dictionary));
 }
 
 static void end_bucket(struct extraction *extraction)
@@ -78,6 +71,7 @@ static struct error *copy_bucket(void *self, const struct packed_bucket *packed,
     struct extraction *extraction = self;
 
     TRY(patience_check(extraction->patience));
+    TRY(memory_budget_check(packed_bucket_unpacked_bytes(packed)));
     if (!packed->is_crowd) {
         end_bucket(extraction);
         if (packed->dictionary != extraction->dictionary_id)

@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include "base/clock.h"
+#include "base/memory_budget.h"
 #include "protocol/units.h"
 
 struct error *patience_check(const struct patience *patience)
@@ -14,6 +15,7 @@ struct error *patience_check(const struct patience *patience)
         return error_create(ERROR_LIMIT, "the client has gone");
     if (curfew_ns && clock_monotonic_ns() > curfew_ns)
         return error_create(ERROR_LIMIT, "profd is stopping or reloading (ask again)");
+    TRY(memory_budget_check(0));
     if (!patience->limit_ms ||
         clock_monotonic_ns() - patience->since_ns < patience->limit_ms * NS_PER_MS)
         return NULL;

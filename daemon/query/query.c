@@ -1,5 +1,6 @@
 #include "query/query.h"
 
+#include "base/memory_budget.h"
 #include "query/of_fleet.h"
 #include "query/reading.h"
 #include "symbol/naming.h"
@@ -77,11 +78,45 @@ static void answer_init(struct answer *answer, const struct selector *selector,
     profile_init(&answer->hidden);
 }
 
+static void start_again(struct answer *answer, struct joiner *joiner)
+{
+    answer_deinit(answer);
+    answer_init(answer, answer->selector, answer->rights);
+    if (joiner)
+        joiner_deinit(joiner);
+}
+
 static void finish_coverage(struct answer *answer)
 {
     coverage_finish(&answer->coverage, answer->selector->window, clock_wall_ms());
     if (!kind_is_time(answer->kind))
         answer->coverage.gaps.count = 0; /* nobody expects events outside a burst */
+}
+
+/* What one dictionary has lost, its parent or its children may still have. */
+static struct error *read_around_damage(const struct sources *sources, struct plan_wishes wishes,
+                                        const packed_buckets *recent, struct needs needs,
+                                        struct joiner *joiner, struct answer *answer)
+{
+    AUTO_ARRAY dictionary_ids avoided = {0};
+
+    wishes.damaged = &avoided;
+    for (int tries = 1;; tries++) {
+        size_t known = avoided.count;
+
+        TRY(reading_run(sources, wishes, recent, needs, joiner, answer));
+        array_each (id, &answer->damaged_dictionaries) {
+            if (!plan_avoids(wishes, *id))
+                array_push(&avoided, *id);
+        }
+        if (avoided.count == known || tries == LEVEL_COUNT)
+            return NULL;
+
+        struct coverage before = {.damaged = answer->coverage.damaged};
+        answer->coverage.damaged.at = NULL;
+        start_again(answer, joiner);
+        answer->coverage = before;
+    }
 }
 
 static struct error *gather(const struct sources *sources, struct needs needs,
@@ -99,10 +134,10 @@ static struct error *gather(const struct sources *sources, struct needs needs,
     if (!needs.compares && !needs.step_ms)
         wishes.slack_ms = (selector->window.until_ms - selector->window.since_ms) / SLACK_PARTS;
 
-    if (sources->recorder)
-        answer->lacks_present = !recorder_list_recent(sources->recorder, &recent);
-    TRY(reading_run(sources, wishes, &recent, needs, joiner, answer));
+    bool lacks_present = sources->recorder && !recorder_list_recent(sources->recorder, &recent);
+    TRY(read_around_damage(sources, wishes, &recent, needs, joiner, answer));
     finish_coverage(answer);
+    answer->lacks_present = lacks_present;
     answer->selected = answer->profile.total;
     return file_notes_gather(&answer->files,
                              (struct note_sources){sources->store, sources->symbolizer},
@@ -116,7 +151,7 @@ struct error *query_run(const struct sources *sources, const struct selector *se
     if (selector->fleet) {
         TRY(of_fleet_run(sources, needs, answer));
         finish_coverage(answer);
-        return NULL;
+        return memory_budget_check(answer_report_bytes(answer));
     }
     if (selector->tags)
         return error_create(ERROR_INVALID, "--label chooses among a fleet's hosts (add --fleet)");
@@ -130,12 +165,21 @@ struct error *query_run(const struct sources *sources, const struct selector *se
 
     TRY(gather(sources, needs, joins ? &shortcut.joiner : NULL, answer));
     if (has_joined_wrongly(&shortcut.joiner, &answer->files)) {
-        answer_deinit(answer);
-        answer_init(answer, selector, rights);
+        start_again(answer, NULL);
         TRY(gather(sources, needs, NULL, answer));
     }
+    TRY(memory_budget_check(answer_report_bytes(answer)));
     name_and_filter(answer, needs);
-    return patience_check(&sources->patience);
+    TRY(patience_check(&sources->patience));
+    return memory_budget_check(answer_report_bytes(answer));
+}
+
+size_t answer_report_bytes(const struct answer *answer)
+{
+    const struct dictionary *dictionary = &answer->dictionary;
+
+    return 44 * (size_t)dictionary->stacks.count + 192 * (size_t)dictionary->frames.count +
+           96 * (size_t)dictionary->labels.count + 96 * (size_t)answer->profile.rows.count;
 }
 
 void answer_deinit(struct answer *answer)
@@ -148,4 +192,5 @@ void answer_deinit(struct answer *answer)
     array_deinit(&answer->slices);
     file_notes_deinit(&answer->files);
     coverage_deinit(&answer->coverage);
+    array_deinit(&answer->damaged_dictionaries);
 }

@@ -13,6 +13,7 @@
 #include "protocol/selector.h"
 #include "query/coverage.h"
 #include "query/sources.h"
+#include "store/plan.h"
 #include "symbol/file_notes.h"
 
 /* What a report needs of a query. Less is faster. */
@@ -67,11 +68,16 @@ struct answer {
     int64_t longest_bucket_ms;
     uint64_t blurred_ns;      /* of waits whose thread and target a roll-up has folded */
     uint32_t damaged_buckets; /* they are left out, as gaps */
-    bool lacks_kind;          /* profd ran in the window without recording this kind */
-    bool lacks_present;       /* the recorder was too busy to add the open bucket */
+    dictionary_ids damaged_dictionaries;
+    bool lacks_kind;    /* profd ran in the window without recording this kind */
+    bool lacks_present; /* the recorder was too busy to add the open bucket */
 };
 
 /* Deinit the answer even if this fails. It keeps pointing to the selector. */
 MUST_CHECK struct error *query_run(const struct sources *sources, const struct selector *selector,
                                    struct rights rights, struct needs needs, struct answer *answer);
 void answer_deinit(struct answer *answer);
+
+/* What a report may allocate for an answer without asking the memory budget: a few arrays by stack,
+ * frame, label or row. Whatever else grows with the data must ask. */
+size_t answer_report_bytes(const struct answer *answer);

@@ -2,11 +2,11 @@
 
 #include <sys/param.h>
 
+#include "base/memory_budget.h"
 #include "profile/remainder.h"
 #include "profile/unpacker.h"
 
 enum {
-    MAX_ANSWER_MIB = 256,
     PROCESSES_KEPT_APART = 1000
 };
 
@@ -18,7 +18,6 @@ struct reading {
     struct unpacker unpacker;
     id_list labels_for; /* the answer's by the unpacker's; 0 if not yet known */
     struct table processes;
-    size_t slices_bytes;
     const struct packed_bucket *seen;
     const struct patience *patience;
 
@@ -136,13 +135,12 @@ static bool is_blurred(const struct dictionary *dictionary, uint32_t labels)
 /* Neighbours that have become alike are added up first, which is far cheaper. */
 static void merge_rows(struct reading *reading, struct rows rows, struct slice *slice)
 {
-    size_t slice_bytes = slice ? table_size_bytes(&slice->profile.rows) : 0;
     struct row sum = {.key.labels = LEFT_OUT};
     bool may_be_blurred =
         reading->answer->kind == PROFILE_WALL && reading->unpacker.dictionary_id < 0;
 
     array_extend(&reading->labels_for, reading->unpacker.dictionary.labels.count);
-    while (rows_next(&rows)) {
+    while (rows_next(&rows) && memory_budget_allows(0)) {
         uint32_t labels = labels_for(reading, rows.row.key.labels);
 
         if (labels == LEFT_OUT)
@@ -158,8 +156,6 @@ static void merge_rows(struct reading *reading, struct rows rows, struct slice *
     }
     if (sum.key.labels != LEFT_OUT)
         merge_row(reading, sum, slice);
-    if (slice)
-        reading->slices_bytes += table_size_bytes(&slice->profile.rows) - slice_bytes;
 }
 
 static void merge_usage(struct reading *reading, const struct packed_bucket *bucket)
@@ -225,15 +221,31 @@ static bool wants_crowd(void *context, const struct roster *roster)
     return answer->selector->pids ? roster_has(roster, answer->selector) : reading->has_wanted_pool;
 }
 
-static struct error *merge_bucket(struct reading *reading, const struct packed_bucket *bucket,
-                                  bool in_window)
+/* For the sake of one fine bucket, a roll-up's lack of detail is not worth it. */
+static void note_damage(struct reading *reading, const struct packed_bucket *bucket)
+{
+    struct answer *answer = reading->answer;
+    dictionary_ids *ids = &answer->damaged_dictionaries;
+
+    answer->damaged_buckets++;
+    if (bucket->is_crowd)
+        return;
+    coverage_add_damaged(&answer->coverage, bucket->span);
+    if ((bucket->id < 0 || reading->unpacker.is_broken) &&
+        (!ids->count || ids->at[ids->count - 1] != bucket->dictionary))
+        array_push(ids, bucket->dictionary);
+}
+
+static void merge_bucket(struct reading *reading, const struct packed_bucket *bucket,
+                         bool in_window)
 {
     struct answer *answer = reading->answer;
     bool is_lacking = packed_bucket_lacks(bucket, answer->kind);
     struct rows rows;
     bool is_read = in_window && !is_lacking &&
                    unpacker_open_rows(&reading->unpacker, bucket, answer->kind, &rows);
-    answer->damaged_buckets += in_window && !is_lacking && !is_read;
+    if (in_window && !is_lacking && !is_read)
+        note_damage(reading, bucket);
     if (!bucket->is_crowd) {
         answer->lacks_kind |= in_window && is_lacking;
         reading->span = bucket->span;
@@ -241,7 +253,7 @@ static struct error *merge_bucket(struct reading *reading, const struct packed_b
         reading->has_wanted_pool = is_read && bucket->id < 0 && has_wanted_pool(&reading->unpacker);
     }
     if (!is_read)
-        return NULL;
+        return;
 
     struct slice *slice = reading->needs.step_ms ? slice_for(reading, reading->span) : NULL;
     merge_rows(reading, rows, slice);
@@ -249,15 +261,6 @@ static struct error *merge_bucket(struct reading *reading, const struct packed_b
         merge_usage(reading, bucket);
     if (!bucket->is_crowd)
         note_bucket(answer, bucket, slice);
-
-    if (dictionary_size_bytes(&answer->dictionary) + table_size_bytes(&answer->profile.rows) +
-            reading->slices_bytes <=
-        MAX_ANSWER_MIB * MIB)
-        return NULL;
-    return error_create(ERROR_LIMIT,
-                        "the answer would take over %d MiB (ask about a shorter "
-                        "window, or fewer processes)",
-                        MAX_ANSWER_MIB);
 }
 
 static struct error *read_bucket(void *context, const struct packed_bucket *bucket, bool in_window)
@@ -265,6 +268,7 @@ static struct error *read_bucket(void *context, const struct packed_bucket *buck
     struct reading *reading = context;
 
     TRY(patience_check(reading->patience));
+    TRY(memory_budget_check(packed_bucket_unpacked_bytes(bucket)));
     if (unpacker_advance(&reading->unpacker, bucket)) {
         reading->labels_for.count = 0;
         /* Fine stacks seldom come again. Those of roll-ups are the ones that do. */
@@ -275,10 +279,10 @@ static struct error *read_bucket(void *context, const struct packed_bucket *buck
         in_window && reading->seen && reading->seen->id == bucket->id
             ? remainder_of(bucket, reading->seen, &reading->unpacker.dictionary)
             : NULL;
-    struct error *error = merge_bucket(reading, rest ?: bucket, in_window);
+    merge_bucket(reading, rest ?: bucket, in_window);
     if (rest)
         packed_bucket_release(rest);
-    return error;
+    return memory_budget_check(answer_report_bytes(reading->answer));
 }
 
 struct error *reading_run(const struct sources *sources, struct plan_wishes wishes,

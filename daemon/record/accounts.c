@@ -16,7 +16,7 @@ struct account {
 void accounts_deinit(struct accounts *accounts)
 {
     map_each (entry, &accounts->by_thread)
-        free(entry->value);
+        memory_free(entry->value);
     map_deinit(&accounts->by_thread);
 }
 

@@ -61,7 +61,7 @@ void bursts_destroy(struct bursts *bursts)
     }
     array_deinit(&bursts->list);
     allowances_deinit(&bursts->allowances);
-    free(bursts);
+    memory_free(bursts);
 }
 
 /* SOURCE_CLOCK if the usual rate will do. */

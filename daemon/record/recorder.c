@@ -200,6 +200,7 @@ static struct error *open_capture(struct recorder *recorder)
         return TAKE(recorder->capture_problem);
     if (recorder->capture_problem)
         recorder->capture = capture_clock_only_create();
+    recorder->capture->jobs = recorder->options.jobs;
     scope_admit_pids(scope, recorder->options.proc_fd, recorder->capture);
     scope_admit_cgroups(scope, recorder->cgroups, recorder->capture, &recorder->admitted_cgroups);
     return NULL;
@@ -314,7 +315,7 @@ static void destroy(struct recorder *recorder)
         recorder->capture->ops->destroy(recorder->capture);
     packed_buckets_deinit(&recorder->recent);
     array_each (path, &recorder->scope_cgroups)
-        free(*path);
+        memory_free(*path);
     array_deinit(&recorder->scope_cgroups);
     array_deinit(&recorder->admitted_cgroups);
     array_deinit(&recorder->listed_bursts);
@@ -323,7 +324,7 @@ static void destroy(struct recorder *recorder)
     error_destroy(recorder->capture_problem);
     tally_destroy(recorder->tally);
     file_close_at(&recorder->doorbell_fd);
-    free(recorder);
+    memory_free(recorder);
 }
 
 struct error *recorder_start(const struct recorder_options *options, struct store *store,
@@ -416,6 +417,11 @@ struct recorder_health recorder_health(struct recorder *recorder)
         health.waits = passes_health(recorder->passes);
     health.stalled = clock_monotonic_ns() - recorder->drained_ns > STALLED_AFTER_NS;
     return health;
+}
+
+void recorder_set_max_commands(struct recorder *recorder, size_t max_commands)
+{
+    tally_set_max_commands(recorder->tally, max_commands);
 }
 
 void recorder_read_totals(struct recorder *recorder, struct totals *totals)

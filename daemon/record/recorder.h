@@ -37,7 +37,8 @@ struct recorder_options {
     int64_t bucket_ms;
     size_t max_commands;
     struct scope scope;
-    struct symbolizer *symbolizer; /* may be NULL */
+    struct symbolizer *symbolizer; /* these two may be NULL */
+    struct job_health *jobs;
 };
 
 struct recorder;
@@ -76,6 +77,8 @@ struct recorder_health {
 };
 
 struct recorder_health recorder_health(struct recorder *recorder);
+
+void recorder_set_max_commands(struct recorder *recorder, size_t max_commands);
 
 /* As of the last drain. */
 void recorder_read_totals(struct recorder *recorder, struct totals *totals);

@@ -42,7 +42,7 @@ static void teach(void *context, uint32_t pid, const struct recipe *recipe)
 }
 
 /* They reach old samples as a debug file's names do. */
-static void name_late(void *context, const char *identity, const char *object,
+static bool name_late(void *context, const char *identity, const char *object,
                       const struct told_frame *frames, size_t count)
 {
     AUTO_BUFFER struct buffer packed = {0};
@@ -60,8 +60,18 @@ static void name_late(void *context, const char *identity, const char *object,
     }
     notes_sort(&notes);
     notes_pack(&notes, &packed);
-    store_submit_notes(((struct scribe *)context)->options.ledger->options.store, identity, object,
-                       &packed, NULL);
+    return store_submit_notes(((struct scribe *)context)->options.ledger->options.store, identity,
+                              object, &packed, NULL);
+}
+
+static bool holds_file(void *symbolizer, const struct object *object)
+{
+    return symbolizer_holds(symbolizer, object);
+}
+
+static void release_file(void *symbolizer, const struct object *object)
+{
+    symbolizer_release(symbolizer, object);
 }
 
 struct scribe *scribe_create(const struct scribe_options *options, struct capture_time now)
@@ -71,7 +81,10 @@ struct scribe *scribe_create(const struct scribe_options *options, struct captur
 
     scribe->options = *options;
     scribe->drained_ns = now.monotonic_ns;
-    scribe->processes = processes_create(options->proc_fd);
+    scribe->processes = processes_create(
+        options->proc_fd, options->symbolizer
+                              ? (struct file_sink){holds_file, release_file, options->symbolizer}
+                              : (struct file_sink){0});
     scribe->kallsyms = kallsyms_create(options->proc_fd);
     scribe->clerk =
         (struct clerk){options->proc_fd,
@@ -108,7 +121,7 @@ void scribe_destroy(struct scribe *scribe)
     unwinder_destroy(scribe->clerk.unwinder);
     kallsyms_destroy(scribe->kallsyms);
     processes_destroy(scribe->processes);
-    free(scribe);
+    memory_free(scribe);
 }
 
 bool scribe_sees_kernel_names(const struct scribe *scribe)
@@ -320,5 +333,7 @@ int64_t scribe_drain(struct scribe *scribe, struct passes *passes, struct captur
 
     int64_t meet_ns = newcomers_meet(&scribe->newcomers, scribe->clerk.unwinder, scribe->processes,
                                      now.monotonic_ns);
-    return MIN(next_ns, meet_ns);
+    int64_t release_ns = files_release_unused(processes_files(scribe->processes), now.monotonic_ns,
+                                              2 * CAPTURE_STRAGGLER_NS);
+    return MIN(next_ns, MIN(meet_ns, release_ns));
 }

@@ -1,26 +1,47 @@
 #include "record/tally.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <xxhash.h>
 
 #include "base/map.h"
 #include "base/thread.h"
 
-#define GIVE_UP_AFTER_NS (3600 * NS_PER_S)
-#define SEARCH_INTERVAL_NS (10 * NS_PER_S)
+#define HALF_LIFE_NS (300 * NS_PER_S)
+#define RANKING_INTERVAL_NS NS_PER_S
+#define COUNTED_WAIT_NS (2 * NS_PER_MS) /* less than the shortest time between passes */
 
-#define EARNS_PLACE_NS (2 * NS_PER_MS) /* less than the shortest time between passes */
+/* A command takes another's series only if it is heavier by both of these. Near equals then do not
+ * swap again and again, and a flood of brief names makes no new series. */
+#define HOLDER_FACTOR 1.25
+#define HOLDER_LEAD_NS (100.0 * NS_PER_MS)
 
-struct places {
-    command_totals *list; /* has all its room from the start, so it never moves */
+/* Of the commands without a series, the heaviest are watched, and some more between rankings. */
+enum {
+    KEPT_CANDIDATES = 512,
+    MAX_CANDIDATES = 2048
+};
+
+struct command {
+    struct command_total total;
+    double weight_ns; /* fades with time */
+    bool has_series;
+};
+
+/* Gives series to the heaviest commands. */
+struct ranking {
+    struct command_total other;
+    ARRAY(struct command *) commands;
     struct map by_hash;
-    int64_t next_search_ns;
+    size_t series;
+    int64_t ranked_ns;
 };
 
 struct tally {
     pthread_mutex_t lock;
-    struct totals totals;
-    struct places commands, waiters;
+    size_t max_commands;
+    struct totals totals; /* without its lists */
+    struct ranking runners, waiters;
 };
 
 static uint64_t hash_of(const char *comm)
@@ -28,74 +49,119 @@ static uint64_t hash_of(const char *comm)
     return XXH3_64bits(comm, strlen(comm));
 }
 
-static struct command_total *assign(struct places *places, struct command_total *place,
-                                    const char *comm)
-{
-    *place = (struct command_total){0};
-    snprintf(place->comm, sizeof place->comm, "%s", comm);
-    map_put(&places->by_hash, hash_of(place->comm), place);
-    return place;
-}
-
-static void init_places(struct places *places, command_totals *list, size_t max_commands)
-{
-    *list = (command_totals){memory_alloc(max_commands + 1, sizeof *list->at), 1, max_commands + 1};
-    places->list = list;
-    assign(places, list->at, TALLY_OTHER);
-}
-
 struct tally *tally_create(size_t max_commands)
 {
     struct tally *tally = memory_new(struct tally);
 
-    pthread_mutex_init(&tally->lock, NULL);
-    init_places(&tally->commands, &tally->totals.commands, max_commands);
-    init_places(&tally->waiters, &tally->totals.waiters, max_commands);
+    *tally = (struct tally){.lock = PTHREAD_MUTEX_INITIALIZER,
+                            .max_commands = max_commands,
+                            .totals.all.comm = TALLY_OTHER,
+                            .runners.other.comm = TALLY_OTHER,
+                            .waiters.other.comm = TALLY_OTHER};
     return tally;
+}
+
+static void ranking_deinit(struct ranking *ranking)
+{
+    array_each (command, &ranking->commands)
+        memory_free(*command);
+    array_deinit(&ranking->commands);
+    map_deinit(&ranking->by_hash);
 }
 
 void tally_destroy(struct tally *tally)
 {
-    totals_deinit(&tally->totals);
-    map_deinit(&tally->commands.by_hash);
-    map_deinit(&tally->waiters.by_hash);
-    free(tally);
+    ranking_deinit(&tally->runners);
+    ranking_deinit(&tally->waiters);
+    memory_free(tally);
 }
 
-static struct command_total *find_place(struct places *places, const char *comm, bool earns_place,
-                                        int64_t now_ns)
+static double claim_of(const struct command *command)
 {
-    command_totals *commands = places->list;
-    struct command_total *known = map_get(&places->by_hash, hash_of(comm));
+    return command->has_series ? command->weight_ns * HOLDER_FACTOR + HOLDER_LEAD_NS
+                               : command->weight_ns;
+}
 
-    if (known)
-        return known;
-    /* Prometheus takes an empty label for no label at all. */
-    if (!earns_place || !comm[0])
-        return commands->at;
-    if (commands->count < commands->capacity)
-        return assign(places, &commands->at[commands->count++], comm);
+static int strongest_claim_first(const void *left, const void *right)
+{
+    return COMPARE(claim_of(*(struct command *const *)right),
+                   claim_of(*(struct command *const *)left));
+}
 
-    if (now_ns >= places->next_search_ns) {
-        for (size_t i = 1; i < commands->count; i++) {
-            if (now_ns - commands->at[i].seen_ns > GIVE_UP_AFTER_NS) {
-                map_remove(&places->by_hash, hash_of(commands->at[i].comm));
-                return assign(places, &commands->at[i], comm);
-            }
+/* A series that ends is forgotten. If the command earns another, that starts from 0. */
+static void rank(struct ranking *ranking, size_t max_commands)
+{
+    array_sort(&ranking->commands, strongest_claim_first);
+    ranking->series = 0;
+    array_each (entry, &ranking->commands) {
+        struct command *command = *entry;
+
+        command->has_series = ranking->series < max_commands;
+        ranking->series += command->has_series;
+        if (!command->has_series) {
+            command->total.user_ns = command->total.kernel_ns = 0;
+            memset(command->total.waited_ns, 0, sizeof command->total.waited_ns);
         }
-        places->next_search_ns = now_ns + SEARCH_INTERVAL_NS;
     }
-    return commands->at;
+    while (ranking->commands.count > max_commands + KEPT_CANDIDATES) {
+        struct command *lightest = ranking->commands.at[--ranking->commands.count];
+
+        memory_free(map_remove(&ranking->by_hash, hash_of(lightest->total.comm)));
+    }
+}
+
+static void rank_if_due(struct ranking *ranking, size_t max_commands, int64_t now_ns)
+{
+    if (now_ns < ranking->ranked_ns + RANKING_INTERVAL_NS)
+        return;
+
+    double fading = exp2((double)(ranking->ranked_ns - now_ns) / HALF_LIFE_NS);
+    array_each (command, &ranking->commands)
+        (*command)->weight_ns *= fading;
+    ranking->ranked_ns = now_ns;
+    if (ranking->commands.count > ranking->series)
+        rank(ranking, max_commands);
+}
+
+static struct command *add_command(struct ranking *ranking, size_t max_commands, const char *comm)
+{
+    struct command *command = memory_new(struct command);
+
+    if (ranking->commands.count >= max_commands + MAX_CANDIDATES)
+        rank(ranking, max_commands);
+    snprintf(command->total.comm, sizeof command->total.comm, "%s", comm);
+    command->has_series = ranking->series < max_commands;
+    ranking->series += command->has_series;
+    array_push(&ranking->commands, command);
+    map_put(&ranking->by_hash, hash_of(comm), command);
+    return command;
+}
+
+/* Adds to the command's weight, and gives the series that its time belongs to. */
+static struct command_total *weigh(struct ranking *ranking, size_t max_commands, const char *comm,
+                                   uint64_t weight_ns, int64_t now_ns)
+{
+    rank_if_due(ranking, max_commands, now_ns);
+
+    struct command *command = map_get(&ranking->by_hash, hash_of(comm));
+    /* Prometheus takes an empty label for no label at all. */
+    if (!command && weight_ns && comm[0] && strcmp(comm, TALLY_OTHER) != 0 &&
+        strlen(comm) < sizeof command->total.comm)
+        command = add_command(ranking, max_commands, comm);
+    if (command)
+        command->weight_ns += (double)weight_ns;
+    return command && command->has_series ? &command->total : &ranking->other;
 }
 
 void tally_add(struct tally *tally, const struct tallied_sample *sample)
 {
     LOCK_SCOPE(&tally->lock);
-    struct command_total *command =
-        find_place(&tally->commands, sample->comm, true, sample->time_ns);
+    struct command_total *command = weigh(&tally->runners, tally->max_commands, sample->comm,
+                                          sample->weight_ns, sample->time_ns);
 
     *(sample->in_kernel ? &command->kernel_ns : &command->user_ns) += sample->weight_ns;
-    command->seen_ns = sample->time_ns;
+    *(sample->in_kernel ? &tally->totals.all.kernel_ns : &tally->totals.all.user_ns) +=
+        sample->weight_ns;
     tally->totals.samples++;
     tally->totals.by_cut[sample->cut]++;
 }
@@ -107,12 +173,11 @@ void tally_add_wait(struct tally *tally, const char *comm, enum cause cause, uin
         return;
 
     LOCK_SCOPE(&tally->lock);
-    bool earns_place = cause != CAUSE_IDLE && waited_ns >= EARNS_PLACE_NS;
-    struct command_total *waiter = find_place(&tally->waiters, comm, earns_place, now_ns);
+    bool counts = cause != CAUSE_IDLE && waited_ns >= COUNTED_WAIT_NS;
 
-    waiter->waited_ns[cause] += waited_ns;
-    if (earns_place)
-        waiter->seen_ns = now_ns;
+    weigh(&tally->waiters, tally->max_commands, comm, counts ? waited_ns : 0, now_ns)
+        ->waited_ns[cause] += waited_ns;
+    tally->totals.all.waited_ns[cause] += waited_ns;
 }
 
 void tally_set_counters(struct tally *tally, const uint64_t values[COUNTER_COUNT])
@@ -122,10 +187,22 @@ void tally_set_counters(struct tally *tally, const uint64_t values[COUNTER_COUNT
     memcpy(tally->totals.counters, values, sizeof tally->totals.counters);
 }
 
-static void copy_list(command_totals *list)
+void tally_set_max_commands(struct tally *tally, size_t max_commands)
 {
-    list->capacity = list->count;
-    list->at = memory_copy(list->at, array_size_bytes(list));
+    LOCK_SCOPE(&tally->lock);
+
+    tally->max_commands = max_commands;
+    rank(&tally->runners, max_commands);
+    rank(&tally->waiters, max_commands);
+}
+
+static void list_series(const struct ranking *ranking, command_totals *list)
+{
+    array_push(list, ranking->other);
+    array_each (command, &ranking->commands) {
+        if ((*command)->has_series)
+            array_push(list, (*command)->total);
+    }
 }
 
 void tally_read(struct tally *tally, struct totals *totals)
@@ -133,8 +210,8 @@ void tally_read(struct tally *tally, struct totals *totals)
     LOCK_SCOPE(&tally->lock);
 
     *totals = tally->totals;
-    copy_list(&totals->commands);
-    copy_list(&totals->waiters);
+    list_series(&tally->runners, &totals->commands);
+    list_series(&tally->waiters, &totals->waiters);
 }
 
 void totals_deinit(struct totals *totals)

@@ -17,7 +17,6 @@ struct command_total {
     char comm[TEXT_ESCAPED_SIZE(15)];
     uint64_t user_ns, kernel_ns;     /* in `commands` */
     uint64_t waited_ns[CAUSE_COUNT]; /* in `waiters` */
-    int64_t seen_ns;
 };
 
 /* The first is TALLY_OTHER. */
@@ -28,6 +27,7 @@ struct totals {
     uint64_t by_cut[CUT_COUNT]; /* CUT_NONE counts the whole stacks */
     uint64_t counters[COUNTER_COUNT];
     command_totals commands, waiters;
+    struct command_total all; /* as if no command had totals of its own */
 };
 
 static inline double totals_whole_share(const struct totals *totals)
@@ -37,10 +37,11 @@ static inline double totals_whole_share(const struct totals *totals)
 
 struct tally;
 
-/* Commands beyond `max_commands` are counted as TALLY_OTHER. One that has not run for an hour gives
- * its place up if another needs it. */
+/* The `max_commands` that have lately been the heaviest have totals of their own, from when they
+ * became so. The rest are counted as TALLY_OTHER. */
 struct tally *tally_create(size_t max_commands);
 void tally_destroy(struct tally *tally);
+void tally_set_max_commands(struct tally *tally, size_t max_commands);
 
 struct tallied_sample {
     const char *comm; /* valid UTF-8 */
@@ -51,8 +52,9 @@ struct tallied_sample {
 };
 
 void tally_add(struct tally *tally, const struct tallied_sample *sample);
-/* Waiters have places of their own. Idleness and brief waits earn none, since every process has
- * those. */
+
+/* Waiters are ranked apart. Idleness and brief waits weigh nothing, since every process has those.
+ */
 void tally_add_wait(struct tally *tally, const char *comm, enum cause cause, uint64_t waited_ns,
                     int64_t now_ns);
 

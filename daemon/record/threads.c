@@ -15,6 +15,12 @@
 /* After a pass that hung, or a daemon that was stopped, nothing says when the time went to what. */
 #define UNOBSERVED_AFTER_NS (60 * NS_PER_S)
 
+#define CARRIED_BUDGET_BYTES (8 * MIB)
+
+enum {
+    SHALLOW_DEPTH = 64
+};
+
 struct wait {
     uint32_t labels, stack; /* no labels if none has been seen */
     int64_t seen_ns;
@@ -61,10 +67,10 @@ struct threads *threads_create(const struct threads_options *options)
 void threads_destroy(struct threads *threads)
 {
     map_each (entry, &threads->by_tid)
-        free(entry->value);
+        memory_free(entry->value);
     map_deinit(&threads->by_tid);
     array_deinit(&threads->charges);
-    free(threads);
+    memory_free(threads);
 }
 
 static int64_t round_time(int64_t time_ns)
@@ -358,18 +364,31 @@ void threads_note_sample(struct threads *threads, const struct event *sample, ui
     }
 }
 
+/* Each waiting thread's stack goes into every new dictionary. Past a budget, deep ones are cut. */
+static uint32_t carry_stack(struct merge *merge, uint32_t stack)
+{
+    uint32_t root = stack;
+
+    if (table_size_bytes(&merge->into->stacks) <= CARRIED_BUDGET_BYTES)
+        return merge_stack(merge, stack);
+    for (int depth = 0; root && depth < SHALLOW_DEPTH; depth++)
+        root = dictionary_stack(merge->from, root)->caller;
+    return root ? merge_stack_top(merge, stack, cut_add_root(merge->into, CUT_TOO_DEEP))
+                : merge_stack(merge, stack);
+}
+
 void threads_carry_over(struct threads *threads, struct merge *merge)
 {
     map_each (entry, &threads->by_tid) {
         struct thread *thread = entry->value;
 
         thread->labels = merge_labels(merge, thread->labels);
-        thread->running_stack = merge_stack(merge, thread->running_stack);
+        thread->running_stack = carry_stack(merge, thread->running_stack);
         thread->wait.labels = merge_labels(merge, thread->wait.labels);
-        thread->wait.stack = merge_stack(merge, thread->wait.stack);
+        thread->wait.stack = carry_stack(merge, thread->wait.stack);
     }
     array_each (due, &threads->charges) {
         due->labels = merge_labels(merge, due->labels);
-        due->stack = merge_stack(merge, due->stack);
+        due->stack = carry_stack(merge, due->stack);
     }
 }

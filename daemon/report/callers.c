@@ -67,6 +67,11 @@ static void grow(struct trees *trees, const char *function)
     AUTO_ARRAY id_list frames = {0}; /* leaf first */
 
     for (uint32_t leaf = 1; leaf < dictionary->stacks.count; leaf++) {
+        /* Sorting a tree copies it. */
+        if (!memory_budget_allows(table_size_bytes(&trees->callers) / 2 +
+                                  table_size_bytes(&trees->callees) / 2))
+            return;
+
         size_t inner = SIZE_MAX, outer = 0;
 
         frames.count = 0;

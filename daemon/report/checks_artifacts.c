@@ -21,7 +21,7 @@ static struct suspects suspects_for(const struct dictionary *dictionary)
 
 static void suspects_deinit(struct suspects *suspects)
 {
-    free(suspects->by_name);
+    memory_free(suspects->by_name);
 }
 
 static void suspects_add(struct suspects *suspects, uint32_t name, struct amount amount)

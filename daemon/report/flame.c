@@ -5,10 +5,6 @@
 #include "report/envelope.h"
 #include "report/frames.h"
 
-enum {
-    MAX_NODES = 2000000
-};
-
 /* Carries one answer's stacks into the tree. */
 struct grafting {
     struct flame *flame;
@@ -95,7 +91,8 @@ static struct error *add_answer(struct flame *flame, const struct answer *answer
     profile_each (row, &answer->profile) {
         uint32_t *top = &top_for[row->key.labels];
 
-        if (flame->nodes.count > MAX_NODES)
+        /* The index of nodes may double, and writers have arrays by node. */
+        if (!memory_budget_allows(16 * (size_t)flame->nodes.count))
             break;
         *top = *top ?: add_top(flame, answer, row->key.labels);
 
@@ -107,12 +104,7 @@ static struct error *add_answer(struct flame *flame, const struct answer *answer
     }
     array_deinit(&grafting.path);
     flame->grains[side] = (double)sum / (double)unit / (double)(answer->profile.total.samples ?: 1);
-    if (flame->nodes.count <= MAX_NODES)
-        return NULL;
-    return error_create(ERROR_LIMIT,
-                        "the call tree would have over %d nodes (ask about a shorter window, or "
-                        "fewer processes)",
-                        MAX_NODES);
+    return memory_budget_check(0);
 }
 
 static int compare_frames(const void *left, const void *right, void *flame)

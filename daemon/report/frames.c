@@ -10,7 +10,7 @@ void frame_writer_deinit(struct frame_writer *writer)
 {
     for (uint32_t id = 0; id < writer->answer->dictionary.frames.count; id++)
         json_decref(writer->made[id]);
-    free(writer->made);
+    memory_free(writer->made);
 }
 
 const char *frame_kind_name(const struct dictionary *dictionary, const struct frame *frame)

@@ -3,27 +3,23 @@
 #include "report/report.h"
 #include "report/warnings.h"
 
+/* About what one value takes as text, without its key and its string. */
 enum {
-    MAX_LIST_MIB = 256,
-
-    /* About what one value takes, without its key and its string. */
-    JANSSON_BYTES = 128,
-    TEXT_BYTES = 8,
+    VALUE_BYTES = 8
 };
 
-/* In jansson and then as text. What rows share, as they do frames, is repeated only in the text. */
-static size_t size_bytes_of(json_t *value, bool is_shared)
+/* What rows share, as they do frames, is repeated in the text. */
+static size_t text_bytes_of(json_t *value)
 {
-    size_t size_bytes = TEXT_BYTES + json_string_length(value), index;
+    size_t size_bytes = VALUE_BYTES + json_string_length(value), index;
     const char *key;
     json_t *member;
 
-    is_shared |= value->refcount > 1;
     json_array_foreach (value, index, member)
-        size_bytes += size_bytes_of(member, is_shared);
+        size_bytes += text_bytes_of(member);
     json_object_foreach (value, key, member)
-        size_bytes += strlen(key) + size_bytes_of(member, is_shared);
-    return size_bytes + (is_shared ? 0 : JANSSON_BYTES);
+        size_bytes += strlen(key) + text_bytes_of(member);
+    return size_bytes;
 }
 
 struct report_list report_list_begin(json_t *reply, const char *key, const json_t *params,
@@ -38,13 +34,16 @@ struct report_list report_list_begin(json_t *reply, const char *key, const json_
 
 void report_list_charge(struct report_list *list, json_t *row, uint32_t index)
 {
-    list->size_bytes += size_bytes_of(row, false);
-    if (list->size_bytes <= MAX_LIST_MIB * MIB || index + 1 == list->count)
+    list->text_bytes += text_bytes_of(row);
+
+    /* A buffer that grows may be half as large again as its text. */
+    bool has_room = 2 * list->text_bytes <= memory_budget_room_bytes();
+    if ((has_room && memory_budget_allows(list->text_bytes)) || index + 1 == list->count)
         return;
     warnings_add(list->reply, "cut_reply",
-                 "only the first %u of %u rows fit in a reply's %d MiB: ask about a shorter window "
-                 "or fewer processes, or use profctl export",
-                 index + 1, list->count, MAX_LIST_MIB);
+                 "only the first %u of %u rows fit in profd's query-memory: ask about a shorter "
+                 "window or fewer processes, or use profctl export",
+                 index + 1, list->count);
     list->count = index + 1;
 }
 

@@ -1,4 +1,4 @@
-/* The rows of a reply: as many as `limit` asks for, and as fit in a reply's memory. */
+/* The rows of a reply: as many as `limit` asks for, and as fit in the queries' memory. */
 #pragma once
 
 #include "base/json.h"
@@ -6,7 +6,7 @@
 struct report_list {
     json_t *reply, *rows;
     uint32_t count; /* how many it takes. That falls once the reply is full */
-    size_t size_bytes;
+    size_t text_bytes;
 };
 
 /* Adds an empty list to an envelope, and `total_rows` beside it. */

@@ -242,7 +242,7 @@ void listing_write(const struct listing *listing, const struct answer *answer, c
 
     array_each (at, &listing->instructions) {
         members[at->line] = members[at->line] ?: json_array();
-        if (!is_chosen[at - listing->instructions.at])
+        if (!is_chosen[at - listing->instructions.at] || !memory_budget_allows(0))
             continue;
         json_array_append_new(members[at->line],
                               json_integer((json_int_t)json_array_size(list.rows)));

@@ -36,6 +36,7 @@ struct error *report_run(const struct report *report, const struct sources *sour
                           .without_stacks = report->without_stacks};
     TRY(report->run ? report->run(&inquiry, reply)
                     : report_answer(&inquiry, needs, report->write, reply));
+    TRY(memory_budget_check(0)); /* writers only stop */
     suggest_selectors(&inquiry, !report->kind, *reply);
     return NULL;
 }

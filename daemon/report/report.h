@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "base/memory_budget.h"
 #include "profile/merge.h"
 #include "query/query.h"
 

@@ -38,14 +38,14 @@ struct finder {
 
 static void finder_deinit(struct finder *finder)
 {
-    free(finder->samples_by_frame);
+    memory_free(finder->samples_by_frame);
     table_clear(&finder->candidates);
 }
 
 void subject_function_deinit(struct subject_function *subject)
 {
     array_deinit(&subject->frames);
-    free(subject->has_frame);
+    memory_free(subject->has_frame);
     pieces_deinit(&subject->pieces);
 }
 

@@ -226,7 +226,7 @@ static void write_points(struct timeline *timeline, const struct answer *cpu, co
         order[i] = i;
     qsort_r(order, count, sizeof *order, compare_times, &timeline->points);
 
-    for (uint32_t i = 0; i < count; i++) {
+    for (uint32_t i = 0; i < count && memory_budget_allows(0); i++) {
         const struct point *point = table_at(&timeline->points, order[i]);
         json_t *out = json_pack("{s:f, s:f, s:I}", "since", (double)point->span.since_ms / MS_PER_S,
                                 "until", (double)point->span.until_ms / MS_PER_S, "samples",

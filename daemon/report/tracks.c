@@ -141,6 +141,8 @@ static void match_row(struct visit *visit, struct track_key key, uint32_t depth)
 static void visit_rows(struct visit visit, const struct profile *profile)
 {
     profile_each (row, profile) {
+        if (!memory_budget_allows(table_size_bytes(&visit.tracks->table) / 2))
+            return;
         visit.row = row;
         visit_tracks(&visit);
     }
@@ -247,14 +249,14 @@ void tracks_init(struct tracks *tracks, const struct series *series, int64_t ste
 void tracks_deinit(struct tracks *tracks)
 {
     for (size_t kind = 0; kind < KINDS; kind++) {
-        free(tracks->sources[kind].name_of);
-        free(tracks->sources[kind].caller_of);
+        memory_free(tracks->sources[kind].name_of);
+        memory_free(tracks->sources[kind].caller_of);
         table_clear(&tracks->sources[kind].foldings);
     }
     pool_clear(&tracks->names);
     table_clear(&tracks->steps);
     table_clear(&tracks->table);
-    free(tracks->weights);
+    memory_free(tracks->weights);
 }
 
 /* A burst covers only some of the time, and the rest is sampled no better for it. Of time in the

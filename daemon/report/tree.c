@@ -46,7 +46,7 @@ void flame_write(const struct flame *flame, uint32_t count, json_t *reply)
         order[id] = id;
     if (count < flame->nodes.count)
         qsort_r(order, flame->nodes.count, sizeof *order, heaviest_first, (void *)flame);
-    for (uint32_t place = 0; place < count; place++) {
+    for (uint32_t place = 0; place < count && memory_budget_allows(0); place++) {
         const struct flame_node *node = flame_node(flame, order[place]);
         uint32_t frame = table_intern(&used, &node->key.frame);
 

@@ -55,6 +55,8 @@ static void warn_of_no_samples(json_t *warnings, const struct answer *answer)
     if (!kind_is_time(answer->kind) && !answer->selected.samples)
         why = "an event is sampled only on request, by profctl burst --event or record --event, "
               "and within the scope that profctl status shows";
+    else if (!answer->coverage.recorded_ms && answer->damaged_buckets)
+        why = "the history of that time is damaged";
     else if (!answer->coverage.recorded_ms && answer->lacks_kind)
         why = answer->kind == PROFILE_CPU
                   ? "profd was not sampling CPUs, only waits; profctl status says why"
@@ -169,10 +171,10 @@ json_t *warnings_for(const struct answer *answer, const struct summary *summary)
              "%" PRIu32 " of %" PRIu32 " hosts, such as %s, have shipped only part of that window, "
              "and count as idle in the rest: profctl status there shows its lag",
              answer->hosts.partial, answer->hosts.count, answer->hosts.least_recorded);
-    if (answer->damaged_buckets)
+    if (answer->damaged_buckets || coverage_has_gap(&answer->coverage, GAP_DAMAGED))
         warn(warnings, "damaged_history",
-             "%" PRIu32 " buckets of that window are damaged, and show as gaps: check the disk",
-             answer->damaged_buckets);
+             "part of that window's history is damaged, and its samples are missing: check the "
+             "disk");
     if (summary->from_proc)
         warn(warnings, "waits_from_proc",
              "waits were read from /proc, which does not show everything: profctl status lists "

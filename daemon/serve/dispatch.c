@@ -47,15 +47,30 @@ struct error *dispatch_find(const char *name, const struct method **method)
                         buffer_string(&known));
 }
 
+static struct error *call(const struct handler *handler, const struct control *control,
+                          struct rights rights, const json_t *params, json_t **reply)
+{
+    return handler->report ? report_run(handler->report, &control->sources, params, rights, reply)
+                           : handler->act(control, params, rights, reply);
+}
+
 struct error *dispatch_call(const struct control *control, struct rights rights,
                             const struct method *method, const json_t *given, json_t **reply)
 {
     const struct handler *handler = &handlers[method->id];
+    unsigned generation = store_generation(control->sources.store);
     AUTO_JSON json_t *params = NULL;
 
+    memory_budget_set_privileged(rights.full);
     TRY(params_normalize(method, given, clock_wall_ms(), "", &params));
-    return handler->report ? report_run(handler->report, &control->sources, params, rights, reply)
-                           : handler->act(control, params, rights, reply);
+
+    /* A query that meets damage has it repaired, and can then be answered. */
+    struct error *error = call(handler, control, rights, params, reply);
+    if (!error || !handler->report || generation == store_generation(control->sources.store))
+        return error;
+    error_destroy(error);
+    json_decref(TAKE(*reply));
+    return call(handler, control, rights, params, reply);
 }
 
 static struct error *check_nesting(const char *text, size_t size_bytes)
@@ -100,6 +115,7 @@ void dispatch_write_error(struct error *error, struct buffer *reply)
         json_pack("{s:{s:s, s:o}}", "error", "code", error_code_name(error->code), "message",
                   json_text(error->message));
 
+    buffer_deinit(reply);
     json_write_line(object, reply);
     error_destroy(error);
 }
@@ -111,8 +127,7 @@ void dispatch_line(const struct control *control, struct rights rights, const ch
     struct error *error =
         check_nesting(request, size_bytes) ?: answer(control, rights, request, size_bytes, &object);
 
+    error = error ?: json_write_within_budget(object, reply);
     if (error)
         dispatch_write_error(error, reply);
-    else
-        json_write_line(object, reply);
 }

@@ -115,7 +115,7 @@ static void write_error(struct exchange *exchange)
     AUTO_FREE char *message = text_escape(exchange->error->message, TEXT_TERMINAL);
 
     exchange->status = exchange->status ?: status_for(exchange->error);
-    exchange->body.count = 0;
+    buffer_deinit(&exchange->body);
     exchange->type = exchange->speaks_json ? "application/json" : PLAIN_TEXT;
     if (exchange->speaks_json) {
         dispatch_write_error(exchange->error, &exchange->body);
@@ -144,13 +144,13 @@ void exchange_send(struct exchange *exchange)
     exchange_add_header(exchange, "Cache-Control", "no-store");
 
     if (evhttp_request_get_command(request) != EVHTTP_REQ_HEAD && exchange->body.count)
-        outbox_send(outbox, exchange->rights.uid, &exchange->body,
+        outbox_send(outbox, exchange->rights, exchange->client_fd, &exchange->body,
                     evhttp_request_get_output_buffer(request));
     evhttp_send_reply(request, exchange->status ?: HTTP_OK, NULL, NULL);
     buffer_deinit(&exchange->body);
     json_decref(exchange->query);
     file_close_at(&exchange->client_fd);
-    free(exchange);
+    memory_free(exchange);
 }
 
 void exchange_refuse(struct exchange *exchange, int status, struct error *error)

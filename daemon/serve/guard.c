@@ -53,6 +53,13 @@ static char *find_token(const struct exchange *exchange)
         json_string_value(json_array_get(json_object_get(exchange->query, "token"), 0)) ?: "");
 }
 
+bool guard_has_token(const struct exchange *exchange)
+{
+    AUTO_FREE char *token = find_token(exchange);
+
+    return *token;
+}
+
 struct error *guard_identify(struct exchange *exchange)
 {
     AUTO_FREE char *token = find_token(exchange);

@@ -9,3 +9,6 @@ bool guard_knows_host(const char *header, const char *names);
 
 /* Takes the token out of the request, and gives the exchange its rights. */
 MUST_CHECK struct error *guard_identify(struct exchange *exchange);
+
+/* Whether it shows one, right or wrong. */
+bool guard_has_token(const struct exchange *exchange);

@@ -102,7 +102,8 @@ struct error *http_server_create(struct event_base *loop, struct workers *worker
 {
     struct http_server *server = memory_new(struct http_server);
 
-    *server = (struct http_server){evhttp_new(loop), {control, workers, {loop, workers}}};
+    *server = (struct http_server){evhttp_new(loop),
+                                   {control, workers, options->scrapers, {loop, workers}}};
     evhttp_set_allowed_methods(server->http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
     evhttp_set_max_headers_size(server->http, MAX_HEADER_BYTES);
     evhttp_set_max_body_size(server->http, 0);
@@ -127,8 +128,8 @@ void http_server_destroy(struct http_server *server)
         bufferevent_decref(*stream);
     array_deinit(&server->streams);
     event_free(server->sweep);
-    free(server->address);
-    free(server);
+    memory_free(server->address);
+    memory_free(server);
 }
 
 const char *http_server_address(const struct http_server *server)

@@ -8,7 +8,8 @@
 
 struct http_options {
     const char *host;
-    uint16_t port; /* 0 for any that is free */
+    struct workers *scrapers; /* for /metrics alone, so that it never waits for a query */
+    uint16_t port;            /* 0 for any that is free */
 };
 
 struct http_server;

@@ -8,3 +8,6 @@ void listener_pause(struct evconnlistener *listener);
 
 /* Makes it pause whenever accepting fails. */
 void listener_guard(struct evconnlistener *listener);
+
+/* Frees it once any pause is over. */
+void listener_retire(struct evconnlistener *listener);

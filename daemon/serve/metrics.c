@@ -1,5 +1,6 @@
 #include "serve/metrics.h"
 
+#include "process/procfs.h"
 #include "report/report.h"
 
 /* One metric's series. Names that differ can be the same once escaped, and Prometheus would drop
@@ -54,11 +55,11 @@ static void write_single(struct buffer *out, const char *name, double value, con
     write_family(out, &family, name, help);
 }
 
-static void write_commands(struct buffer *out, const struct totals *totals)
+static void write_commands(struct buffer *out, const command_totals *commands)
 {
     struct family family = {0};
 
-    array_each (command, &totals->commands) {
+    array_each (command, commands) {
         add_series(&family, LABELS("comm", command->comm, "mode", "user"),
                    (double)command->user_ns / NS_PER_S);
         add_series(&family, LABELS("comm", command->comm, "mode", "kernel"),
@@ -67,11 +68,11 @@ static void write_commands(struct buffer *out, const struct totals *totals)
     write_family(out, &family, "profd_cpu_seconds_total", "Sampled CPU time, by command and mode.");
 }
 
-static void write_waiters(struct buffer *out, const struct totals *totals)
+static void write_waiters(struct buffer *out, const command_totals *waiters)
 {
     struct family family = {0};
 
-    array_each (waiter, &totals->waiters) {
+    array_each (waiter, waiters) {
         for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
             if (waiter->waited_ns[cause])
                 add_series(&family, LABELS("comm", waiter->comm, "cause", cause_name(cause)),
@@ -151,16 +152,40 @@ static void write_shipping(struct buffer *out, const struct shipper_health *ship
                  "Compressed rows sent to the fleet.");
 }
 
-void metrics_write(const struct control *control, size_t hottest_functions, struct buffer *out)
+static void write_jobs(struct buffer *out, struct job_health *jobs)
 {
+    struct family failing = {0}, failures = {0};
+
+    for (enum job_id job = 0; job < JOB_COUNT; job++) {
+        struct job_state state = job_health_read(jobs, job);
+
+        add_series(&failing, LABELS("name", job_infos[job].name), state.problem[0] != '\0');
+        add_series(&failures, LABELS("name", job_infos[job].name), (double)state.failures);
+    }
+    write_family(out, &failing, "profd_job_failing",
+                 "Whether a background job failed the last time that it was tried.");
+    write_family(out, &failures, "profd_job_failures_total",
+                 "Times that a background job began to fail.");
+}
+
+void metrics_write(const struct control *control, struct rights rights, struct buffer *out)
+{
+    size_t hottest_functions = control_web_settings(control).hottest_functions;
     CLEANUP(vitals_deinit) struct vitals vitals;
     struct family build = {0};
 
     vitals_read(control, &vitals);
-    write_commands(out, &vitals.totals);
-    write_waiters(out, &vitals.totals);
-    if (hottest_functions)
+
+    /* Anybody may know the totals, and what ps shows them: each command's CPU time. */
+    struct command_total all = vitals.totals.all;
+    const command_totals only_total = {&all, .count = 1};
+    bool shows_commands = rights.full || procfs_is_public(control->proc_fd);
+
+    write_commands(out, shows_commands ? &vitals.totals.commands : &only_total);
+    write_waiters(out, rights.full ? &vitals.totals.waiters : &only_total);
+    if (rights.full && hottest_functions)
         write_functions(out, control, hottest_functions);
+    write_jobs(out, control->jobs);
     write_samples(out, &vitals.totals);
     write_single(out, "profd_self_cpu_seconds_total", (double)vitals.cpu_ns / NS_PER_S,
                  "CPU time that profd itself has used.");

@@ -7,10 +7,12 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/memory_budget.h"
+#include "profile/filter.h"
 
 struct outbox;
 
-struct outbox *outbox_create(void);
+struct outbox *outbox_create(struct memory_budget *budget);
 
 /* After the loop, which may still hold replies. */
 void outbox_destroy(struct outbox *outbox);
@@ -19,5 +21,5 @@ void outbox_destroy(struct outbox *outbox);
 MUST_CHECK struct error *outbox_check(const struct outbox *outbox, uint32_t uid, size_t size_bytes);
 
 /* Moves a reply to a stream's output. */
-void outbox_send(struct outbox *outbox, uint32_t uid, struct buffer *reply,
+void outbox_send(struct outbox *outbox, struct rights rights, int client_fd, struct buffer *reply,
                  struct evbuffer *output);

@@ -50,8 +50,13 @@ static bool is_in_admin_group(const struct peer *peer)
     return false;
 }
 
+bool peer_is_owner(const struct peer *peer)
+{
+    return peer->uid == 0 || peer->uid == geteuid();
+}
+
 struct rights peer_rights(const struct peer *peer)
 {
-    return (struct rights){peer->uid == 0 || peer->uid == geteuid() || is_in_admin_group(peer),
-                           peer->uid, (uint32_t)peer->pid};
+    return (struct rights){peer_is_owner(peer) || is_in_admin_group(peer), peer->uid,
+                           (uint32_t)peer->pid};
 }

@@ -18,3 +18,6 @@ void peer_deinit(struct peer *peer);
 /* Root, the daemon's own user and the group `profd` see everything. Looks the group up, which may
  * block. */
 struct rights peer_rights(const struct peer *peer);
+
+/* Whether it is root or profd's own user. This looks nothing up. */
+bool peer_is_owner(const struct peer *peer);

@@ -57,7 +57,7 @@ static void end(struct job *job)
         packed_bucket_release(pull->seen);
     json_decref(pull->params);
     LIST_REMOVE(pull, link);
-    free(pull);
+    memory_free(pull);
 }
 
 static void write_profile(struct job *job)

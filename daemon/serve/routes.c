@@ -1,6 +1,7 @@
 #include "serve/routes.h"
 
 #include "base/text.h"
+#include "control/health.h"
 #include "report/assets.h"
 #include "serve/dispatch.h"
 #include "serve/guard.h"
@@ -12,19 +13,18 @@ static void write_metrics(struct job *job)
 {
     struct exchange *exchange = (struct exchange *)job;
 
-    metrics_write(exchange->control, control_web_settings(exchange->control).hottest_functions,
-                  &exchange->body);
+    metrics_write(exchange->control, exchange->rights, &exchange->body);
     exchange->type = METRICS_CONTENT_TYPE;
 }
 
 static void serve_metrics(struct site *site, struct exchange *exchange, const char *path)
 {
-    exchange_submit(exchange, site->workers, write_metrics);
+    exchange_submit(exchange, site->scrapers, write_metrics);
 }
 
 static void serve_health(struct site *site, struct exchange *exchange, const char *path)
 {
-    exchange->error = vitals_check(site->control);
+    exchange->error = health_summarize(site->control);
     exchange->status = exchange->error ? HTTP_SERVUNAVAIL : HTTP_OK;
     buffer_printf(&exchange->body, "ok\n");
     exchange_send(exchange);
@@ -45,8 +45,7 @@ static void write_reply(struct job *job)
     exchange->error =
         exchange_read_params(exchange, &params)
             ?: dispatch_call(&control, exchange->rights, exchange->method, params, &reply);
-    if (reply)
-        json_write_line(reply, &exchange->body);
+    exchange->error = exchange->error ?: json_write_within_budget(reply, &exchange->body);
     exchange->type = "application/json";
 }
 
@@ -88,12 +87,12 @@ static const struct route {
     void (*serve)(struct site *site, struct exchange *exchange, const char *path);
     enum {
         OPEN,
-        OPEN_IF_SET, /* unless metrics-token */
+        PARTLY_OPEN, /* a token gives more, and metrics-token demands one */
         CLOSED
     } access;
     bool is_scraped;
 } routes[] = {
-    {"/metrics", serve_metrics, OPEN_IF_SET, true},
+    {"/metrics", serve_metrics, PARTLY_OPEN, true},
     {"/healthz", serve_health, OPEN, true},
     {"/debug/pprof/profile", serve_pprof, CLOSED, true},
     {API_PREFIX, serve_api, CLOSED},
@@ -133,7 +132,8 @@ void routes_serve(struct evhttp_request *request, void *self)
     struct exchange *exchange = exchange_create(request, site->control);
     bool needs_token =
         route->access == CLOSED ||
-        (route->access == OPEN_IF_SET && control_web_settings(site->control).hides_metrics);
+        (route->access == PARTLY_OPEN &&
+         (guard_has_token(exchange) || control_web_settings(site->control).hides_metrics));
     struct error *error;
 
     exchange->speaks_json = route->serve == serve_api;

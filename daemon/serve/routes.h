@@ -5,7 +5,7 @@
 
 struct site {
     const struct control *control;
-    struct workers *workers;
+    struct workers *workers, *scrapers;
     struct pulls pulls;
     bool is_loopback;
 };

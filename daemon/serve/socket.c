@@ -1,11 +1,15 @@
 #include "serve/socket.h"
 
+#include <errno.h>
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <event2/listener.h>
 #include <poll.h>
+#include <sys/param.h>
 #include <unistd.h>
 
+#include "base/file.h"
+#include "base/log.h"
 #include "serve/dispatch.h"
 #include "serve/listener.h"
 #include "serve/outbox.h"
@@ -15,6 +19,7 @@
 enum {
     MAX_REQUEST_BYTES = 64 * 1024,
     MAX_CLIENTS_PER_USER = 128,
+    MAX_ORDINARY_CLIENTS = 256,
     IDLE_SECONDS = 60
 };
 
@@ -23,6 +28,7 @@ struct client {
     struct socket_server *server;
     LIST_ENTRY(client) link;
     struct peer peer;
+    struct rights rights; /* as of its last request */
     int fd;
     struct bufferevent *stream; /* NULL once it has broken */
     bool busy;                  /* a worker has the job */
@@ -31,6 +37,7 @@ struct client {
 };
 
 struct socket_server {
+    struct event_base *loop;
     struct workers *workers;
     const struct control *control;
     char *path;
@@ -48,7 +55,7 @@ static void close_client(struct client *client)
     peer_deinit(&client->peer);
     buffer_deinit(&client->request);
     buffer_deinit(&client->reply);
-    free(client);
+    memory_free(client);
 }
 
 static void send_reply(struct client *client)
@@ -60,7 +67,8 @@ static void send_reply(struct client *client)
         buffer_deinit(&client->reply);
         dispatch_write_error(error, &client->reply);
     }
-    outbox_send(outbox, client->peer.uid, &client->reply, bufferevent_get_output(client->stream));
+    outbox_send(outbox, client->rights, client->fd, &client->reply,
+                bufferevent_get_output(client->stream));
 }
 
 /* Takes the error, sends it, and then hangs up. */
@@ -79,8 +87,9 @@ static void run_request(struct job *job)
     /* One that has only ended its requests still wants the replies. */
     struct control control = control_for_client(client->server->control, client->fd, POLLHUP);
 
-    dispatch_line(&control, peer_rights(&client->peer), buffer_string(&client->request),
-                  client->request.count, &client->reply);
+    client->rights = peer_rights(&client->peer);
+    dispatch_line(&control, client->rights, buffer_string(&client->request), client->request.count,
+                  &client->reply);
 }
 
 static void finish_request(struct job *job)
@@ -151,14 +160,24 @@ static void on_stream_event(struct bufferevent *stream, short what, void *self)
     }
 }
 
-static size_t count_clients(const struct socket_server *server, uid_t uid)
+/* One person may have many uids, so ordinary users have a limit together too. */
+static struct error *check_room(const struct socket_server *server, const struct client *newcomer)
 {
+    size_t max_ordinary = MIN(MAX_ORDINARY_CLIENTS, file_descriptor_limit() / 4);
+    size_t of_user = 0, ordinary = 0;
     const struct client *client;
-    size_t count = 0;
 
-    LIST_FOREACH (client, &server->clients, link)
-        count += client->peer.uid == uid;
-    return count;
+    LIST_FOREACH (client, &server->clients, link) {
+        of_user += client->peer.uid == newcomer->peer.uid;
+        ordinary += !peer_is_owner(&client->peer);
+    }
+    if (of_user > MAX_CLIENTS_PER_USER)
+        return error_create(ERROR_LIMIT, "one user may have %d connections at most",
+                            MAX_CLIENTS_PER_USER);
+    if (!peer_is_owner(&newcomer->peer) && ordinary > max_ordinary)
+        return error_create(ERROR_LIMIT, "ordinary users may have %zu connections together at most",
+                            max_ordinary);
+    return NULL;
 }
 
 static void on_connection(struct evconnlistener *listener, evutil_socket_t fd,
@@ -176,32 +195,53 @@ static void on_connection(struct evconnlistener *listener, evutil_socket_t fd,
         close_client(client);
         return;
     }
-    client->job.uid = client->peer.uid;
+    client->job.uid = client->rights.uid = client->peer.uid;
     bufferevent_setcb(client->stream, proceed, proceed, on_stream_event, client);
     bufferevent_setwatermark(client->stream, EV_READ, 0, MAX_REQUEST_BYTES);
     bufferevent_set_timeouts(client->stream, &idle, &idle);
     bufferevent_set_max_single_write(client->stream, MIB);
-    if (count_clients(server, client->peer.uid) > MAX_CLIENTS_PER_USER)
-        refuse(client, error_create(ERROR_LIMIT, "one user may have %d connections at most",
-                                    MAX_CLIENTS_PER_USER));
+
+    struct error *error = check_room(server, client);
+    if (error)
+        refuse(client, error);
     else
         bufferevent_enable(client->stream, EV_READ);
+}
+
+static struct error *listen_at_path(struct socket_server *server)
+{
+    int fd = -1;
+
+    TRY(socket_file_claim(server->path, &fd));
+    if (server->listener)
+        listener_retire(server->listener);
+    server->listener = evconnlistener_new(server->loop, on_connection, server,
+                                          LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
+    listener_guard(server->listener);
+    return NULL;
 }
 
 struct error *socket_server_create(struct event_base *loop, struct workers *workers,
                                    const struct control *control, const char *path,
                                    struct socket_server **created)
 {
-    int fd = -1;
+    AUTO_FREE char *copy = memory_copy_string(path);
+    AUTO_FREE struct socket_server *server = memory_new(struct socket_server);
 
-    TRY(socket_file_claim(path, &fd));
+    *server =
+        (struct socket_server){.loop = loop, .workers = workers, .control = control, .path = copy};
+    TRY(listen_at_path(server));
+    copy = NULL;
+    *created = TAKE(server);
+    return NULL;
+}
 
-    struct socket_server *server = memory_new(struct socket_server);
-    *server = (struct socket_server){workers, control, memory_copy_string(path)};
-    server->listener = evconnlistener_new(loop, on_connection, server,
-                                          LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
-    listener_guard(server->listener);
-    *created = server;
+struct error *socket_server_check(struct socket_server *server)
+{
+    if (access(server->path, F_OK) == 0 || errno != ENOENT)
+        return NULL;
+    TRY(listen_at_path(server));
+    log_warning("%s had been deleted, and is made again", server->path);
     return NULL;
 }
 
@@ -213,6 +253,6 @@ void socket_server_destroy(struct socket_server *server)
         next = LIST_NEXT(client, link);
         close_client(client);
     }
-    free(server->path);
-    free(server);
+    memory_free(server->path);
+    memory_free(server);
 }

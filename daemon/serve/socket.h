@@ -13,3 +13,6 @@ MUST_CHECK struct error *socket_server_create(struct event_base *loop, struct wo
 
 /* The workers must have been destroyed. Removes the socket's file. */
 void socket_server_destroy(struct socket_server *server);
+
+/* Makes its file again if that has been deleted. */
+MUST_CHECK struct error *socket_server_check(struct socket_server *server);

@@ -44,7 +44,8 @@ struct error *socket_file_claim(const char *path, int *fd)
     TRY(file_make_folder(folder, 0755));
     TRY(clear_the_way(&address));
 
-    /* By umask and not by chmod, which would follow a link put there meanwhile. */
+    /* By umask and not by chmod, which would follow a link put there meanwhile. The files that
+     * other threads make meanwhile are given a private mode anyway. */
     AUTO_CLOSE int listener = open_socket();
     mode_t usual = umask(0111);
     int bound = bind(listener, (const struct sockaddr *)&address, sizeof address);

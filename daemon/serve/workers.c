@@ -2,12 +2,10 @@
 
 #include <malloc.h>
 
-#include "base/memory.h"
+#include "base/array.h"
 #include "base/thread.h"
 
 enum {
-    THREADS = 4,
-    MAX_RUNNING_PER_USER = THREADS - 1,
     MAX_WAITING_PER_USER = 128,
     MAX_WAITING = 1024,
 };
@@ -15,7 +13,8 @@ enum {
 TAILQ_HEAD(job_queue, job);
 
 struct workers {
-    pthread_t threads[THREADS];
+    struct workers_options options;
+    ARRAY(pthread_t) threads;
     struct event *on_done;
     bool is_closed;
 
@@ -40,7 +39,7 @@ static size_t count_of_user(const struct job_queue *queue, uint32_t uid)
 static struct job *choose_job(const struct workers *workers)
 {
     struct job *job, *chosen = NULL;
-    size_t fewest = MAX_RUNNING_PER_USER;
+    size_t fewest = workers->options.threads - 1; /* one is left for other users */
 
     TAILQ_FOREACH(job, &workers->waiting, link)
     {
@@ -84,10 +83,15 @@ static void *worker_main(void *self)
     struct workers *workers = self;
 
     for (struct job *job; (job = begin_job(workers));) {
+        struct memory_account account;
+
+        memory_account_enter(&account, workers->options.budget);
         job->run(job);
+        memory_account_leave(&account);
         end_job(workers, job);
         event_active(workers->on_done, 0, 0);
         malloc_trim(0); /* one large query must not set the daemon's size for good */
+        memory_account_close(&account);
     }
     return NULL;
 }
@@ -106,12 +110,12 @@ static void finish_jobs(evutil_socket_t unused, short what, void *self)
     }
 }
 
-struct workers *workers_create(struct event_base *loop)
+struct workers *workers_create(struct event_base *loop, struct workers_options options)
 {
     struct workers *workers = memory_new(struct workers);
 
-    *workers =
-        (struct workers){.lock = PTHREAD_MUTEX_INITIALIZER, .has_work = PTHREAD_COND_INITIALIZER};
+    *workers = (struct workers){options, .lock = PTHREAD_MUTEX_INITIALIZER,
+                                .has_work = PTHREAD_COND_INITIALIZER};
     TAILQ_INIT(&workers->waiting);
     TAILQ_INIT(&workers->running);
     TAILQ_INIT(&workers->done);
@@ -122,8 +126,8 @@ struct workers *workers_create(struct event_base *loop)
 void workers_start(struct workers *workers)
 {
     workers->is_started = true;
-    for (size_t i = 0; i < THREADS; i++)
-        workers->threads[i] = thread_start("profd-query", worker_main, workers);
+    while (workers->threads.count < workers->options.threads)
+        array_push(&workers->threads, thread_start(workers->options.name, worker_main, workers));
 }
 
 void workers_stop(struct workers *workers)
@@ -134,8 +138,9 @@ void workers_stop(struct workers *workers)
     workers->is_started = false;
     pthread_cond_broadcast(&workers->has_work);
     pthread_mutex_unlock(&workers->lock);
-    for (size_t i = 0; i < THREADS; i++)
-        pthread_join(workers->threads[i], NULL);
+    array_each (thread, &workers->threads)
+        pthread_join(*thread, NULL);
+    array_deinit(&workers->threads);
 }
 
 void workers_destroy(struct workers *workers)
@@ -145,7 +150,7 @@ void workers_destroy(struct workers *workers)
     TAILQ_CONCAT(&workers->done, &workers->waiting, link);
     finish_jobs(-1, 0, workers);
     event_free(workers->on_done);
-    free(workers);
+    memory_free(workers);
 }
 
 struct error *workers_submit(struct workers *workers, struct job *job)

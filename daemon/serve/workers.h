@@ -6,6 +6,7 @@
 #include <sys/queue.h>
 
 #include "base/error.h"
+#include "base/memory_budget.h"
 
 /* The first member of the caller's own struct. */
 struct job {
@@ -17,8 +18,14 @@ struct job {
 
 struct workers;
 
+struct workers_options {
+    const char *name;
+    size_t threads;               /* two at least */
+    struct memory_budget *budget; /* of their jobs; may be NULL */
+};
+
 /* They take jobs at once, and run them once they are started. */
-struct workers *workers_create(struct event_base *loop);
+struct workers *workers_create(struct event_base *loop, struct workers_options options);
 void workers_start(struct workers *workers);
 
 /* Waits for the jobs that are running. The others stay for the next start. */

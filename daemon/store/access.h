@@ -4,12 +4,10 @@
 #include "store/sql.h"
 #include "store/store.h"
 
-/* A read-only connection of the calling thread's own. Disconnecting gives its error. */
+/* A read-only connection of the calling thread's own. Disconnecting gives its error, and
+ * first waits a few seconds for the writer to repair what it can. */
 void store_connect(struct store *store, struct sql *sql);
 MUST_CHECK struct error *store_disconnect(struct store *store, struct sql *sql);
-
-/* Changes when the file is exchanged or comes into use, which a connection would not notice. */
-unsigned store_generation(struct store *store);
 
 typedef struct error *store_change_fn(struct sql *sql, struct store_limits limits, void *context);
 

@@ -1,10 +1,14 @@
 #include "store/expire.h"
 
 #include "profile/pack.h"
+#include "store/pins.h"
 
 #define SPARE                                                                           \
     "SELECT * FROM dictionaries WHERE level >= 0 AND id NOT IN (SELECT id FROM pinned)" \
     " AND id != (SELECT max(id) FROM dictionaries)"
+
+#define IS_PINNED \
+    "(hash IN (SELECT object FROM mentions WHERE dictionary IN (SELECT id FROM pinned)))"
 
 /* Age is the time recorded since, not the calendar's, so a clock that jumps expires nothing. */
 #define OLDER_THAN "recorded_ms <= (SELECT max(recorded_ms) FROM dictionaries) - ?"
@@ -79,11 +83,11 @@ static void drop_dictionary(struct sql *sql, int64_t id)
 /* That of pinned files goes last. */
 static bool drop_some_code(struct sql *sql)
 {
-    return sql_run(sql,
-                   "DELETE FROM code WHERE rowid IN (SELECT code.rowid FROM code"
-                   " JOIN objects USING (identity) ORDER BY hash IN (SELECT object FROM mentions"
-                   " WHERE dictionary IN (SELECT id FROM pinned)), used, code.rowid LIMIT 64)"
-                   " RETURNING 1");
+    return sql_run(sql, "DELETE FROM code WHERE rowid IN (SELECT code.rowid FROM code"
+                        " JOIN objects USING (identity) "
+                        " WHERE " IS_PINNED " <= (SELECT min(" IS_PINNED ") FROM objects"
+                        " WHERE identity IN (SELECT identity FROM code))"
+                        " ORDER BY used, code.rowid LIMIT 64) RETURNING 1");
 }
 
 bool expire_by_age(struct sql *sql, struct store_limits limits)
@@ -112,9 +116,20 @@ enum {
     CODE_WEIGHT = 3,
 };
 
-static bool drop_something(struct sql *sql)
+/* The code of pinned files does not compete, as far as it fits in the pins' half of the space. */
+static int64_t spare_code_bytes(struct sql *sql, struct store_limits limits)
 {
-    int64_t most = sql_run(sql, "SELECT total(length(piece)) FROM code") / CODE_WEIGHT, chosen = 0;
+    int64_t room_bytes = MAX((int64_t)limits.max_size_bytes / 2 - pins_size_bytes(sql), 0);
+
+    return sql_run(sql,
+                   "SELECT total(length(piece)) - min(?, total(length(piece)) FILTER (WHERE"
+                   " identity IN (SELECT identity FROM objects WHERE " IS_PINNED "))) FROM code",
+                   SQL_INT(room_bytes));
+}
+
+static bool drop_something(struct sql *sql, struct store_limits limits)
+{
+    int64_t most = spare_code_bytes(sql, limits) / CODE_WEIGHT, chosen = 0;
     sqlite3_stmt *row = sql_query(sql,
                                   "SELECT iif(parent, level, ?) AS class,"
                                   " sum(bytes + iif(parent, 0, crowd_bytes)), id,"
@@ -143,7 +158,7 @@ bool expire_by_size(struct sql *sql, struct store_limits limits)
     int64_t pages = sql_run(sql, "PRAGMA page_count"),
             spare = sql_run(sql, "PRAGMA freelist_count");
 
-    if (pages - spare > room && drop_something(sql))
+    if (pages - spare > room && drop_something(sql, limits))
         return !sql->error;
     /* Free pages are used again, so giving them back is worth it only when there are many. */
     if (!spare || (pages <= room && spare < pages / 4))

@@ -13,11 +13,11 @@ void notes_queue_drop_first(struct notes_queue *queue)
 
     array_remove(&queue->entries, 0);
     queue->size_bytes -= first->size_bytes;
-    free(first->identity);
-    free(first->path);
+    memory_free(first->identity);
+    memory_free(first->path);
     buffer_deinit(&first->packed);
     kept_code_list_deinit(&first->code);
-    free(first);
+    memory_free(first);
 }
 
 void notes_queue_add(struct notes_queue *queue, const char *identity, const char *path,

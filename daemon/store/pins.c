@@ -17,14 +17,14 @@ enum {
 void pin_list_deinit(pin_list *list)
 {
     array_each (pin, list)
-        free(pin->name);
+        memory_free(pin->name);
     array_deinit(list);
 }
 
 void mark_list_deinit(mark_list *list)
 {
     array_each (mark, list)
-        free(mark->text);
+        memory_free(mark->text);
     array_deinit(list);
 }
 

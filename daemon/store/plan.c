@@ -9,7 +9,7 @@ struct node {
     struct span span;
     unsigned level;
     uint64_t bytes;
-    bool is_folded, is_too_new;
+    bool is_folded, is_too_new, is_avoided;
     int64_t children_ms; /* how much of the window they cover */
 };
 
@@ -18,8 +18,20 @@ static int64_t overlap_ms(struct span a, struct span b)
     return MIN(a.until_ms, b.until_ms) - MAX(a.since_ms, b.since_ms);
 }
 
-static void load_nodes(struct sql *sql, struct span window, int64_t before_id, struct table *nodes)
+bool plan_avoids(struct plan_wishes wishes, int64_t dictionary)
 {
+    for (size_t i = 0; wishes.damaged && i < wishes.damaged->count; i++) {
+        if (wishes.damaged->at[i] == dictionary)
+            return true;
+    }
+    return false;
+}
+
+/* Children come before their parents. */
+static void load_nodes(struct sql *sql, struct plan_wishes wishes, int64_t before_id,
+                       struct table *nodes)
+{
+    struct span window = wishes.window;
     sqlite3_stmt *row =
         sql_query(sql,
                   "SELECT id, parent, since_ms, until_ms, level, bytes, folded, last_bucket"
@@ -41,11 +53,13 @@ static void load_nodes(struct sql *sql, struct span window, int64_t before_id, s
         table_append(nodes, &node);
     }
     for (uint32_t i = 0; i < nodes->count; i++) {
-        const struct node *child = table_at(nodes, i);
-        struct node *parent = table_find(nodes, &child->parent);
+        struct node *child = table_at(nodes, i), *parent = table_find(nodes, &child->parent);
 
+        child->is_avoided = plan_avoids(wishes, child->key) &&
+                            (child->children_ms || (parent && !plan_avoids(wishes, parent->key)));
         if (parent)
-            parent->children_ms += overlap_ms(child->span, window);
+            parent->children_ms +=
+                child->is_avoided ? child->children_ms : overlap_ms(child->span, window);
     }
 }
 
@@ -53,7 +67,7 @@ static bool is_usable(const struct node *node, struct plan_wishes wishes, unsign
 {
     struct span span = node->span;
 
-    if (node->is_too_new)
+    if (node->is_too_new || node->is_avoided)
         return false;
     if (node->level == 0 || node->children_ms < overlap_ms(span, wishes.window))
         return true;
@@ -91,7 +105,7 @@ void plan_make(struct sql *sql, struct plan_wishes wishes, int64_t before_id, pl
 {
     AUTO_TABLE struct table nodes = TABLE_BY_KEY(struct node);
 
-    load_nodes(sql, wishes.window, before_id, &nodes);
+    load_nodes(sql, wishes, before_id, &nodes);
     for (unsigned max_level = 0; max_level < LEVEL_COUNT; max_level++) {
         if (choose(&nodes, wishes, max_level, chosen) <= wishes.budget_bytes)
             return;

@@ -8,12 +8,19 @@
 #include "base/clock.h"
 #include "store/sql.h"
 
+typedef ARRAY(int64_t) dictionary_ids;
+
 struct plan_wishes {
     struct span window;
     uint64_t budget_bytes; /* beyond this, roll-ups that lack detail take their children's place */
     int64_t step_ms;       /* unless 0, none may straddle a multiple of it if that can be helped */
     int64_t slack_ms;      /* over the budget, a roll-up may reach so far out of the window */
+
+    /* These are chosen only where nothing else has their time. May be NULL. */
+    const dictionary_ids *damaged;
 };
+
+bool plan_avoids(struct plan_wishes wishes, int64_t dictionary);
 
 struct planned {
     int64_t id;

@@ -57,7 +57,6 @@ struct error *store_read_span(struct store *store, struct span *span)
 struct store_reader {
     struct store *store;
     struct sql sql; /* opened when first needed, and again after an error */
-    unsigned generation;
 };
 
 struct store_reader *store_reader_open(struct store *store)
@@ -71,16 +70,11 @@ struct store_reader *store_reader_open(struct store *store)
 void store_reader_close(struct store_reader *reader)
 {
     sql_close(&reader->sql);
-    free(reader);
+    memory_free(reader);
 }
 
 static struct sql *connection_of(struct store_reader *reader)
 {
-    unsigned generation = store_generation(reader->store);
-
-    if (generation != reader->generation)
-        sql_close(&reader->sql);
-    reader->generation = generation;
     if (!reader->sql.handle)
         store_connect(reader->store, &reader->sql);
     return &reader->sql;

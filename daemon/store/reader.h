@@ -17,11 +17,17 @@ MUST_CHECK struct error *store_read(struct store *store, struct plan_wishes wish
 /* From the start of the earliest bucket to the end of the latest; zeros if there are none. */
 MUST_CHECK struct error *store_read_span(struct store *store, struct span *span);
 
-/* A connection for reading notes, which sees the latest each time. */
+/* A connection for reading notes, which sees the latest each time. It holds the database's files,
+ * so it is for one piece of work. */
 struct store_reader;
 
 struct store_reader *store_reader_open(struct store *store);
 void store_reader_close(struct store_reader *reader);
+
+static inline void store_reader_close_at(struct store_reader **reader)
+{
+    store_reader_close(*reader);
+}
 
 /* Fills an empty buffer with a file's packed notes. It stays empty if there are none. */
 MUST_CHECK struct error *store_read_notes(struct store_reader *reader, const char *identity,

@@ -1,5 +1,6 @@
 #include "store/rollup.h"
 
+#include "base/log.h"
 #include "profile/fold.h"
 #include "profile/unpacker.h"
 #include "store/inlines.h"
@@ -40,7 +41,7 @@ void rollup_abandon(struct rollup *rollup)
     joiner_deinit(&rollup->joiner);
     bucket_deinit(&rollup->bucket);
     dictionary_deinit(&rollup->dictionary);
-    free(rollup);
+    memory_free(rollup);
 }
 
 static bool carries_on(const child_list *group, const struct child *next, int64_t span_ms)
@@ -234,6 +235,8 @@ static void finish(struct sql *sql, struct rollup *rollup, struct store_limits l
 {
     sql_script(sql, "BEGIN IMMEDIATE");
     /* In a roll-up, what is damaged would pass for idleness instead of a gap. */
+    if (rollup->is_damaged)
+        log_warning("some buckets are damaged, and are left out of the roll-ups");
     if (rollup->is_damaged)
         sql_run(sql, "UPDATE dictionaries SET parent = 0 WHERE id = ?",
                 SQL_INT(rollup->children.at[rollup->merged - 1].id));

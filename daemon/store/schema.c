@@ -17,6 +17,16 @@ static const char *const migrations[] = {migration_001};
 
 #define LATEST_VERSION ((int64_t)COUNT_OF(migrations))
 
+struct error *schema_check_version(int64_t version)
+{
+    if (version <= LATEST_VERSION)
+        return NULL;
+    return error_create(ERROR_INVALID,
+                        "a newer profd wrote it (format %" PRId64 ", and this one knows "
+                        "%" PRId64 "): upgrade profd, or move it aside",
+                        version, LATEST_VERSION);
+}
+
 /* Returns 0 for an empty database. */
 static int64_t read_version(struct sql *sql)
 {
@@ -25,12 +35,7 @@ static int64_t read_version(struct sql *sql)
 
     if (ours ? version < 1 : version || sql_run(sql, "SELECT count(*) FROM sqlite_schema"))
         sql_fail(sql, error_create(ERROR_INVALID, "it is not a profd database"));
-    if (version > LATEST_VERSION) {
-        sql_fail(sql, error_create(ERROR_INVALID,
-                                   "a newer profd wrote it (format %" PRId64 ", and this one knows "
-                                   "%" PRId64 "): upgrade profd, or move it aside",
-                                   version, LATEST_VERSION));
-    }
+    sql_fail(sql, schema_check_version(version));
     return version;
 }
 
@@ -45,13 +50,29 @@ static void migrate(struct sql *sql, int64_t version)
     }
 }
 
-void schema_open_for_writing(struct sql *sql, const char *path)
+static void open_private(struct sql *sql, const char *path)
 {
     /* SQLite would make it readable by all. The WAL takes the database's mode. */
     int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
     file_close_at(&fd);
     sql_open(sql, path, SQLITE_OPEN_READWRITE);
+    if (!sql->error && sqlite3_db_readonly(sql->handle, "main"))
+        sql_fail(sql, error_create(ERROR_UNAVAILABLE, "it is read-only, or its file system is"));
+}
+
+void schema_create_unjournaled(struct sql *sql, const char *path)
+{
+    open_private(sql, path);
+    sql_script(sql, "PRAGMA auto_vacuum = INCREMENTAL;"
+                    "PRAGMA journal_mode = OFF;"
+                    "PRAGMA synchronous = OFF;");
+    migrate(sql, 0);
+}
+
+void schema_open_for_writing(struct sql *sql, const char *path)
+{
+    open_private(sql, path);
 
     int64_t version = read_version(sql);
     sql_script(sql, "PRAGMA auto_vacuum = INCREMENTAL;" /* takes hold only before WAL mode does */

@@ -15,3 +15,9 @@ void schema_open_in_memory(struct sql *sql);
 
 /* For reading what a writer has yet to open. If there is nothing, it gives an empty history. */
 void schema_open_as_found(struct sql *sql, const char *path);
+
+/* A new file that is filled once, and thrown away if that fails. It checks no foreign keys. */
+void schema_create_unjournaled(struct sql *sql, const char *path);
+
+/* Refuses the format of a newer profd. */
+MUST_CHECK struct error *schema_check_version(int64_t version);

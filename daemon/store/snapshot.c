@@ -23,7 +23,7 @@ struct snapshot *snapshot_create(struct store *source)
 void snapshot_destroy(struct snapshot *snapshot)
 {
     sql_close(&snapshot->sql);
-    free(snapshot);
+    memory_free(snapshot);
 }
 
 /* The present run has no row until its first bucket is stored. */

@@ -1,8 +1,42 @@
 #include "store/sql.h"
 
+#include <errno.h>
+#include <malloc.h>
+
+#include "store/store.h"
+
 enum {
     BUSY_TIMEOUT_MS = 2000
 };
+
+static void *allocate(int size_bytes)
+{
+    return memory_resize(NULL, (size_t)size_bytes, 1);
+}
+
+static void *reallocate(void *old, int size_bytes)
+{
+    return memory_resize(old, (size_t)size_bytes, 1);
+}
+
+static int size_of(void *memory)
+{
+    return (int)malloc_usable_size(memory);
+}
+
+void store_count_memory(void)
+{
+    sqlite3_mem_methods methods;
+
+    sqlite3_initialize();
+    sqlite3_shutdown();
+    sqlite3_config(SQLITE_CONFIG_GETMALLOC, &methods);
+    methods.xMalloc = allocate;
+    methods.xFree = memory_free;
+    methods.xRealloc = reallocate;
+    methods.xSize = size_of;
+    sqlite3_config(SQLITE_CONFIG_MALLOC, &methods);
+}
 
 void sql_fail(struct sql *sql, struct error *error)
 {
@@ -22,12 +56,12 @@ static void check(struct sql *sql, int result)
     const char *message = sql->handle ? sqlite3_errmsg(sql->handle) : sqlite3_errstr(result);
     if (primary == SQLITE_CORRUPT || primary == SQLITE_NOTADB)
         sql_fail(sql, error_create(ERROR_CORRUPT, "%s", message));
-    else if (primary == SQLITE_CANTOPEN)
-        sql_fail(sql,
-                 error_create(
-                     ERROR_FAILED,
-                     "%s (it has been deleted, or its WAL is in a folder that cannot be written)",
-                     message));
+    else if (primary == SQLITE_CANTOPEN && sqlite3_system_errno(sql->handle) == EMFILE)
+        sql_fail(sql, error_create(ERROR_UNAVAILABLE, "profd has too many open files"));
+    else if (primary == SQLITE_CANTOPEN || primary == SQLITE_READONLY)
+        sql_fail(sql, error_create(ERROR_UNAVAILABLE,
+                                   "%s (it has been deleted, or its folder cannot be written)",
+                                   message));
     else if (primary == SQLITE_FULL)
         sql_fail(sql, error_create(ERROR_UNAVAILABLE, "disk full (free space or lower max-size)"));
     else if (primary == SQLITE_IOERR)
@@ -43,6 +77,8 @@ void sql_open(struct sql *sql, const char *name, int flags)
     check(sql, sqlite3_open_v2(name, &sql->handle, flags | SQLITE_OPEN_NOMUTEX, NULL));
     if (!sql->error)
         sqlite3_busy_timeout(sql->handle, BUSY_TIMEOUT_MS);
+    /* A service may have no temporary folder, and names must not end up in one anyway. */
+    sql_script(sql, "PRAGMA temp_store = MEMORY");
 }
 
 void sql_close(struct sql *sql)
@@ -71,15 +107,6 @@ struct error *sql_take_error(struct sql *sql)
             sqlite3_exec(sql->handle, "ROLLBACK", NULL, NULL, NULL);
     }
     return TAKE(sql->error);
-}
-
-void sql_check_in_place(struct sql *sql)
-{
-    int moved = 0;
-
-    sqlite3_file_control(sql->handle, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
-    if (moved)
-        sql_fail(sql, error_create(ERROR_FAILED, "it has been deleted or moved (restart profd)"));
 }
 
 void sql_script(struct sql *sql, const char *script)
@@ -133,6 +160,19 @@ int64_t sql_finish(struct sql *sql, sqlite3_stmt *rows)
     while (sql_next(sql, rows))
         value = sqlite3_column_int64(rows, 0);
     return value;
+}
+
+void sql_finish_unless_refused(struct sql *sql, sqlite3_stmt *statement)
+{
+    int result = sql->error ? SQLITE_DONE : sqlite3_step(statement);
+
+    if (result != SQLITE_MISMATCH && result != SQLITE_CONSTRAINT)
+        check(sql, result);
+}
+
+void sql_forget(struct sql *sql, const char *text)
+{
+    sqlite3_finalize(map_remove(&sql->statements, (uintptr_t)text));
 }
 
 const char *sql_column_text(sqlite3_stmt *row, int column)

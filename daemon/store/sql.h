@@ -53,9 +53,6 @@ MUST_CHECK struct error *sql_take_error(struct sql *sql);
 /* Keeps an error of the caller's own, as if a statement had failed. NULL is none. */
 void sql_fail(struct sql *sql, struct error *error);
 
-/* Fails if the file has been deleted or replaced, since what is written then is lost. */
-void sql_check_in_place(struct sql *sql);
-
 /* Runs any number of statements that have no parameters. */
 void sql_script(struct sql *sql, const char *script);
 
@@ -69,6 +66,12 @@ bool sql_next(struct sql *sql, sqlite3_stmt *rows);
 /* Runs a query to its end, and returns the first column of its last row, or 0. */
 int64_t sql_finish(struct sql *sql, sqlite3_stmt *rows);
 #define sql_run(sql, ...) sql_finish(sql, sql_query(sql, __VA_ARGS__))
+
+/* Runs an insert whose values may not fit its table. That is no error. */
+void sql_finish_unless_refused(struct sql *sql, sqlite3_stmt *statement);
+
+/* Drops a prepared statement, so that its text need not be a literal. */
+void sql_forget(struct sql *sql, const char *text);
 
 const char *sql_column_text(sqlite3_stmt *row, int column);
 

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/log.h"
 #include "base/mailbox.h"
 #include "base/thread.h"
 #include "store/access.h"
@@ -14,6 +13,7 @@
 #define QUEUE_BUDGET_BYTES (8 * MIB)
 #define RETRY_INTERVAL_NS NS_PER_S
 #define CHANGE_DEADLINE_NS (10 * NS_PER_S)
+#define CHECK_DEADLINE_NS (5 * NS_PER_S)
 #define CHECK_INTERVAL_NS (60 * NS_PER_S)
 
 /* So that the limits hold even when the queue is never empty. */
@@ -31,6 +31,13 @@ struct change {
     struct error *error;
 };
 
+/* What a reader's error calls for. */
+enum check {
+    CHECK_NOTHING,
+    CHECK_FILES,
+    CHECK_PAGES
+};
+
 struct store {
     char *path;
     bool read_only, is_empty;
@@ -38,6 +45,7 @@ struct store {
     pthread_t thread;
     bool started;
     struct mailbox changes;
+    int64_t next_check_ns; /* of all pages */
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -45,10 +53,10 @@ struct store {
     size_t queue_bytes;
     struct notes_queue notes;
     bool is_called, is_idle, closing;
-    bool is_suspect; /* a reader has found it corrupt */
-    int64_t next_check_ns;
-    struct error *problem;
-    char *set_aside;
+    struct store_limits limits;
+    enum check wanted_check;
+    uint64_t checks_begun, checks_done;
+    struct error *problem; /* of the last write */
 };
 
 static void call_writer(void *self)
@@ -64,8 +72,10 @@ static struct store *create(const char *path)
 {
     struct store *store = memory_new(struct store);
 
-    *store = (struct store){memory_copy_string(path), .changes = MAILBOX_FOR(call_writer, store),
-                            .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    *store =
+        (struct store){memory_copy_string(path), .writer.files_lock = PTHREAD_MUTEX_INITIALIZER,
+                       .changes = MAILBOX_FOR(call_writer, store),
+                       .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
     return store;
 }
 
@@ -79,11 +89,13 @@ static struct error *finish_opening(struct store *store, struct error *error, st
     return error;
 }
 
-struct error *store_open(const char *path, struct store_limits limits, struct store **opened)
+struct error *store_open(const char *path, struct store_limits limits, struct job_health *jobs,
+                         struct store **opened)
 {
     struct store *store = create(path);
 
-    return finish_opening(store, writer_init(&store->writer, store->path, limits), opened);
+    store->limits = limits;
+    return finish_opening(store, writer_init(&store->writer, store->path, limits, jobs), opened);
 }
 
 struct error *store_open_read_only(const char *path, struct store **opened)
@@ -107,12 +119,6 @@ struct store *store_open_empty(void)
     return store;
 }
 
-static void note_set_aside(struct store *store)
-{
-    free(store->set_aside);
-    store->set_aside = store->writer.set_aside ? memory_copy_string(store->writer.set_aside) : NULL;
-}
-
 /* Gives the next thing to write, which stays queued, or nothing if there is other work. Returns
  * false when all is done. */
 static bool wait_for_work(struct store *store, bool is_tidy, struct write *write)
@@ -120,7 +126,6 @@ static bool wait_for_work(struct store *store, bool is_tidy, struct write *write
     int64_t retry_ns = clock_monotonic_ns() + RETRY_INTERVAL_NS;
     LOCK_SCOPE(&store->lock);
 
-    note_set_aside(store);
     while (store->problem && !store->closing && !store->is_called &&
            clock_wait_until(&store->changed, &store->lock, retry_ns))
         continue;
@@ -131,6 +136,8 @@ static bool wait_for_work(struct store *store, bool is_tidy, struct write *write
         pthread_cond_wait(&store->changed, &store->lock);
     }
     store->is_idle = store->is_called = false;
+    if (memcmp(&store->limits, &store->writer.limits, sizeof store->limits) != 0)
+        writer_set_limits(&store->writer, store->limits);
     *write = (struct write){0};
     if (store->queue.count)
         write->bucket = store->queue.at[0];
@@ -144,14 +151,12 @@ static bool settle(struct store *store, struct write write, struct error *error)
 {
     LOCK_SCOPE(&store->lock);
 
-    if (error && !store->problem)
-        log_warning("%s; keeping buckets in memory meanwhile", error->message);
-    if (!error && store->problem)
-        log_info("writing to %s again", store->path);
+    job_health_report(store->writer.jobs, JOB_STORAGE,
+                      error ? error_create(error->code, "%s", error->message) : NULL);
     error_destroy(store->problem);
     store->problem = error;
     if (error)
-        return !store->closing || (error->code == ERROR_CORRUPT && store->writer.databases == 1);
+        return !store->closing;
 
     if (write.bucket) {
         store->queue_bytes -= packed_bucket_size_bytes(write.bucket);
@@ -163,13 +168,23 @@ static bool settle(struct store *store, struct write write, struct error *error)
     return true;
 }
 
-static struct error *perform(struct store *store, struct write write)
+static struct error *put(struct writer *writer, struct write write)
 {
     const struct queued_notes *notes = write.notes;
 
-    return notes ? writer_put_notes(&store->writer, notes->identity, notes->path, &notes->packed,
+    return notes ? writer_put_notes(writer, notes->identity, notes->path, &notes->packed,
                                     &notes->code)
-                 : writer_put_bucket(&store->writer, write.bucket);
+                 : writer_put_bucket(writer, write.bucket);
+}
+
+static struct error *perform(struct store *store, struct write write)
+{
+    struct error *error = put(&store->writer, write);
+
+    if (!error || !writer_repair(&store->writer))
+        return error;
+    error_destroy(error);
+    return put(&store->writer, write);
 }
 
 static void serve_changes(struct store *store)
@@ -179,16 +194,38 @@ static void serve_changes(struct store *store)
         change->error = writer_change(&store->writer, change->run, change->context);
 }
 
-static bool is_check_due(struct store *store)
+static enum check begin_check(struct store *store)
 {
-    int64_t now_ns = clock_monotonic_ns();
     LOCK_SCOPE(&store->lock);
-    bool is_due = store->is_suspect && now_ns >= store->next_check_ns;
+    enum check check = store->wanted_check;
 
-    store->is_suspect = false;
-    if (is_due)
-        store->next_check_ns = now_ns + CHECK_INTERVAL_NS;
-    return is_due;
+    store->wanted_check = CHECK_NOTHING;
+    store->checks_begun++;
+    return check;
+}
+
+static void end_check(struct store *store)
+{
+    LOCK_SCOPE(&store->lock);
+
+    store->checks_done++;
+    pthread_cond_broadcast(&store->changed);
+}
+
+/* Reading every page takes a while, so it is not soon repeated if it has found nothing. */
+static void check_and_repair(struct store *store)
+{
+    struct writer *writer = &store->writer;
+    enum check check = begin_check(store);
+    bool reads_all = check == CHECK_PAGES && !writer->repair.is_due &&
+                     clock_monotonic_ns() >= store->next_check_ns;
+
+    if (check)
+        writer_check(writer, reads_all);
+    if (reads_all && !writer->repair.is_due)
+        store->next_check_ns = clock_monotonic_ns() + CHECK_INTERVAL_NS;
+    writer_repair(writer);
+    end_check(store);
 }
 
 static void *writer_main(void *self)
@@ -202,11 +239,10 @@ static void *writer_main(void *self)
         if (writes && !settle(store, write, perform(store, write)))
             break;
         serve_changes(store);
-        if (is_check_due(store))
-            writer_check(&store->writer);
         is_tidy = false;
         for (int step = 0; !is_tidy && step < (writes ? TIDYING_PER_WRITE : 1); step++)
             is_tidy = !writer_tidy(&store->writer);
+        check_and_repair(store);
     }
     return NULL;
 }
@@ -217,7 +253,6 @@ void store_begin_run(struct store *store, const struct run *run, int64_t *run_id
     store->writer.run = *run;
     *run_id = store->writer.run.id = store->writer.last_run + 1;
     *bucket_id = store->writer.last_bucket + 1;
-    note_set_aside(store);
     store->thread = thread_start("profd-store", writer_main, store);
     store->started = true;
 }
@@ -237,6 +272,8 @@ struct error *store_change(struct store *store, store_change_fn *run, void *cont
 
 void store_connect(struct store *store, struct sql *sql)
 {
+    LOCK_SCOPE(&store->writer.files_lock);
+
     if (store->is_empty)
         schema_open_in_memory(sql);
     else if (store->read_only || store->writer.is_open)
@@ -245,24 +282,41 @@ void store_connect(struct store *store, struct sql *sql)
         schema_open_as_found(sql, store->path);
 }
 
+static void await_check(struct store *store, enum check check)
+{
+    int64_t deadline_ns = clock_monotonic_ns() + CHECK_DEADLINE_NS;
+    LOCK_SCOPE(&store->lock);
+    uint64_t ticket = store->checks_begun + 1;
+
+    store->wanted_check = MAX(store->wanted_check, check);
+    store->is_called = true;
+    pthread_cond_broadcast(&store->changed);
+    while (store->checks_done < ticket &&
+           clock_wait_until(&store->changed, &store->lock, deadline_ns))
+        continue;
+}
+
 struct error *store_disconnect(struct store *store, struct sql *sql)
 {
     struct error *error = sql_take_error(sql);
 
     sql_close(sql);
-    if (error && error->code == ERROR_CORRUPT) {
-        LOCK_SCOPE(&store->lock);
-
-        store->is_suspect = store->is_called = true;
-        pthread_cond_broadcast(&store->changed);
-    }
-    return error && error->code == ERROR_LIMIT ? error
-                                               : error_prefix(error, "cannot read %s", store->path);
+    if (!error || error->code == ERROR_LIMIT)
+        return error;
+    if (store->started)
+        await_check(store, error->code == ERROR_CORRUPT ? CHECK_PAGES : CHECK_FILES);
+    if (error->code == ERROR_CORRUPT)
+        return error_prefix(error,
+                            store->read_only ? "%s is damaged (a profd that records in its folder "
+                                               "will repair it)"
+                                             : "%s is damaged, and is being repaired (ask again)",
+                            store->path);
+    return error_prefix(error, "cannot read %s", store->path);
 }
 
 unsigned store_generation(struct store *store)
 {
-    return 2 * store->writer.databases + store->writer.is_open;
+    return store->writer.openings;
 }
 
 void store_wait_until_idle(struct store *store)
@@ -286,10 +340,10 @@ struct error *store_close(struct store *store)
     struct error *error = error_prefix(store->problem, "%zu buckets were lost", store->queue.count);
     packed_buckets_deinit(&store->queue);
     notes_queue_deinit(&store->notes);
-    writer_deinit(&store->writer);
-    free(store->set_aside);
-    free(store->path);
-    free(store);
+    if (!store->read_only)
+        writer_deinit(&store->writer);
+    memory_free(store->path);
+    memory_free(store);
     return error;
 }
 
@@ -313,14 +367,16 @@ void store_list_queued(struct store *store, packed_buckets *list)
         array_push(list, packed_bucket_share(*bucket));
 }
 
-void store_submit_notes(struct store *store, const char *identity, const char *path,
+bool store_submit_notes(struct store *store, const char *identity, const char *path,
                         const struct buffer *notes, kept_code_list *code)
 {
     LOCK_SCOPE(&store->lock);
 
-    if (store->notes.size_bytes < QUEUE_BUDGET_BYTES)
-        notes_queue_add(&store->notes, identity, path, notes, code);
+    if (store->notes.size_bytes >= QUEUE_BUDGET_BYTES)
+        return false;
+    notes_queue_add(&store->notes, identity, path, notes, code);
     pthread_cond_broadcast(&store->changed);
+    return true;
 }
 
 bool store_find_queued_notes(struct store *store, const char *identity, struct buffer *notes)
@@ -340,16 +396,16 @@ void store_list_queued_code(struct store *store, const char *identity, uint64_t 
 
 struct store_health store_health(struct store *store)
 {
-    struct store_health health = {writer_size_bytes(store->path)};
+    struct store_health health = {db_files_size_bytes(store->path, DB_FILE_MAIN) +
+                                  db_files_size_bytes(store->path, DB_FILE_WAL)};
+    AUTO_FREE char *damaged = db_files_find_damaged(store->path);
     LOCK_SCOPE(&store->lock);
 
     health.queued_buckets = store->queue.count;
     if (!store->read_only)
-        writer_describe_pins(&store->writer, health.crowding, sizeof health.crowding);
-    if (store->problem)
-        snprintf(health.problem, sizeof health.problem, "%s", store->problem->message);
-    if (store->set_aside)
-        snprintf(health.set_aside, sizeof health.set_aside, "%s", store->set_aside);
+        writer_describe_pins(store->writer.pinned_bytes, store->limits, health.crowding,
+                             sizeof health.crowding);
+    snprintf(health.set_aside, sizeof health.set_aside, "%s", damaged ?: "");
     return health;
 }
 
@@ -363,7 +419,18 @@ const struct run *store_run(const struct store *store)
     return &store->writer.run;
 }
 
-struct store_limits store_limits(const struct store *store)
+struct store_limits store_limits(struct store *store)
 {
-    return store->writer.limits;
+    LOCK_SCOPE(&store->lock);
+
+    return store->limits;
+}
+
+void store_set_limits(struct store *store, struct store_limits limits)
+{
+    LOCK_SCOPE(&store->lock);
+
+    store->limits = limits;
+    store->is_called = true;
+    pthread_cond_broadcast(&store->changed);
 }

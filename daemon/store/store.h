@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/job_health.h"
 #include "profile/pack.h"
 #include "store/kept_code.h"
 #include "store/limits.h"
@@ -25,8 +26,12 @@ struct run {
     int64_t id;          /* set by the store */
 };
 
+/* Has SQLite allocate through memory.h. To be called before anything else here. */
+void store_count_memory(void);
+
+/* It makes the database's folder and locks it. `jobs` may be NULL. */
 MUST_CHECK struct error *store_open(const char *path, struct store_limits limits,
-                                    struct store **store);
+                                    struct job_health *jobs, struct store **store);
 MUST_CHECK struct error *store_open_read_only(const char *path, struct store **store);
 
 /* One that is read-only, and has no file and no history. */
@@ -46,8 +51,8 @@ bool store_submit(struct store *store, struct packed_bucket *bucket);
 void store_list_queued(struct store *store, packed_buckets *list);
 
 /* Queues a file's packed notes, in place of its old ones, and takes more of its code, which may be
- * NULL. They are dropped if there is no room. */
-void store_submit_notes(struct store *store, const char *identity, const char *path,
+ * NULL. Returns false if there is no room. */
+bool store_submit_notes(struct store *store, const char *identity, const char *path,
                         const struct buffer *notes, kept_code_list *code);
 
 /* Copies the latest, if any are queued. */
@@ -63,12 +68,16 @@ void store_wait_until_idle(struct store *store);
 struct store_health {
     uint64_t size_bytes; /* with the WAL */
     size_t queued_buckets;
-    char problem[256];   /* empty while writes succeed */
-    char set_aside[256]; /* where a corrupt database went; empty if none did */
+    char set_aside[256]; /* the damaged file that the last repair has left, if any */
     char crowding[256];  /* empty unless pins take all the room */
 };
 
 struct store_health store_health(struct store *store);
 const char *store_path(const struct store *store);
 const struct run *store_run(const struct store *store);
-struct store_limits store_limits(const struct store *store);
+struct store_limits store_limits(struct store *store);
+void store_set_limits(struct store *store, struct store_limits limits);
+
+/* Changes when the database is opened anew, as after a repair. A read that failed before then is
+ * worth another try. */
+unsigned store_generation(struct store *store);

@@ -1,105 +1,175 @@
 #include "store/writer.h"
 
-#include <errno.h>
-#include <inttypes.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "base/log.h"
+#include "base/thread.h"
 #include "protocol/units.h"
 #include "store/expire.h"
 #include "store/insert.h"
 #include "store/pins.h"
+#include "store/salvage.h"
 #include "store/schema.h"
 
-/* The WAL goes first: left behind, it would be taken for the new database's. */
-static struct error *rename_files(const char *path, const char *aside)
+#define MAX_REST_NS (300 * NS_PER_S)
+#define DAMAGED_COPY_SECONDS (7 * MS_PER_DAY / MS_PER_S)
+
+enum {
+    REST_PER_REPAIR = 10 /* a failing disk may damage each new copy */
+};
+
+static void close_database(struct writer *writer)
 {
-    static const char *const suffixes[] = {"-wal", "-shm", ""};
+    LOCK_SCOPE(&writer->files_lock);
 
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
-        AUTO_FREE char *from = memory_format("%s%s", path, suffixes[i]);
-        AUTO_FREE char *to = memory_format("%s%s", aside, suffixes[i]);
-
-        if (rename(from, to) < 0 && errno != ENOENT)
-            return error_from_errno("it is corrupt, and cannot be renamed to %s", to);
-    }
-    return NULL;
+    rollup_abandon(TAKE(writer->rollup));
+    sql_close_untouched(&writer->sql);
+    writer->is_open = false;
 }
 
 /* Leaves the error, if there is one, on a connection that is closed. */
 static void open_database(struct writer *writer)
 {
-    sql_close(&writer->sql);
-    schema_open_for_writing(&writer->sql, writer->path);
+    LOCK_SCOPE(&writer->files_lock);
+    struct error *error = db_files_claim(&writer->files);
 
-    struct error *error = sql_take_error(&writer->sql);
+    if (!error) {
+        schema_open_for_writing(&writer->sql, writer->files.path);
+        sql_run(&writer->sql, "SELECT count(*) FROM runs"); /* a read makes the WAL's files */
+        error = sql_take_error(&writer->sql) ?: db_files_note_open(&writer->files);
+    }
     if (error)
         sql_close_untouched(&writer->sql);
     writer->is_open = !error;
+    writer->openings += !error;
+    writer->rewritten = 0;
     sql_fail(&writer->sql, error);
 }
 
-static struct error *set_aside(struct writer *writer, const char *why)
+/* The open files still have all that was written, so it goes into the database first. */
+static void let_go_of_deleted_files(struct writer *writer, enum db_files_state state)
 {
-    AUTO_FREE char *aside = memory_format("%s.corrupt-%" PRId64, writer->path, clock_wall_ms());
+    const char *path = writer->files.path;
 
-    rollup_abandon(TAKE(writer->rollup));
-    writer->is_open = false;
-    sql_close_untouched(&writer->sql);
-    TRY(rename_files(writer->path, aside));
-    log_warning("%s is corrupt (%s): it is now %s, and a new history begins", writer->path, why,
-                aside);
-    free(writer->set_aside);
-    writer->set_aside = TAKE(aside);
-    writer->rewritten = 0;
-    open_database(writer);
-    error_destroy(sql_take_error(&writer->sql));
-    writer->databases++;
-    return NULL;
+    if (sql_run(&writer->sql, "PRAGMA wal_checkpoint(TRUNCATE)"))
+        sql_fail(&writer->sql, error_create(ERROR_UNAVAILABLE, "its WAL has been deleted, and a "
+                                                               "reader is still using that"));
+    if (state != DB_FILES_DELETED && writer->sql.error && writer->sql.error->code != ERROR_CORRUPT)
+        return;
+    close_database(writer);
+    db_files_remove_wal(&writer->files);
+    job_health_report(writer->jobs, JOB_STORAGE,
+                      error_create(ERROR_FAILED,
+                                   state == DB_FILES_DELETED
+                                       ? "%s has been deleted or moved, so a new history begins"
+                                       : "a file beside %s has been deleted, and is made again",
+                                   path));
+}
+
+static void ensure_open(struct writer *writer)
+{
+    enum db_files_state state =
+        writer->is_open ? db_files_check(&writer->files) : DB_FILES_IN_PLACE;
+
+    /* Its ids may be the same as those of the buckets to come. */
+    if (state == DB_FILES_REPLACED)
+        sql_fail(&writer->sql,
+                 error_create(ERROR_FAILED, "another file has taken its place (restart profd)"));
+    else if (state != DB_FILES_IN_PLACE)
+        let_go_of_deleted_files(writer, state);
+    if (!writer->is_open && !writer->sql.error)
+        open_database(writer);
 }
 
 /* Ends a piece of work on the connection, and gives its error. */
 static struct error *settle(struct writer *writer)
 {
     struct error *error = sql_take_error(&writer->sql);
-    struct error *worse =
-        error && error->code == ERROR_CORRUPT ? set_aside(writer, error->message) : NULL;
 
-    if (worse)
-        error_destroy(error);
-    return worse ?: error;
+    if (error && error->code == ERROR_CORRUPT && !writer->repair.is_due) {
+        log_warning("%s is damaged (%s), and will be repaired", writer->files.path, error->message);
+        writer->repair.is_due = true;
+    }
+    return error;
 }
 
 static struct error *finish(struct writer *writer)
 {
-    return error_prefix(settle(writer), "cannot write to %s", writer->path);
+    return error_prefix(settle(writer), "cannot write to %s", writer->files.path);
+}
+
+static bool is_ready(const struct upkeep *upkeep)
+{
+    return upkeep->is_due && clock_monotonic_ns() >= upkeep->rested_ns;
+}
+
+/* Takes the error, and returns whether there was one. */
+static bool conclude(struct writer *writer, enum job_id job, struct upkeep *upkeep,
+                     struct error *error)
+{
+    upkeep->is_due = error != NULL;
+    upkeep->rest_ns = error ? MIN(MAX(2 * upkeep->rest_ns, NS_PER_S), MAX_REST_NS) : 0;
+    upkeep->rested_ns = clock_monotonic_ns() + upkeep->rest_ns;
+    return job_health_report(writer->jobs, job, error);
+}
+
+static struct error *replace_database(struct writer *writer)
+{
+    LOCK_SCOPE(&writer->files_lock);
+
+    return db_files_replace(&writer->files);
+}
+
+/* The copy from an earlier repair goes first, so that there are never more than two. */
+static struct error *salvage(struct writer *writer)
+{
+    const char *path = writer->files.path;
+    AUTO_FREE char *new_path = memory_format("%s" DB_FILES_UNFINISHED, path);
+
+    close_database(writer);
+    TRY(db_files_claim(&writer->files));
+    db_files_remove_damaged(&writer->files, INT64_MAX);
+    TRY(salvage_database(path, new_path, writer->limits, writer->run.id ? &writer->run : NULL));
+    TRY(replace_database(writer));
+
+    AUTO_FREE char *damaged = db_files_find_damaged(path);
+    log_info("%s now has all that could be read, and the damaged file is %s", path, damaged);
+    writer->repair.is_due = false;
+    return NULL;
 }
 
 /* A look that changes nothing comes first, so that what is refused stays untouched. */
-static void read_last_ids(struct writer *writer)
+static struct error *read_last_ids(struct writer *writer)
 {
     AUTO_SQL struct sql found = {0};
 
-    schema_open_as_found(&found, writer->path);
+    schema_open_as_found(&found, writer->files.path);
     writer->last_run = sql_run(&found, "SELECT max(id) FROM runs");
     writer->last_bucket = sql_run(&found, "SELECT max(last_bucket) FROM dictionaries");
     sql_fail(&writer->sql, sql_take_error(&found));
+    return settle(writer);
 }
 
-struct error *writer_init(struct writer *writer, const char *path, struct store_limits limits)
+struct error *writer_init(struct writer *writer, const char *path, struct store_limits limits,
+                          struct job_health *jobs)
 {
-    *writer = (struct writer){path, limits, .may_be_too_large = true, .may_have_work = true};
-    read_last_ids(writer);
+    *writer = (struct writer){
+        .files = {path, .lock_fd = -1}, .jobs = jobs, .files_lock = PTHREAD_MUTEX_INITIALIZER};
+    writer_set_limits(writer, limits);
 
-    bool knows_ids = !writer->sql.error;
-    if (knows_ids)
-        open_database(writer);
-
-    struct error *error = settle(writer);
-    if (!error || !(writer->databases || (knows_ids && error->code == ERROR_UNAVAILABLE)))
+    struct error *error = db_files_claim(&writer->files);
+    if (error && error->code == ERROR_INVALID)
         return error;
-    error_destroy(error);
+    error_destroy(error); /* opening meets it again */
+
+    error = read_last_ids(writer);
+    if (writer->repair.is_due) {
+        error_destroy(error);
+        error = salvage(writer) ?: read_last_ids(writer);
+    }
+    TRY(error);
+    open_database(writer);
+    job_health_report(jobs, JOB_STORAGE, finish(writer));
     return NULL;
 }
 
@@ -108,7 +178,18 @@ void writer_deinit(struct writer *writer)
     rollup_abandon(writer->rollup);
     sql_close(&writer->sql);
     packed_buckets_deinit(&writer->committed);
-    free(writer->set_aside);
+    db_files_release(&writer->files);
+}
+
+static void expect_work(struct writer *writer)
+{
+    writer->expiry.is_due = writer->rollups.is_due = writer->may_be_too_old = true;
+}
+
+void writer_set_limits(struct writer *writer, struct store_limits limits)
+{
+    writer->limits = limits;
+    expect_work(writer);
 }
 
 /* A commit that reported an error can have gone through. */
@@ -121,26 +202,15 @@ static void insert_once(struct writer *writer, const struct packed_bucket *bucke
     insert_bucket(&writer->sql, bucket);
 }
 
-static uint64_t size_of(const char *path, const char *suffix)
-{
-    AUTO_FREE char *whole = memory_format("%s%s", path, suffix);
-    struct stat status;
-
-    return stat(whole, &status) == 0 ? (uint64_t)status.st_size : 0;
-}
-
-uint64_t writer_size_bytes(const char *path)
-{
-    return size_of(path, "") + size_of(path, "-wal");
-}
-
 /* While a reader stays in a transaction the WAL only grows, and expiry would add to it. */
 static void check_wal(struct writer *writer)
 {
     uint64_t piece_bytes = limits_largest_piece_bytes(writer->limits);
+    uint64_t wal_bytes = db_files_size_bytes(writer->files.path, DB_FILE_WAL);
 
-    if (size_of(writer->path, "-wal") > 3 * MIB / 2 &&
-        writer_size_bytes(writer->path) + 2 * piece_bytes > writer->limits.max_size_bytes &&
+    if (wal_bytes > 3 * MIB / 2 &&
+        db_files_size_bytes(writer->files.path, DB_FILE_MAIN) + wal_bytes + 2 * piece_bytes >
+            writer->limits.max_size_bytes &&
         sql_run(&writer->sql, "PRAGMA wal_checkpoint(TRUNCATE)"))
         sql_fail(&writer->sql, error_create(ERROR_UNAVAILABLE,
                                             "its WAL has reached max-size, because a "
@@ -149,10 +219,7 @@ static void check_wal(struct writer *writer)
 
 static void begin(struct writer *writer)
 {
-    if (writer->is_open)
-        sql_check_in_place(&writer->sql);
-    else
-        open_database(writer);
+    ensure_open(writer);
     check_wal(writer);
     sql_script(&writer->sql, "BEGIN IMMEDIATE");
     for (size_t i = writer->rewritten; i < writer->committed.count; i++)
@@ -164,7 +231,7 @@ static struct error *commit(struct writer *writer)
     sql_script(&writer->sql, "COMMIT");
     TRY(finish(writer));
     writer->rewritten = writer->committed.count;
-    writer->may_be_too_large = true;
+    writer->expiry.is_due = true;
     return NULL;
 }
 
@@ -175,7 +242,7 @@ struct error *writer_put_bucket(struct writer *writer, struct packed_bucket *buc
     TRY(commit(writer));
     if (bucket->id == bucket->dictionary) {
         packed_buckets_deinit(&writer->committed);
-        writer->may_have_work = true;
+        expect_work(writer);
     }
     array_push(&writer->committed, packed_bucket_share(bucket));
     writer->rewritten = writer->committed.count;
@@ -210,7 +277,7 @@ struct error *writer_change(struct writer *writer, store_change_fn *change, void
 
     struct error *refusal = change(&writer->sql, writer->limits, context);
     if (!refusal) {
-        writer->may_have_work = true;
+        expect_work(writer);
         return commit(writer);
     }
 
@@ -223,17 +290,16 @@ struct error *writer_change(struct writer *writer, store_change_fn *change, void
     return failure ?: refusal;
 }
 
-void writer_describe_pins(const struct writer *writer, char *text, size_t size_bytes)
+void writer_describe_pins(int64_t pinned_bytes, struct store_limits limits, char *text,
+                          size_t size_bytes)
 {
-    int64_t pinned_bytes = writer->pinned_bytes;
-
     *text = '\0';
-    if (pinned_bytes > limits_room_bytes(writer->limits))
+    if (pinned_bytes > limits_room_bytes(limits))
         snprintf(text, size_bytes,
                  "pins hold %s, so a max-size of %s leaves no room for other history, and may be "
                  "exceeded (remove a pin, or raise max-size)",
                  units_format_size(pinned_bytes).text,
-                 units_format_size((int64_t)writer->limits.max_size_bytes).text);
+                 units_format_size((int64_t)limits.max_size_bytes).text);
 }
 
 static void weigh_pins(struct writer *writer)
@@ -244,43 +310,95 @@ static void weigh_pins(struct writer *writer)
 
     if (!writer->sql.error)
         writer->pinned_bytes = pinned_bytes;
-    writer_describe_pins(writer, warning, sizeof warning);
+    writer_describe_pins(writer->pinned_bytes, writer->limits, warning, sizeof warning);
     if (had_room && *warning)
         log_warning("%s", warning);
 }
 
-bool writer_tidy(struct writer *writer)
+static bool expire_some(struct writer *writer)
 {
-    struct sql *sql = &writer->sql;
-    bool had_work = writer->may_have_work;
-
-    if (!writer->is_open)
+    if (expire_by_size(&writer->sql, writer->limits))
+        return true;
+    if (!writer->may_be_too_old)
         return false;
-    if (writer->rewritten < writer->committed.count) {
-        begin(writer);
-        return !error_dismiss(commit(writer));
-    }
-    if (writer->may_be_too_large || writer->may_have_work)
-        check_wal(writer);
-    writer->may_be_too_large = writer->may_be_too_large && expire_by_size(sql, writer->limits);
-    if (!writer->may_be_too_large && writer->may_have_work && !sql->error)
-        writer->may_be_too_large = writer->may_have_work =
-            expire_by_age(sql, writer->limits) || rollup_step(sql, writer->limits, &writer->rollup);
-    if (had_work && !writer->may_have_work)
-        weigh_pins(writer);
-
-    /* What went wrong will stop the next bucket too, and be reported then. */
-    return !error_dismiss(finish(writer)) && writer->may_be_too_large;
+    if (expire_by_age(&writer->sql, writer->limits))
+        return true;
+    db_files_remove_damaged(&writer->files, clock_wall_ms() / MS_PER_S - DAMAGED_COPY_SECONDS);
+    weigh_pins(writer);
+    writer->may_be_too_old = writer->sql.error != NULL;
+    return false;
 }
 
-void writer_check(struct writer *writer)
+static bool roll_up_some(struct writer *writer)
+{
+    if (!rollup_step(&writer->sql, writer->limits, &writer->rollup))
+        return false;
+    writer->expiry.is_due = true;
+    writer->may_be_too_old |= !writer->rollup;
+    return true;
+}
+
+/* `step` returns whether it found anything to do. A job has succeeded only when it is all done. */
+static bool take_step(struct writer *writer, enum job_id job, struct upkeep *upkeep,
+                      bool (*step)(struct writer *))
+{
+    if (!is_ready(upkeep))
+        return false;
+    check_wal(writer);
+
+    bool has_worked = step(writer);
+    struct error *error = finish(writer);
+    if (has_worked && !error)
+        return true;
+    conclude(writer, job, upkeep, error);
+    return false;
+}
+
+bool writer_tidy(struct writer *writer)
+{
+    return writer->is_open && (take_step(writer, JOB_EXPIRY, &writer->expiry, expire_some) ||
+                               take_step(writer, JOB_ROLLUPS, &writer->rollups, roll_up_some));
+}
+
+void writer_check(struct writer *writer, bool reads_all)
 {
     struct sql *sql = &writer->sql;
 
-    if (!writer->is_open)
-        return;
-    sqlite3_db_release_memory(sql->handle); /* or it would check its cache */
-    if (sql_run(sql, "SELECT quick_check != 'ok' FROM pragma_quick_check(1)"))
-        sql_fail(sql, error_create(ERROR_CORRUPT, "it fails SQLite's check"));
-    error_destroy(finish(writer));
+    begin(writer);
+    if (reads_all && !sql->error) {
+        sqlite3_db_release_memory(sql->handle); /* or it would check its cache */
+        if (sql_run(sql, "SELECT integrity_check != 'ok' FROM pragma_integrity_check(1)"))
+            sql_fail(sql, error_create(ERROR_CORRUPT, "it fails SQLite's check"));
+    }
+
+    /* Only a write that goes through shows that the storage works again. */
+    struct error *error = commit(writer);
+    if (error && error->code != ERROR_CORRUPT)
+        job_health_report(writer->jobs, JOB_STORAGE, error);
+    else
+        error_destroy(error);
+}
+
+bool writer_repair(struct writer *writer)
+{
+    int64_t began_ns = clock_monotonic_ns();
+
+    if (!is_ready(&writer->repair))
+        return false;
+
+    bool has_failed = conclude(writer, JOB_REPAIR, &writer->repair, salvage(writer));
+    writer->repair.rested_ns += REST_PER_REPAIR * (clock_monotonic_ns() - began_ns);
+    if (has_failed) {
+        writer_check(writer, false); /* the damaged file may still take writes */
+        return false;
+    }
+    /* Memory has the latest dictionary whole, whatever became of it on the disk. */
+    open_database(writer);
+    if (writer->committed.count)
+        sql_run(&writer->sql, "DELETE FROM dictionaries WHERE id = ?",
+                SQL_INT(writer->committed.at[0]->dictionary));
+    writer->expiry = writer->rollups = (struct upkeep){0};
+    expect_work(writer);
+    writer_check(writer, false);
+    return true;
 }

@@ -1,36 +1,49 @@
 /* The connection that writes, and all that it does. Private to the store, and used by one thread.
  *
- * A database that turns out to be corrupt is renamed, never deleted, and a new one is begun. */
+ * Files that have been deleted are made again, and a damaged database is repaired. */
 #pragma once
 
 #include "profile/pack.h"
 #include "store/access.h"
+#include "store/db_files.h"
 #include "store/rollup.h"
 
+/* One sort of work that is done between writes. After a failure it rests, longer each time. */
+struct upkeep {
+    bool is_due;
+    int64_t rest_ns, rested_ns;
+};
+
 struct writer {
-    const char *path;
+    struct db_files files;
     struct store_limits limits;
+    struct job_health *jobs;
     struct sql sql;
-    atomic_bool is_open;
     int64_t last_run, last_bucket; /* the ids that were taken at the start */
     struct run run;
+
+    /* Readers hold it while they connect, and the writer while it opens or moves the files. */
+    pthread_mutex_t files_lock;
+    bool is_open;
+    _Atomic unsigned openings;
 
     /* Those of the latest dictionary: a new database needs their words. */
     packed_buckets committed;
     size_t rewritten;
-    char *set_aside;            /* where the last corrupt database went, or NULL */
-    _Atomic unsigned databases; /* how many were set aside */
 
+    struct upkeep expiry, rollups, repair;
+    bool may_be_too_old;
     struct rollup *rollup;
-    bool may_be_too_large, may_have_work;
     _Atomic int64_t pinned_bytes; /* when the housekeeping was last done */
 };
 
-/* Deinit it even if this fails. A full disk does not make it fail: each write then tries to open
- * the database again. */
+/* Deinit it even if this fails. A disk that is full or read-only does not make it fail: each write
+ * then tries to open the database again. */
 MUST_CHECK struct error *writer_init(struct writer *writer, const char *path,
-                                     struct store_limits limits);
+                                     struct store_limits limits, struct job_health *jobs);
 void writer_deinit(struct writer *writer);
+
+void writer_set_limits(struct writer *writer, struct store_limits limits);
 
 /* One that has failed can be tried again. */
 MUST_CHECK struct error *writer_put_bucket(struct writer *writer, struct packed_bucket *bucket);
@@ -43,11 +56,12 @@ MUST_CHECK struct error *writer_change(struct writer *writer, store_change_fn *c
 /* Takes one small step of housekeeping. Returns false if there was none to take. */
 bool writer_tidy(struct writer *writer);
 
-/* Gives a warning if pins take all the room, or else "". Any thread may call it. */
-void writer_describe_pins(const struct writer *writer, char *text, size_t size_bytes);
+/* Puts missing files back. With `reads_all` it looks for damage too, which takes a while. */
+void writer_check(struct writer *writer, bool reads_all);
 
-/* With the WAL. Any thread may call it. */
-uint64_t writer_size_bytes(const char *path);
+/* Returns true if damage had been found, and is now repaired. */
+bool writer_repair(struct writer *writer);
 
-/* Reads the whole database, which takes a while. */
-void writer_check(struct writer *writer);
+/* Gives a warning if pins take all the room, or else "". */
+void writer_describe_pins(int64_t pinned_bytes, struct store_limits limits, char *text,
+                          size_t size_bytes);

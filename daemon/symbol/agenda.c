@@ -22,6 +22,8 @@ enum {
     MAX_HELD = 256,
     /* A program that is being worked on is soon rebuilt, and takes its debug info with it. */
     EAGER_ROUNDS = 4,
+    /* A program that is run again and again would have a round after each run. */
+    REST_PER_EARLY_WORK = 500,
 };
 
 static void let_go(struct agenda *agenda, struct subject *subject)
@@ -34,11 +36,13 @@ static void let_go(struct agenda *agenda, struct subject *subject)
 static void destroy_subject(struct agenda *agenda, struct subject *subject)
 {
     let_go(agenda, subject);
+    if (subject->search)
+        search_destroy(subject->search);
     array_deinit(&subject->addresses);
     code_wishes_deinit(&subject->code);
-    free(subject->identity);
-    free(subject->path);
-    free(subject);
+    memory_free(subject->identity);
+    memory_free(subject->path);
+    memory_free(subject);
 }
 
 void agenda_deinit(struct agenda *agenda)
@@ -62,6 +66,11 @@ static void forget_idle_subjects(struct agenda *agenda)
             destroy_subject(agenda, subject);
     }
     map_deinit(&all);
+}
+
+struct subject *agenda_find(const struct agenda *agenda, const char *identity)
+{
+    return map_get(&agenda->by_hash, XXH3_64bits(identity, strlen(identity)));
 }
 
 struct subject *agenda_get(struct agenda *agenda, const char *identity, const char *path,
@@ -89,10 +98,10 @@ struct subject *agenda_get(struct agenda *agenda, const char *identity, const ch
 
 bool agenda_wants_files(const struct agenda *agenda, const struct subject *subject)
 {
-    return subject->fd < 0 &&
+    return subject->fd < 0 && !subject->search &&
            (subject->outcome.needs_files || subject->outcome.wants_spare_code ||
             subject->code.addresses.count) &&
-           agenda->held < MAX_HELD;
+           agenda->held < MIN(MAX_HELD, file_descriptor_limit() / 8);
 }
 
 void agenda_hold(struct agenda *agenda, struct subject *subject, int fd, int root_fd)
@@ -100,7 +109,24 @@ void agenda_hold(struct agenda *agenda, struct subject *subject, int fd, int roo
     let_go(agenda, subject);
     subject->fd = fd;
     subject->root_fd = root_fd;
+    /* Only the file's own mount is watched. */
+    if (file_place_of(root_fd).mount != file_place_of(fd).mount)
+        file_close_at(&subject->root_fd);
     agenda->held += fd >= 0;
+}
+
+void agenda_note_unused(struct agenda *agenda, struct subject *subject, int64_t now_ns)
+{
+    int64_t cost_ns = subject->outcome.cpu_ns * REST_PER_EARLY_WORK;
+
+    if (subject->fd >= 0 && subject->outcome.can_be_reopened &&
+        !file_place_of(subject->fd).is_deleted &&
+        subject->paid_ns > now_ns + (EAGER_ROUNDS - 1) * cost_ns)
+        let_go(agenda, subject);
+    if (subject->fd >= 0)
+        subject->paid_ns = MAX(subject->paid_ns, now_ns) + cost_ns;
+    if (subject->fd >= 0 || subject->is_in_round)
+        subject->released_ns = subject->released_ns ?: now_ns;
 }
 
 void agenda_release(struct agenda *agenda, struct subject *subject, struct search *search)
@@ -112,7 +138,9 @@ void agenda_release(struct agenda *agenda, struct subject *subject, struct searc
 
 int64_t subject_due_ns(const struct subject *subject)
 {
-    if (subject->demands > subject->demands_met || subject->addresses.count > AGENDA_MAX_ADDRESSES)
+    if (subject->demands > subject->demands_met || subject->search ||
+        (subject->released_ns && subject->fd >= 0) ||
+        subject->addresses.count > AGENDA_MAX_ADDRESSES)
         return 0;
     if (!subject->addresses.count || subject->awaits_download)
         return INT64_MAX;

@@ -1,8 +1,8 @@
 /* The files whose addresses wait to be looked up, and when each one's turn comes.
  *
  * A round can cost the helper a good part of a second, so a file's rounds grow further and further
- * apart. But its descriptor cannot be held for long, or its mount could not go: a file that must be
- * read while it is open gets its round as soon as new addresses stop coming. The caller locks. */
+ * apart. But a file that must be read while it is open gets its round when new addresses stop
+ * coming, and at once when the last process that used it has gone. The caller locks. */
 #pragma once
 
 #include <stdbool.h>
@@ -21,6 +21,9 @@ struct subject {
     char *path;
     uint32_t viewers[VIEWER_COUNT]; /* processes whose root folder it was seen under */
     int fd, root_fd;                /* held while addresses wait, if they are needed; else -1 */
+    struct search *search;          /* has copies of its files, in their place; or NULL */
+    int64_t released_ns;            /* since when its files are in somebody's way; or 0 */
+    int64_t paid_ns; /* the rounds that this has brought forward are paid for by then */
 
     address_list addresses;
     struct code_wishes code;
@@ -34,7 +37,7 @@ struct subject {
 
     uint64_t demands, demands_met; /* by queries */
     unsigned pins;                 /* it is in use outside the lock */
-    bool awaits_download;
+    bool is_in_round, awaits_download;
 };
 
 struct agenda {
@@ -49,9 +52,14 @@ void agenda_deinit(struct agenda *agenda);
 struct subject *agenda_get(struct agenda *agenda, const char *identity, const char *path,
                            int64_t now_ns);
 
+struct subject *agenda_find(const struct agenda *agenda, const char *identity);
+
 /* Whether it should be given descriptors to hold, with agenda_hold. */
 bool agenda_wants_files(const struct agenda *agenda, const struct subject *subject);
 void agenda_hold(struct agenda *agenda, struct subject *subject, int fd, int root_fd);
+
+/* No process uses its file any more. */
+void agenda_note_unused(struct agenda *agenda, struct subject *subject, int64_t now_ns);
 
 /* Hands its descriptors over to a search. */
 void agenda_release(struct agenda *agenda, struct subject *subject, struct search *search);

@@ -5,13 +5,20 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/job_health.h"
 #include "symbol/spawner.h"
 
 struct fetcher;
 
-/* `servers` is a list of URLs with spaces between them. */
-MUST_CHECK struct error *fetcher_create(struct spawner *spawner, const char *servers,
-                                        const char *cache_dir, struct fetcher **fetcher);
+struct fetcher_options {
+    struct spawner *spawner;
+    const char *servers; /* it must outlast the fetcher */
+    const char *cache_dir;
+    uint64_t cache_bytes; /* with the download that is under way */
+    struct job_health *jobs;
+};
+
+struct fetcher *fetcher_create(const struct fetcher_options *options);
 void fetcher_destroy(struct fetcher *fetcher);
 
 /* Holds BUILD_ID/debuginfo for each file. The descriptor stays the fetcher's. */
@@ -25,5 +32,5 @@ bool fetcher_is_fetching(const struct fetcher *fetcher, const char *build_id);
 /* Why the last try for it failed, or NULL. */
 const char *fetcher_problem(const struct fetcher *fetcher, const char *build_id);
 
-/* Notices the end of a download and starts the next. Returns whether one is under way. */
-bool fetcher_tend(struct fetcher *fetcher);
+/* Starts and ends downloads. Returns when to call it again. */
+int64_t fetcher_tend(struct fetcher *fetcher);

@@ -1,5 +1,7 @@
 #include "symbol/file_notes.h"
 
+#include "base/compress.h"
+#include "base/memory_budget.h"
 #include "store/reader.h"
 
 #define PATIENCE_NS (4 * NS_PER_S)
@@ -18,6 +20,7 @@ static struct error *load(struct store_reader *reader, const char *identity, str
     AUTO_BUFFER struct buffer packed = {0};
 
     TRY(store_read_notes(reader, identity, &packed));
+    TRY(memory_budget_check(8 * compress_plain_bytes(&packed)));
     notes_unpack(notes, &packed);
     return NULL;
 }
@@ -71,11 +74,6 @@ static struct error *look_up_missing(struct file_notes *files, struct note_sourc
     return error;
 }
 
-static void close_reader_at(struct store_reader **reader)
-{
-    store_reader_close(*reader);
-}
-
 struct error *file_notes_gather(struct file_notes *files, struct note_sources sources,
                                 const struct dictionary *dictionary, enum detail detail)
 {
@@ -85,7 +83,7 @@ struct error *file_notes_gather(struct file_notes *files, struct note_sources so
     if (detail == DETAIL_RECORDED)
         return NULL;
 
-    CLEANUP(close_reader_at) struct store_reader *reader = store_reader_open(sources.store);
+    CLEANUP(store_reader_close_at) struct store_reader *reader = store_reader_open(sources.store);
     for (uint32_t id = 1; id < dictionary->codes.count; id++) {
         const struct code *code = dictionary_code(dictionary, id);
 

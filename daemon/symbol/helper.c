@@ -1,6 +1,7 @@
 #include "symbol/helper.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <grp.h>
 #include <seccomp.h>
 #include <signal.h>
@@ -10,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/capabilities.h"
+#include "base/file.h"
 #include "base/memory.h"
 
 static void limit(int resource, rlim_t most)
@@ -22,7 +24,7 @@ bool helper_changes_user(void)
     return geteuid() == 0 || capabilities_have(CAPABILITY(SETUID) | CAPABILITY(SETGID));
 }
 
-static bool give_up_privileges(void)
+static bool give_up_privileges(bool reads)
 {
     if (helper_changes_user() &&
         (setgroups(0, NULL) < 0 || setresgid(HELPER_UID, HELPER_UID, HELPER_UID) < 0 ||
@@ -30,7 +32,7 @@ static bool give_up_privileges(void)
         return false;
 
     limit(RLIMIT_CPU, HELPER_CPU_SECONDS);
-    limit(RLIMIT_FSIZE, HELPER_MEMORY_MIB * MIB);
+    limit(RLIMIT_FSIZE, reads ? HELPER_MEMORY_MIB * MIB : RLIM_INFINITY);
 #if !defined __SANITIZE_ADDRESS__ && !defined __SANITIZE_THREAD__ /* their shadows are terabytes \
                                                                    */
     limit(RLIMIT_DATA, HELPER_MEMORY_MIB * MIB);
@@ -63,6 +65,14 @@ static bool confine(void)
     return ok;
 }
 
+/* If the service runs out of memory, that should cost one file's lines and not the daemon. */
+static void offer_to_oom_killer(void)
+{
+    AUTO_CLOSE int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+
+    file_write_all(fd, "1000", strlen("1000"));
+}
+
 void helper_main(int argc, char **argv)
 {
     bool reads = argc == 2 && strcmp(argv[1], HELPER_READ) == 0;
@@ -71,7 +81,8 @@ void helper_main(int argc, char **argv)
     if (!reads && !fetches)
         return;
     prctl(PR_SET_NAME, "profd-helper");
-    if (!give_up_privileges() || (reads && !confine()))
+    offer_to_oom_killer();
+    if (!give_up_privileges(reads) || (reads && !confine()))
         _exit(HELPER_EXIT_UNCONFINED);
     _exit(reads ? helper_read() : helper_fetch(argv[2]));
 }

@@ -19,7 +19,9 @@ enum {
 };
 
 /* Fetching: the build id is the next argument, the servers are in $DEBUGINFOD_URLS, and the cache
- * is this folder. */
+ * is this folder. The library takes the variable for the limit on one file. */
+#define HELPER_CACHE_SIZE "DEBUGINFOD_MAXSIZE"
+
 enum {
     HELPER_CACHE_FD = 3
 };
@@ -33,7 +35,8 @@ enum {
 enum {
     HELPER_EXIT_UNCONFINED = 10,
     HELPER_EXIT_NO_LIBRARY,
-    HELPER_EXIT_NOT_FOUND
+    HELPER_EXIT_NOT_FOUND,
+    HELPER_EXIT_TOO_LARGE
 };
 
 /* Whether it runs as HELPER_UID, and not as the daemon's user. */

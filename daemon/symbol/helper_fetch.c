@@ -3,13 +3,16 @@
 #include <elfutils/debuginfod.h>
 #include <errno.h>
 #include <glob.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/array.h"
+#include "base/file.h"
 #include "symbol/helper.h"
 
-#define CACHE_BUDGET_BYTES ((off_t)(1024 * MIB))
+#define FINISHED "*/debuginfo"
+#define UNFINISHED "*/debuginfo.*"
 
 struct cached {
     const char *path;
@@ -22,14 +25,15 @@ static int newest_first(const void *left, const void *right)
                    ((const struct cached *)left)->status.st_ctime);
 }
 
-/* Also removes the library's reminders of failures: the daemon decides when to try again. */
-static void trim_cache(void)
+/* Also removes the library's reminders of failures, which are empty: the daemon decides when to try
+ * again. */
+static void trim_cache(const char *pattern, off_t budget_bytes)
 {
     AUTO_ARRAY ARRAY(struct cached) files = {0};
     off_t total_bytes = 0;
     glob_t found;
 
-    if (glob("*/debuginfo*", 0, NULL, &found) != 0)
+    if (glob(pattern, 0, NULL, &found) != 0)
         return;
     for (size_t i = 0; i < found.gl_pathc; i++) {
         struct cached file = {found.gl_pathv[i]};
@@ -39,14 +43,36 @@ static void trim_cache(void)
     }
     array_sort(&files, newest_first);
     array_each (file, &files) {
+        AUTO_FREE char *folder = file_folder_of(file->path);
+
         total_bytes += file->status.st_size;
-        if (total_bytes > CACHE_BUDGET_BYTES || file->status.st_size == 0)
+        if (total_bytes > budget_bytes || file->status.st_size == 0) {
             unlink(file->path);
+            rmdir(folder);
+        }
     }
     globfree(&found);
 }
 
 #define LOAD(library, function) ((typeof(function) *)dlsym(library, #function))
+
+static off_t budget_bytes(void)
+{
+    return strtoll(getenv(HELPER_CACHE_SIZE) ?: "0", NULL, 10);
+}
+
+/* Makes room for the whole file as soon as its size is known, or else for what has come. */
+static int on_progress(debuginfod_client *client, long done_bytes, long total_bytes)
+{
+    off_t needed_bytes = MAX(done_bytes, total_bytes);
+
+    if (needed_bytes > budget_bytes()) {
+        trim_cache(UNFINISHED, 0);
+        _exit(HELPER_EXIT_TOO_LARGE);
+    }
+    trim_cache(FINISHED, budget_bytes() - needed_bytes);
+    return 0;
+}
 
 int helper_fetch(const char *build_id)
 {
@@ -63,9 +89,16 @@ int helper_fetch(const char *build_id)
     setenv("DEBUGINFOD_TIMEOUT", "20", 0);
 
     debuginfod_client *client = LOAD(library, debuginfod_begin)();
-    int result = client ? LOAD(library, debuginfod_find_debuginfo)(
-                              client, (const unsigned char *)build_id, 0, NULL)
-                        : -ENOMEM;
-    trim_cache();
-    return result >= 0 ? EXIT_SUCCESS : result == -ENOENT ? HELPER_EXIT_NOT_FOUND : EXIT_FAILURE;
+    if (!client)
+        return EXIT_FAILURE;
+    LOAD(library, debuginfod_set_progressfn)(client, on_progress);
+    trim_cache(UNFINISHED, 0);
+
+    int result =
+        LOAD(library, debuginfod_find_debuginfo)(client, (const unsigned char *)build_id, 0, NULL);
+    trim_cache(FINISHED, budget_bytes());
+    return result >= 0         ? EXIT_SUCCESS
+           : result == -ENOENT ? HELPER_EXIT_NOT_FOUND
+           : result == -EFBIG  ? HELPER_EXIT_TOO_LARGE
+                               : EXIT_FAILURE;
 }

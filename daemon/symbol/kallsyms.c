@@ -170,12 +170,12 @@ struct kallsyms *kallsyms_create(int proc_fd)
 void kallsyms_destroy(struct kallsyms *kallsyms)
 {
     array_each (made, &kallsyms->made)
-        free(made->name);
+        memory_free(made->name);
     array_deinit(&kallsyms->made);
     array_deinit(&kallsyms->symbols);
     array_deinit(&kallsyms->modules);
     buffer_deinit(&kallsyms->names);
-    free(kallsyms);
+    memory_free(kallsyms);
 }
 
 bool kallsyms_is_visible(const struct kallsyms *kallsyms)
@@ -253,6 +253,6 @@ void kallsyms_remove(struct kallsyms *kallsyms, uint64_t address)
     if (rank == 0 || kallsyms->made.at[rank - 1].address != address)
         return;
 
-    free(kallsyms->made.at[rank - 1].name);
+    memory_free(kallsyms->made.at[rank - 1].name);
     array_remove(&kallsyms->made, rank - 1);
 }

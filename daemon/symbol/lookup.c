@@ -75,37 +75,62 @@ static struct error *explain(struct child_end end)
                         HELPER_MEMORY_MIB);
 }
 
-/* ERROR_UNAVAILABLE says nothing about the file, and is worth another try. */
-static struct error *ask_helper(struct lookup_context *context, const struct search *search,
-                                const struct request *request, struct notes *answer,
-                                kept_code_list *code, int64_t *cpu_ns)
+static struct error *start_helper(struct lookup_context *context, const struct search *search,
+                                  const struct request *request, int output, struct child *child)
 {
     AUTO_CLOSE int input = memfd_create("request", MFD_CLOEXEC);
-    AUTO_CLOSE int output = memfd_create("answer", MFD_CLOEXEC);
     AUTO_BUFFER struct buffer packed = {0};
     const int fds[HELPER_FD_COUNT] = {
         input, output, -1, search->binary.fd, search->debug.fd, search->shared.fd};
     const struct spawning spawning = {(const char *[]){"profd", HELPER_READ, NULL},
                                       (const char *[]){NULL}, fds, COUNT_OF(fds)};
-    struct child child = NO_CHILD;
 
     request_put(request, &packed);
-    if (output < 0 || !file_write_all(input, packed.at, packed.count) ||
-        lseek(input, 0, SEEK_SET) < 0 ||
-        error_dismiss(child_start(&child, context->spawner, &spawning, HELPER_DEADLINE_NS)))
-        return error_create(ERROR_UNAVAILABLE, "the helper could not be started");
+    if (input < 0 || output < 0 || !file_write_all(input, packed.at, packed.count) ||
+        lseek(input, 0, SEEK_SET) < 0)
+        return error_from_errno("cannot write the helper's request");
+    return child_start(child, context->spawner, &spawning, HELPER_DEADLINE_NS);
+}
 
+/* Only the daemon's own faults are the job's. Any user can make a file that is hard to read. */
+static struct error *blame_job(struct lookup_context *context, struct error *error)
+{
+    job_health_report(context->jobs, JOB_SYMBOLS, error_create(error->code, "%s", error->message));
+    error->code = ERROR_UNAVAILABLE;
+    return error;
+}
+
+/* ERROR_UNAVAILABLE says nothing about the file, and is worth another try. */
+static struct error *ask_helper(struct lookup_context *context, struct search *search,
+                                const struct request *request, struct notes *answer,
+                                kept_code_list *code, int64_t *cpu_ns)
+{
+    AUTO_CLOSE int output = memfd_create("answer", MFD_CLOEXEC);
+    AUTO_BUFFER struct buffer packed = {0};
+    struct child child = NO_CHILD;
+    struct error *error = start_helper(context, search, request, output, &child);
+
+    if (error)
+        return blame_job(context, error);
     while (!child_is_over(&child, 100)) {
-        if (clock_monotonic_ns() > context->give_up_ns) {
-            child_finish(&child);
-            return error_create(ERROR_UNAVAILABLE,
-                                "profd stopped before it had read the debug info");
-        }
+        enum files_change change = context->tend(context->owner, search);
+
+        if (change == FILES_KEPT && clock_monotonic_ns() <= context->give_up_ns)
+            continue;
+        child_finish(&child);
+        if (change == FILES_COPIED)
+            return ask_helper(context, search, request, answer, code, cpu_ns);
+        return error_create(ERROR_UNAVAILABLE,
+                            change == FILES_GONE
+                                ? "its mount had to be let go before its debug info was read"
+                                : "profd stopped before it had read the debug info");
     }
 
     struct child_end end = child_finish(&child);
     *cpu_ns = end.cpu_ns;
-    packed.count = 0;
+    if (end.status == HELPER_EXIT_UNCONFINED)
+        return blame_job(context, explain(end));
+    job_health_report(context->jobs, JOB_SYMBOLS, NULL);
     if (end.status != 0 || lseek(output, 0, SEEK_SET) < 0 ||
         !file_read_fd(output, MAX_ANSWER_BYTES, &packed) ||
         !request_take_answer(answer, code, &packed))
@@ -133,10 +158,11 @@ static void list_open_questions(const struct notes *notes, bool new_sources,
 
 /* Debug info that has been too much for the helper is not read again, but the code still is.
  * Returns false if it has just proved too much, and has taken that code with it. */
-static bool read_sources(struct lookup_context *context, const char *identity, struct lookup lookup,
-                         struct notes *notes, kept_code_list *code, struct lookup_outcome *outcome)
+static bool read_sources(struct lookup_context *context, struct store_reader *reader,
+                         struct lookup lookup, struct notes *notes, kept_code_list *code,
+                         struct lookup_outcome *outcome)
 {
-    const struct search *search = lookup.search;
+    struct search *search = lookup.search;
     AUTO_FREE char *fingerprint = memory_format("%" PRIx64, search->fingerprint);
     AUTO_FREE char *given_up = memory_format("!%s", fingerprint);
     CLEANUP(request_deinit)
@@ -148,13 +174,15 @@ static bool read_sources(struct lookup_context *context, const char *identity, s
     if (!request.skips_debug_info)
         list_open_questions(notes, strcmp(notes_fact(notes, FACT_SOURCES), fingerprint) != 0,
                             lookup.addresses, &request.to_name);
-    keeping_plan(context->reader, identity, search, lookup.code,
+    keeping_plan(reader, lookup.identity, search, lookup.code,
                  lookup.was_sampled ? lookup.addresses : NULL, &request);
     outcome->wants_spare_code = request.spare_room_bytes > 0;
     if (request.to_name.count == 0 && !request_wants_code(&request))
         return true;
 
     struct error *error = ask_helper(context, search, &request, &answer, code, &outcome->cpu_ns);
+    outcome->was_cut_short = error && error->code == ERROR_UNAVAILABLE;
+
     bool gives_up = error && error->code != ERROR_UNAVAILABLE && !request.skips_debug_info;
     if (!request.skips_debug_info) {
         notes_set(notes, FACT_PROBLEM, error ? error->message : notes_fact(&answer, FACT_PROBLEM));
@@ -184,10 +212,20 @@ static void note_lack(struct notes *notes, const struct search *search, const ch
         notes_set(notes, FACT_PROBLEM, mismatch ?: fetch_problem);
 }
 
+struct search *lookup_search(struct lookup_context *context, struct search *search)
+{
+    uint64_t resource = XXH3_64bits(search->identity, strlen(search->identity));
+
+    return search->has_run ||
+                   errands_run(context->errands, resource, search_run, search_destroy, search)
+               ? search
+               : NULL;
+}
+
 struct lookup_outcome lookup_run(struct lookup_context *context, struct lookup lookup)
 {
     struct search *search = lookup.search;
-    AUTO_FREE char *identity = memory_copy_string(search->identity);
+    CLEANUP(store_reader_close_at) struct store_reader *reader = store_reader_open(context->store);
     AUTO_BUFFER struct buffer before = {0};
     AUTO_BUFFER struct buffer after = {0};
     AUTO_NOTES struct notes notes;
@@ -196,24 +234,26 @@ struct lookup_outcome lookup_run(struct lookup_context *context, struct lookup l
 
     /* Going on without the old notes would overwrite them. */
     notes_init(&notes);
-    if (error_dismiss(store_read_notes(context->reader, identity, &before))) {
+
+    struct error *error = store_read_notes(reader, lookup.identity, &before);
+    if (error) {
+        job_health_report(context->jobs, JOB_SYMBOLS, error);
         search_destroy(search);
         return outcome;
     }
     notes_unpack(&notes, &before);
-    search->link =
-        notes.facts[FACT_LINK] ? memory_copy_string(notes_fact(&notes, FACT_LINK)) : NULL;
+    if (!search->has_run && notes.facts[FACT_LINK])
+        search->link = memory_copy_string(notes_fact(&notes, FACT_LINK));
     search->wants_binary = notes.facts[FACT_SELF_CONTAINED] || !notes.facts[FACT_UNWIND] ||
                            lookup.was_sampled || lookup.code->addresses.count;
-    if (!errands_run(context->errands, XXH3_64bits(identity, strlen(identity)), search_run,
-                     search_destroy, search))
+    if (!lookup_search(context, search))
         return outcome;
 
     outcome.was_cut_short = false;
     if (search->binary.fd >= 0)
         note_binary(&notes, search);
-    if (!read_sources(context, identity, lookup, &notes, &code, &outcome))
-        read_sources(context, identity, lookup, &notes, &code, &outcome);
+    if (!read_sources(context, reader, lookup, &notes, &code, &outcome))
+        read_sources(context, reader, lookup, &notes, &code, &outcome);
     if (!search->fingerprint)
         note_lack(&notes, search, lookup.fetch_problem);
 
@@ -226,7 +266,8 @@ struct lookup_outcome lookup_run(struct lookup_context *context, struct lookup l
     notes_pack(&notes, &after);
     if (lookup.was_sampled || code.count || after.count != before.count ||
         memcmp(after.at, before.at, after.count) != 0)
-        store_submit_notes(context->store, identity, search->path, &after, &code);
+        outcome.was_cut_short |=
+            !store_submit_notes(context->store, lookup.identity, search->path, &after, &code);
     search_destroy(search);
     return outcome;
 }

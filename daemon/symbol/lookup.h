@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "base/errand.h"
+#include "base/job_health.h"
 #include "profile/notes.h"
 #include "store/reader.h"
 #include "symbol/keeping.h"
@@ -15,10 +16,19 @@
 
 struct lookup_context {
     struct store *store;
-    struct store_reader *reader;
+    struct job_health *jobs;
     struct errands *errands;
     struct spawner *spawner;
     _Atomic int64_t give_up_ns; /* set at shutdown */
+
+    /* Is asked every tenth of a second while the helper runs. It may put copies in the place of the
+     * search's files, or let them go. */
+    enum files_change {
+        FILES_KEPT,
+        FILES_COPIED,
+        FILES_GONE
+    } (*tend)(void *owner, struct search *search);
+    void *owner;
 };
 
 struct lookup_outcome {
@@ -32,7 +42,8 @@ struct lookup_outcome {
 };
 
 struct lookup {
-    struct search *search; /* not yet run; it is taken */
+    const char *identity;
+    struct search *search; /* it is taken */
     const address_list *addresses;
     const struct code_wishes *code;
     bool was_sampled;          /* since the last round, so its notes must outlast today's buckets */
@@ -40,3 +51,6 @@ struct lookup {
 };
 
 struct lookup_outcome lookup_run(struct lookup_context *context, struct lookup lookup);
+
+/* Runs the search. If that hangs, it is destroyed, and NULL comes back. */
+struct search *lookup_search(struct lookup_context *context, struct search *search);

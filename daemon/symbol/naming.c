@@ -1,5 +1,6 @@
 #include "symbol/naming.h"
 
+#include "base/memory_budget.h"
 #include "profile/merge.h"
 #include "symbol/demangle.h"
 
@@ -116,11 +117,11 @@ uint32_t *naming_apply(struct dictionary *dictionary, const struct file_notes *f
 
     array_reserve(&naming.frames, frames.count);
     array_extend(&naming.starts, (size_t)frames.count + 1);
-    for (uint32_t id = 1; id < frames.count; id++) {
+    for (uint32_t id = 1; id < frames.count && memory_budget_allows(0); id++) {
         expand_frame(&naming, *(struct frame *)table_at(&frames, id));
         naming.starts.at[id + 1] = (uint32_t)naming.frames.count;
     }
-    for (uint32_t id = 1; id < stacks.count; id++) {
+    for (uint32_t id = 1; id < stacks.count && memory_budget_allows(0); id++) {
         const struct stack *old = table_at(&stacks, id);
 
         stack_for[id] = stack_for[old->caller];

@@ -5,7 +5,7 @@
 void kernel_function_list_deinit(kernel_function_list *list)
 {
     array_each (function, list)
-        free(function->name);
+        memory_free(function->name);
     array_deinit(list);
 }
 

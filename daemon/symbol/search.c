@@ -27,7 +27,7 @@ struct search *search_create(const char *identity, const char *path)
 {
     struct search *search = memory_new(struct search);
 
-    search->identity = memory_copy_string(identity);
+    search->identity = memory_format("%.*s", (int)strcspn(identity, "@"), identity);
     search->path = memory_copy_string(path);
     search->root_fd = search->cache_fd = search->binary.fd = search->debug.fd = search->shared.fd =
         -1;
@@ -41,19 +41,19 @@ void search_destroy(void *self)
 
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         async_close(files[i]->fd);
-        free(files[i]->path);
+        memory_free(files[i]->path);
     }
     file_close_at(&search->root_fd);
     file_close_at(&search->cache_fd);
     array_each (folder, &search->debug_dirs)
-        free(*folder);
+        memory_free(*folder);
     array_deinit(&search->debug_dirs);
-    free(search->identity);
-    free(search->path);
-    free(search->link);
-    free(search->mismatch);
+    memory_free(search->identity);
+    memory_free(search->path);
+    memory_free(search->link);
+    memory_free(search->mismatch);
     error_destroy(search->runtime_problem);
-    free(search);
+    memory_free(search);
 }
 
 /* Takes the descriptor. */
@@ -74,7 +74,7 @@ static bool try_binary(struct search *search, int given_fd)
     error_destroy(search->runtime_problem);
     search->runtime_problem =
         cpython_read(elf, source_of_fd(&fd), search->path, &(struct python_recipe){0});
-    free(search->link);
+    memory_free(search->link);
     search->link = refs->link[0] ? memory_format("%08x %s", refs->link_crc, refs->link) : NULL;
     search->binary.fd = file_take(&fd);
     return true;
@@ -231,7 +231,6 @@ void search_run(void *self)
     struct search *search = self;
     const struct debug_refs *own = &search->binary.refs;
 
-    search->identity[strcspn(search->identity, "@")] = '\0';
     find_binary(search);
 
     /* The host first: what is found there can be found again later. */
@@ -246,4 +245,6 @@ void search_run(void *self)
     search->fingerprint = own->has_dwarf ? 1 : own->has_mini_debug_info ? 2 : own->is_go ? 3 : 0;
     search->fingerprint = add_to_fingerprint(search->fingerprint, search->debug.fd);
     search->fingerprint = add_to_fingerprint(search->fingerprint, search->shared.fd);
+    file_close_at(&search->root_fd);
+    search->has_run = true;
 }

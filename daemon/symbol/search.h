@@ -18,10 +18,11 @@ struct found_file {
     bool in_own_root; /* that of the process, where it is not the host's */
     bool downloaded;
     struct debug_refs refs;
+    bool is_copy; /* in memory */
 };
 
 struct search {
-    char *identity;
+    char *identity; /* without its owner */
     char *path;
     char *link; /* as FACT_LINK has it; filled in if the binary is read */
     bool wants_binary;
@@ -30,6 +31,8 @@ struct search {
     int cache_fd;   /* debuginfod's; may be -1 */
     ARRAY(char *) debug_dirs;
 
+    bool has_run;
+    size_t copied_bytes;
     struct found_file binary; /* its descriptor may be given */
     struct found_file debug, shared;
     struct error *runtime_problem;   /* why the interpreter in the binary cannot be followed */

@@ -94,7 +94,7 @@ static string_list copy_strings(const char *const *strings)
 static void free_strings(string_list *list)
 {
     array_each (string, list)
-        free(*string);
+        memory_free(*string);
     array_deinit(list);
 }
 
@@ -104,7 +104,7 @@ static void discard_request(void *argument)
 
     free_strings(&request->arguments);
     free_strings(&request->environment);
-    free(request);
+    memory_free(request);
 }
 
 struct spawner *spawner_create(void)
@@ -121,7 +121,7 @@ struct spawner *spawner_create(void)
 void spawner_destroy(struct spawner *spawner)
 {
     errands_destroy(spawner->errands);
-    free(spawner);
+    memory_free(spawner);
 }
 
 struct error *spawner_run(struct spawner *spawner, const struct spawning *spawning, pid_t *pid)

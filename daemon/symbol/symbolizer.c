@@ -8,23 +8,27 @@
 #include "base/thread.h"
 #include "symbol/agenda.h"
 #include "symbol/fetcher.h"
+#include "symbol/file_copy.h"
 
 #define SEARCH_DEADLINE_NS (3 * NS_PER_S)
 #define LAST_ROUNDS_NS (3 * NS_PER_S)
-#define DOWNLOAD_POLL_NS (50 * NS_PER_MS)
+#define COPY_AFTER_NS (200 * NS_PER_MS) /* most rounds are over sooner than a copy would be */
+#define COPIES_BUDGET_BYTES (256 * MIB)
 
 struct symbolizer {
-    struct symbolizer_options options;
     pthread_t thread;
 
     /* The thread's own. */
     struct lookup_context context;
     struct fetcher *fetcher; /* NULL without debuginfod */
+    struct subject *current; /* of the round under way */
 
     pthread_mutex_t lock;
     pthread_cond_t has_work, did_work;
     struct agenda agenda;
+    ARRAY(char *) debug_dirs;
     int proc_fd;
+    struct root_mounts roots;
     int64_t wake_ns; /* when the thread means to look at the agenda again */
     bool stopping;
 };
@@ -44,16 +48,18 @@ static int open_root(const struct symbolizer *symbolizer, const struct subject *
 
 static struct search *prepare_search(struct symbolizer *symbolizer, struct subject *subject)
 {
-    struct search *search = search_create(subject->identity, subject->path);
+    if (subject->search)
+        return TAKE(subject->search);
 
+    struct search *search = search_create(subject->identity, subject->path);
     search->is_kernel = subject->is_kernel;
     agenda_release(&symbolizer->agenda, subject, search);
     if (search->root_fd < 0)
         search->root_fd = open_root(symbolizer, subject);
     if (symbolizer->fetcher)
         search->cache_fd = file_duplicate(fetcher_cache_fd(symbolizer->fetcher));
-    for (size_t i = 0; i < symbolizer->options.debug_dir_count; i++)
-        array_push(&search->debug_dirs, memory_copy_string(symbolizer->options.debug_dirs[i]));
+    array_each (folder, &symbolizer->debug_dirs)
+        array_push(&search->debug_dirs, memory_copy_string(*folder));
     array_push(&search->debug_dirs, memory_copy_string("/usr/lib/debug"));
     return search;
 }
@@ -73,21 +79,95 @@ static void add_wishes(struct subject *subject, const struct code_wishes *wishes
     }
 }
 
+static bool is_overdue(const struct subject *subject)
+{
+    return subject->released_ns && clock_monotonic_ns() > subject->released_ns + COPY_AFTER_NS;
+}
+
+static size_t room_for_copies(const struct symbolizer *symbolizer, const struct search *running)
+{
+    size_t used_bytes = running ? running->copied_bytes : 0;
+
+    map_each (entry, &symbolizer->agenda.by_hash) {
+        const struct subject *subject = entry->value;
+
+        used_bytes += subject->search ? subject->search->copied_bytes : 0;
+    }
+    return COPIES_BUDGET_BYTES - MIN(used_bytes, COPIES_BUDGET_BYTES);
+}
+
+static struct subject *find_overdue(const struct symbolizer *symbolizer)
+{
+    map_each (entry, &symbolizer->agenda.by_hash) {
+        struct subject *subject = entry->value;
+
+        if (subject->fd >= 0 && is_overdue(subject))
+            return subject;
+    }
+    return NULL;
+}
+
+/* Copies the files that are in somebody's way, and whose round has not come yet. One that does not
+ * fit is left to be opened by its path. Called with the lock held, which it lets go of meanwhile.
+ */
+static void copy_waiting_files(struct symbolizer *symbolizer, const struct search *running)
+{
+    for (struct subject *subject; (subject = find_overdue(symbolizer));) {
+        if (subject->search)
+            search_destroy(TAKE(subject->search));
+
+        struct search *search = prepare_search(symbolizer, subject);
+        size_t room_bytes = room_for_copies(symbolizer, running);
+        struct root_mounts roots = symbolizer->roots;
+
+        subject->released_ns = subject->is_in_round ? subject->released_ns : 0;
+        subject->pins++;
+        pthread_mutex_unlock(&symbolizer->lock);
+        search = lookup_search(&symbolizer->context, search);
+        if (search && !file_copy_replace(search, roots, symbolizer->context.errands, room_bytes))
+            search_destroy(TAKE(search));
+        pthread_mutex_lock(&symbolizer->lock);
+        subject->pins--;
+        subject->search = search;
+    }
+}
+
+static enum files_change tend_files(void *self, struct search *running)
+{
+    struct symbolizer *symbolizer = self;
+
+    pthread_mutex_lock(&symbolizer->lock);
+    copy_waiting_files(symbolizer, running);
+
+    struct root_mounts roots = symbolizer->roots;
+    bool must_let_go = is_overdue(symbolizer->current) && file_copy_is_needed(running, roots);
+    size_t room_bytes = must_let_go ? room_for_copies(symbolizer, running) : 0;
+    pthread_mutex_unlock(&symbolizer->lock);
+
+    if (!must_let_go)
+        return FILES_KEPT;
+    return file_copy_replace(running, roots, symbolizer->context.errands, room_bytes) ? FILES_COPIED
+                                                                                      : FILES_GONE;
+}
+
 /* Called with the lock held, which it lets go of meanwhile. */
 static void run_round(struct symbolizer *symbolizer, struct subject *subject)
 {
     struct fetcher *fetcher = symbolizer->fetcher;
     AUTO_ARRAY address_list addresses = subject->addresses;
     CLEANUP(code_wishes_deinit) struct code_wishes code = subject->code;
-    struct lookup lookup = {prepare_search(symbolizer, subject), &addresses, &code,
-                            subject->was_sampled,
-                            fetcher ? fetcher_problem(fetcher, subject->outcome.lacking) : NULL};
+    struct lookup lookup = {
+        subject->identity,    prepare_search(symbolizer, subject),
+        &addresses,           &code,
+        subject->was_sampled, fetcher ? fetcher_problem(fetcher, subject->outcome.lacking) : NULL};
     uint64_t demands = subject->demands;
 
     subject->addresses = (address_list){0};
     subject->code = (struct code_wishes){0};
     subject->was_sampled = false;
+    subject->is_in_round = true;
     subject->pins++;
+    symbolizer->current = subject;
     pthread_mutex_unlock(&symbolizer->lock);
 
     struct lookup_outcome outcome = lookup_run(&symbolizer->context, lookup);
@@ -96,6 +176,8 @@ static void run_round(struct symbolizer *symbolizer, struct subject *subject)
 
     pthread_mutex_lock(&symbolizer->lock);
     subject->pins--;
+    subject->is_in_round = false;
+    subject->released_ns = subject->fd >= 0 ? subject->released_ns : 0;
     subject->demands_met = demands;
     subject_rest(subject, outcome, clock_monotonic_ns());
     subject->awaits_download = fetcher && fetcher_is_fetching(fetcher, outcome.lacking);
@@ -108,14 +190,13 @@ static void run_round(struct symbolizer *symbolizer, struct subject *subject)
     pthread_cond_broadcast(&symbolizer->did_work);
 }
 
-/* Called with the lock held, which it lets go of meanwhile. Returns whether a download is under
- * way. */
-static bool tend_downloads(struct symbolizer *symbolizer)
+/* Called with the lock held, which it lets go of meanwhile. Returns when to call it again. */
+static int64_t tend_downloads(struct symbolizer *symbolizer)
 {
     if (!symbolizer->fetcher)
-        return false;
+        return INT64_MAX;
     pthread_mutex_unlock(&symbolizer->lock);
-    bool busy = fetcher_tend(symbolizer->fetcher);
+    int64_t again_ns = fetcher_tend(symbolizer->fetcher);
     pthread_mutex_lock(&symbolizer->lock);
 
     map_each (entry, &symbolizer->agenda.by_hash) {
@@ -127,7 +208,7 @@ static bool tend_downloads(struct symbolizer *symbolizer)
             subject->demands++;
         }
     }
-    return busy;
+    return again_ns;
 }
 
 static void *symbolizer_main(void *self)
@@ -137,15 +218,16 @@ static void *symbolizer_main(void *self)
     LOCK_SCOPE(&symbolizer->lock);
 
     while (!symbolizer->stopping) {
-        bool downloading = tend_downloads(symbolizer);
+        copy_waiting_files(symbolizer, NULL);
+
+        int64_t download_ns = tend_downloads(symbolizer);
         int64_t now_ns = clock_monotonic_ns();
 
         subject = agenda_next(&symbolizer->agenda, now_ns, &symbolizer->wake_ns);
         if (subject) {
             run_round(symbolizer, subject);
         } else if (!symbolizer->stopping) {
-            if (downloading)
-                symbolizer->wake_ns = MIN(symbolizer->wake_ns, now_ns + DOWNLOAD_POLL_NS);
+            symbolizer->wake_ns = MIN(symbolizer->wake_ns, download_ns);
             clock_wait_until(&symbolizer->has_work, &symbolizer->lock, symbolizer->wake_ns);
         }
     }
@@ -155,36 +237,44 @@ static void *symbolizer_main(void *self)
     return NULL;
 }
 
-struct error *symbolizer_start(const struct symbolizer_options *options, struct store *store,
-                               struct symbolizer **started)
+struct symbolizer *symbolizer_start(const struct symbolizer_options *options, struct store *store)
 {
     AUTO_FREE char *cache_dir = memory_format("%s/debuginfod", options->state_dir);
-    struct spawner *spawner = spawner_create();
-    struct fetcher *fetcher = NULL;
-    struct error *error =
-        options->debuginfod_urls
-            ? fetcher_create(spawner, options->debuginfod_urls, cache_dir, &fetcher)
-            : NULL;
-
-    if (error) {
-        spawner_destroy(spawner);
-        return error;
-    }
-
     struct symbolizer *symbolizer = memory_new(struct symbolizer);
+
     *symbolizer = (struct symbolizer){
-        .options = *options,
-        .context = {store, store_reader_open(store), errands_create(SEARCH_DEADLINE_NS), spawner,
-                    INT64_MAX},
-        .fetcher = fetcher,
+        .context = {.store = store,
+                    .jobs = options->jobs,
+                    .errands = errands_create(SEARCH_DEADLINE_NS),
+                    .spawner = spawner_create(),
+                    .give_up_ns = INT64_MAX,
+                    .tend = tend_files,
+                    .owner = symbolizer},
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .has_work = PTHREAD_COND_INITIALIZER,
         .did_work = PTHREAD_COND_INITIALIZER,
         .proc_fd = -1,
     };
+    if (options->debuginfod_urls)
+        symbolizer->fetcher =
+            fetcher_create(&(struct fetcher_options){.spawner = symbolizer->context.spawner,
+                                                     .servers = options->debuginfod_urls,
+                                                     .cache_dir = cache_dir,
+                                                     .cache_bytes = options->cache_bytes,
+                                                     .jobs = options->jobs});
     symbolizer->thread = thread_start("profd-symbols", symbolizer_main, symbolizer);
-    *started = symbolizer;
-    return NULL;
+    return symbolizer;
+}
+
+void symbolizer_set_debug_dirs(struct symbolizer *symbolizer, char *const *folders, size_t count)
+{
+    LOCK_SCOPE(&symbolizer->lock);
+
+    array_each (folder, &symbolizer->debug_dirs)
+        memory_free(*folder);
+    array_deinit(&symbolizer->debug_dirs);
+    for (size_t i = 0; i < count; i++)
+        array_push(&symbolizer->debug_dirs, memory_copy_string(folders[i]));
 }
 
 void symbolizer_stop(struct symbolizer *symbolizer)
@@ -201,20 +291,22 @@ void symbolizer_stop(struct symbolizer *symbolizer)
     agenda_deinit(&symbolizer->agenda);
     spawner_destroy(symbolizer->context.spawner);
     errands_destroy(symbolizer->context.errands);
-    store_reader_close(symbolizer->context.reader);
+    symbolizer_set_debug_dirs(symbolizer, NULL, 0);
     file_close_at(&symbolizer->proc_fd);
-    free(symbolizer);
+    memory_free(symbolizer);
 }
 
 /* Identical copies share a subject. The one that runs now is the one most likely to be found. */
 static void note_whereabouts(struct symbolizer *symbolizer, struct subject *subject,
                              const struct object *object, struct viewers viewers)
 {
-    if (symbolizer->proc_fd < 0)
+    if (symbolizer->proc_fd < 0) {
         symbolizer->proc_fd = file_duplicate(viewers.proc_fd);
+        symbolizer->roots = file_root_mounts(viewers.proc_fd);
+    }
     memcpy(subject->viewers, viewers.ids, MIN(viewers.count, VIEWER_COUNT) * sizeof *viewers.ids);
     if (strcmp(subject->path, object->path) != 0) {
-        free(subject->path);
+        memory_free(subject->path);
         subject->path = memory_copy_string(object->path);
         subject->outcome.needs_files = true; /* this copy may not be stripped */
     }
@@ -241,6 +333,26 @@ void symbolizer_add(struct symbolizer *symbolizer, const struct object *object, 
     subject->was_sampled = true;
     subject->grown_ns = now_ns;
     if (subject_due_ns(subject) < symbolizer->wake_ns)
+        pthread_cond_signal(&symbolizer->has_work);
+}
+
+bool symbolizer_holds(struct symbolizer *symbolizer, const struct object *object)
+{
+    LOCK_SCOPE(&symbolizer->lock);
+    const struct subject *subject = agenda_find(&symbolizer->agenda, object->identity);
+
+    return subject && (subject->fd >= 0 || subject->is_in_round);
+}
+
+void symbolizer_release(struct symbolizer *symbolizer, const struct object *object)
+{
+    LOCK_SCOPE(&symbolizer->lock);
+    struct subject *subject = agenda_find(&symbolizer->agenda, object->identity);
+
+    if (!subject)
+        return;
+    agenda_note_unused(&symbolizer->agenda, subject, clock_monotonic_ns());
+    if (subject->released_ns)
         pthread_cond_signal(&symbolizer->has_work);
 }
 

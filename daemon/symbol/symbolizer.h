@@ -13,16 +13,18 @@
 
 /* What these point to must outlast the symbolizer. */
 struct symbolizer_options {
-    char *const *debug_dirs; /* besides /usr/lib/debug */
-    size_t debug_dir_count;
     const char *debuginfod_urls; /* NULL for none */
+    uint64_t cache_bytes;        /* for its downloads */
     const char *state_dir;
+    struct job_health *jobs; /* may be NULL */
 };
 
 struct symbolizer;
 
-MUST_CHECK struct error *symbolizer_start(const struct symbolizer_options *options,
-                                          struct store *store, struct symbolizer **symbolizer);
+struct symbolizer *symbolizer_start(const struct symbolizer_options *options, struct store *store);
+
+/* Those besides /usr/lib/debug. */
+void symbolizer_set_debug_dirs(struct symbolizer *symbolizer, char *const *folders, size_t count);
 
 /* Spends a few seconds at most on what still waits. */
 void symbolizer_stop(struct symbolizer *symbolizer);
@@ -37,6 +39,11 @@ struct viewers {
 /* Queues an address that was sampled, or that has become hot. It never waits for a file. */
 void symbolizer_add(struct symbolizer *symbolizer, const struct object *object, uint64_t address,
                     struct viewers viewers, bool is_hot);
+
+/* It keeps a descriptor of a file that it has yet to read. When no process uses that file any more,
+ * it must be told, and then reads or copies it within half a second. */
+bool symbolizer_holds(struct symbolizer *symbolizer, const struct object *object);
+void symbolizer_release(struct symbolizer *symbolizer, const struct object *object);
 
 struct demand {
     const char *identity;

@@ -43,7 +43,7 @@ void unwinder_destroy(struct unwinder *unwinder)
     for (size_t i = 0; i < COUNT_OF(runtimes); i++)
         runtimes[i]->destroy(unwinder->states[i]);
     sites_deinit(&unwinder->sites);
-    free(unwinder);
+    memory_free(unwinder);
 }
 
 static enum cut walk(struct unwinder *unwinder, struct position *position);

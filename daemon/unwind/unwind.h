@@ -73,7 +73,7 @@ struct unwinder_sink {
     void (*teach)(void *context, uint32_t pid, const struct recipe *recipe);
 
     /* Gives all the names that there now are for frames of that identity. */
-    void (*name_late)(void *context, const char *identity, const char *object,
+    bool (*name_late)(void *context, const char *identity, const char *object,
                       const struct told_frame *frames, size_t count);
     void *context;
 };

@@ -218,7 +218,7 @@ static struct error *simulate(struct order order)
         .context = &simulation,
     };
 
-    TRY(store_open(order.path, (struct store_limits){30 * MS_PER_DAY, 1024 * MIB, MS_PER_DAY},
+    TRY(store_open(order.path, (struct store_limits){30 * MS_PER_DAY, 1024 * MIB, MS_PER_DAY}, NULL,
                    &options.store));
     store_begin_run(options.store, &run, &options.run, &options.first_bucket_id);
     simulation.host = host_create(order.host_number);

@@ -12,6 +12,8 @@ tests:
       - {series: 'profd_lost_samples_total{instance="well", cause="ring_full"}', values: 0+9x70}
       - {series: 'profd_database_queued_buckets{instance="ill"}', values: 0+12x70}
       - {series: 'profd_database_queued_buckets{instance="well"}', values: 1x70}
+      - {series: 'profd_job_failing{instance="ill", name="expiry"}', values: 1x70}
+      - {series: 'profd_job_failing{instance="well", name="expiry"}', values: 0x55 1x14}
       - {series: 'profd_cut_stacks_total{instance="ill", cause="no_rules"}', values: 0+110x70}
       - {series: 'profd_cut_stacks_total{instance="well", cause="no_rules"}', values: 0+90x70}
       - {series: 'profd_wait_seconds_total{instance="ill", comm="db", cause="disk"}', values: 0+540x70}
@@ -46,3 +48,8 @@ tests:
           - exp_labels: {instance: ill, comm: db, cause: disk, severity: warning}
             exp_annotations:
               summary: "over 8 threads of db on ill wait for disk: see profctl why --since 30m"
+      - eval_time: 1h
+        alertname: ProfdJobFailing
+        exp_alerts:
+          - exp_labels: {instance: ill, name: expiry, severity: warning}
+            exp_annotations: {summary: "profd's expiry on ill keeps failing: see profctl status"}

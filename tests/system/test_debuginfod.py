@@ -1,5 +1,6 @@
 """Downloads from a real debuginfod, in a network namespace that has nothing but loopback."""
 import os
+import shutil
 import subprocess
 import sys
 
@@ -104,3 +105,32 @@ def test_a_stalled_server_stops_neither_sampling_nor_queries(lab, server):
 
     stalled.kill()
     assert_unnamed(daemon, first, server.program, server.built)
+
+
+def test_a_server_that_is_away_shows_in_the_status(lab, server):
+    daemon = lab.start_daemon("--debuginfod-urls", f"http://127.0.0.1:{PORT + 1}",
+                              wrapper=server.enter)
+    lab.run(server.program, BRIEFLY)
+
+    assert "debuginfod-urls" in wait_for(lambda: daemon.problems().get("downloads"), "the failure")
+
+
+@pytest.mark.parametrize("fits", [True, False])
+def test_downloads_stay_within_their_size(lab, server, fits):
+    size = (lab.folder / "served/app.debug").stat().st_size
+    limit = size + 1000 if fits else size - 1000
+    old = lab.state_dir / "debuginfod/0123/debuginfo"
+    old.parent.mkdir(parents=True)
+    old.write_bytes(bytes(2000))
+    shutil.chown(old.parent, 65534)
+    daemon = lab.start_daemon("--debuginfod-urls", URL, "--debuginfod-cache-size", limit,
+                              wrapper=server.enter)
+
+    job = lab.run(server.program, BRIEFLY)
+
+    if fits:
+        assert_lines(daemon, job, server.program)
+    else:
+        assert "debuginfod-cache-size" in symbols_row(daemon, job, server.program)["remedies"][0]
+    assert old.exists() != fits and not daemon.problems()
+    assert sum(path.stat().st_size for path in lab.state_dir.glob("debuginfod/*/*")) <= limit

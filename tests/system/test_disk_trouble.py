@@ -1,6 +1,5 @@
-"""A small cap, a full disk, a corrupt database and kills, against the real daemon."""
+"""A small cap, a full disk and kills, against the real daemon."""
 import contextlib
-import os
 import random
 import sqlite3
 import time
@@ -8,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.basics import PROFCTL, run, wait_for
+from harness.basics import run, wait_for
 from harness.daemon import select
 from harness.lab import FOREVER
 from harness.namespaces import Namespace
@@ -17,8 +16,7 @@ MIB = 2**20
 
 
 def storage_problem(daemon):
-    return next((item["why"] for item in daemon.ask("status")["unavailable"]
-                 if item["what"] == "storage"), None)
+    return daemon.problems().get("storage")
 
 
 def stored_samples(database, pid):
@@ -104,51 +102,6 @@ def test_on_a_full_disk_it_samples_says_so_and_catches_up(lab, when):
     daemon = start()
     assert [daemon.samples("--pid", job.pid) for job in jobs] == samples
     assert daemon.ask("ps")["quality"]["lost"] == 0
-
-
-def spoil(path, start):
-    with open(path, "r+b") as file:
-        file.seek(start)
-        file.write(b"\xa5" * (os.fstat(file.fileno()).st_size - start))
-
-
-@pytest.mark.parametrize("start", [0, 4096], ids=["header", "tables"])
-def test_a_corrupt_database_is_set_aside_at_the_start(lab, start):
-    lab.start_daemon().stop()
-    spoil(lab.database, start)
-    spoilt = lab.database.read_bytes()
-
-    daemon = lab.start_daemon()
-    job = lab.run(lab.build("spin"), 0.1)
-    aside = Path(daemon.ask("status")["database"]["set_aside"])
-    assert str(aside) in daemon.log() and str(aside) in daemon.profctl("status").stdout
-    daemon.stop()
-    assert aside.read_bytes() == spoilt
-    assert stored_samples(lab.database, job.pid) > 50
-
-
-def test_and_while_it_runs(lab, daemon):
-    job = lab.run(lab.build("spin"), 0.1)
-    daemon.wait_until_stored(time.time())
-    stacks = daemon.ask("stacks", "--pid", job.pid)["stacks"]
-    inode = lab.database.stat().st_ino
-    spoil(lab.database, 0)
-    spoil(f"{lab.database}-wal", 0)
-
-    def set_aside():
-        # A question may fail, and is what makes it look.
-        run("sh", "-c", '"$0" ps --socket "$1"; true', PROFCTL, daemon.socket)
-        return list(lab.state_dir.glob("profd.db.corrupt-*[0-9]"))
-
-    aside, = wait_for(set_aside, "it to be set aside")
-    assert aside.stat().st_ino == inode
-    later = lab.run(lab.build("spin"), 0.1)
-    assert daemon.ask("status")["database"]["set_aside"] == str(aside)
-    daemon.stop()
-    # The buckets of the open dictionary were still in memory, unless that has just ended.
-    server = lab.start_daemon("--serve-only")
-    assert server.samples("--pid", later.pid) > 50
-    assert server.samples("--pid", job.pid) in (0, sum(stack["samples"] for stack in stacks))
 
 
 def test_a_newer_database_that_was_not_closed_is_refused_untouched(lab, daemon):

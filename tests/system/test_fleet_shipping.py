@@ -12,7 +12,7 @@ from harness.basics import PROFD, run, wait_for
 from harness.clickhouse import PASSWORD, USER, proxy, two_shards
 from harness.fleet import Host, assert_sum_of_hosts, shipped_window
 from harness.lab import FOREVER
-from harness.prometheus import Scrape
+from harness.prometheus import Scrape, assert_failing, assert_recovers
 
 NUMBERS = itertools.count()
 
@@ -245,6 +245,34 @@ def test_old_partitions_are_dropped(stage, shards):
 
     for table in ("samples", "frames"):
         wait_for(lambda: int(stage.sql(f"SELECT min(hour) FROM {table}")) == now - 40, "the drop")
+
+
+def test_and_on_a_shard(stage, shards):
+    old = int(time.time()) // 3600 - 50
+    shards[0].sql(f"INSERT INTO samples (hour) VALUES ({old})", "profd_shard")
+    stage.host(shards[0].url, "--fleet-database", "profd", "--fleet-retention", "2d", name="pruner")
+
+    wait_for(lambda: shards[0].sql(f"SELECT count() FROM samples WHERE hour = {old}",
+                                   "profd_shard") == "0", "the drop")
+
+
+def test_a_refused_drop_is_reported_and_tried_again(stage, shards):
+    may_drop = threading.Event()
+
+    def refuse(request):
+        if "DROP PARTITION" in request.statement + request.body.decode("latin-1") \
+                and not may_drop.is_set():
+            return 500, b"Code: 497. DB::Exception: Not enough privileges"
+        return request.forward()
+
+    shards[0].run_script("clickhouse.sql", stage.database)
+    stage.sql("INSERT INTO frames (hour) VALUES (1)")
+    daemon = stage.host(stage.proxy(refuse), "--listen", "127.0.0.1:0").daemon
+    assert_failing(daemon, "fleet_expiry", "Not enough privileges")
+
+    may_drop.set()
+    assert_recovers(daemon, "fleet_expiry")
+    assert stage.sql("SELECT count() FROM frames WHERE hour = 1") == "0"
 
 
 @pytest.mark.parametrize("flag, value, complaint", [

@@ -229,6 +229,7 @@ def test_the_dashboard_and_the_alerts_ask_for_what_there_is(scene):
     run("promtool", "check", "rules", rules)
 
     alerts = (SOURCE_DIR / "conf/prometheus-alerts.yml").read_text()
-    offered = set(re.findall(r"^# TYPE (\w+)", scene.daemon.get("/metrics").text, re.MULTILINE))
+    metrics = scene.daemon.get("/metrics", token=scene.daemon.ask("ui")["token"]).text
+    offered = set(re.findall(r"^# TYPE (\w+)", metrics, re.MULTILINE))
     assert set(re.findall(r"profd_\w+", alerts + " ".join(queries))) <= offered
     assert Scrape(scene.daemon).total("profd_samples_total") > 0

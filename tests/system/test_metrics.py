@@ -1,14 +1,16 @@
 """/metrics and /healthz, as Prometheus and its tools see them."""
 import pytest
 
-from harness.basics import wait_for
+from harness.basics import PROFCTL, as_user, parse_json, run, wait_for
 from harness.figures import rows_by
 from harness.lab import FOREVER
+from harness.namespaces import Namespace
 from harness.prometheus import Prometheus, Scrape
 from harness.workloads import ODD_NAMES
 
 LISTEN = ["--listen", "127.0.0.1:0"]
 CPU = "profd_cpu_seconds_total"
+WAITS = "profd_wait_seconds_total"
 FUNCTIONS = "profd_function_cpu_cores"
 
 
@@ -114,3 +116,43 @@ def test_a_real_prometheus_scrapes_it_while_odd_names_run(lab):
     assert seconds == pytest.approx(scrape.total(CPU, comm="<script>"))
     assert "prometheus_target_scrapes_sample_duplicate_timestamp_total 0\n" in \
         prometheus.own_metrics()
+
+
+def test_a_heavy_command_takes_a_series_from_names_that_came_first(lab):
+    daemon = lab.start_daemon(*LISTEN, "--metrics-commands", 5)
+    lab.run(lab.build("spin"), 0.02, *(f"name-{i}" for i in range(10)))
+    lab.start(lab.build("spin", name="postgres"), FOREVER)
+
+    wait_for(lambda: Scrape(daemon).total(CPU, comm="postgres") > 0, "a series for it")
+    assert len(Scrape(daemon).label_values(CPU, "comm") - {"other"}) == 5
+
+
+def test_without_full_rights_a_scrape_has_only_totals_and_what_ps_shows(lab):
+    daemon = lab.start_daemon(*LISTEN)
+    lab.run(lab.build("named", "-DHOT=secret_work", name="secret-program-name"), 0.3)
+    sleeper = lab.start("sleep", FOREVER)
+    wait_for(lambda: Scrape(daemon).total(WAITS, comm="sleep", cause="sleep"), "its waits")
+    sleeper.kill()
+    link = run(*as_user(61001), PROFCTL, "ui", "--json", "--socket", daemon.socket).stdout
+    whole = Scrape(daemon)
+    assert whole.total(FUNCTIONS, function="secret_work", object="secret-program-name") > 0
+
+    for token in "", parse_json(link)["token"]:
+        scrape = Scrape(daemon, token)
+        assert not scrape.label_values(FUNCTIONS, "function")
+        assert scrape.label_values(WAITS, "comm") == {"other"}
+        assert scrape.total(WAITS, cause="sleep") >= whole.total(WAITS, cause="sleep")
+        assert scrape.total(CPU, comm="secret-program-") == whole.total(CPU, comm="secret-program-")
+    assert daemon.get("/metrics", token="mistyped").status == 401
+
+
+def test_and_no_commands_where_ps_hides_them(lab):
+    space = Namespace(lab, "mount")
+    space.run("mount", "-t", "proc", "-o", "hidepid=invisible", "proc", "/proc")
+    daemon = lab.start_daemon(*LISTEN, wrapper=space.enter)
+    lab.run(lab.build("spin"), 0.2)
+
+    whole, scrape = Scrape(daemon), Scrape(daemon, token="")
+    assert "spin" in whole.label_values(CPU, "comm")
+    assert scrape.label_values(CPU, "comm") == {"other"}
+    assert scrape.total(CPU) == pytest.approx(whole.total(CPU), abs=0.05)

@@ -75,17 +75,7 @@ def test_a_damaged_bucket_is_a_gap(lab, daemon):
     answer = lab.start_daemon("--serve-only").ask("ps")
     assert answer["samples"] == sum(samples for _, samples in rows) - its_samples
     assert "damaged_history" in warning_codes(answer)
-    assert "interrupted" in {gap["cause"] for gap in answer["quality"]["gaps"]}
-
-
-def test_a_deleted_database_is_reported(lab):
-    daemon = lab.start_daemon("--listen", "127.0.0.1:0")
-    assert daemon.get("/healthz").status == 200
-    lab.database.unlink()
-    wait_for(lambda: daemon.get("/healthz").status == 503, "the daemon to notice")
-    assert "deleted" in {row["what"]: row["why"]
-                         for row in daemon.ask("status")["unavailable"]}["storage"]
-    daemon.kill()
+    assert "damaged" in {gap["cause"] for gap in answer["quality"]["gaps"]}
 
 
 def test_a_cgroup_that_is_gone_at_once_keeps_its_name(lab, daemon):

@@ -1,10 +1,11 @@
 """SIGHUP reads the settings again, and keeps the old ones if the new ones are bad."""
-import signal
+import socket
+import time
 
 from harness.basics import wait_for
+from harness.daemon import select
 from harness.lab import FOREVER
-
-OUTCOMES = ("reloaded the settings", "keeping the old settings")
+from harness.prometheus import Scrape
 
 
 class Reloadable:
@@ -15,12 +16,8 @@ class Reloadable:
 
     def reload(self, text):
         """Returns what it has logged."""
-        known = len(self.daemon.log())
         self.config.write_text(text)
-        self.daemon.process.send_signal(signal.SIGHUP)
-        wait_for(lambda: any(outcome in self.daemon.log()[known:] for outcome in OUTCOMES),
-                 "the reload")
-        return self.daemon.log()[known:]
+        return self.daemon.reload()
 
 
 def assert_samples(lab, daemon):
@@ -96,3 +93,41 @@ def test_what_takes_a_restart_is_named(lab):
 
     assert "restart profd to change capture" in subject.reload("capture = perf")
     assert subject.daemon.ask("status")["capture"] == "bpf"
+
+
+def test_how_things_are_kept_and_served_changes_without_a_gap_or_a_reset(lab):
+    subject = Reloadable(lab, "", "--listen", "127.0.0.1:0")
+    daemon = subject.daemon
+    lab.run(lab.build("spin", name="light"), 0.1)
+    lab.run(lab.build("spin", name="heavy"), 0.5)
+    since, before = time.time(), Scrape(daemon)
+
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        log = subject.reload(f"metrics-commands = 1\nretention = 6 months\nmax-size = 2G\n"
+                             f"debug-dir = {lab.folder}\nquery-memory = 64M\nlabel = a=b\n"
+                             f"fleet-url = http://127.0.0.1:{refusing.getsockname()[1]}\n")
+        assert "reloaded" in log and "sampling" not in log
+        assert daemon.ask("status")["database"]["max_size_bytes"] == 2 << 30
+        after = Scrape(daemon)
+        assert after.label_values("profd_cpu_seconds_total", "comm") == {"heavy", "other"}
+        for name, labels in ("profd_samples_total", {}), \
+                ("profd_cpu_seconds_total", {"comm": "heavy"}):
+            assert after.total(name, **labels) >= before.total(name, **labels) > 0
+        wait_for(lambda: "shipping" in daemon.problems(), "it to try the new fleet")
+
+    subject.reload("")
+    assert "shipping" not in daemon.problems()
+    daemon.wait_until_stored(time.time())
+    assert daemon.ask("ps", "--since", f"@{since:.3f}")["quality"]["gaps"] == []
+    assert select(lab.database, "SELECT count(*) FROM runs") == [(1,)]
+
+
+def test_a_shorter_retention_counts_at_once(lab):
+    subject = Reloadable(lab, "")
+    job = lab.run(lab.build("spin"), 0.1)
+
+    assert "minutes or months" in subject.reload("retention = 6M\n")
+    assert subject.daemon.samples("--pid", job.pid) > 0
+    subject.reload("retention = 2s\n")
+    wait_for(lambda: subject.daemon.samples("--pid", job.pid) == 0, "it to expire")

@@ -121,7 +121,7 @@ def test_one_spinner_on_each_cpu_queues_only_as_the_scheduler_says(lab, back_end
 
 
 def test_a_cpu_quota_shows_as_throttling(lab, back_end):
-    cgroup = lab.make_cpu_cgroup()
+    cgroup = lab.make_cgroup_with("cpu")
     cgroup.limit_cpu(2_000, 20_000)
     daemon = start_recording(lab, back_end, *SLOWLY)
     assert daemon.ask("waits")["outside"]["throttled_seconds"] == 0

@@ -7,7 +7,6 @@
 #include "store/sql.h"
 
 enum {
-    WITNESS_PID = 1, /* its one sample on each page is in a function of that page's own */
     FIRST_PAGE_FUNCTION = 1000,
     FUNCTION_COUNT = 40,
     SHORT_PROCESSES = 15,
@@ -32,7 +31,7 @@ static void list_samples(const struct annals *annals, uint32_t page, sample_list
 
     samples->count = 0;
     array_push(samples,
-               (struct sample){PROFILE_CPU, WITNESS_PID, FIRST_PAGE_FUNCTION + page, 1, 1});
+               (struct sample){PROFILE_CPU, ANNALS_WITNESS_PID, FIRST_PAGE_FUNCTION + page, 1, 1});
     for (uint32_t i = 0; i < 3 * SHORT_PROCESSES + (is_storm ? STORM_SAMPLES : 0); i++) {
         struct sample sample = {i % 4 ? PROFILE_CPU : PROFILE_WALL};
 
@@ -114,7 +113,7 @@ void annals_start(struct annals *annals)
     static const struct run run = {0, "host", 0, "test", 19, 2, 3};
     struct ledger_options options = {.bucket_ms = PAGE_MS, 4 * MIB, 19, 3, carry_nothing};
 
-    assert_ok(store_open(ANNALS_DATABASE, annals->limits, &annals->store));
+    assert_ok(store_open(ANNALS_DATABASE, annals->limits, annals->jobs, &annals->store));
     options.store = annals->store;
     store_begin_run(annals->store, &run, &options.run, &options.first_bucket_id);
     annals->now_ns += NS_PER_S;
@@ -218,7 +217,7 @@ static uint32_t function_of(const struct answer *answer, const struct row *row)
     return (uint32_t)strtoul(dictionary_string(&answer->dictionary, name), NULL, 10);
 }
 
-static bool *pages_of(const struct answer *answer)
+bool *annals_pages_of(const struct answer *answer)
 {
     bool *has = memory_alloc(MAX_PAGES, sizeof(bool));
 
@@ -236,10 +235,10 @@ static bool *pages_of(const struct answer *answer)
 bool *annals_find_pages(const struct annals *annals, struct span window)
 {
     CLEANUP(answer_deinit) struct answer answer = {0};
-    AUTO_JSON json_t *pids = json_pack("[i]", WITNESS_PID);
+    AUTO_JSON json_t *pids = json_pack("[i]", ANNALS_WITNESS_PID);
 
     annals_ask(annals, &(struct selector){window, .pids = pids}, (struct needs){0}, &answer);
-    return pages_of(&answer);
+    return annals_pages_of(&answer);
 }
 
 /* What is wanted, less what was found. */
@@ -356,11 +355,11 @@ static void check_coverage(const struct annals *annals, const bool *has,
 static bool *check_pages(const struct annals *annals, struct span window, uint32_t first_kept)
 {
     CLEANUP(answer_deinit) struct answer answer = {0};
-    AUTO_JSON json_t *pids = json_pack("[i]", WITNESS_PID);
+    AUTO_JSON json_t *pids = json_pack("[i]", ANNALS_WITNESS_PID);
 
     annals_ask(annals, &(struct selector){window, .pids = pids}, (struct needs){0}, &answer);
 
-    bool *has = pages_of(&answer);
+    bool *has = annals_pages_of(&answer);
     for (uint32_t number = 0; number < annals->count; number++) {
         const struct page *page = &annals->pages[number];
 

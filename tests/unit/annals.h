@@ -12,6 +12,7 @@
 
 enum {
     MAX_PAGES = 4096,
+    ANNALS_WITNESS_PID = 1, /* its one sample on each page is in a function of that page's own */
     SERVICE_COUNT = 5,
     FIRST_SERVICE_PID = 10
 };
@@ -32,6 +33,7 @@ struct annals {
     struct page pages[MAX_PAGES];
 
     /* While it runs. */
+    struct job_health *jobs; /* may be set before the start */
     struct store *store;
     struct ledger ledger;
     int64_t now_ns;
@@ -59,6 +61,7 @@ void annals_ask(const struct annals *annals, const struct selector *selector, st
 
 /* Which pages a window's answer has. The caller frees the array. */
 bool *annals_find_pages(const struct annals *annals, struct span window);
+bool *annals_pages_of(const struct answer *answer);
 
 /* Asserts that the window has each committed page that overlaps it and is pinned or not before
  * `first_kept`, and that every sum is that of the pages that it has. */

@@ -49,7 +49,7 @@ static void tidy(void)
     struct store *store;
     int64_t run, bucket;
 
-    assert_ok(store_open(ANNALS_DATABASE, busy, &store));
+    assert_ok(store_open(ANNALS_DATABASE, busy, NULL, &store));
     store_begin_run(store, &(struct run){.host = "", .capture = ""}, &run, &bucket);
     store_wait_until_idle(store);
     assert_ok(store_close(store));

@@ -232,8 +232,8 @@ static void names_come_back_after_a_late_errand(void **state)
 {
     static sem_t gate;
     int proc_fd = open(".", O_PATH | O_CLOEXEC);
-    struct runtime_world world = {processes_create(proc_fd), errands_create(10 * NS_PER_MS),
-                                  proc_fd};
+    struct runtime_world world = {processes_create(proc_fd, (struct file_sink){0}),
+                                  errands_create(10 * NS_PER_MS), proc_fd};
     struct sighting sighting = {7, 7, 1, 1, 1};
     struct unwind_input input = {.sighting = &sighting, .uid = geteuid()};
     AUTO_FREE struct walk *walk = memory_new(struct walk);

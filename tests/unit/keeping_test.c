@@ -157,20 +157,40 @@ static void a_reader_that_stays_does_not_take_the_wal_past_the_cap(void **state)
     struct sql reader;
     uint64_t seed = 7;
 
+    annals->jobs = job_health_create();
     annals_start(annals);
     annals_write(annals, 1);
     sql_open(&reader, ANNALS_DATABASE, SQLITE_OPEN_READONLY);
     sql_script(&reader, "BEGIN; SELECT count(*) FROM buckets");
     submit_code(annals->store, "program", 3500, &seed);
 
-    struct store_health health;
-    while (health = store_health(annals->store), !health.problem[0] && health.size_bytes <= 8 * MIB)
+    while (!job_health_read(annals->jobs, JOB_STORAGE).problem[0] &&
+           store_health(annals->store).size_bytes <= 8 * MIB)
         usleep(1000);
-    assert_non_null(strstr(health.problem, "end that reader"));
-    assert_in_range(health.size_bytes, 7 * MIB, 8 * MIB);
+
+    struct job_state storage = job_health_read(annals->jobs, JOB_STORAGE);
+    assert_non_null(strstr(storage.problem, "end that reader"));
+    assert_in_range(store_health(annals->store).size_bytes, 7 * MIB, 8 * MIB);
     sql_close(&reader);
     annals_stop(annals);
+    job_health_destroy(annals->jobs);
     annals_check_all(annals, 0);
+}
+
+static void a_pin_keeps_its_code_when_space_is_short(void **state)
+{
+    AUTO_ANNALS struct annals *annals =
+        annals_create((struct store_limits){30 * MS_PER_DAY, 2600 * KIB, MS_PER_DAY});
+    uint64_t seed = 7;
+
+    annals_start(annals);
+    annals_write(annals, 1);
+    assert_ok(annals_pin(annals, "incident", annals->pages[0].span));
+    submit_code(annals->store, "program", 40, &seed);
+    annals_write(annals, 400);
+    assert_false(has_page(annals, 20));
+    assert_int_equal(annals_select("SELECT count(*) FROM code"), 40);
+    annals_stop(annals);
 }
 
 static void files_code_marks_and_runs_go_with_their_history(void **state)
@@ -220,6 +240,7 @@ static void a_wrong_clock_takes_no_later_mark_with_it(void **state)
 }
 
 GROUP(keeping, TEST(a_pin_outlasts_the_retention), TEST(a_pin_outlasts_the_size_cap),
+      TEST(a_pin_keeps_its_code_when_space_is_short),
       TEST(a_late_pin_keeps_the_roll_up_and_says_so), TEST(pins_take_half_of_the_cap_at_most),
       TEST(the_cap_holds_with_wal_and_code_and_detail_goes_first),
       TEST(a_reader_that_stays_does_not_take_the_wal_past_the_cap),

@@ -123,7 +123,7 @@ struct replay *replay_start(struct replay_options options)
     assert_ok(file_make_folder("proc", 0700));
     assert_ok(procfs_open("proc", &replay->proc_fd));
     recording.proc_fd = replay->proc_fd;
-    assert_ok(store_open(REPLAY_DATABASE, limits, &replay->sources.store));
+    assert_ok(store_open(REPLAY_DATABASE, limits, NULL, &replay->sources.store));
     assert_ok(recorder_start(&recording, replay->sources.store, &replay->sources.recorder));
     return replay;
 }

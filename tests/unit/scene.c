@@ -105,7 +105,7 @@ static void keep_house(const struct scene *scene)
     struct store *store;
     int64_t run_id, bucket_id;
 
-    assert_ok(store_open(REPLAY_DATABASE, limits, &store));
+    assert_ok(store_open(REPLAY_DATABASE, limits, NULL, &store));
     store_begin_run(store, &run, &run_id, &bucket_id);
     store_wait_until_idle(store);
     assert_ok(store_close(store));

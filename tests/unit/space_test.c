@@ -47,11 +47,17 @@ static void the_latest_mapping_wins_and_a_copy_stands_alone(void **state)
         struct model model = {0}, model_of_copy = {0};
         uint64_t seed = round;
 
+        each_case (file, files)
+            file->path = (char *)"";
         for (size_t i = 0; i < MAPPINGS; i++) {
             map_at_random(&space, &model, &files[i], &seed);
             assert_same(&space, &model);
-            if (i == MAPPINGS / 2) {
-                space_copy(&copy, &space);
+            if (i % 4 == 0)
+                map_at_random(&copy, &model_of_copy, &files[i], &seed);
+            assert_same(&copy, &model_of_copy);
+            if (random_below(&seed, 8) == 0) {
+                space_deinit(&copy);
+                space_fork(&copy, &space);
                 model_of_copy = model;
             }
         }

@@ -47,7 +47,7 @@ static struct error *record_run(struct store_limits limits)
     struct store *store;
     int64_t run_id, first_id;
 
-    TRY(store_open(PATH, limits, &store));
+    TRY(store_open(PATH, limits, NULL, &store));
     store_begin_run(store, &run, &run_id, &first_id);
     for (int64_t id = first_id; id < first_id + BUCKETS_PER_RUN; id++)
         submit(store, run_id, id);

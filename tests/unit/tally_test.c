@@ -2,11 +2,13 @@
 #include "record/tally.h"
 #include "unit.h"
 
+#define UNIT_NS (5 * (uint64_t)NS_PER_MS) /* a sample is ten */
+
 static void add(struct tally *tally, const char *comm, int64_t time_s, bool in_kernel)
 {
     tally_add(tally, &(struct tallied_sample){.comm = comm,
                                               .time_ns = time_s * NS_PER_S,
-                                              .weight_ns = 10,
+                                              .weight_ns = 10 * UNIT_NS,
                                               .in_kernel = in_kernel});
 }
 
@@ -16,8 +18,8 @@ static void assert_commands(struct tally *tally, const char *wanted)
     struct totals totals;
     tally_read(tally, &totals);
     array_each (command, &totals.commands)
-        buffer_printf(&text, "%s %" PRIu64 "+%" PRIu64 ";", command->comm, command->user_ns,
-                      command->kernel_ns);
+        buffer_printf(&text, "%s %" PRIu64 "+%" PRIu64 ";", command->comm,
+                      command->user_ns / UNIT_NS, command->kernel_ns / UNIT_NS);
     totals_deinit(&totals);
     assert_string_equal(buffer_string(&text), wanted);
 }
@@ -27,9 +29,9 @@ static void a_flood_of_names_goes_to_other(void **state)
     struct tally *tally = tally_create(2);
     for (int i = 0; i < 10000; i++) {
         AUTO_FREE char *name = memory_format("n%d", i);
-        add(tally, name, i / 10, false);
+        add(tally, name, 0, false);
     }
-    add(tally, "n1", 1000, true);
+    add(tally, "n1", 0, true);
     assert_commands(tally, "other 99980+0;n0 10+0;n1 10+10;");
     tally_destroy(tally);
 }
@@ -43,18 +45,60 @@ static void no_name_makes_a_second_other(void **state)
     tally_destroy(tally);
 }
 
-static void a_command_idle_for_an_hour_gives_way(void **state)
+static uint64_t time_of(struct tally *tally, const char *comm)
+{
+    struct totals totals;
+    uint64_t time_ns = 0;
+
+    tally_read(tally, &totals);
+    array_each (command, &totals.commands)
+        time_ns += strcmp(command->comm, comm) == 0 ? command->user_ns / UNIT_NS : 0;
+    totals_deinit(&totals);
+    return time_ns;
+}
+
+/* One CPU runs a new name at every sample, and from the 60th second a tenth of another runs one. */
+static void a_heavy_command_gets_a_series_among_changing_names(void **state)
+{
+    struct tally *tally = tally_create(100);
+
+    for (int i = 0; i < 120 * 20; i++) {
+        AUTO_FREE char *name = memory_format("n%d", i);
+
+        add(tally, name, i / 20, false);
+        if (i >= 60 * 20 && i % 10 == 0)
+            add(tally, "postgres", i / 20, false);
+    }
+    assert_int_equal(time_of(tally, "postgres"), 10 * 2 * 58);
+    tally_destroy(tally);
+}
+
+static void a_command_that_has_gone_idle_gives_way(void **state)
 {
     struct tally *tally = tally_create(2);
-    add(tally, "busy", 0, false);
-    add(tally, "idle", 0, false);
-    add(tally, "busy", 3000, false);
-    add(tally, "new", 3000, false);
-    add(tally, "new", 3700, true);
-    add(tally, "idle", 3700, true);
-    assert_commands(tally, "other 10+10;busy 20+0;new 0+10;");
+
+    for (int second = 0; second < 3600; second++) {
+        add(tally, "busy", second, false);
+        add(tally, second < 1800 ? "early" : "late", second, false);
+    }
+    assert_int_equal(time_of(tally, "busy"), 36000);
+    assert_int_equal(time_of(tally, "early"), 0);
+    assert_in_range(time_of(tally, "late"), 14000, 18000);
+    tally_destroy(tally);
+}
+
+static void equals_do_not_swap(void **state)
+{
+    struct tally *tally = tally_create(1);
+
+    for (int second = 0; second < 600; second++) {
+        add(tally, "first", second, false);
+        add(tally, "second", second, false);
+    }
+    assert_commands(tally, "other 6000+0;first 6000+0;");
     tally_destroy(tally);
 }
 
 GROUP(tally, TEST(a_flood_of_names_goes_to_other), TEST(no_name_makes_a_second_other),
-      TEST(a_command_idle_for_an_hour_gives_way))
+      TEST(a_heavy_command_gets_a_series_among_changing_names),
+      TEST(a_command_that_has_gone_idle_gives_way), TEST(equals_do_not_swap))

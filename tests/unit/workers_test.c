@@ -43,7 +43,7 @@ static void a_user_who_floods_leaves_a_worker_and_room_for_others(void **state)
     };
     evthread_use_pthreads();
     struct event_base *loop = event_base_new();
-    struct workers *workers = workers_create(loop);
+    struct workers *workers = workers_create(loop, (struct workers_options){"test", MAY_RUN + 1});
     struct held_job jobs[MAY_WAIT + 1];
     struct stage stage = {0};
 

@@ -5,14 +5,9 @@
 #include "report/envelope.h"
 #include "report/export/writers.h"
 
-struct error *export_check_size(const struct buffer *file)
+bool export_may_grow(const struct buffer *file)
 {
-    if (file->count <= EXPORT_MAX_BYTES)
-        return NULL;
-    return error_create(
-        ERROR_LIMIT,
-        "the file would take over %zu MiB (ask about a shorter window, or fewer processes)",
-        EXPORT_MAX_BYTES / MIB);
+    return memory_budget_allows(2 * file->count);
 }
 
 static struct error *export_database(const struct inquiry *inquiry, struct buffer *file,
@@ -74,12 +69,14 @@ static struct error *run_export(const struct inquiry *inquiry, json_t **reply)
     TRY(format->id == FORMAT_DB      ? export_database(inquiry, &file, &envelope)
         : format->id == FORMAT_PPROF ? export_pprof(inquiry, &file, &envelope)
                                      : export_tree(inquiry, format->id, &file, &envelope));
-    TRY(export_check_size(&file));
+    TRY(memory_budget_check(2 * file.count));
 
+    json_int_t size_bytes = (json_int_t)file.count;
     AUTO_FREE char *text = base64_encode(&file);
+    buffer_deinit(&file);
     json_object_update_new(envelope,
                            json_pack("{s:s, s:I, s:o}", "format", format->name, "size_bytes",
-                                     (json_int_t)file.count, "base64", json_string_nocheck(text)));
+                                     size_bytes, "base64", json_string_nocheck(text)));
     *reply = TAKE(envelope);
     return NULL;
 }

@@ -27,6 +27,9 @@ static void put_data(struct buffer *out, const struct flame *flame)
 
     flame_write(flame, flame->nodes.count, reply);
     json_write(reply, &text);
+    json_decref(TAKE(reply));
+    if (!export_may_grow(&text))
+        return;
     for (const char *at = buffer_string(&text); *at;) {
         size_t length = strcspn(at, "<");
 

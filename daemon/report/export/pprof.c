@@ -48,8 +48,8 @@ static void writer_deinit(struct writer *writer)
 {
     for (uint32_t id = 0; id < writer->dictionary->labels.count; id++)
         buffer_deinit(&writer->labels_of[id]);
-    free(writer->labels_of);
-    free(writer->location_of);
+    memory_free(writer->labels_of);
+    memory_free(writer->location_of);
     table_clear(&writer->codes);
     table_clear(&writer->functions);
     pool_clear(&writer->locations);
@@ -277,7 +277,7 @@ struct error *pprof_write(const struct answer *answer, const json_t *envelope, s
     choose_program(&writer);
     profile_each (row, &answer->profile) {
         put_sample(&writer, row);
-        TRY(export_check_size(&writer.out));
+        TRY(memory_budget_check(writer.out.count)); /* it is compressed into a copy */
     }
     put_mappings(&writer);
     gzip_pack(&writer.out, out);

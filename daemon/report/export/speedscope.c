@@ -43,7 +43,7 @@ static void put_samples(struct buffer *out, const struct flame *flame)
     AUTO_ARRAY id_list path = {0};
 
     buffer_printf(out, "\"samples\":[");
-    for (uint32_t id = 0; (id = next_node(flame, id)) && out->count <= EXPORT_MAX_BYTES;) {
+    for (uint32_t id = 0; (id = next_node(flame, id)) && export_may_grow(out);) {
         uint64_t weight = flame_node(flame, id)->self[FLAME_NOW];
         const char *comma = weights.count ? "," : "";
 

@@ -148,7 +148,7 @@ static unsigned put_boxes(struct buffer *out, const struct flame *flame, unsigne
         double x = x_of[id], drawn_x = x;
         unsigned below = y + (node->depth + 1) * ROW;
 
-        if (width_of(flame, id) < NARROWEST_BOX)
+        if (width_of(flame, id) < NARROWEST_BOX || !export_may_grow(out))
             continue;
         put_box(out, flame, id, x, below - ROW);
         bottom = MAX(bottom, below);

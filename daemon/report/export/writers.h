@@ -3,10 +3,8 @@
 
 #include "report/flame.h"
 
-/* A writer may stop once it is past this. */
-#define EXPORT_MAX_BYTES (128 * MIB)
-
-MUST_CHECK struct error *export_check_size(const struct buffer *file);
+/* A writer stops when this says no. It allows for the copies that go into the reply. */
+bool export_may_grow(const struct buffer *file);
 
 void folded_write(const struct flame *flame, struct buffer *out);
 void speedscope_write(const struct flame *flame, struct buffer *out);

@@ -8,6 +8,7 @@ const MAX_GAPS_SHOWN = 3;
 const GAP_CAUSES = {
   not_running: "profd was not running",
   interrupted: "a suspend, a clock step or a faulty disk",
+  damaged: "the history is damaged",
 };
 
 /**

@@ -51,7 +51,7 @@ static void *create(const struct runtime_world *world)
 static void destroy(void *self)
 {
     table_clear(&((struct go *)self)->sites);
-    free(self);
+    memory_free(self);
 }
 
 static enum role role_of(const char *name, uint8_t flags)

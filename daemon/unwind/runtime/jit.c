@@ -53,7 +53,7 @@ static void destroy_program(struct program *program)
 {
     if (program)
         jit_names_release(program->names ?: program->lent);
-    free(program);
+    memory_free(program);
 }
 
 static void destroy(void *self)
@@ -66,7 +66,7 @@ static void destroy(void *self)
     v8_builtins_deinit(&jit->builtins);
     for (size_t i = 0; i < COUNT_OF(jit->labels); i++)
         buffer_deinit(&jit->labels[i]);
-    free(jit);
+    memory_free(jit);
 }
 
 struct flag_reading {
@@ -98,9 +98,10 @@ static void ask_jvm(const struct runtime_world *world, const struct unwind_input
     struct flag_reading wanted = {input->sighting->pid, *frame.location.object->host,
                                   libjvm->start - frame.location.address};
     struct flag_reading *reading = memory_copy(&wanted, sizeof wanted);
-    if (errands_run(world->errands, procfs_resource(wanted.pid), run_flag_reading, free, reading)) {
+    if (errands_run(world->errands, procfs_resource(wanted.pid), run_flag_reading, memory_free,
+                    reading)) {
         program->keeps_frame_pointers = reading->flag;
-        free(reading);
+        memory_free(reading);
     }
 }
 
@@ -108,7 +109,9 @@ static void ask_jvm(const struct runtime_world *world, const struct unwind_input
 static void survey(const struct runtime_world *world, const struct unwind_input *input,
                    struct program *program)
 {
-    array_each (mapping, &process_space(input->process)->mappings) {
+    const struct mapping *mapping;
+
+    for (size_t index = 0; (mapping = space_next(process_space(input->process), &index));) {
         if (!mapping->file)
             continue;
 
@@ -131,7 +134,7 @@ static bool is_jvm(const struct program *program)
     return strcmp(program->object, UNWIND_JVM_OBJECT) == 0;
 }
 
-static void tell_late_names(const struct jit *jit, const struct program *program)
+static bool tell_late_names(const struct jit *jit, const struct program *program)
 {
     const struct unwinder_sink *sink = &jit->world->sink;
     struct table *orphans = &program->names->orphans;
@@ -147,9 +150,12 @@ static void tell_late_names(const struct jit *jit, const struct program *program
             array_push(&frames, frame);
         }
     }
-    sink->name_late(sink->context, program->identity, program->object, frames.at, frames.count);
+
+    bool is_told =
+        sink->name_late(sink->context, program->identity, program->object, frames.at, frames.count);
     for (uint32_t i = 0; i < orphans->count; i++)
         buffer_deinit(&rooms[i]);
+    return is_told;
 }
 
 /* On a busy host any errand can be late, so the names are not given up with it. */
@@ -172,6 +178,31 @@ static bool has_names_back(const struct program *program)
     return program->lent && !program->lent->is_shared;
 }
 
+static size_t held_bytes_of(const struct program *program)
+{
+    const struct jit_names *names = program->names;
+
+    return names ? jit_map_size_bytes(&names->map) + table_size_bytes(&names->orphans) : 0;
+}
+
+/* The largest map goes, so that one process cannot take the names of all others. */
+static void keep_within_budget(const struct jit *jit)
+{
+    struct program *largest = NULL;
+    size_t total_bytes = 0;
+
+    map_each (entry, &jit->programs) {
+        total_bytes += held_bytes_of(entry->value);
+        if (!largest || held_bytes_of(entry->value) > held_bytes_of(largest))
+            largest = entry->value;
+    }
+    if (total_bytes > BUDGET_BYTES) {
+        largest->names->is_refused = true;
+        jit_map_deinit(&largest->names->map);
+        array_deinit(&largest->names->witnesses);
+    }
+}
+
 static void refresh(const struct jit *jit, struct program *program, struct files_time time)
 {
     program->refreshed_ns = time.now_ns;
@@ -181,12 +212,14 @@ static void refresh(const struct jit *jit, struct program *program, struct files
     struct jit_names *names = program->names;
     if (!names)
         return;
+
+    size_t before_bytes = held_bytes_of(program);
     names->is_snapshot = is_jvm(program) && !names->dump_path;
     names->wall_offset_ns = time.wall_offset_ns;
-    if (send_errand(jit, program, jit_names_refresh) && names->has_late_names) {
-        tell_late_names(jit, program);
-        names->has_late_names = false;
-    }
+    if (send_errand(jit, program, jit_names_refresh) && names->has_late_names)
+        names->has_late_names = !tell_late_names(jit, program);
+    if (held_bytes_of(program) > before_bytes)
+        keep_within_budget(jit);
 }
 
 static struct program *add_program(struct jit *jit, const struct unwind_input *input)
@@ -361,15 +394,7 @@ static void tend(void *self, struct files_time time, bool is_awaited)
             array_push(&gone, (uint32_t)entry->key);
         else if (is_back || (names && (is_overdue || has_work(names, is_awaited))))
             refresh(jit, program, time);
-
-        names = program->names;
-        held_bytes +=
-            names ? jit_map_size_bytes(&names->map) + table_size_bytes(&names->orphans) : 0;
-        if (names && held_bytes > BUDGET_BYTES) {
-            names->is_refused = true;
-            jit_map_deinit(&names->map);
-            array_deinit(&names->witnesses);
-        }
+        held_bytes += held_bytes_of(program);
     }
     array_each (pid, &gone)
         destroy_program(map_remove(&jit->programs, *pid));

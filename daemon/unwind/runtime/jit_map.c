@@ -226,7 +226,7 @@ void jit_map_settle(struct jit_map *map, int64_t written_ns)
 
         keep_later(map, kept, &count, &losers, all[takes_old ? old++ : fresh++], written_ns);
     }
-    free(all);
+    memory_free(all);
     map->entries.at = kept;
     map->entries.capacity = total;
     map->entries.count = map->settled = count;

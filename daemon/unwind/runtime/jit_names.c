@@ -35,13 +35,13 @@ void jit_names_release(void *self)
     if (atomic_exchange(&names->is_shared, false))
         return;
     for (uint32_t i = 0; i < names->orphans.count; i++)
-        free(((struct jit_orphan *)table_at(&names->orphans, i))->name);
+        memory_free(((struct jit_orphan *)table_at(&names->orphans, i))->name);
     table_clear(&names->orphans);
     jit_map_deinit(&names->map);
     array_deinit(&names->witnesses);
     file_close_at(&names->proc_fd);
-    free(names->dump_path);
-    free(names);
+    memory_free(names->dump_path);
+    memory_free(names);
 }
 
 /* The last on the line is in the innermost namespace. */
@@ -253,7 +253,7 @@ const char *jit_names_find(struct jit_names *names, uint64_t address, int64_t ti
     /* One name must do for all of an address's samples, and this one ran other code. */
     if ((entry && !witness) || orphan->name) {
         names->has_late_names |= orphan->name != NULL;
-        free(TAKE(orphan->name));
+        memory_free(TAKE(orphan->name));
         orphan->is_settled = true;
     }
     orphan->seen_ns = time_ns;

@@ -23,7 +23,7 @@ static void *create(const struct runtime_world *world)
 static void destroy(void *self)
 {
     python_codes_deinit(&((struct python *)self)->codes);
-    free(self);
+    memory_free(self);
 }
 
 /* `bias` is what the process adds to the file's addresses. */
@@ -41,8 +41,9 @@ static bool meet(void *self, struct process *process, const struct sighting *sig
 {
     struct python *python = self;
     struct unwound_frame frame;
+    const struct mapping *mapping;
 
-    array_each (mapping, &process_space(process)->mappings) {
+    for (size_t index = 0; (mapping = space_next(process_space(process), &index));) {
         if (mapping->file && cpython_has_name(mapping->file->path) &&
             processes_locate(python->world->processes, process, sighting, mapping->start,
                              &frame.location) == CUT_NONE &&

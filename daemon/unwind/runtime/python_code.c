@@ -120,7 +120,7 @@ static void discard_reading(void *self)
         buffer_deinit(&code->lines);
     }
     array_deinit(&reading->codes);
-    free(reading);
+    memory_free(reading);
 }
 
 static struct code_key key_for(struct python_thread thread, uint64_t fingerprint, bool is_own)

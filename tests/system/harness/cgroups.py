@@ -31,6 +31,12 @@ class Cgroup:
             require((self.folder / "cpu.max").exists(), "this cgroup has no cpu controller")
             (self.folder / "cpu.max").write_text(f"{quota_us} {period_us}")
 
+    def limit_memory(self, size_bytes):
+        limit = next((path for name in ("memory.max", "memory.limit_in_bytes")
+                      if (path := self.folder / name).exists()), None)
+        require(limit, "this cgroup has no memory controller")
+        limit.write_text(str(size_bytes))
+
     def throttled_seconds(self):
         stat = dict(map(str.split, (self.folder / "cpu.stat").read_text().splitlines()))
         return int(stat.get("throttled_time", 0)) / 1e9 + int(stat.get("throttled_usec", 0)) / 1e6

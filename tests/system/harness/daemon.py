@@ -2,6 +2,7 @@
 import contextlib
 import http.client
 import json
+import re
 import signal
 import socket
 import sqlite3
@@ -78,6 +79,18 @@ class Daemon:
     def ask(self, *arguments, **options):
         """Returns profctl's answer in JSON, parsed."""
         return parse_json(self.profctl(*arguments, "--json", **options).stdout)
+
+    def problems(self):
+        """What `status` lists as unavailable, and why."""
+        return {row["what"]: row["why"] for row in self.ask("status")["unavailable"]}
+
+    def reload(self):
+        """Returns what it has logged."""
+        known = len(self.log())
+        self.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: re.search("reloaded the settings|keeping the old settings",
+                                   self.log()[known:]), "the reload")
+        return self.log()[known:]
 
     def samples(self, *selectors):
         return self.ask("ps", *selectors)["samples"]

@@ -26,8 +26,7 @@ class Host:
         return self.daemon.ask("status")["fleet"]
 
     def problem(self):
-        return {row["what"]: row["why"]
-                for row in self.daemon.ask("status")["unavailable"]}.get("shipping")
+        return self.daemon.problems().get("shipping")
 
     def has_shipped(self, moment):
         before, shipping = time.time(), self.shipping()

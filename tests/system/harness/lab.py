@@ -106,9 +106,10 @@ class Lab:
     def make_cgroup(self, version=2):
         return self._places.enter_context(scratch_cgroup(version))
 
-    def make_cpu_cgroup(self):
-        """A cgroup in whichever hierarchy has the cpu controller."""
-        return self._places.enter_context(scratch_cgroup(1 if "cpu" in own_paths() else 2, ["cpu"]))
+    def make_cgroup_with(self, controller):
+        """A cgroup in whichever hierarchy has that controller."""
+        return self._places.enter_context(
+            scratch_cgroup(1 if controller in own_paths() else 2, [controller]))
 
     def make_disk_folder(self):
         """A scratch folder whose files are on a disk: in $PROFD_DISK_DIR, or else /var/tmp."""

@@ -11,10 +11,14 @@ SERIES = re.compile(rf"(?P<name>\w+)(?P<labels>\{{(?:{LABEL},?)*\}})? (?P<value>
 
 
 class Scrape:
-    """One answer of /metrics that promtool accepts, and in which no series comes twice."""
+    """One answer of /metrics that promtool accepts, and in which no series comes twice.
 
-    def __init__(self, daemon):
-        response = daemon.get("/metrics")
+    It shows a token with full rights, unless it is given another, or "" for none.
+    """
+
+    def __init__(self, daemon, token=None):
+        response = daemon.get("/metrics",
+                              token=daemon.ask("ui")["token"] if token is None else token)
         assert response.status == 200
         run("promtool", "check", "metrics", input=response.text)
         self.series = {}
@@ -39,8 +43,11 @@ class Prometheus:
 
     def __init__(self, lab, daemon):
         config, log_path = lab.folder / "prometheus.yml", lab.folder / "prometheus.log"
+        token_path = lab.folder / "prometheus.token"
+        token_path.write_text(daemon.ask("ui")["token"] + "\n")
         config.write_text(json.dumps({"scrape_configs": [{
             "job_name": "profd", "scrape_interval": "2s", "scrape_timeout": "2s",
+            "authorization": {"credentials_file": str(token_path)},
             "static_configs": [{"targets": [daemon.ask("status")["listen"]]}],
         }]}))
         with log_path.open("w") as log:
@@ -64,3 +71,19 @@ class Prometheus:
 
     def own_metrics(self):
         return http_get(self._address, "/metrics").text
+
+
+def assert_failing(daemon, job, reason):
+    """Waits until a background job fails, and checks that this shows in all four places."""
+    assert reason in wait_for(lambda: daemon.problems().get(job), f"{job} to fail")
+    assert reason in daemon.log()
+    assert daemon.get("/healthz").status == 503
+    scrape = Scrape(daemon, token="")
+    assert scrape.total("profd_job_failing", name=job) == 1
+    assert scrape.total("profd_job_failures_total", name=job) >= 1
+
+
+def assert_recovers(daemon, job):
+    wait_for(lambda: daemon.get("/healthz").status == 200, f"{job} to be tried again")
+    assert job not in daemon.problems() and f"{job}: working again" in daemon.log()
+    assert Scrape(daemon, token="").total("profd_job_failing") == 0
