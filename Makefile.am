@@ -11,7 +11,7 @@ ARFLAGS = cr
 noinst_LIBRARIES =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md docs packaging schema .clang-format .clang-tidy .flake8
+EXTRA_DIST = CHANGELOG.md LICENSE README.md docs packaging schema .clang-format .clang-tidy .flake8
 
 include daemon/Makemodule.am
 include client/Makemodule.am

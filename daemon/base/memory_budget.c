@@ -213,10 +213,10 @@ struct error *memory_budget_check(size_t more_bytes)
     const struct memory_account *account = own_account();
     bool is_too_large = account->held_bytes > usable_bytes(account->budget);
     return error_create(ERROR_LIMIT,
-                        "%s the %zu MiB of profd's query-memory (%sask about a shorter window, or "
-                        "choose processes from profctl ps with --pid, --comm or --unit)",
+                        "%s the %zu MiB of profd's query-memory (%sask about a shorter window or "
+                        "fewer processes: profctl ps lists them, for --pid, --comm or --unit)",
                         is_too_large ? "the answer does not fit in" : "other queries are using",
-                        account->budget->limit_bytes / MIB, is_too_large ? "" : "try again, ");
+                        account->budget->limit_bytes / MIB, is_too_large ? "" : "try again, or ");
 }
 
 size_t memory_budget_room_bytes(void)

@@ -29,6 +29,7 @@ static void prepare(void)
                           &action));
     assert_ok(store_open_read_only(REPLAY_DATABASE, &control.sources.store));
     control.tokens = tokens_create();
+    control.jobs = job_health_create();
 }
 
 static bool run(struct cursor input)

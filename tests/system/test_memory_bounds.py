@@ -9,10 +9,9 @@ from pathlib import Path
 import pytest
 
 from harness.basics import as_user, parse_json, run, wait_for
-from harness.daemon import line
+from harness.daemon import http_get, line
 from harness.figures import samples_through
 from harness.lab import FOREVER
-from harness.prometheus import Scrape
 
 MIB = 2**20
 ALICE = 61001
@@ -108,7 +107,7 @@ def test_unread_replies_cannot_keep_the_budget(recording):
 
 
 def test_a_scrape_does_not_wait_for_queries(lab):
-    """A server that accepts and never answers holds every worker."""
+    """A server that accepts and never answers holds all the workers that root may have."""
     with socket.create_server(("127.0.0.1", 0)) as fleet, contextlib.ExitStack() as stack:
         lab.start_daemon().stop()
         daemon = lab.start_daemon("--serve-only", "--listen", "127.0.0.1:0", "--fleet-url",
@@ -119,8 +118,7 @@ def test_a_scrape_does_not_wait_for_queries(lab):
         for _ in range(3):
             stack.enter_context(fleet.accept()[0])
 
-        daemon.ask = lambda method: {"listen": address}
-        assert Scrape(daemon, token).total("profd_build_info") == 1
+        assert "profd_build_info" in http_get(address, f"/metrics?token={token}").text
 
 
 def run_greedy(lab, daemon, *arguments):

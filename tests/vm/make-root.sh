@@ -8,7 +8,8 @@ set -eu
 folder=$1
 shift
 suite=${VM_SUITE:-bookworm}
-packages="linux-image-amd64 systemd-sysv udev dbus procps man-db python3-pytest libdebuginfod1 rpm $*"
+packages="linux-image-amd64 systemd-sysv udev dbus procps man-db python3-pytest libdebuginfod1 rpm"
+packages="$packages clickhouse-server libcurl4 $*"
 
 is_cached() {
     [ -f "$folder/root.img" ] || return

@@ -1,15 +1,17 @@
 #!/bin/sh
 # Boots a Debian system in QEMU, with no network, and has it run the tests beside this script on
 # the packages DEB and RPM. FOLDER keeps the image, which no run changes, and the last run's logs.
+# SIMULATE is the program that makes up a history.
 #
-# Usage: run.sh FOLDER DEB RPM [PYTEST-ARGUMENT...]
+# Usage: run.sh FOLDER DEB RPM SIMULATE [PYTEST-ARGUMENT...]
 set -eu
 
 here=$(cd "$(dirname "$0")" && pwd)
 folder=$(realpath -m "$1")
 deb=$2
 rpm=$3
-shift 3
+simulate=$4
+shift 4
 share=$folder/share
 
 for tool in mmdebstrap mke2fs qemu-system-x86_64; do
@@ -33,6 +35,7 @@ for name in reader spin split waiters; do
         -o "$share/workloads/$name" "$here/../workloads/$name.c"
 done
 strip --strip-all -o "$share/workloads/stripped" "$share/workloads/spin"
+"$simulate" "$share/history.db" 4 >/dev/null
 for argument; do printf '%s\0' "$argument"; done >"$share/arguments"
 
 guest="/bin/sh -c 'mount -t 9p -o trans=virtio,msize=262144 share /mnt && /mnt/guest.sh'"
@@ -41,9 +44,10 @@ boot="$boot systemd.run=\"$guest\" systemd.unit=multi-user.target systemd.wants=
 boot="$boot systemd.run_success_action=poweroff systemd.run_failure_action=poweroff"
 # Under emulation, finding drivers for hardware that no test uses takes a minute.
 boot="$boot systemd.mask=systemd-udev-trigger.service systemd.getty_auto=no"
+boot="$boot systemd.mask=clickhouse-server.service"
 
 timeout --foreground "${VM_TIMEOUT:-1h}" qemu-system-x86_64 -accel "${VM_ACCEL:-tcg}" \
-    -smp 4 -m 1G -nodefaults -nic none -display none -no-reboot \
+    -cpu max -smp 4 -m 2G -nodefaults -nic none -display none -no-reboot \
     -kernel "$folder/vmlinuz" -initrd "$folder/initrd.img" -append "$boot" \
     -drive "file=$folder/root.img,format=raw,if=virtio,snapshot=on" \
     -virtfs "local,path=$share,mount_tag=share,security_model=none" \
