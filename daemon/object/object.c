@@ -12,9 +12,6 @@
 #include "base/async_close.h"
 #include "base/file.h"
 
-#define TABLE_BUDGET_BYTES (96 * MIB)
-#define LARGE_TABLES_BUDGET_BYTES (64 * MIB) /* so that a few large ones leave room for others */
-
 struct object *object_create(int fd, const char *path, uint64_t device, struct errands *errands)
 {
     struct object *object = memory_new(struct object);
@@ -31,8 +28,8 @@ struct object *object_create(int fd, const char *path, uint64_t device, struct e
 
     /* Anybody can give a file any build id. What is learnt from one user's file must not name the
      * code of another's. */
-    object->is_roots = status.st_uid == 0;
-    if (!object->is_roots) {
+    object->owner = status.st_uid;
+    if (object->owner != 0) {
         size_t length = strlen(object->identity);
 
         snprintf(object->identity + length, sizeof object->identity - length, "@%u", status.st_uid);
@@ -84,24 +81,38 @@ void object_close(struct object *object)
     async_close(file_take(&object->fd));
 }
 
-static struct table_budget *budget_of(const struct object *object)
+static struct fair_share *budget_of(const struct object *object)
 {
-    return object->is_roots ? NULL : object->table_budget;
+    return object->owner == 0 ? NULL : object->table_budget;
 }
 
-static bool tables_fit(const struct object *object)
+static struct claim claim_of(struct object *object)
 {
-    size_t size_bytes = object->known_tables_bytes;
+    return (struct claim){object->owner, object->known_tables_bytes, object};
+}
 
-    return !budget_of(object) ||
-           budget_of(object)->used_bytes + size_bytes <=
-               (size_bytes > MIB ? LARGE_TABLES_BUDGET_BYTES : TABLE_BUDGET_BYTES);
+static void evict_tables(void *object)
+{
+    object_drop_tables(object);
+}
+
+static bool make_room_for_tables(struct object *object)
+{
+    struct fair_share *budget = budget_of(object);
+
+    if (!budget)
+        return true;
+    if ((!object->refused_at || object->refused_at != budget->changes) &&
+        fair_share_make_room(budget, claim_of(object), evict_tables))
+        return true;
+    object->refused_at = budget->changes;
+    return false;
 }
 
 void object_drop_tables(struct object *object)
 {
     if (object->has_tables && budget_of(object))
-        budget_of(object)->used_bytes -= object->known_tables_bytes;
+        fair_share_release(budget_of(object), object);
     symtab_deinit(&object->symtab);
     cfi_deinit(&object->cfi);
     object->has_tables = false;
@@ -184,7 +195,7 @@ static void discard_table_load(void *argument)
 
 static bool ensure_tables(struct object *object)
 {
-    if (object->has_tables || object->fd < 0 || !tables_fit(object))
+    if (object->has_tables || object->fd < 0 || !make_room_for_tables(object))
         return object->has_tables;
 
     struct table_load *load = memory_new(struct table_load);
@@ -196,12 +207,12 @@ static bool ensure_tables(struct object *object)
     memory_free(load);
     array_fit(&object->symtab.symbols);
     object->known_tables_bytes = object_tables_bytes(object);
-    if (!tables_fit(object)) {
+    if (!make_room_for_tables(object)) {
         object_drop_tables(object);
         return false;
     }
     if (budget_of(object))
-        budget_of(object)->used_bytes += object->known_tables_bytes;
+        fair_share_add(budget_of(object), claim_of(object));
     object->has_tables = true;
     symtab_sort(&object->symtab);
     return true;

@@ -10,6 +10,7 @@
 
 #include "base/buffer.h"
 #include "base/errand.h"
+#include "base/fair_share.h"
 #include "object/cfi.h"
 #include "object/elf.h"
 #include "object/host.h"
@@ -19,12 +20,6 @@
 /* An owner's uid may follow the file's own identity. */
 enum {
     OBJECT_IDENTITY_SIZE = ELF_IDENTITY_SIZE + 16
-};
-
-/* Any user can make files with huge symbol tables, so the files that are not root's share a limit.
- */
-struct table_budget {
-    size_t used_bytes;
 };
 
 struct object {
@@ -40,9 +35,10 @@ struct object {
     uint64_t device;
     struct errands *errands;
 
-    bool is_roots;
-    struct table_budget *table_budget; /* may be NULL; it must outlast the tables */
-    size_t known_tables_bytes;         /* as of their last loading */
+    uint32_t owner;
+    struct fair_share *table_budget; /* may be NULL; it must outlast the tables */
+    size_t known_tables_bytes;       /* as of their last loading */
+    uint64_t refused_at;             /* the budget's `changes` when they last did not fit, or 0 */
     bool has_tables;
     struct symtab symtab;
     struct cfi cfi;

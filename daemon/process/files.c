@@ -13,6 +13,8 @@
 #define USE_CHECK_INTERVAL_NS NS_PER_S
 #define FORGET_AFTER_NS (600 * NS_PER_S)
 #define FRESH_NS (60 * NS_PER_S)
+/* Any user can make files with huge symbol tables, so those that are not root's have a limit. */
+#define USERS_TABLES_LIMIT_BYTES (96 * MIB)
 #define TABLES_BUDGET_BYTES (8 * MIB)
 /* Tables in use this recently stay even over the budget: loading them again and again is worse. */
 #define TABLES_GRACE_NS (2 * NS_PER_S)
@@ -29,7 +31,7 @@ struct files {
     struct mapped_file vdso;
     uint32_t serials;
     int64_t fleeting_until_ns;
-    struct table_budget table_budget;
+    struct fair_share table_budget;
 
     struct file_sink sink;
     struct root_mounts roots;
@@ -44,8 +46,11 @@ struct files *files_create(int proc_fd, struct errands *errands, struct file_sin
     static char vdso_path[] = "[vdso]";
     struct files *files = memory_new(struct files);
 
-    *files = (struct files){
-        .proc_fd = proc_fd, .errands = errands, .sink = sink, .roots = file_root_mounts(proc_fd)};
+    *files = (struct files){.proc_fd = proc_fd,
+                            .errands = errands,
+                            .sink = sink,
+                            .table_budget.limit_bytes = USERS_TABLES_LIMIT_BYTES,
+                            .roots = file_root_mounts(proc_fd)};
     files->vdso = (struct mapped_file){
         .path = vdso_path, .object = object_create_vdso(errands), .checked_ns = INT64_MAX};
     if (files->vdso.object)

@@ -15,9 +15,10 @@ const struct cut_info cuts[CUT_COUNT] = {
     [CUT_ANONYMOUS_CODE] = {"anonymous_code",
                             "the code is in no file, and has no frame pointer to follow"},
     [CUT_UNKNOWN_MAPPING] = {"unknown_mapping", "profd missed what was mapped at that address"},
-    [CUT_UNREADABLE_FILE] = {"unreadable_file",
-                             "the file was gone, changed, damaged or too slow to read",
-                             "keep the file in place for a second after it has run"},
+    [CUT_UNREADABLE_FILE] =
+        {"unreadable_file",
+         "the file was gone, changed or damaged, or too slow or too large to read",
+         "keep the file in place for a second after it has run"},
     [CUT_32_BIT] = {"32_bit", "stacks of 32-bit processes are not followed",
                     "build it for 64 bits"},
     [CUT_RING_FULL] = {"ring_full", "profd was behind, and kept the sample without its stack"},

@@ -76,7 +76,7 @@ static bool take_number(const char **text, double *number)
 struct term {
     double number;
     int64_t factor;
-    bool is_capital_m;
+    char letter; /* of a unit that has only one, or 0 */
 };
 
 static bool take_term(const char **text, const struct unit *units, int64_t bare_factor,
@@ -89,7 +89,7 @@ static bool take_term(const char **text, const struct unit *units, int64_t bare_
     while (isalpha((unsigned char)(*text)[length]))
         length++;
     term->factor = length ? factor_of(units, *text, length) : bare_factor;
-    term->is_capital_m = length == 1 && **text == 'M';
+    term->letter = (char)(length == 1 ? **text : 0);
     *text = skip_spaces(*text + length);
     return term->factor && term->number * (double)term->factor <= MAX_VALUE;
 }
@@ -103,10 +103,11 @@ static struct error *minutes_or_months(const char *text, double number)
 struct error *units_check_ambiguity(const char *text)
 {
     const char *at = skip_spaces(text);
+    bool follows_years = false;
 
     /* Units come largest first, so in 1H30M it can only be minutes. */
-    for (struct term term; take_term(&at, durations, 0, &term);) {
-        if (term.is_capital_m)
+    for (struct term term; take_term(&at, durations, 0, &term); follows_years = true) {
+        if (term.letter == 'M' || (term.letter == 'm' && follows_years))
             return minutes_or_months(text, term.number);
         if (term.factor <= 7 * MS_PER_DAY)
             break;

@@ -94,8 +94,10 @@ static void write_functions(struct buffer *out, const struct control *control, s
     json_t *row;
 
     /* The daemon's health matters most when the history cannot be read. */
-    if (error_dismiss(report_run(&report_top_by_name, &control->sources, params,
-                                 (struct rights){.full = true}, &top)))
+    memory_budget_set_privileged(true);
+    if (job_health_report(control->jobs, JOB_METRICS,
+                          report_run(&report_top_by_name, &control->sources, params,
+                                     (struct rights){.full = true}, &top)))
         return;
 
     double recorded_seconds = json_get_number(json_object_get(top, "quality"), "recorded_seconds");
@@ -185,6 +187,8 @@ void metrics_write(const struct control *control, struct rights rights, struct b
     write_waiters(out, rights.full ? &vitals.totals.waiters : &only_total);
     if (rights.full && hottest_functions)
         write_functions(out, control, hottest_functions);
+    if (!hottest_functions)
+        job_health_report(control->jobs, JOB_METRICS, NULL);
     write_jobs(out, control->jobs);
     write_samples(out, &vitals.totals);
     write_single(out, "profd_self_cpu_seconds_total", (double)vitals.cpu_ns / NS_PER_S,

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -135,11 +136,11 @@ struct error *db_files_replace(const struct db_files *files)
     return finish_replacing(files->path);
 }
 
-void db_files_remove_damaged(const struct db_files *files, int64_t before_s)
+void db_files_remove_damaged(const struct db_files *files, int64_t before_s, uint64_t max_bytes)
 {
     struct stat status = status_of(files->path, DAMAGED, DB_FILE_MAIN);
 
-    if (status.st_ino && status.st_ctime < before_s)
+    if (status.st_ino && (status.st_ctime < before_s || (uint64_t)status.st_size >= max_bytes))
         remove_from(files->path, DAMAGED, DB_FILE_MAIN);
 }
 
@@ -152,4 +153,11 @@ char *db_files_find_damaged(const char *path)
 uint64_t db_files_size_bytes(const char *path, enum db_file file)
 {
     return (uint64_t)status_of(path, "", file).st_size;
+}
+
+uint64_t db_files_free_bytes(const struct db_files *files)
+{
+    struct statvfs disk;
+
+    return statvfs(files->path, &disk) == 0 ? disk.f_bavail * disk.f_frsize : UINT64_MAX;
 }

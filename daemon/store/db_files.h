@@ -46,8 +46,11 @@ void db_files_remove_wal(const struct db_files *files);
 /* Puts the unfinished copy in the database's place, and keeps that as the damaged copy. */
 MUST_CHECK struct error *db_files_replace(const struct db_files *files);
 
-/* There is one at most. Removes it if it was set aside before that Unix time. */
-void db_files_remove_damaged(const struct db_files *files, int64_t before_s);
+/* There is one at most. Removes it if it was set aside before that Unix time, or has that size. */
+void db_files_remove_damaged(const struct db_files *files, int64_t before_s, uint64_t max_bytes);
+
+/* On the database's file system. */
+uint64_t db_files_free_bytes(const struct db_files *files);
 
 /* Any thread may call these. The first gives NULL if there is none, and the caller frees it. */
 char *db_files_find_damaged(const char *path);

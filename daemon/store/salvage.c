@@ -2,6 +2,7 @@
 
 #include "base/embed.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "profile/unpacker.h"
 #include "store/insert.h"
 #include "store/raw_pages.h"
@@ -70,8 +71,9 @@ static void copy_tree(struct raw_pages *pages, const char *name, struct copying 
         sql_run(copying.sql, "INSERT INTO damaged VALUES (?)", SQL_STR(name));
 }
 
-/* What is left of a bucket still says when it was. Lines and code are better looked up again. */
-static void copy_tables(struct sql *sql, struct raw_pages *pages)
+/* What is left of a bucket still says when it was. Lines and code are better looked up again.
+ * `only` lists the trees to copy, or is NULL for all. */
+static void copy_tables(struct sql *sql, struct raw_pages *pages, const char *only)
 {
     sqlite3_stmt *row = sql_query(
         sql, "SELECT name, format('INSERT OR IGNORE INTO %s VALUES (%s)', name,"
@@ -79,11 +81,15 @@ static void copy_tables(struct sql *sql, struct raw_pages *pages)
              " name IN ('objects', 'code')"
              " FROM main.sqlite_schema t WHERE type = 'table' AND name NOT LIKE 'sqlite%'");
 
-    while (sql_next(sql, row))
-        copy_tree(pages, sql_column_text(row, 0),
-                  (struct copying){sql, sql_column_text(row, 1), sqlite3_column_int(row, 2)});
-    for (size_t i = 0; i < COUNT_OF(stand_ins); i++)
-        copy_tree(pages, stand_ins[i].index, (struct copying){sql, stand_ins[i].insert});
+    while (sql_next(sql, row)) {
+        if (!only || text_has_word(only, sql_column_text(row, 0)))
+            copy_tree(pages, sql_column_text(row, 0),
+                      (struct copying){sql, sql_column_text(row, 1), sqlite3_column_int(row, 2)});
+    }
+    for (size_t i = 0; i < COUNT_OF(stand_ins); i++) {
+        if (!only || text_has_word(only, stand_ins[i].index))
+            copy_tree(pages, stand_ins[i].index, (struct copying){sql, stand_ins[i].insert});
+    }
 }
 
 struct recount {
@@ -161,6 +167,34 @@ static void keep_lines_and_code(struct sql *sql)
                  " WHERE 'mentions' IN (SELECT name FROM damaged)");
 }
 
+/* `sql` is a new database. */
+static void read_old_schema(struct sql *sql, struct raw_pages *pages)
+{
+    sql_script(sql, "CREATE TEMP TABLE old_schema (type, name, owner, root, text);"
+                    "CREATE TEMP TABLE damaged (name);"
+                    "CREATE TEMP TABLE lost_pins (name);"
+                    "BEGIN");
+    raw_pages_read_tree(pages, RAW_SCHEMA_ROOT, copy_row,
+                        &(struct copying){sql, "INSERT INTO old_schema VALUES (?, ?, ?, ?, ?)"});
+}
+
+struct error *salvage_last_ids(const char *damaged_path, int64_t *run, int64_t *bucket)
+{
+    CLEANUP(raw_pages_close) struct raw_pages *pages = NULL;
+    AUTO_SQL struct sql sql = {0};
+
+    TRY(raw_pages_open(damaged_path, &pages));
+    TRY(schema_check_version(raw_pages_user_version(pages)));
+    schema_open_in_memory(&sql);
+    read_old_schema(&sql, pages);
+    copy_tables(&sql, pages, "runs dictionaries buckets_by_dictionary");
+    *run = sql_run(&sql, "SELECT max(id) FROM (SELECT id FROM runs"
+                         " UNION SELECT run FROM dictionaries)");
+    *bucket = sql_run(&sql, "SELECT max(id) FROM (SELECT id FROM buckets"
+                            " UNION SELECT last_bucket FROM dictionaries)");
+    return sql_take_error(&sql);
+}
+
 struct error *salvage_database(const char *damaged_path, const char *new_path,
                                struct store_limits limits, const struct run *run)
 {
@@ -170,13 +204,8 @@ struct error *salvage_database(const char *damaged_path, const char *new_path,
     TRY(raw_pages_open(damaged_path, &pages));
     TRY(schema_check_version(raw_pages_user_version(pages)));
     schema_create_unjournaled(&sql, new_path);
-    sql_script(&sql, "CREATE TEMP TABLE old_schema (type, name, owner, root, text);"
-                     "CREATE TEMP TABLE damaged (name);"
-                     "CREATE TEMP TABLE lost_pins (name);"
-                     "BEGIN");
-    raw_pages_read_tree(pages, RAW_SCHEMA_ROOT, copy_row,
-                        &(struct copying){&sql, "INSERT INTO old_schema VALUES (?, ?, ?, ?, ?)"});
-    copy_tables(&sql, pages);
+    read_old_schema(&sql, pages);
+    copy_tables(&sql, pages, NULL);
     if (run)
         insert_run(&sql, run);
     sql_script(&sql, salvage_script);

@@ -34,7 +34,10 @@ static int64_t read_version(struct sql *sql)
     bool ours = sql_run(sql, "PRAGMA application_id") == APPLICATION_ID;
 
     if (ours ? version < 1 : version || sql_run(sql, "SELECT count(*) FROM sqlite_schema"))
-        sql_fail(sql, error_create(ERROR_INVALID, "it is not a profd database"));
+        sql_fail(sql,
+                 sql_run(sql, "SELECT 1 FROM sqlite_schema WHERE name = 'buckets_by_dictionary'")
+                     ? error_create(ERROR_CORRUPT, "its header is not profd's, but its tables are")
+                     : error_create(ERROR_INVALID, "it is not a profd database"));
     sql_fail(sql, schema_check_version(version));
     return version;
 }

@@ -65,8 +65,9 @@ static void check(struct sql *sql, int result)
     else if (primary == SQLITE_FULL)
         sql_fail(sql, error_create(ERROR_UNAVAILABLE, "disk full (free space or lower max-size)"));
     else if (primary == SQLITE_IOERR)
-        sql_fail(sql,
-                 error_create(ERROR_UNAVAILABLE, "%s (the disk is full, or failing)", message));
+        sql_fail(sql, error_create(ERROR_UNAVAILABLE,
+                                   "%s (the disk is full or failing, or a file has been deleted)",
+                                   message));
     else
         sql_fail(sql, error_create(ERROR_FAILED, "%s", message));
 }

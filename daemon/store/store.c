@@ -152,7 +152,8 @@ static bool settle(struct store *store, struct write write, struct error *error)
     LOCK_SCOPE(&store->lock);
 
     job_health_report(store->writer.jobs, JOB_STORAGE,
-                      error ? error_create(error->code, "%s", error->message) : NULL);
+                      error ? error_create(error->code, "%s", error->message)
+                            : writer_recent_trouble(&store->writer));
     error_destroy(store->problem);
     store->problem = error;
     if (error)
@@ -306,11 +307,13 @@ struct error *store_disconnect(struct store *store, struct sql *sql)
     if (store->started)
         await_check(store, error->code == ERROR_CORRUPT ? CHECK_PAGES : CHECK_FILES);
     if (error->code == ERROR_CORRUPT)
-        return error_prefix(error,
-                            store->read_only ? "%s is damaged (a profd that records in its folder "
-                                               "will repair it)"
-                                             : "%s is damaged, and is being repaired (ask again)",
-                            store->path);
+        return error_prefix(
+            error,
+            store->read_only
+                ? "%s is damaged (a profd that records in its folder "
+                  "will repair it)"
+                : "%s is damaged (ask again, and if it is not repaired, profctl status says why)",
+            store->path);
     return error_prefix(error, "cannot read %s", store->path);
 }
 

@@ -1,6 +1,7 @@
 #include "store/writer.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "base/thread.h"
@@ -15,7 +16,8 @@
 #define DAMAGED_COPY_SECONDS (7 * MS_PER_DAY / MS_PER_S)
 
 enum {
-    REST_PER_REPAIR = 10 /* a failing disk may damage each new copy */
+    REST_PER_REPAIR = 10, /* a failing disk may damage each new copy */
+    BUCKETS_IN_VIEW = 5   /* for how long deleted files are reported, so that a probe sees it */
 };
 
 static void close_database(struct writer *writer)
@@ -46,11 +48,20 @@ static void open_database(struct writer *writer)
     sql_fail(&writer->sql, error);
 }
 
+struct error *writer_recent_trouble(const struct writer *writer)
+{
+    if (!writer->buckets_until_forgotten)
+        return NULL;
+    return error_create(ERROR_FAILED,
+                        writer->has_lost_history
+                            ? "%s has been deleted, moved or emptied, so a new history begins"
+                            : "a file beside %s has been deleted, and is made again",
+                        writer->files.path);
+}
+
 /* The open files still have all that was written, so it goes into the database first. */
 static void let_go_of_deleted_files(struct writer *writer, enum db_files_state state)
 {
-    const char *path = writer->files.path;
-
     if (sql_run(&writer->sql, "PRAGMA wal_checkpoint(TRUNCATE)"))
         sql_fail(&writer->sql, error_create(ERROR_UNAVAILABLE, "its WAL has been deleted, and a "
                                                                "reader is still using that"));
@@ -58,12 +69,11 @@ static void let_go_of_deleted_files(struct writer *writer, enum db_files_state s
         return;
     close_database(writer);
     db_files_remove_wal(&writer->files);
-    job_health_report(writer->jobs, JOB_STORAGE,
-                      error_create(ERROR_FAILED,
-                                   state == DB_FILES_DELETED
-                                       ? "%s has been deleted or moved, so a new history begins"
-                                       : "a file beside %s has been deleted, and is made again",
-                                   path));
+    open_database(writer);
+    writer->has_lost_history =
+        state == DB_FILES_DELETED || !sql_run(&writer->sql, "SELECT count(*) FROM runs");
+    writer->buckets_until_forgotten = BUCKETS_IN_VIEW;
+    job_health_report(writer->jobs, JOB_STORAGE, writer_recent_trouble(writer));
 }
 
 static void ensure_open(struct writer *writer)
@@ -86,6 +96,8 @@ static struct error *settle(struct writer *writer)
 {
     struct error *error = sql_take_error(&writer->sql);
 
+    if (error && db_files_free_bytes(&writer->files) < MIB)
+        db_files_remove_damaged(&writer->files, 0, 0);
     if (error && error->code == ERROR_CORRUPT && !writer->repair.is_due) {
         log_warning("%s is damaged (%s), and will be repaired", writer->files.path, error->message);
         writer->repair.is_due = true;
@@ -120,6 +132,24 @@ static struct error *replace_database(struct writer *writer)
     return db_files_replace(&writer->files);
 }
 
+/* Trying anyway would fill the disk for other programs too. */
+static struct error *check_room_for_copy(const struct writer *writer)
+{
+    const char *path = writer->files.path;
+    uint64_t free_bytes = db_files_free_bytes(&writer->files);
+    uint64_t needed_bytes =
+        db_files_size_bytes(path, DB_FILE_MAIN) + db_files_size_bytes(path, DB_FILE_WAL);
+
+    if (free_bytes >= needed_bytes)
+        return NULL;
+    return error_create(
+        ERROR_UNAVAILABLE,
+        "a repaired copy of %s needs %s, and its disk has %s free (free some space, "
+        "or move the file to another disk to begin a new history)",
+        path, units_format_size((int64_t)needed_bytes).text,
+        units_format_size((int64_t)free_bytes).text);
+}
+
 /* The copy from an earlier repair goes first, so that there are never more than two. */
 static struct error *salvage(struct writer *writer)
 {
@@ -128,9 +158,16 @@ static struct error *salvage(struct writer *writer)
 
     close_database(writer);
     TRY(db_files_claim(&writer->files));
-    db_files_remove_damaged(&writer->files, INT64_MAX);
-    TRY(salvage_database(path, new_path, writer->limits, writer->run.id ? &writer->run : NULL));
-    TRY(replace_database(writer));
+    if (access(path, F_OK) < 0)
+        return NULL; /* somebody has moved it away */
+    db_files_remove_damaged(&writer->files, 0, 0);
+    TRY(check_room_for_copy(writer));
+
+    struct error *error =
+        salvage_database(path, new_path, writer->limits, writer->run.id ? &writer->run : NULL)
+            ?: replace_database(writer);
+    unlink(new_path);
+    TRY(error);
 
     AUTO_FREE char *damaged = db_files_find_damaged(path);
     log_info("%s now has all that could be read, and the damaged file is %s", path, damaged);
@@ -165,9 +202,11 @@ struct error *writer_init(struct writer *writer, const char *path, struct store_
     error = read_last_ids(writer);
     if (writer->repair.is_due) {
         error_destroy(error);
-        error = salvage(writer) ?: read_last_ids(writer);
+        error = salvage_last_ids(path, &writer->last_run, &writer->last_bucket);
     }
     TRY(error);
+    if (writer->repair.is_due)
+        conclude(writer, JOB_REPAIR, &writer->repair, salvage(writer));
     open_database(writer);
     job_health_report(jobs, JOB_STORAGE, finish(writer));
     return NULL;
@@ -244,6 +283,7 @@ struct error *writer_put_bucket(struct writer *writer, struct packed_bucket *buc
         packed_buckets_deinit(&writer->committed);
         expect_work(writer);
     }
+    writer->buckets_until_forgotten -= writer->buckets_until_forgotten > 0;
     array_push(&writer->committed, packed_bucket_share(bucket));
     writer->rewritten = writer->committed.count;
     return NULL;
@@ -323,7 +363,8 @@ static bool expire_some(struct writer *writer)
         return false;
     if (expire_by_age(&writer->sql, writer->limits))
         return true;
-    db_files_remove_damaged(&writer->files, clock_wall_ms() / MS_PER_S - DAMAGED_COPY_SECONDS);
+    db_files_remove_damaged(&writer->files, clock_wall_ms() / MS_PER_S - DAMAGED_COPY_SECONDS,
+                            writer->limits.max_size_bytes);
     weigh_pins(writer);
     writer->may_be_too_old = writer->sql.error != NULL;
     return false;

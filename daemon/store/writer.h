@@ -31,14 +31,17 @@ struct writer {
     packed_buckets committed;
     size_t rewritten;
 
+    unsigned buckets_until_forgotten; /* that its files were deleted */
+    bool has_lost_history;
+
     struct upkeep expiry, rollups, repair;
     bool may_be_too_old;
     struct rollup *rollup;
     _Atomic int64_t pinned_bytes; /* when the housekeeping was last done */
 };
 
-/* Deinit it even if this fails. A disk that is full or read-only does not make it fail: each write
- * then tries to open the database again. */
+/* Deinit it even if this fails. A disk that is full or read-only, or damage that cannot be repaired
+ * yet, does not make it fail: each write then tries to open the database again. */
 MUST_CHECK struct error *writer_init(struct writer *writer, const char *path,
                                      struct store_limits limits, struct job_health *jobs);
 void writer_deinit(struct writer *writer);
@@ -65,3 +68,6 @@ bool writer_repair(struct writer *writer);
 /* Gives a warning if pins take all the room, or else "". */
 void writer_describe_pins(int64_t pinned_bytes, struct store_limits limits, char *text,
                           size_t size_bytes);
+
+/* NULL unless its files were deleted a moment ago. It has made them again. */
+struct error *writer_recent_trouble(const struct writer *writer);

@@ -21,51 +21,54 @@ static void add_missing(const kept_code_list *kept, const address_list *from, ad
 
 /* Takes the piece at an address off the list if it is damaged, so that it is cut again. One that is
  * sound keeps its bytes, and is not checked twice. */
-static void forget_if_damaged(struct store_reader *reader, const char *identity,
-                              kept_code_list *kept, uint64_t address)
+static struct error *forget_if_damaged(struct store_reader *reader, const char *identity,
+                                       kept_code_list *kept, uint64_t address)
 {
     struct kept_code *code = kept_code_find(kept, address);
     CLEANUP(piece_deinit) struct piece piece;
 
     piece_init(&piece);
-    if (!code || code->packed.count ||
-        error_dismiss(store_read_code(reader, identity, code->start, &code->packed)) ||
-        (piece_unpack(&piece, &code->packed) && piece.start == code->start))
-        return;
+    if (!code || code->packed.count)
+        return NULL;
+    TRY(store_read_code(reader, identity, code->start, &code->packed));
+    if (piece_unpack(&piece, &code->packed) && piece.start == code->start)
+        return NULL;
 
     size_t index = (size_t)(code - kept->at);
     buffer_deinit(&code->packed);
     array_remove(kept, index);
+    return NULL;
 }
 
-static void plan_renewal(struct store_reader *reader, const char *identity, struct kept_code *code,
-                         uint64_t sources, struct request *request, size_t *renewed_bytes)
+static struct error *plan_renewal(struct store_reader *reader, const char *identity,
+                                  struct kept_code *code, uint64_t sources, struct request *request,
+                                  size_t *renewed_bytes)
 {
     struct kept_code copy = {code->start, code->size_bytes};
 
     if (code->sources == sources || *renewed_bytes > RENEWED_PER_ROUND_BYTES)
-        return;
+        return NULL;
     code->sources = sources;
-    error_destroy(store_read_code(reader, identity, code->start, &copy.packed));
     *renewed_bytes += code->size_bytes;
     array_push(&request->to_renew, copy);
+    return store_read_code(reader, identity, code->start,
+                           &request->to_renew.at[request->to_renew.count - 1].packed);
 }
 
-void keeping_plan(struct store_reader *reader, const char *identity, const struct search *search,
-                  const struct code_wishes *wishes, const address_list *sampled,
-                  struct request *request)
+struct error *keeping_plan(struct store_reader *reader, const char *identity,
+                           const struct search *search, const struct code_wishes *wishes,
+                           const address_list *sampled, struct request *request)
 {
     CLEANUP(kept_code_list_deinit) kept_code_list kept = {0};
     bool has_dwarf =
         search->binary.refs.has_dwarf || search->binary.refs.is_go || search->debug.refs.has_dwarf;
     size_t kept_bytes = 0, renewed_bytes = 0;
 
-    if (error_dismiss(store_list_code(reader, identity, &kept)))
-        return;
+    TRY(store_list_code(reader, identity, &kept));
     array_each (address, &wishes->addresses)
-        forget_if_damaged(reader, identity, &kept, *address);
+        TRY(forget_if_damaged(reader, identity, &kept, *address));
     array_each (function, &wishes->kernel_functions) {
-        forget_if_damaged(reader, identity, &kept, function->start);
+        TRY(forget_if_damaged(reader, identity, &kept, function->start));
 
         const struct kept_code *code = kept_code_find(&kept, function->start);
 
@@ -75,7 +78,7 @@ void keeping_plan(struct store_reader *reader, const char *identity, const struc
                 (struct kernel_function){function->start, memory_copy_string(function->name)});
     }
     if (search->is_kernel)
-        return;
+        return NULL;
 
     array_each (code, &kept)
         kept_bytes += code->size_bytes;
@@ -85,13 +88,14 @@ void keeping_plan(struct store_reader *reader, const char *identity, const struc
     if (search->binary.fd >= 0 && sampled && request->spare_room_bytes)
         add_missing(&kept, sampled, &request->spare);
     if (!has_dwarf || request->skips_debug_info)
-        return;
+        return NULL;
     array_each (address, &wishes->addresses) {
         struct kept_code *code = kept_code_find(&kept, *address);
 
         if (code)
-            plan_renewal(reader, identity, code, search->fingerprint, request, &renewed_bytes);
+            TRY(plan_renewal(reader, identity, code, search->fingerprint, request, &renewed_bytes));
     }
     array_each (code, &kept)
-        plan_renewal(reader, identity, code, search->fingerprint, request, &renewed_bytes);
+        TRY(plan_renewal(reader, identity, code, search->fingerprint, request, &renewed_bytes));
+    return NULL;
 }

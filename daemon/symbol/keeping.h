@@ -15,6 +15,6 @@ void code_wishes_deinit(struct code_wishes *wishes);
 
 /* Adds to the request what the store lacks and the search's files can give. `sampled` may be NULL.
  */
-void keeping_plan(struct store_reader *reader, const char *identity, const struct search *search,
-                  const struct code_wishes *wishes, const address_list *sampled,
-                  struct request *request);
+MUST_CHECK struct error *keeping_plan(struct store_reader *reader, const char *identity,
+                                      const struct search *search, const struct code_wishes *wishes,
+                                      const address_list *sampled, struct request *request);

@@ -100,6 +100,16 @@ static struct error *blame_job(struct lookup_context *context, struct error *err
     return error;
 }
 
+/* Takes the outcome of reading the store. A success does not clear a failure of the helper's. */
+static bool has_failed_to_read(struct lookup_context *context, struct error *error)
+{
+    if (error && error->code == ERROR_CORRUPT)
+        return error_dismiss(error); /* the store has logged it, and reports on its repair */
+    if (error || context->cannot_read_store)
+        context->cannot_read_store = job_health_report(context->jobs, JOB_SYMBOLS, error);
+    return context->cannot_read_store;
+}
+
 /* ERROR_UNAVAILABLE says nothing about the file, and is worth another try. */
 static struct error *ask_helper(struct lookup_context *context, struct search *search,
                                 const struct request *request, struct notes *answer,
@@ -174,10 +184,11 @@ static bool read_sources(struct lookup_context *context, struct store_reader *re
     if (!request.skips_debug_info)
         list_open_questions(notes, strcmp(notes_fact(notes, FACT_SOURCES), fingerprint) != 0,
                             lookup.addresses, &request.to_name);
-    keeping_plan(reader, lookup.identity, search, lookup.code,
-                 lookup.was_sampled ? lookup.addresses : NULL, &request);
+    outcome->was_cut_short = has_failed_to_read(
+        context, keeping_plan(reader, lookup.identity, search, lookup.code,
+                              lookup.was_sampled ? lookup.addresses : NULL, &request));
     outcome->wants_spare_code = request.spare_room_bytes > 0;
-    if (request.to_name.count == 0 && !request_wants_code(&request))
+    if (outcome->was_cut_short || (request.to_name.count == 0 && !request_wants_code(&request)))
         return true;
 
     struct error *error = ask_helper(context, search, &request, &answer, code, &outcome->cpu_ns);
@@ -235,9 +246,7 @@ struct lookup_outcome lookup_run(struct lookup_context *context, struct lookup l
     /* Going on without the old notes would overwrite them. */
     notes_init(&notes);
 
-    struct error *error = store_read_notes(reader, lookup.identity, &before);
-    if (error) {
-        job_health_report(context->jobs, JOB_SYMBOLS, error);
+    if (has_failed_to_read(context, store_read_notes(reader, lookup.identity, &before))) {
         search_destroy(search);
         return outcome;
     }

@@ -17,6 +17,7 @@
 struct lookup_context {
     struct store *store;
     struct job_health *jobs;
+    bool cannot_read_store;
     struct errands *errands;
     struct spawner *spawner;
     _Atomic int64_t give_up_ns; /* set at shutdown */

@@ -64,7 +64,7 @@ static void sow(void)
                         " FROM n;"
                         "INSERT INTO b SELECT name, -1 << 7 * id FROM a;"
                         "PRAGMA wal_checkpoint(TRUNCATE)");
-    sow_after(database, "INSERT INTO b VALUES ('late', 0.5)");
+    sow_after(database, "INSERT INTO b VALUES ('late', NULL)");
     sqlite3_close(database);
 }
 

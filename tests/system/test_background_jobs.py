@@ -25,8 +25,9 @@ def execute(database, script):
 def test_expiry_needs_no_temporary_folder(lab):
     """Under the service's unit, only the state folder can be written."""
     lab.start_daemon().stop()
-    execute(lab.database, "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 9e4)"
-                          " INSERT INTO totals SELECT 1, i, 'filler', 1, 1, 1 FROM n")
+    execute(lab.database,
+            "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 9e4)"
+            " INSERT INTO totals SELECT 1, i, 'filler', 1, 1, 1 FROM n")
     space = Namespace(lab, "mount")
     space.run("sh", "-ec", 'mount --bind "$0" "$0"; for folder in /var/tmp /tmp /; do'
               ' [ $folder = / ] || mount --rbind $folder $folder;'
@@ -69,10 +70,11 @@ def test_a_deleted_wal_loses_nothing(lab, names):
     daemon.wait_until_stored(time.time())
     for name in names:
         (lab.state_dir / name).unlink()
+    wait_for(lambda: daemon.get("/healthz").status == 503, "it to notice")
     jobs.append(lab.run(lab.build("spin"), 0.1))
     samples = [daemon.samples("--pid", job.pid) for job in jobs]
 
-    wait_for(lambda: "has been deleted" in daemon.log(), "it to notice")
+    assert "has been deleted" in daemon.log()
     assert_recovers(daemon, "storage")
     assert Scrape(daemon).total("profd_job_failures_total", name="storage") == 1
     daemon.wait_until_stored(time.time())

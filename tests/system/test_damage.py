@@ -68,6 +68,28 @@ def test_lost_samples_are_a_gap_with_its_cause(lab, daemon):
     assert "the history is damaged" in daemon.profctl("ps").stderr
 
 
+def test_a_wrong_application_id_loses_nothing(lab, daemon):
+    job = lab.run(lab.build("spin"), 0.1)
+    samples = daemon.samples("--pid", job.pid)
+    daemon.stop()
+    with open(lab.database, "r+b") as file:
+        file.seek(68)
+        file.write(bytes(4))
+
+    assert lab.start_daemon().samples("--pid", job.pid) == samples
+
+
+def test_the_damaged_copy_goes_if_it_exceeds_max_size(lab):
+    lab.state_dir.mkdir()
+    copy = lab.state_dir / "profd.db.damaged"
+    copy.write_bytes(bytes(9 << 20))
+    lab.start_daemon().stop()
+    assert copy.exists()
+
+    lab.start_daemon("--max-size", "8M")
+    wait_for(lambda: not copy.exists(), "the copy to go")
+
+
 def test_lost_pins_are_named(lab, daemon):
     daemon.profctl("pin", "1m", "now", "incident")
     daemon.stop()

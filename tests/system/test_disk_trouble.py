@@ -1,6 +1,8 @@
 """A small cap, a full disk and kills, against the real daemon."""
 import contextlib
+import os
 import random
+import shutil
 import sqlite3
 import time
 from pathlib import Path
@@ -11,6 +13,7 @@ from harness.basics import run, wait_for
 from harness.daemon import select
 from harness.lab import FOREVER
 from harness.namespaces import Namespace
+from harness.prometheus import assert_failing, assert_recovers
 
 MIB = 2**20
 
@@ -133,3 +136,33 @@ def test_kills_lose_no_stored_bucket(lab):
         assert server.samples("--pid", job.pid) == stored_samples(lab.database, job.pid) >= stored
         server.stop()
     assert stored > 0 and select(lab.database, "PRAGMA integrity_check") == [("ok",)]
+
+
+@pytest.mark.parametrize("table", [None, "buckets"], ids=["header", "buckets"])
+def test_a_repair_waits_for_room(lab, table):
+    disk = SmallDisk(lab)
+    daemon = lab.start_daemon(wrapper=disk.enter)
+    earlier = lab.run(lab.build("spin"), 0.1)
+    daemon.stop()
+    folder = Path(f"/proc/{lab.start(*disk.enter, 'sleep', FOREVER).pid}/root{lab.state_dir}")
+    database = folder / "profd.db"
+    wait_for(database.exists, "the namespace")
+    page = select(shutil.copy(database, lab.folder),
+                  "SELECT rootpage FROM sqlite_schema WHERE name = ?", table)
+    with open(database, "r+b") as file:
+        file.seek((page[0][0] - 1) * 4096 if table else 0)
+        file.write(bytes(4096))
+    room = os.statvfs(folder).f_bavail * 4096 - database.stat().st_size // 2
+    (folder / "filler").write_bytes(bytes(room))
+
+    daemon = lab.start_daemon("--listen", "127.0.0.1:0", wrapper=disk.enter)
+    later = lab.run(lab.build("spin"), 0.1)
+    assert_failing(daemon, "repair", "a repaired copy")
+    assert not list(folder.glob("*unfinished"))
+
+    (folder / "filler").unlink()
+    assert_recovers(daemon, "repair")
+    daemon.stop()
+    daemon = lab.start_daemon("--serve-only", wrapper=disk.enter)
+    assert daemon.samples("--pid", later.pid) > 50
+    assert table or daemon.samples("--pid", earlier.pid) > 50

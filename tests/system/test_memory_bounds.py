@@ -160,7 +160,7 @@ def test_threads_that_sleep_under_deep_stacks(lab):
 
 
 def test_huge_symbol_tables(lab):
-    """Each program's takes 15 MiB."""
+    """Each program's takes 15 MiB. One user's cannot keep another's out."""
     source = lab.folder / "many.s"
     source.write_text('.section .note.GNU-stack\n.text\n' + "".join(
         f"s{i}: ret\n" for i in range(1_000_000)))
@@ -174,6 +174,7 @@ def test_huge_symbol_tables(lab):
             jobs.append(lab.start(*as_user(ALICE), copy, FOREVER))
         for job in jobs:
             daemon.wait_for_samples(20, "--pid", job.pid)
-    for job in jobs:
-        job.kill()
-    assert_others_are_sampled(lab, daemon)
+
+        run("install", "-o", ALICE + 1, program, lab.folder / "bobs")
+        bobs = lab.start(*as_user(ALICE + 1), lab.folder / "bobs", FOREVER)
+        daemon.wait_for_samples(20, "--pid", bobs.pid, "--through", "main")

@@ -41,7 +41,7 @@ static void durations_are_read(void **state)
 
 static void what_could_be_minutes_or_months_is_refused(void **state)
 {
-    static const char *const either[] = {"6M", " 6 M ", "1y6M", "6M2d"};
+    static const char *const either[] = {"6M", " 6 M ", "1y6M", "1y6m", "6M2d"};
     static const char *const clear[] = {"6min", "6mo", "90m", "1h6m", "6m30s", "6ms"};
     int64_t value = 0;
 

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "base/clock.h"
+#include "base/fair_share.h"
 #include "base/file.h"
 #include "base/map.h"
 #include "base/text.h"
@@ -185,22 +186,30 @@ static size_t held_bytes_of(const struct program *program)
     return names ? jit_map_size_bytes(&names->map) + table_size_bytes(&names->orphans) : 0;
 }
 
-/* The largest map goes, so that one process cannot take the names of all others. */
-static void keep_within_budget(const struct jit *jit)
+static void drop_map(void *self)
 {
-    struct program *largest = NULL;
-    size_t total_bytes = 0;
+    struct jit_names *names = ((struct program *)self)->names;
+
+    names->is_refused = true;
+    jit_map_deinit(&names->map);
+    array_deinit(&names->witnesses);
+}
+
+static void keep_within_budget(const struct jit *jit, struct program *grown)
+{
+    struct fair_share budget = {BUDGET_BYTES};
 
     map_each (entry, &jit->programs) {
-        total_bytes += held_bytes_of(entry->value);
-        if (!largest || held_bytes_of(entry->value) > held_bytes_of(largest))
-            largest = entry->value;
+        struct program *program = entry->value;
+
+        if (program != grown && program->names)
+            fair_share_add(&budget,
+                           (struct claim){program->names->uid, held_bytes_of(program), program});
     }
-    if (total_bytes > BUDGET_BYTES) {
-        largest->names->is_refused = true;
-        jit_map_deinit(&largest->names->map);
-        array_deinit(&largest->names->witnesses);
-    }
+    if (!fair_share_make_room(
+            &budget, (struct claim){grown->names->uid, held_bytes_of(grown), grown}, drop_map))
+        drop_map(grown);
+    array_deinit(&budget.claims);
 }
 
 static void refresh(const struct jit *jit, struct program *program, struct files_time time)
@@ -219,7 +228,7 @@ static void refresh(const struct jit *jit, struct program *program, struct files
     if (send_errand(jit, program, jit_names_refresh) && names->has_late_names)
         names->has_late_names = !tell_late_names(jit, program);
     if (held_bytes_of(program) > before_bytes)
-        keep_within_budget(jit);
+        keep_within_budget(jit, program);
 }
 
 static struct program *add_program(struct jit *jit, const struct unwind_input *input)
