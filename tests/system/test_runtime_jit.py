@@ -56,10 +56,14 @@ def test_node(lab, daemon):
 def test_a_builtin_without_a_frame_keeps_its_caller(lab, daemon, strips):
     """Interpreted, `spin` spends all of its time in such built-ins."""
     node, *flags = node_command(lab)
+    libraries = Path(shutil.which(node)).resolve().parents[1] / "lib"
+    if "--maglev " in run(node, "--v8-options").stdout:
+        flags.append("--no-maglev")
     if strips:
         run("strip", "-o", lab.folder / node, shutil.which(node))
         node = lab.folder / node
-    job = start(lab, node, *flags, "--no-opt", "--no-sparkplug", SPLIT_JS, FOREVER)
+    job = start(lab, "env", f"LD_LIBRARY_PATH={libraries}", node, *flags, "--no-opt",
+                "--no-sparkplug", SPLIT_JS, FOREVER)
     wait_for_made_code(daemon, job, "sixty")
     stacks = under(stacks_of(daemon, job.kill()), "jit", "sixty")
     assert count(stack for stack in stacks if names(stack, "jit")[0] == "spin") >= \

@@ -9,7 +9,7 @@ folder=$1
 shift
 suite=${VM_SUITE:-bookworm}
 packages="linux-image-amd64 systemd-sysv udev dbus procps man-db python3-pytest libdebuginfod1 rpm"
-packages="$packages clickhouse-server libcurl4 $*"
+packages="$packages clickhouse-server libcurl4 tzdata $*"
 
 is_cached() {
     [ -f "$folder/root.img" ] || return

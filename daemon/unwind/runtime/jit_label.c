@@ -23,8 +23,13 @@ static const char *skip_v8_tag(const char *label)
         "JS:", "LazyCompile:", "Function:", "Script:", "Eval:", "InterpretedFunction:"};
 
     for (size_t i = 0; i < COUNT_OF(tags); i++) {
-        if (text_starts_with(label, tags[i]))
-            return label + strlen(tags[i]) + strspn(label + strlen(tags[i]), "*~^+'");
+        if (!text_starts_with(label, tags[i]))
+            continue;
+
+        /* Code that replaces a running loop's has an "o" before its mark. */
+        const char *mark = label + strlen(tags[i]);
+        mark += text_starts_with(mark, "o+") || text_starts_with(mark, "o*");
+        return mark + strspn(mark, "*~^+'");
     }
     return NULL;
 }
