@@ -1,7 +1,7 @@
 WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wformat-security -Wstrict-prototypes \
 	-Wmissing-prototypes -Wno-missing-field-initializers -Wno-unused-parameter $(WERROR)
 
-AM_CPPFLAGS = -include build-config.h -I$(top_srcdir)/daemon -isystem daemon/capture \
+AM_CPPFLAGS = -include build-config.h -I$(top_srcdir)/daemon -isystem daemon/capture/bpf \
 	-DSYSCONFDIR='"$(sysconfdir)"' -DTOP_SOURCE_DIR='"$(top_srcdir)"' \
 	$(COMMON_CFLAGS) $(DAEMON_CFLAGS) $(CLIENT_CFLAGS)
 AM_CFLAGS = -std=gnu17 -pthread -fstack-protector-strong $(WARNINGS) $(SANITIZERS)

@@ -2,13 +2,16 @@
 
 #include <math.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "ask.h"
 #include "base/clock.h"
+#include "format.h"
 #include "protocol/params.h"
 #include "protocol/shell_words.h"
+#include "view.h"
 
 #define REDRAW_NS (100 * NS_PER_MS)
 
@@ -116,3 +119,14 @@ struct error *burst_run(const struct options *options)
     sigprocmask(SIG_UNBLOCK, &signals, NULL);
     return burst_finish(options, params, reply, is_over);
 }
+
+/* A burst that runs to its end is shown as `top`. This is for one that was stopped by its id. */
+static void print_burst(const json_t *reply, const json_t *params)
+{
+    const json_t *burst = json_object_get(reply, "burst");
+
+    printf("burst %.0f ran %s\n", json_get_number(burst, "id"),
+           format_span(json_get_number(burst, "since"), json_get_number(burst, "until")).text);
+}
+
+const struct view view_burst = {print_burst};

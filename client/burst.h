@@ -1,4 +1,4 @@
-/* The two commands that take a closer look, and then show `top` for it. */
+/* The two commands that run a burst, and then show `top` for it. */
 #pragma once
 
 #include "base/error.h"

@@ -10,19 +10,19 @@
 #include "protocol/places.h"
 
 enum {
-    PATIENCE_SECONDS = 180 /* beyond the longest query-timeout */
+    TIMEOUT_SECONDS = 180 /* beyond the longest query-timeout */
 };
 
 static struct error *connect_to(const char *path, int *fd)
 {
-    const struct timeval patience = {PATIENCE_SECONDS, 0};
+    const struct timeval deadline = {TIMEOUT_SECONDS, 0};
     struct sockaddr_un address;
 
     TRY(places_socket_address(path, &address));
 
     AUTO_CLOSE int opened = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    setsockopt(opened, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-    setsockopt(opened, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+    setsockopt(opened, SOL_SOCKET, SO_RCVTIMEO, &deadline, sizeof deadline);
+    setsockopt(opened, SOL_SOCKET, SO_SNDTIMEO, &deadline, sizeof deadline);
     if (connect(opened, (struct sockaddr *)&address, sizeof address) == 0) {
         *fd = file_take(&opened);
         return NULL;
@@ -69,7 +69,7 @@ static struct error *read_line(int fd, struct buffer *line)
         else if (got < 0 && errno == EAGAIN)
             return error_create(ERROR_FAILED,
                                 "profd has not answered in %d seconds (is it stopped?)",
-                                PATIENCE_SECONDS);
+                                TIMEOUT_SECONDS);
         else if (got == 0 || errno != EINTR)
             return error_create(ERROR_FAILED, "profd hung up before it had answered (see its log)");
     }

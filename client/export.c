@@ -1,6 +1,7 @@
 #include "export.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -8,8 +9,11 @@
 #include "base/base64.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "format.h"
 #include "protocol/formats.h"
 #include "protocol/params.h"
+#include "protocol/shell_words.h"
+#include "protocol/units.h"
 #include "view.h"
 
 /* A database is private, as the daemon's is. A picture is made to be opened, often without sudo. */
@@ -114,3 +118,21 @@ struct error *export_run(const struct options *options)
     TRY(write_file(path, mode_for(format), &bytes));
     return ask_show(options, options->method, reply, params);
 }
+
+static void print_export(const json_t *reply, const json_t *params)
+{
+    const char *format = json_get_string(reply, "format");
+    AUTO_BUFFER struct buffer path = {0};
+
+    shell_words_put(&path, json_get_string(params, "output"));
+    printf("\nwrote %s", units_format_size((int64_t)json_get_number(reply, "size_bytes")).text);
+    if (strcmp(format, "db") == 0)
+        printf("; to ask it: profd --serve-only --database%s --socket ./profd.sock --listen off\n",
+               buffer_string(&path));
+    else if (strcmp(format, "pprof") == 0)
+        printf("; to read it: go tool pprof%s\n", buffer_string(&path));
+    else
+        printf(" to%s\n", buffer_string(&path));
+}
+
+const struct view view_export = {print_export};

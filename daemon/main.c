@@ -21,7 +21,7 @@
 #include "serve/http.h"
 #include "serve/outbox.h"
 #include "serve/socket.h"
-#include "symbol/helper.h"
+#include "symbol/helper/helper.h"
 
 #define GRACE_NS (2 * NS_PER_S)
 
@@ -37,7 +37,7 @@ struct daemon {
     struct config *config;
     char **argv;
     struct control control;
-    _Atomic int64_t curfew_ns;
+    _Atomic int64_t stop_ns;
     struct error *failure; /* what has ended the loop */
     struct event_base *loop;
     struct event *signals[3];
@@ -107,10 +107,10 @@ static void on_signal(evutil_socket_t number, short what, void *self)
     struct daemon *daemon = self;
 
     /* The loop stands still until the running queries have ended. */
-    daemon->curfew_ns = clock_monotonic_ns() + GRACE_NS;
+    daemon->stop_ns = clock_monotonic_ns() + GRACE_NS;
     workers_stop(daemon->workers);
     workers_stop(daemon->scrapers);
-    daemon->curfew_ns = 0;
+    daemon->stop_ns = 0;
     if (number == SIGHUP)
         daemon->failure = reload_settings(&daemon->control, daemon->config, daemon->argv);
     if (number == SIGHUP && !daemon->failure)
@@ -242,7 +242,7 @@ static int run(struct config *config, char **argv)
                     .jobs = job_health_create(),
                     .query_memory = budget,
                     .proc_fd = -1,
-                    .curfew_ns = &daemon.curfew_ns},
+                    .stop_ns = &daemon.stop_ns},
     };
     int status = report(start(&daemon), EXIT_FAILURE);
 

@@ -1,6 +1,7 @@
 #include "base/compress.h"
 
 #include <sys/param.h>
+#include <zlib.h>
 #include <zstd.h>
 
 #include "base/log.h"
@@ -98,4 +99,21 @@ bool compress_unpack_after(struct cursor prelude, const struct buffer *packed, s
 bool compress_unpack_into(const void *packed, size_t packed_bytes, void *plain, size_t plain_bytes)
 {
     return unpack((struct cursor){0}, packed, packed_bytes, plain, plain_bytes);
+}
+
+void compress_gzip(const struct buffer *plain, struct buffer *out)
+{
+    enum {
+        GZIP_WINDOW_BITS = 16 + MAX_WBITS,
+        USUAL_MEMORY_LEVEL = 8
+    };
+    z_stream stream = {plain->at, (uInt)plain->count};
+
+    deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, USUAL_MEMORY_LEVEL,
+                 Z_DEFAULT_STRATEGY);
+    stream.avail_out = (uInt)deflateBound(&stream, plain->count);
+    stream.next_out = buffer_room(out, stream.avail_out);
+    deflate(&stream, Z_FINISH);
+    out->count += stream.total_out;
+    deflateEnd(&stream);
 }

@@ -1,4 +1,4 @@
-/* zstd, for what the database keeps packed. Nothing packs to nothing. */
+/* zstd, for what the database keeps packed, and gzip, for clients that ask for it. */
 #pragma once
 
 #include <stdbool.h>
@@ -25,3 +25,6 @@ bool compress_unpack_into(const void *packed, size_t packed_bytes, void *plain, 
 
 /* What it would unpack to, or 0 if its header is damaged. */
 size_t compress_plain_bytes(const struct buffer *packed);
+
+/* Appends. It favours speed over size. */
+void compress_gzip(const struct buffer *plain, struct buffer *out);

@@ -15,7 +15,7 @@ enum {
     PYTHON_FRAME_BYTES = 80,
 
     /* So much of the end of each of its name, file and line table counts. */
-    PYTHON_PRINT_BYTES = 128,
+    PYTHON_FINGERPRINT_BYTES = 128,
 };
 
 struct python_text {
@@ -44,26 +44,29 @@ python_text_of(__u64 object, const __u64 *header, __u32 ascii_bytes)
     return (struct python_text){object + ascii_bytes, length * width, width};
 }
 
-static inline __attribute__((always_inline)) __u64 python_print_mix(__u64 print, __u64 word)
+static inline __attribute__((always_inline)) __u64 python_fingerprint_mix(__u64 fingerprint,
+                                                                          __u64 word)
 {
-    print = (print ^ word) * 0x9e3779b97f4a7c15ULL;
-    return print ^ print >> 29;
+    fingerprint = (fingerprint ^ word) * 0x9e3779b97f4a7c15ULL;
+    return fingerprint ^ fingerprint >> 29;
 }
 
 /* `tail` has the text's last bytes, and zeros after them if it is short. */
 static inline __attribute__((always_inline)) __u64
-python_print_text(const __u64 tail[PYTHON_PRINT_BYTES / 8], __u64 size_bytes)
+python_fingerprint_text(const __u64 tail[PYTHON_FINGERPRINT_BYTES / 8], __u64 size_bytes)
 {
-    __u64 print = size_bytes;
+    __u64 fingerprint = size_bytes;
 
-    for (int i = 0; i < PYTHON_PRINT_BYTES / 8; i++)
-        print = python_print_mix(print, tail[i]);
-    return print;
+    for (int i = 0; i < PYTHON_FINGERPRINT_BYTES / 8; i++)
+        fingerprint = python_fingerprint_mix(fingerprint, tail[i]);
+    return fingerprint;
 }
 
-static inline __attribute__((always_inline)) __u64 python_print_code(__u64 name, __u64 file,
-                                                                     __u64 lines, __u32 first_line)
+static inline __attribute__((always_inline)) __u64
+python_fingerprint_code(__u64 name, __u64 file, __u64 lines, __u32 first_line)
 {
-    return python_print_mix(
-        python_print_mix(python_print_mix(python_print_mix(0, first_line), name), file), lines);
+    return python_fingerprint_mix(
+        python_fingerprint_mix(python_fingerprint_mix(python_fingerprint_mix(0, first_line), name),
+                               file),
+        lines);
 }

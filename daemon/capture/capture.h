@@ -9,12 +9,12 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/job_health.h"
-#include "capture/census.h"
 #include "capture/event.h"
+#include "capture/threads/scanner.h"
 
 /* A sample's time is taken before it enters the ring. Side-band events this recent are held back
  * in case one that belongs before them is still on its way. */
-#define CAPTURE_STRAGGLER_NS (50 * NS_PER_MS)
+#define CAPTURE_REORDER_NS (50 * NS_PER_MS)
 
 struct capture_time {
     int64_t monotonic_ns;
@@ -60,16 +60,17 @@ struct capture_ops {
     void (*mute)(struct capture *capture, enum sample_source source,
                  const struct sample_event *thread, bool muted);
 
-    /* Has a recipe followed at a process's samples. NULL if this back end cannot. */
-    void (*teach)(struct capture *capture, uint32_t pid, const struct recipe *recipe);
+    /* Has a runtime config followed at a process's samples. NULL if this back end cannot. */
+    void (*set_config)(struct capture *capture, uint32_t pid, const struct runtime_config *config);
 
     /* Asks for an early drain at every new process until then, however usual its program. May be
      * NULL. */
-    void (*be_wary)(struct capture *capture, int64_t until_ns);
+    void (*wake_for_every_process)(struct capture *capture, int64_t until_ns);
 
-    /* A census of the same scope. NULL if this back end has none. It gives none if its own drain
-     * delivers passes, as a replay's does. */
-    struct error *(*create_census)(struct capture *capture, int proc_fd, struct census **census);
+    /* A thread scanner of the same scope. NULL if this back end has none. It gives none if its own
+     * drain delivers scans, as a replay's does. */
+    struct error *(*create_scanner)(struct capture *capture, int proc_fd,
+                                    struct thread_scanner **scanner);
 };
 
 enum {

@@ -6,9 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "base/recipe.h"
-#include "capture/source.h"
-#include "capture/usage.h"
+#include "base/runtime_config.h"
+#include "capture/sample.h"
 
 struct cgroup_id {
     uint64_t hierarchy; /* as in /proc/PID/cgroup; 0 is cgroup v2 */
@@ -55,7 +54,7 @@ struct sample_event {
     size_t stack_bytes;
     const uint8_t *code; /* from the pc on */
     size_t code_bytes;
-    const struct recipe_report *report; /* NULL unless its process has a recipe */
+    const struct runtime_report *report; /* NULL unless its process has a runtime config */
 };
 
 enum target_kind {
@@ -74,7 +73,7 @@ enum iowait {
     IOWAIT_UNKNOWN
 };
 
-/* A thread that is new to a pass, or has changed since the last. */
+/* A thread that is new to a scan, or has changed since the last. */
 struct thread_event {
     struct sample_event seen; /* with no weight */
     int64_t born_ns;
@@ -94,7 +93,7 @@ struct thread_event {
     const char *target;
 };
 
-/* Threads that have slept since the last pass. */
+/* Threads that have slept since the last scan. */
 struct still_event {
     const uint32_t *tids;
     size_t count;
@@ -148,10 +147,10 @@ enum event_type {
     EVENT_CGROUP,
     EVENT_LOSS,
     EVENT_MAPS, /* all of a process's mappings, where nothing reports them one by one */
-    EVENT_PASS,
+    EVENT_SCAN,
     EVENT_THREAD,
     EVENT_STILL,
-    EVENT_PASS_END,
+    EVENT_SCAN_END,
 };
 
 enum {

@@ -7,7 +7,7 @@
 
 #include <bpf/bpf_helpers.h>
 
-#include "capture/kernel.bpf.h"
+#include "capture/bpf/kernel.bpf.h"
 
 /* A leaf function may save registers below the stack pointer. */
 enum {

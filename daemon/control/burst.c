@@ -1,4 +1,4 @@
-/* A closer look: starts and stops bursts. Both methods answer at once. */
+/* Starts and stops bursts. Both methods answer at once. */
 #include <math.h>
 
 #include "control/control.h"

@@ -6,8 +6,8 @@ struct control control_for_client(const struct control *control, int client_fd, 
 {
     struct control copy = *control;
 
-    copy.sources.patience =
-        (struct patience){control->config->query_timeout_ms, clock_monotonic_ns(), client_fd,
-                          hang_ups, control->curfew_ns};
+    copy.sources.deadline =
+        (struct query_deadline){control->config->query_timeout_ms, clock_monotonic_ns(), client_fd,
+                                hang_ups, control->stop_ns};
     return copy;
 }

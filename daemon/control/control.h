@@ -27,25 +27,12 @@ struct control {
     struct job_health *jobs;
     struct memory_budget *query_memory;
     int proc_fd;
-    const _Atomic int64_t *curfew_ns; /* as in a query's patience */
+    const _Atomic int64_t *stop_ns; /* as in a query's deadline */
 };
 
 /* A copy for one request, whose queries are given up when they take too long, or when poll says one
  * of `hang_ups` of the client. */
 struct control control_for_client(const struct control *control, int client_fd, short hang_ups);
-
-/* The daemon's own vital signs. */
-struct vitals {
-    struct totals totals; /* all zeros when only serving */
-    struct recorder_health recorder;
-    struct store_health store;
-    struct shipper_health shipper;
-    uint64_t cpu_ns;       /* its helpers' too */
-    uint64_t memory_bytes; /* resident, with the rings and maps that the kernel holds for it */
-};
-
-void vitals_read(const struct control *control, struct vitals *vitals);
-void vitals_deinit(struct vitals *vitals);
 
 /* A method that is no report. `params` are normalized. */
 typedef struct error *control_method(const struct control *control, const json_t *params,

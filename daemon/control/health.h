@@ -1,4 +1,4 @@
-/* Whether all of the daemon's background jobs are working. */
+/* The daemon's own state: whether its background jobs work, and what it costs. */
 #pragma once
 
 #include "control/control.h"
@@ -8,3 +8,16 @@ void health_check(const struct control *control);
 
 /* Names what is failing, in words that anybody may read. It does not wait for anything. */
 MUST_CHECK struct error *health_summarize(const struct control *control);
+
+/* What the daemon has done, and what it costs. */
+struct health {
+    struct totals totals; /* all zeros when only serving */
+    struct recorder_health recorder;
+    struct store_health store;
+    struct shipper_health shipper;
+    uint64_t cpu_ns;       /* its helpers' too */
+    uint64_t memory_bytes; /* resident, with the rings and maps that the kernel holds for it */
+};
+
+void health_read(const struct control *control, struct health *health);
+void health_deinit(struct health *health);

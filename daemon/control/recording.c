@@ -57,9 +57,9 @@ static struct recorder_options recorder_options_of(const struct control *control
         .host = config->host_name,
         .frequency_hz = (unsigned)config->frequency_hz,
         .wait_frequency_hz = (unsigned)config->wait_frequency_hz,
-        .census = strcmp(config->wait_capture, "bpf") == 0    ? CENSUS_BPF
-                  : strcmp(config->wait_capture, "proc") == 0 ? CENSUS_PROC
-                                                              : CENSUS_AUTO,
+        .scanner = strcmp(config->wait_capture, "bpf") == 0    ? SCANNER_BPF
+                   : strcmp(config->wait_capture, "proc") == 0 ? SCANNER_PROC
+                                                               : SCANNER_AUTO,
         .bucket_ms = config->bucket_ms,
         .max_commands = (size_t)config->metrics_commands,
         .scope = scope_of(config),

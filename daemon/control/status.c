@@ -3,10 +3,11 @@
 
 #include "config/config.h"
 #include "control/control.h"
+#include "control/health.h"
 #include "control/unavailable.h"
 #include "store/reader.h"
 
-static json_t *write_waits(const struct config *config, const struct passes_health *waits)
+static json_t *write_waits(const struct config *config, const struct scan_loop_health *waits)
 {
     json_t *object =
         json_pack("{s:s, s:I, s:f, s:b}", "capture", waits->capture ?: "none", "frequency",
@@ -14,12 +15,12 @@ static json_t *write_waits(const struct config *config, const struct passes_heal
                   waits->capture ? (double)NS_PER_S / (double)waits->interval_ns : 0, "backed_off",
                   waits->backed_off);
 
-    json_set_count(object, "passes", waits->passes);
+    json_set_count(object, "passes", waits->scans);
     json_set_seconds(object, "cpu_seconds", waits->cpu_ns);
     return object;
 }
 
-static json_t *write_database(const struct control *control, const struct vitals *vitals,
+static json_t *write_database(const struct control *control, const struct health *health,
                               json_t *unavailable)
 {
     struct store *store = control->sources.store;
@@ -30,11 +31,11 @@ static json_t *write_database(const struct control *control, const struct vitals
     if (error)
         unavailable_add(unavailable, "history", error->message);
     error_destroy(error);
-    json_set_count(database, "size_bytes", vitals->store.size_bytes);
+    json_set_count(database, "size_bytes", health->store.size_bytes);
     json_set_count(database, "max_size_bytes", (uint64_t)control->config->max_size_bytes);
-    if (vitals->store.set_aside[0])
-        json_object_set_new(database, "set_aside", json_text(vitals->store.set_aside));
-    json_set_count(database, "queued_buckets", vitals->store.queued_buckets);
+    if (health->store.set_aside[0])
+        json_object_set_new(database, "set_aside", json_text(health->store.set_aside));
+    json_set_count(database, "queued_buckets", health->store.queued_buckets);
     json_object_set_new(database, "since",
                         span.until_ms ? json_integer(span.since_ms / MS_PER_S) : json_null());
     json_object_set_new(database, "until",
@@ -104,34 +105,34 @@ struct error *control_status(const struct control *control, const json_t *params
                              struct rights rights, json_t **reply)
 {
     const struct config *config = control->config;
-    CLEANUP(vitals_deinit) struct vitals vitals;
+    CLEANUP(health_deinit) struct health health;
 
-    vitals_read(control, &vitals);
+    health_read(control, &health);
 
     json_t *status =
         json_pack("{s:s, s:s, s:i, s:o, s:o}", "version", PACKAGE_VERSION, "capture",
-                  vitals.recorder.capture, "pid", (int)getpid(), "host",
+                  health.recorder.capture, "pid", (int)getpid(), "host",
                   json_text(config->host_name), "listen", json_text(control->listening));
     json_object_set_new(status, "now", json_real((double)clock_wall_ms() / MS_PER_S));
     json_set_count(status, "started", (uint64_t)(control->started_ms / MS_PER_S));
     json_set_seconds(status, "uptime_seconds",
                      (uint64_t)(clock_monotonic_ns() - control->started_ns));
-    json_set_count(status, "cpus", vitals.recorder.cpus);
+    json_set_count(status, "cpus", health.recorder.cpus);
     json_set_count(status, "frequency", (uint64_t)config->frequency_hz);
     json_set_seconds(status, "bucket_seconds", (uint64_t)(config->bucket_ms * NS_PER_MS));
     json_object_set_new(status, "rights", json_string(rights.full ? "full" : "own"));
     if (rights.full)
         json_object_set_new(status, "scope", write_scope(config));
     if (rights.full && config->fleet_url)
-        json_object_set_new(status, "fleet", write_fleet(control, &vitals.shipper));
-    write_samples(status, &vitals.totals);
-    json_object_set_new(status, "waits", write_waits(config, &vitals.recorder.waits));
+        json_object_set_new(status, "fleet", write_fleet(control, &health.shipper));
+    write_samples(status, &health.totals);
+    json_object_set_new(status, "waits", write_waits(config, &health.recorder.waits));
     json_object_set_new(status, "bursts", write_bursts(control->sources.recorder, rights));
-    json_set_seconds(status, "cpu_seconds", vitals.cpu_ns);
-    json_set_count(status, "memory_bytes", vitals.memory_bytes);
+    json_set_seconds(status, "cpu_seconds", health.cpu_ns);
+    json_set_count(status, "memory_bytes", health.memory_bytes);
 
-    json_t *unavailable = unavailable_list(control, &vitals, rights);
-    json_object_set_new(status, "database", write_database(control, &vitals, unavailable));
+    json_t *unavailable = unavailable_list(control, &health, rights);
+    json_object_set_new(status, "database", write_database(control, &health, unavailable));
     json_object_set_new(status, "unavailable", unavailable);
     *reply = status;
     return NULL;

@@ -8,47 +8,47 @@ void unavailable_add(json_t *list, const char *what, const char *why)
     json_array_append_new(list, json_pack("{s:s, s:o}", "what", what, "why", json_text(why)));
 }
 
-static void add_of_perf(json_t *list, const struct recorder_health *health)
+static void add_of_perf(json_t *list, const struct recorder_health *recorder)
 {
-    if (health->fallback_reason)
-        unavailable_add(list, "bpf", health->fallback_reason);
+    if (recorder->fallback_reason)
+        unavailable_add(list, "bpf", recorder->fallback_reason);
     unavailable_add(list, "sample_details",
                     "without BPF there are no Python frames, no accounting by process, and no "
                     "stacks over 64 KiB");
-    if (health->follows_threads)
+    if (recorder->follows_threads)
         unavailable_add(list, "short_processes",
                         "profd may not watch whole CPUs, and misses a thread that ends within one "
                         "period: run it as root, or set kernel.perf_event_paranoid to 0");
-    if (health->lacks_kernel_time)
+    if (recorder->lacks_kernel_time)
         unavailable_add(list, "kernel_time",
                         "profd may sample only user mode: run it as root, or set "
                         "kernel.perf_event_paranoid to 1 or less");
 }
 
-static void add_of_samples(json_t *list, const struct recorder_health *health)
+static void add_of_samples(json_t *list, const struct recorder_health *recorder)
 {
-    if (health->own_only)
+    if (recorder->own_only)
         unavailable_add(list, "other_users",
                         "profd may look only into its own user's processes: run it as root");
-    if (health->capture_problem) {
-        unavailable_add(list, "cpu_samples", health->capture_problem);
+    if (recorder->capture_problem) {
+        unavailable_add(list, "cpu_samples", recorder->capture_problem);
         return;
     }
-    if (strcmp(health->capture, "perf") == 0)
-        add_of_perf(list, health);
-    if (!health->sees_kernel_names && !health->lacks_kernel_time)
+    if (strcmp(recorder->capture, "perf") == 0)
+        add_of_perf(list, recorder);
+    if (!recorder->sees_kernel_names && !recorder->lacks_kernel_time)
         unavailable_add(list, "kernel_names",
                         "/proc/kallsyms hides its addresses: give profd CAP_SYSLOG, set "
                         "kernel.kptr_restrict below 2, and restart it");
 }
 
-static void add_of_waits(json_t *list, const struct recorder_health *health)
+static void add_of_waits(json_t *list, const struct recorder_health *recorder)
 {
-    if (!health->waits.capture) {
+    if (!recorder->waits.capture) {
         unavailable_add(list, "waits", "wait-frequency is 0");
         return;
     }
-    if (strcmp(health->waits.capture, "proc") != 0)
+    if (strcmp(recorder->waits.capture, "proc") != 0)
         return;
 
     AUTO_FREE char *yama = file_read_text("/proc/sys/kernel/yama/ptrace_scope", KIB);
@@ -59,20 +59,20 @@ static void add_of_waits(json_t *list, const struct recorder_health *health)
         unavailable_add(list, "kernel_stacks",
                         "waits have only their innermost function: run profd as root, with "
                         "wait-capture proc");
-    if (health->own_only && yama && yama[0] != '0')
+    if (recorder->own_only && yama && yama[0] != '0')
         unavailable_add(
             list, "user_stacks",
             "kernel.yama.ptrace_scope hides system calls and stacks: run profd as root");
 }
 
-json_t *unavailable_list(const struct control *control, const struct vitals *vitals,
+json_t *unavailable_list(const struct control *control, const struct health *health,
                          struct rights rights)
 {
     json_t *list = json_array();
 
     if (control->sources.recorder) {
-        add_of_samples(list, &vitals->recorder);
-        add_of_waits(list, &vitals->recorder);
+        add_of_samples(list, &health->recorder);
+        add_of_waits(list, &health->recorder);
     } else {
         unavailable_add(list, "sampling", "profd runs with --serve-only");
     }
@@ -84,7 +84,7 @@ json_t *unavailable_list(const struct control *control, const struct vitals *vit
                             job_infos[job].is_private && !rights.full ? "root can see why"
                                                                       : state.problem);
     }
-    if (vitals->store.crowding[0])
-        unavailable_add(list, "room", vitals->store.crowding);
+    if (health->store.crowding[0])
+        unavailable_add(list, "room", health->store.crowding);
     return list;
 }

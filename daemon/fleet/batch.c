@@ -67,11 +67,11 @@ struct error *batch_read(struct batch *batch, struct store *store, int64_t after
     return error;
 }
 
-struct error *batch_name(struct batch *batch, struct note_sources sources)
+struct error *batch_name(struct batch *batch, struct debug_info_sources sources)
 {
-    CLEANUP(file_notes_deinit) struct file_notes files = {0};
+    CLEANUP(debug_info_set_deinit) struct debug_info_set files = {0};
 
-    TRY(file_notes_gather(&files, sources, &batch->dictionary, DETAIL_LINES));
+    TRY(debug_info_set_gather(&files, sources, &batch->dictionary, DETAIL_LINES));
 
     AUTO_FREE uint32_t *stack_for = naming_apply(&batch->dictionary, &files, DETAIL_LINES, true);
     array_each (bucket, &batch->buckets) {

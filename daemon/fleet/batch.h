@@ -3,7 +3,7 @@
 
 #include "profile/unpacker.h"
 #include "store/spool.h"
-#include "symbol/file_notes.h"
+#include "symbol/debug_info_set.h"
 
 struct batch_bucket {
     int64_t id;
@@ -26,5 +26,5 @@ struct batch {
 /* Reads what follows a bucket. Deinit the batch even if this fails. */
 MUST_CHECK struct error *batch_read(struct batch *batch, struct store *store, int64_t after,
                                     unsigned max_buckets);
-MUST_CHECK struct error *batch_name(struct batch *batch, struct note_sources sources);
+MUST_CHECK struct error *batch_name(struct batch *batch, struct debug_info_sources sources);
 void batch_deinit(struct batch *batch);

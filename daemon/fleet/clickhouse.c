@@ -2,8 +2,8 @@
 
 #include <ctype.h>
 
+#include "base/compress.h"
 #include "base/file.h"
-#include "base/gzip.h"
 #include "base/memory_budget.h"
 #include "base/text.h"
 #include "fleet/curl_library.h"
@@ -245,7 +245,7 @@ struct error *session_insert(struct session *session, const char *table, const c
         return NULL;
     begin_url(session, INSERT_SETTINGS, &url);
     put_parameter(&url, "query", statement);
-    gzip_pack(rows, &packed);
+    compress_gzip(rows, &packed);
     session->sent_bytes += packed.count;
     return post(session, &url, packed.at, packed.count, "Content-Encoding: gzip");
 }

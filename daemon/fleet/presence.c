@@ -13,7 +13,7 @@
 
 struct slot_reading {
     struct presence *presence;
-    int64_t spanned_ms, recorded_ms, passes_ns; /* of the slots so far */
+    int64_t spanned_ms, recorded_ms, scanned_ns; /* of the slots so far */
 };
 
 static bool is_within(int64_t value, int64_t most)
@@ -30,7 +30,7 @@ static bool is_possible(const struct presence_slot *slot, const struct slot_read
     return is_within(span.until_ms, WHEN_MAX_MS) && is_within(span.since_ms, span.until_ms) &&
            is_within(span.until_ms - span.since_ms, MAX_TOTAL_MS - before->spanned_ms) &&
            is_within(slot->recorded_ms, MAX_TOTAL_MS - before->recorded_ms) &&
-           is_within(slot->passes_ns, MAX_TOTAL_MS * NS_PER_MS - before->passes_ns) &&
+           is_within(slot->scanned_ns, MAX_TOTAL_MS * NS_PER_MS - before->scanned_ns) &&
            is_within(slot->longest_bucket_ms, slot->recorded_ms);
 }
 
@@ -42,7 +42,7 @@ static struct error *take_slot(void *self, struct cursor *row)
     slot.span.since_ms = cursor_read(row, int64_t);
     slot.span.until_ms = cursor_read(row, int64_t);
     slot.recorded_ms = cursor_read(row, int64_t);
-    slot.passes_ns = cursor_read(row, int64_t);
+    slot.scanned_ns = cursor_read(row, int64_t);
     slot.longest_bucket_ms = cursor_read(row, int64_t);
     slot.lowest_frequency_hz = cursor_read(row, uint32_t);
     /* A newer profd may have shipped more of them. */
@@ -56,7 +56,7 @@ static struct error *take_slot(void *self, struct cursor *row)
         return row_is_impossible("time");
     reading->spanned_ms += slot.span.until_ms - slot.span.since_ms;
     reading->recorded_ms += slot.recorded_ms;
-    reading->passes_ns += slot.passes_ns;
+    reading->scanned_ns += slot.scanned_ns;
     array_push(&reading->presence->slots, slot);
     return NULL;
 }
@@ -94,7 +94,7 @@ struct error *presence_read(struct presence *presence, struct session *session,
         " max(until_ms - since_ms) AS longest, min(frequency_hz) AS slowest,"
         " sumForEach(counters) AS counted FROM samples FINAL WHERE %s AND part = 0"
         " GROUP BY slot, host) GROUP BY slot ORDER BY slot",
-        COUNTER_PASSES_NS + 1, step_ms, buckets);
+        COUNTER_SCANNED_NS + 1, step_ms, buckets);
     AUTO_FREE char *hosts =
         memory_format("host, sum(until_ms - since_ms) AS recorded FROM samples FINAL"
                       " WHERE %s AND part = 0 GROUP BY host ORDER BY recorded DESC, host",

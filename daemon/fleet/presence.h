@@ -7,7 +7,7 @@
 /* The buckets that begin within one step. */
 struct presence_slot {
     struct span span;
-    int64_t recorded_ms, passes_ns; /* of the host that has most */
+    int64_t recorded_ms, scanned_ns; /* of the host that has most */
     int64_t longest_bucket_ms;
     uint32_t lowest_frequency_hz;
     uint64_t counters[COUNTER_COUNT]; /* summed over the hosts */

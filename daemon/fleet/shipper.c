@@ -62,9 +62,9 @@ static struct error *name_batch(struct shipper *shipper, struct batch *batch)
     int64_t paid_ns = MAX(shipper->lookups_paid_ns, before_ns - LOOKUP_PARTS * LOOKUP_RESERVE_NS);
     bool looks_up = paid_ns < before_ns && !shipper->deadline_ns;
 
-    TRY(batch_name(batch, (struct note_sources){shipper->options.store,
-                                                looks_up ? shipper->options.symbolizer : NULL,
-                                                .only_new_addresses = true}));
+    TRY(batch_name(batch, (struct debug_info_sources){shipper->options.store,
+                                                      looks_up ? shipper->options.symbolizer : NULL,
+                                                      .only_new_addresses = true}));
     shipper->lookups_paid_ns =
         paid_ns + looks_up * LOOKUP_PARTS * (clock_monotonic_ns() - before_ns);
     return NULL;

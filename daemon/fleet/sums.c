@@ -16,7 +16,7 @@ enum {
 struct summing {
     struct sums *sums;
     struct conditions *conditions;
-    struct sum_wishes wishes;
+    struct sum_options options;
     struct dictionary *dictionary;
     struct buffer room;
 
@@ -32,12 +32,12 @@ static void summing_deinit(struct summing *summing)
 
 static bool keeps(const struct summing *summing, enum label label)
 {
-    return summing->wishes.labels & LABEL_BIT(label);
+    return summing->options.labels & LABEL_BIT(label);
 }
 
 static bool may_fold(const struct summing *summing)
 {
-    return !summing->wishes.without_stacks && !summing->wishes.whole;
+    return !summing->options.without_stacks && !summing->options.whole;
 }
 
 static struct error *take_subject(void *self, struct cursor *row)
@@ -124,7 +124,7 @@ static struct error *find_heavy_stacks(struct summing *summing, struct session *
 
 static void put_shown_what(struct summing *summing, struct buffer *out)
 {
-    if (summing->wishes.without_stacks)
+    if (summing->options.without_stacks)
         buffer_printf(out, "toUInt64(class) * %d + %d", ID_TAGS, ID_CLASS);
     else
         buffer_printf(out, "%s",
@@ -135,7 +135,7 @@ static void put_shown_what(struct summing *summing, struct buffer *out)
 static void put_inner_query(struct summing *summing, struct buffer *out)
 {
     const char *shown = buffer_string(&summing->conditions->shown);
-    const char *label = summing->wishes.labels ? ", label" : "";
+    const char *label = summing->options.labels ? ", label" : "";
     AUTO_BUFFER struct buffer columns = {0};
 
     if (*shown)
@@ -147,18 +147,19 @@ static void put_inner_query(struct summing *summing, struct buffer *out)
                   " AS what%s, sum(hits) AS all_hits, sum(weight) AS all_weight,"
                   " sum(toFloat64(spread) * weight * weight) AS variance",
                   label);
-    if (summing->wishes.step_ms)
-        buffer_printf(&columns, ", intDiv(since_ms, %" PRId64 ") AS step", summing->wishes.step_ms);
+    if (summing->options.step_ms)
+        buffer_printf(&columns, ", intDiv(since_ms, %" PRId64 ") AS step",
+                      summing->options.step_ms);
     buffer_printf(out, "SELECT %s", buffer_string(&columns));
     conditions_put_rows(summing->conditions, buffer_string(&columns), 1, out);
-    buffer_printf(out, " GROUP BY what%s%s", label, summing->wishes.step_ms ? ", step" : "");
+    buffer_printf(out, " GROUP BY what%s%s", label, summing->options.step_ms ? ", step" : "");
 }
 
 static struct error *check_sum(const struct summing *summing, const struct sum *sum)
 {
     struct amount amount = sum->amount, total = summing->total;
 
-    if (sum->step < 0 || sum->step > WHEN_MAX_MS / (summing->wishes.step_ms ?: 1))
+    if (sum->step < 0 || sum->step > WHEN_MAX_MS / (summing->options.step_ms ?: 1))
         return row_is_impossible("time");
     if (amount.variance < 0 || !isfinite(total.variance + amount.variance))
         return row_is_impossible("variance");
@@ -181,7 +182,7 @@ static struct error *take_sum(void *self, struct cursor *row)
     sum.amount.weight = cursor_read(row, uint64_t);
     sum.amount.variance = cursor_read(row, double);
     sum.what = cursor_read(row, uint64_t);
-    sum.step = summing->wishes.step_ms ? cursor_read(row, int64_t) : 0;
+    sum.step = summing->options.step_ms ? cursor_read(row, int64_t) : 0;
     if (keeps(summing, LABEL_TASK)) {
         struct task task = {.key.boot = cursor_read(row, uint64_t)};
 
@@ -219,7 +220,7 @@ static struct error *read_rows(struct summing *summing, struct session *session)
     }
 
     AUTO_FREE char *keys =
-        memory_format("what%s%s", summing->wishes.step_ms ? ", step" : "", buffer_string(&kept));
+        memory_format("what%s%s", summing->options.step_ms ? ", step" : "", buffer_string(&kept));
     buffer_printf(&query, "sum(all_hits), sum(all_weight), sum(variance), %s FROM (", keys);
     put_inner_query(summing, &query);
     if (kept.count)
@@ -230,9 +231,9 @@ static struct error *read_rows(struct summing *summing, struct session *session)
 }
 
 struct error *sums_read(struct sums *sums, struct session *session, struct conditions *conditions,
-                        struct sum_wishes wishes, struct dictionary *dictionary)
+                        struct sum_options options, struct dictionary *dictionary)
 {
-    CLEANUP(summing_deinit) struct summing summing = {sums, conditions, wishes, dictionary};
+    CLEANUP(summing_deinit) struct summing summing = {sums, conditions, options, dictionary};
 
     *sums = (struct sums){0};
     TRY(read_subject(&summing, session));

@@ -5,7 +5,7 @@
 #include "profile/dictionary.h"
 #include "profile/profile.h"
 
-struct sum_wishes {
+struct sum_options {
     uint32_t labels; /* a bit for each that must be kept apart */
     bool without_stacks;
     bool whole;      /* otherwise, of very many stacks, the light ones keep only their leaf */
@@ -26,5 +26,5 @@ struct sums {
 
 /* Their labels go into the dictionary. The caller deinits the rows, even if this fails. */
 MUST_CHECK struct error *sums_read(struct sums *sums, struct session *session,
-                                   struct conditions *conditions, struct sum_wishes wishes,
+                                   struct conditions *conditions, struct sum_options options,
                                    struct dictionary *dictionary);

@@ -16,7 +16,7 @@ enum {
 };
 
 /* Of a version that has _Py_DebugOffsets, these are the numbers of the words there that tell. */
-static const struct python_recipe versions[] = {
+static const struct python_config versions[] = {
     {.first_thread = 16,
      .next_thread = 8,
      .thread_id = 152,
@@ -96,28 +96,28 @@ static void read_data(Elf *elf, struct source file, uint64_t address, void *byte
     array_deinit(&layout.segments);
 }
 
-static void take_debug_offsets(struct python_recipe *recipe, const uint64_t *words)
+static void take_debug_offsets(struct python_config *config, const uint64_t *words)
 {
     __u16 *offsets[] = {
-        &recipe->first_thread,  &recipe->next_thread,       &recipe->thread_id,
-        &recipe->current_frame, &recipe->frame_code,        &recipe->frame_previous,
-        &recipe->frame_owner,   &recipe->frame_instruction, &recipe->code_name,
-        &recipe->code_file,     &recipe->code_lines,        &recipe->code_first_line,
-        &recipe->ascii_bytes,   &recipe->code_instructions,
+        &config->first_thread,  &config->next_thread,       &config->thread_id,
+        &config->current_frame, &config->frame_code,        &config->frame_previous,
+        &config->frame_owner,   &config->frame_instruction, &config->code_name,
+        &config->code_file,     &config->code_lines,        &config->code_first_line,
+        &config->ascii_bytes,   &config->code_instructions,
     };
 
     for (size_t i = 0; i < COUNT_OF(offsets); i++)
         *offsets[i] = (__u16)words[*offsets[i]];
-    recipe->interpreters = words[DEBUG_INTERPRETERS];
+    config->interpreters = words[DEBUG_INTERPRETERS];
 }
 
 /* A build that traces references has larger objects, which the code type's size gives away. */
-static bool is_usual_build(const struct python_recipe *recipe, uint64_t code_bytes)
+static bool is_usual_build(const struct python_config *config, uint64_t code_bytes)
 {
-    return code_bytes == recipe->code_instructions && recipe->frame_owner < PYTHON_FRAME_BYTES &&
-           recipe->code_lines + sizeof(uint64_t) <= PYTHON_CODE_BYTES &&
-           recipe->code_name < recipe->code_lines && recipe->code_file < recipe->code_lines &&
-           recipe->code_first_line < recipe->code_lines;
+    return code_bytes == config->code_instructions && config->frame_owner < PYTHON_FRAME_BYTES &&
+           config->code_lines + sizeof(uint64_t) <= PYTHON_CODE_BYTES &&
+           config->code_name < config->code_lines && config->code_file < config->code_lines &&
+           config->code_first_line < config->code_lines;
 }
 
 static struct error *refuse(const char *what)
@@ -130,7 +130,7 @@ static struct error *refuse(const char *what)
 }
 
 struct error *cpython_read(Elf *elf, struct source file, const char *path,
-                           struct python_recipe *recipe)
+                           struct python_config *config)
 {
     enum {
         RUNTIME,
@@ -142,7 +142,7 @@ struct error *cpython_read(Elf *elf, struct source file, const char *path,
     uint64_t at[SYMBOLS], version = 0, code_bytes, words[DEBUG_WORDS];
     GElf_Shdr header;
 
-    *recipe = (struct python_recipe){0};
+    *config = (struct python_config){0};
     if (!elf_find_section(elf, ".PyRuntime", &header) && !cpython_has_name(path))
         return NULL;
     elf_find_symbols(elf, names, SYMBOLS, at);
@@ -169,7 +169,7 @@ struct error *cpython_read(Elf *elf, struct source file, const char *path,
     if (has_debug_offsets && words[DEBUG_FREE_THREADED])
         return refuse("this CPython is a free-threaded build");
 
-    struct python_recipe found = versions[minor - FIRST_MINOR];
+    struct python_config found = versions[minor - FIRST_MINOR];
     found.interpreters = INTERPRETERS_HEAD;
     if (!found.has_cframe)
         take_debug_offsets(&found, words);
@@ -177,7 +177,7 @@ struct error *cpython_read(Elf *elf, struct source file, const char *path,
         return refuse("this CPython's structs are not the usual ones");
     found.interpreters += at[RUNTIME];
     found.code_type = at[CODE_TYPE];
-    *recipe = found;
+    *config = found;
     return NULL;
 }
 

@@ -78,13 +78,13 @@ void elf_format_build_id(const uint8_t *bytes, size_t size_bytes, char hex[ELF_I
         sprintf(hex + 2 * i, "%02x", bytes[i]);
 }
 
-static bool find_build_id(Elf_Data *notes, char hex[ELF_IDENTITY_SIZE])
+static bool find_build_id(Elf_Data *debug_info, char hex[ELF_IDENTITY_SIZE])
 {
     GElf_Nhdr note;
     size_t name, value;
 
-    for (size_t at = 0; notes && (at = gelf_getnote(notes, at, &note, &name, &value));) {
-        const uint8_t *bytes = notes->d_buf;
+    for (size_t at = 0; debug_info && (at = gelf_getnote(debug_info, at, &note, &name, &value));) {
+        const uint8_t *bytes = debug_info->d_buf;
 
         if (note.n_type != NT_GNU_BUILD_ID || note.n_namesz != sizeof ELF_NOTE_GNU ||
             memcmp(bytes + name, ELF_NOTE_GNU, sizeof ELF_NOTE_GNU) != 0 || note.n_descsz < 2 ||

@@ -6,7 +6,7 @@
 #include "object/x86_64.h"
 
 /* Nothing in a Go program says where its structs have what, except the code that uses them. */
-static void read_go_recipe(struct host *host, Elf *elf, struct source file)
+static void read_go_config(struct host *host, Elf *elf, struct source file)
 {
     enum {
         MOST_TRIED = 8192 /* the runtime comes first */
@@ -30,7 +30,7 @@ static void read_go_recipe(struct host *host, Elf *elf, struct source file)
             break;
         }
     }
-    arch_read_go_offsets(code, sizeof code, &host->go.recipe.tls_offset, &host->go.recipe.m_curg);
+    arch_read_go_offsets(code, sizeof code, &host->go.config.tls_offset, &host->go.config.m_curg);
     array_deinit(&layout.segments);
 }
 
@@ -67,7 +67,7 @@ struct host *host_read(Elf *elf, struct source file, const char *path)
         return memory_copy(&host, sizeof host);
     if (go_table_load(&host.go.table, elf, file)) {
         host.kind = HOST_GO;
-        read_go_recipe(&host, elf, file);
+        read_go_config(&host, elf, file);
     } else if (text_starts_with(name, "libjvm.so") && read_hotspot(&host, elf)) {
         host.kind = HOST_HOTSPOT;
     } else if (host_has_v8_name(name)) {

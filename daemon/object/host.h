@@ -1,7 +1,7 @@
 /* Which language runtime an ELF file holds, if any, and what its unwinder must know of the file. */
 #pragma once
 
-#include "base/recipe.h"
+#include "base/runtime_config.h"
 #include "object/go_table.h"
 
 enum host_kind {
@@ -30,10 +30,10 @@ enum hotspot_symbol {
 struct host {
     enum host_kind kind;
     union {
-        struct python_recipe python;
+        struct python_config python;
         struct {
             struct go_table table;
-            struct go_recipe recipe;
+            struct go_config config;
         } go;
         uint64_t hotspot[HOTSPOT_SYMBOL_COUNT];
     };

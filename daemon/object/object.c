@@ -12,13 +12,15 @@
 #include "base/async_close.h"
 #include "base/file.h"
 
-struct object *object_create(int fd, const char *path, uint64_t device, struct errands *errands)
+struct object *object_create(int fd, const char *path, uint64_t device,
+                             struct timed_calls *timed_calls)
 {
     struct object *object = memory_new(struct object);
     AUTO_ELF Elf *elf = elf_open(fd);
     struct stat status;
 
-    *object = (struct object){.references = 1, .fd = fd, .device = device, .errands = errands};
+    *object =
+        (struct object){.references = 1, .fd = fd, .device = device, .timed_calls = timed_calls};
     object->path = memory_copy_string(path);
     if (!elf || fstat(fd, &status) < 0)
         return object;
@@ -37,7 +39,7 @@ struct object *object_create(int fd, const char *path, uint64_t device, struct e
     return object;
 }
 
-struct object *object_create_vdso(struct errands *errands)
+struct object *object_create_vdso(struct timed_calls *timed_calls)
 {
     const Elf64_Ehdr *image = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
     AUTO_CLOSE int fd = image ? memfd_create("vdso", MFD_CLOEXEC) : -1;
@@ -46,7 +48,7 @@ struct object *object_create_vdso(struct errands *errands)
     if (fd < 0 ||
         !file_write_all(fd, image, image->e_shoff + (size_t)image->e_shnum * image->e_shentsize))
         return NULL;
-    return object_create(file_take(&fd), "[vdso]", 0, errands);
+    return object_create(file_take(&fd), "[vdso]", 0, timed_calls);
 }
 
 struct object *object_share(struct object *object)
@@ -152,7 +154,7 @@ static ssize_t read_guarded(void *context, uint64_t offset, void *bytes, size_t 
 
     struct slow_read *read = memory_alloc(1, sizeof *read + size_bytes);
     *read = (struct slow_read){object->fd, (off_t)offset, size_bytes, -1};
-    if (!errands_run(object->errands, object->device, run_slow_read, memory_free, read))
+    if (!timed_calls_run(object->timed_calls, object->device, run_slow_read, memory_free, read))
         return -1;
 
     ssize_t got = read->got;
@@ -200,7 +202,8 @@ static bool ensure_tables(struct object *object)
 
     struct table_load *load = memory_new(struct table_load);
     load->fd = object->fd;
-    if (!errands_run(object->errands, object->device, run_table_load, discard_table_load, load))
+    if (!timed_calls_run(object->timed_calls, object->device, run_table_load, discard_table_load,
+                         load))
         return false;
     object->symtab = load->symtab;
     object->cfi = load->cfi;

@@ -1,16 +1,16 @@
 /* One version of an ELF file that some process runs: its identity, names and unwind rules.
  *
  * The file belongs to somebody else and may hang, so whatever is not in the page cache is read
- * through an errand. Its descriptor and its tables can each be given up and got back. Objects are
- * counted references, used by one thread. */
+ * through a timed call. Its descriptor and its tables can each be given up and got back. Objects
+ * are counted references, used by one thread. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
 #include "base/buffer.h"
-#include "base/errand.h"
 #include "base/fair_share.h"
+#include "base/timed_call.h"
 #include "object/cfi.h"
 #include "object/elf.h"
 #include "object/host.h"
@@ -33,7 +33,7 @@ struct object {
     int fd;           /* -1 while closed */
     int64_t ctime_ns; /* of this version; 0 for a file that cannot change */
     uint64_t device;
-    struct errands *errands;
+    struct timed_calls *timed_calls;
 
     uint32_t owner;
     struct fair_share *table_budget; /* may be NULL; it must outlast the tables */
@@ -44,12 +44,13 @@ struct object {
     struct cfi cfi;
 };
 
-/* Takes the descriptor. Reads the file directly, so it belongs inside an errand. */
-struct object *object_create(int fd, const char *path, uint64_t device, struct errands *errands);
+/* Takes the descriptor. Reads the file directly, so it belongs inside a timed call. */
+struct object *object_create(int fd, const char *path, uint64_t device,
+                             struct timed_calls *timed_calls);
 
 /* The code that the kernel maps into every process, copied from profd's own. NULL if there is none.
  */
-struct object *object_create_vdso(struct errands *errands);
+struct object *object_create_vdso(struct timed_calls *timed_calls);
 
 struct object *object_share(struct object *object);
 void object_release(struct object *object);
@@ -61,7 +62,7 @@ void object_close(struct object *object);
 void object_drop_tables(struct object *object);
 size_t object_tables_bytes(const struct object *object);
 
-/* Reads it without waiting past the errands' deadline. */
+/* Reads it without waiting past the timed calls' deadline. */
 struct source object_source(struct object *object);
 
 enum cfi_result object_find_rules(struct object *object, uint64_t address, struct buffer *row);

@@ -42,9 +42,9 @@ static bool is_in_use(int proc_fd, const struct held_file *file, struct table *r
 
     if (!place.is_deleted && table_find(roots, &place.mount))
         return true;
-    for (size_t rank = 0; rank < OPENER_WITNESSES; rank++) {
+    for (size_t rank = 0; rank < OPENER_CANDIDATES; rank++) {
         for (const struct file_user *user = file->users; user < file->users + 2; user++) {
-            uint32_t id = user->witnesses.ids[rank];
+            uint32_t id = user->candidates.ids[rank];
 
             if (id && !place.is_deleted && is_root_of(proc_fd, id, place.mount)) {
                 table_intern(roots, &place.mount);
@@ -72,7 +72,7 @@ static void discard_checking(void *self)
     memory_free(self);
 }
 
-void file_users_check(int proc_fd, struct errands *errands, held_files *files)
+void file_users_check(int proc_fd, struct timed_calls *timed_calls, held_files *files)
 {
     if (!files->count)
         return;
@@ -81,7 +81,7 @@ void file_users_check(int proc_fd, struct errands *errands, held_files *files)
     size_t size_bytes = files->count * sizeof *files->at;
 
     *checking = (struct checking){proc_fd, {memory_copy(files->at, size_bytes), files->count}};
-    if (!errands_run(errands, procfs_resource(0), run_checking, discard_checking, checking))
+    if (!timed_calls_run(timed_calls, procfs_resource(0), run_checking, discard_checking, checking))
         return;
     memcpy(files->at, checking->files.at, size_bytes);
     discard_checking(checking);

@@ -26,11 +26,11 @@ enum {
 
 struct files {
     int proc_fd;
-    struct errands *errands;
+    struct timed_calls *timed_calls;
     struct map by_key;
     struct mapped_file vdso;
     uint32_t serials;
-    int64_t fleeting_until_ns;
+    int64_t unstable_until_ns;
     struct fair_share table_budget;
 
     struct file_sink sink;
@@ -41,18 +41,18 @@ struct files {
     bool holds_removable;
 };
 
-struct files *files_create(int proc_fd, struct errands *errands, struct file_sink sink)
+struct files *files_create(int proc_fd, struct timed_calls *timed_calls, struct file_sink sink)
 {
     static char vdso_path[] = "[vdso]";
     struct files *files = memory_new(struct files);
 
     *files = (struct files){.proc_fd = proc_fd,
-                            .errands = errands,
+                            .timed_calls = timed_calls,
                             .sink = sink,
                             .table_budget.limit_bytes = USERS_TABLES_LIMIT_BYTES,
                             .roots = file_root_mounts(proc_fd)};
     files->vdso = (struct mapped_file){
-        .path = vdso_path, .object = object_create_vdso(errands), .checked_ns = INT64_MAX};
+        .path = vdso_path, .object = object_create_vdso(timed_calls), .checked_ns = INT64_MAX};
     if (files->vdso.object)
         files->vdso.object->serial = ++files->serials;
     return files;
@@ -141,8 +141,8 @@ void files_put(struct mapped_file *file)
 
 struct opening {
     int proc_fd;
-    struct errands *errands;
-    struct witnesses witnesses;
+    struct timed_calls *timed_calls;
+    struct proc_candidates candidates;
     struct region region; /* owns its path */
     int64_t known_ctime_ns;
 
@@ -156,12 +156,12 @@ static void run_opening(void *argument)
     struct opening *opening = argument;
 
     if (opening->fd < 0)
-        opening->fd = opener_open(opening->proc_fd, &opening->witnesses, &opening->region);
+        opening->fd = opener_open(opening->proc_fd, &opening->candidates, &opening->region);
     if (!file_read_times(opening->fd, &opening->times)) {
         file_close_at(&opening->fd);
     } else if (opening->times.ctime_ns != opening->known_ctime_ns) {
         opening->object = object_create(file_take(&opening->fd), opening->region.path,
-                                        opening->region.device, opening->errands);
+                                        opening->region.device, opening->timed_calls);
         opening->object->ctime_ns = opening->times.ctime_ns;
     }
 }
@@ -195,16 +195,17 @@ static void adopt(struct files *files, struct mapped_file *file, struct opening 
     file->object->table_budget = &files->table_budget;
 }
 
-static bool reopen(struct files *files, struct mapped_file *file, const struct witnesses *witnesses,
-                   const struct region *region, struct files_time time)
+static bool reopen(struct files *files, struct mapped_file *file,
+                   const struct proc_candidates *candidates, const struct region *region,
+                   struct files_time time)
 {
     struct opening *opening = memory_new(struct opening);
 
-    *opening = (struct opening){files->proc_fd, files->errands, *witnesses, *region};
+    *opening = (struct opening){files->proc_fd, files->timed_calls, *candidates, *region};
     opening->region.path = memory_copy_string(region->path);
     opening->known_ctime_ns = file->object ? file->object->ctime_ns : INT64_MIN;
     opening->fd = file->object ? file_take(&file->object->fd) : -1;
-    if (!errands_run(files->errands, file->device, run_opening, discard_opening, opening))
+    if (!timed_calls_run(files->timed_calls, file->device, run_opening, discard_opening, opening))
         return false;
 
     if (opening->object)
@@ -227,28 +228,29 @@ static void note_user(struct files *files, struct mapped_file *file, struct file
     file->users[1] = user;
 }
 
-bool files_check(struct files *files, struct mapped_file *file, const struct witnesses *witnesses,
-                 const struct region *region, struct files_time time)
+bool files_check(struct files *files, struct mapped_file *file,
+                 const struct proc_candidates *candidates, const struct region *region,
+                 struct files_time time)
 {
     bool unchanged = file->object && object_is_unchanged(file->object);
     bool was_open = file->object && file->object->fd >= 0;
 
     file->used_ns = time.now_ns;
-    if (!unchanged && !reopen(files, file, witnesses, region, time)) {
-        files->fleeting_until_ns = time.now_ns + FRESH_NS;
+    if (!unchanged && !reopen(files, file, candidates, region, time)) {
+        files->unstable_until_ns = time.now_ns + FRESH_NS;
         return false;
     }
-    note_user(files, file, (struct file_user){*witnesses, region->start, region->end}, !was_open);
+    note_user(files, file, (struct file_user){*candidates, region->start, region->end}, !was_open);
     files->holds_removable |=
         !was_open && !file_is_permanent(file_place_of(file->object->fd), files->roots);
     file->checked_ns = time.now_ns;
-    files->fleeting_until_ns = MAX(files->fleeting_until_ns, file->since_ns + FRESH_NS);
+    files->unstable_until_ns = MAX(files->unstable_until_ns, file->since_ns + FRESH_NS);
     return true;
 }
 
-int64_t files_fleeting_until_ns(const struct files *files)
+int64_t files_unstable_until_ns(const struct files *files)
 {
-    return files->fleeting_until_ns;
+    return files->unstable_until_ns;
 }
 
 static void close_file(struct mapped_file *file)
@@ -292,7 +294,7 @@ static void find_unused(struct files *files)
     }
     files->open.count = kept;
     files->holds_removable = removable.count > 0;
-    file_users_check(files->proc_fd, files->errands, &removable);
+    file_users_check(files->proc_fd, files->timed_calls, &removable);
     array_each (held, &removable) {
         if (!held->is_in_use)
             array_push(&files->unused, held->key);

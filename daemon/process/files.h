@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/errand.h"
+#include "base/timed_call.h"
 #include "object/object.h"
 #include "process/file_users.h"
 #include "process/opener.h"
@@ -42,7 +42,7 @@ struct file_sink {
 
 struct files;
 
-struct files *files_create(int proc_fd, struct errands *errands, struct file_sink sink);
+struct files *files_create(int proc_fd, struct timed_calls *timed_calls, struct file_sink sink);
 void files_destroy(struct files *files);
 
 /* Returns a reference, or NULL if the region is anonymous memory. */
@@ -56,12 +56,13 @@ struct files_time {
 };
 
 /* Brings `object` up to date, or returns false if the file is out of reach. */
-bool files_check(struct files *files, struct mapped_file *file, const struct witnesses *witnesses,
-                 const struct region *region, struct files_time time);
+bool files_check(struct files *files, struct mapped_file *file,
+                 const struct proc_candidates *candidates, const struct region *region,
+                 struct files_time time);
 
 /* A file that was run just after it was written, or was gone before it could be opened, is a sign
  * of more such files. This is when the last sign lapses. */
-int64_t files_fleeting_until_ns(const struct files *files);
+int64_t files_unstable_until_ns(const struct files *files);
 
 /* Closes idle files, and keeps memory within its budget. */
 void files_sweep(struct files *files, int64_t now_ns);

@@ -39,21 +39,21 @@ static int open_root_of(int proc_fd, uint32_t id)
     return openat(proc_fd, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
-int opener_open(int proc_fd, const struct witnesses *witnesses, const struct region *region)
+int opener_open(int proc_fd, const struct proc_candidates *candidates, const struct region *region)
 {
     char path[128];
 
     /* Through a thread: the process's own links go when its first thread does. */
     snprintf(path, sizeof path, "/proc/self/fd/%d/%u/map_files/%" PRIx64 "-%" PRIx64, proc_fd,
-             witnesses->ids[0], region->start, region->end);
+             candidates->ids[0], region->start, region->end);
     int fd = open_if_it_is(-1, path, region);
 
     if (fd < 0) {
-        snprintf(path, sizeof path, "/proc/self/fd/%d/%u/exe", proc_fd, witnesses->ids[0]);
+        snprintf(path, sizeof path, "/proc/self/fd/%d/%u/exe", proc_fd, candidates->ids[0]);
         fd = open_if_it_is(-1, path, region);
     }
-    for (size_t i = 0; fd < 0 && i < OPENER_WITNESSES && witnesses->ids[i]; i++) {
-        AUTO_CLOSE int root_fd = open_root_of(proc_fd, witnesses->ids[i]);
+    for (size_t i = 0; fd < 0 && i < OPENER_CANDIDATES && candidates->ids[i]; i++) {
+        AUTO_CLOSE int root_fd = open_root_of(proc_fd, candidates->ids[i]);
 
         if (root_fd >= 0)
             fd = open_if_it_is(root_fd, region->path, region);

@@ -7,13 +7,13 @@
 #include "process/procfs.h"
 
 enum {
-    OPENER_WITNESSES = 4
+    OPENER_CANDIDATES = 4
 };
 
 /* Those through whose eyes the path can be read: a thread of the process, then its ancestors. */
-struct witnesses {
-    uint32_t ids[OPENER_WITNESSES]; /* 0 after the last */
+struct proc_candidates {
+    uint32_t ids[OPENER_CANDIDATES]; /* 0 after the last */
 };
 
 /* Returns a descriptor, or -1. */
-int opener_open(int proc_fd, const struct witnesses *witnesses, const struct region *region);
+int opener_open(int proc_fd, const struct proc_candidates *candidates, const struct region *region);

@@ -1,5 +1,5 @@
 /* Reads another process's memory, which neither stops it nor changes it. That can wait for a lock
- * or a disk, so it belongs inside an errand. */
+ * or a disk, so it belongs inside a timed call. */
 #pragma once
 
 #include <stdbool.h>

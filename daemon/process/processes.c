@@ -28,7 +28,7 @@ enum {
 
 struct process {
     struct lineage *lineage;
-    struct space space;
+    struct address_space space;
     uint64_t epoch; /* the mappings can be believed while this is the table's */
     int64_t scanned_ns, exec_ns, sampled_ns;
     bool was_large;      /* when its mappings were dropped for the budget */
@@ -44,7 +44,7 @@ struct process {
 
 struct processes {
     int proc_fd;
-    struct errands *errands;
+    struct timed_calls *timed_calls;
     struct files *files;
     struct map by_pid;
     struct files_time time;
@@ -64,8 +64,8 @@ struct processes *processes_create(int proc_fd, struct file_sink sink)
     struct processes *processes = memory_new(struct processes);
 
     processes->proc_fd = proc_fd;
-    processes->errands = errands_create(FILE_DEADLINE_NS);
-    processes->files = files_create(proc_fd, processes->errands, sink);
+    processes->timed_calls = timed_calls_create(FILE_DEADLINE_NS);
+    processes->files = files_create(proc_fd, processes->timed_calls, sink);
     processes->epoch = processes->swept_epoch = 1;
     return processes;
 }
@@ -74,7 +74,7 @@ static void destroy_process(struct process *process)
 {
     if (process) {
         lineage_release(process->lineage);
-        space_deinit(&process->space);
+        address_space_deinit(&process->space);
         memory_free(process);
     }
 }
@@ -86,7 +86,7 @@ void processes_destroy(struct processes *processes)
     map_deinit(&processes->by_pid);
     array_deinit(&processes->leaving);
     files_destroy(processes->files);
-    errands_destroy(processes->errands);
+    timed_calls_destroy(processes->timed_calls);
     memory_free(processes);
 }
 
@@ -106,7 +106,7 @@ static struct process *add_stranger(struct processes *processes, uint32_t pid)
 {
     struct procfs_process found = {0};
 
-    if (!procfs_read_process(processes->proc_fd, processes->errands, pid, &found))
+    if (!procfs_read_process(processes->proc_fd, processes->timed_calls, pid, &found))
         array_push(&processes->leaving, pid);
     return add_process(processes, pid, found.parent_pid, found.start_ns);
 }
@@ -190,7 +190,7 @@ static void keep_within_budget(struct processes *processes)
     processes->added_bytes = 0;
     map_each (entry, &processes->by_pid) {
         struct process *process = entry->value;
-        size_t size_bytes = space_size_bytes(&process->space);
+        size_t size_bytes = address_space_size_bytes(&process->space);
         int64_t idle_ns = MIN(processes->time.now_ns - process->sampled_ns, 60 * NS_PER_S);
 
         total_bytes += size_bytes;
@@ -206,9 +206,9 @@ static void keep_within_budget(struct processes *processes)
         if (total_bytes <= MAPPINGS_BUDGET_BYTES - COUNTING_STEP_BYTES)
             break;
         total_bytes -= candidate->size_bytes;
-        process->was_large |= space_count(&process->space) > MANY_MAPPINGS;
+        process->was_large |= address_space_count(&process->space) > MANY_MAPPINGS;
         process->epoch = 0;
-        space_deinit(&process->space);
+        address_space_deinit(&process->space);
     }
     files_forget_unused(processes->files);
 }
@@ -247,12 +247,12 @@ static void replace_space(struct processes *processes, struct process *process, 
                           int64_t time_ns)
 {
     AUTO_ARRAY ARRAY(struct mapping) found = {0};
-    struct space space = {0};
+    struct address_space space = {0};
     struct region region;
 
     while (procfs_next_region(&maps, &region)) {
         struct mapping mapping = mapping_of(processes, &region, time_ns);
-        const struct mapping *known = space_find(&process->space, region.start);
+        const struct mapping *known = address_space_find(&process->space, region.start);
 
         if (known && known->file == mapping.file &&
             (!known->file || known->start - known->offset == region.start - region.offset)) {
@@ -262,8 +262,8 @@ static void replace_space(struct processes *processes, struct process *process, 
         array_push(&found, mapping);
     }
     while (found.count)
-        space_insert(&space, found.at[--found.count]);
-    space_deinit(&process->space);
+        address_space_insert(&space, found.at[--found.count]);
+    address_space_deinit(&process->space);
     process->space = space;
     process->epoch = processes->epoch;
     keep_within_budget(processes);
@@ -275,8 +275,8 @@ static void rescan(struct processes *processes, struct process *process, uint32_
 
     process->scanned_ns = processes->time.now_ns;
     *read = (struct maps_read){processes->proc_fd, tid};
-    if (!errands_run(processes->errands, procfs_resource(process->lineage->pid), run_maps_read,
-                     discard_maps_read, read))
+    if (!timed_calls_run(processes->timed_calls, procfs_resource(process->lineage->pid),
+                         run_maps_read, discard_maps_read, read))
         return;
     if (read->ok)
         replace_space(processes, process, buffer_string(&read->text), processes->time.now_ns);
@@ -303,7 +303,7 @@ void processes_scan(struct processes *processes)
 {
     AUTO_ARRAY procfs_processes list = {0};
 
-    procfs_list(processes->proc_fd, processes->errands, &list);
+    procfs_list(processes->proc_fd, processes->timed_calls, &list);
     array_each (found, &list) {
         struct process *process =
             add_process(processes, found->pid, found->parent_pid, found->start_ns);
@@ -326,7 +326,7 @@ void processes_fork(struct processes *processes, uint32_t pid, uint32_t parent_p
 
     child->is_alone = true;
     if (parent && parent != child) {
-        processes->added_bytes += space_fork(&child->space, &parent->space);
+        processes->added_bytes += address_space_fork(&child->space, &parent->space);
         child->epoch = parent->epoch;
         child->was_large = parent->was_large;
         keep_within_budget(processes);
@@ -345,7 +345,7 @@ void processes_exec(struct processes *processes, uint32_t pid, int64_t time_ns)
 {
     struct process *process = ensure_process(processes, pid);
 
-    space_deinit(&process->space);
+    address_space_deinit(&process->space);
     *process = (struct process){.lineage = process->lineage,
                                 .exec_ns = time_ns,
                                 .awaits_program = true,
@@ -360,7 +360,7 @@ void processes_map(struct processes *processes, uint32_t pid, const struct regio
     struct process *process = ensure_process(processes, pid);
 
     /* Most of so many must be gone by now. */
-    if (space_count(&process->space) >= MAX_MAPPINGS) {
+    if (address_space_count(&process->space) >= MAX_MAPPINGS) {
         process->epoch = 0;
         return;
     }
@@ -368,7 +368,7 @@ void processes_map(struct processes *processes, uint32_t pid, const struct regio
     struct mapping mapping = mapping_of(processes, region, time_ns);
     mapping.is_program = mapping.file && process->awaits_program;
     process->awaits_program &= !mapping.file;
-    space_insert(&process->space, mapping);
+    address_space_insert(&process->space, mapping);
     keep_within_budget(processes);
 }
 
@@ -396,42 +396,42 @@ void processes_doubt(struct processes *processes, int64_t until_ns)
         processes->doubt_until_ns = until_ns;
 }
 
-struct process *processes_find(struct processes *processes, const struct sighting *sighting)
+struct process *processes_find(struct processes *processes, const struct task_ref *task_ref)
 {
-    struct process *process = ensure_process(processes, sighting->pid);
+    struct process *process = ensure_process(processes, task_ref->pid);
 
-    if (!sighting->exec_count)
+    if (!task_ref->exec_count)
         return process;
-    if (sighting->pid && process->start_ns && process->start_ns != sighting->start_ns)
-        process = add_stranger(processes, sighting->pid);
-    process->start_ns = sighting->start_ns;
+    if (task_ref->pid && process->start_ns && process->start_ns != task_ref->start_ns)
+        process = add_stranger(processes, task_ref->pid);
+    process->start_ns = task_ref->start_ns;
     return process;
 }
 
 void processes_verify(struct processes *processes, struct process *process,
-                      const struct sighting *sighting, uint64_t pc)
+                      const struct task_ref *task_ref, uint64_t pc)
 {
     /* A pass can report a thread late, when its process has run another program since. */
-    if (sighting->time_ns < process->exec_ns)
+    if (task_ref->time_ns < process->exec_ns)
         return;
-    if (process->exec_count && sighting->exec_count &&
-        process->exec_count != sighting->exec_count) {
-        space_deinit(&process->space);
+    if (process->exec_count && task_ref->exec_count &&
+        process->exec_count != task_ref->exec_count) {
+        address_space_deinit(&process->space);
         process->epoch = 0;
     }
-    process->exec_count = sighting->exec_count ?: process->exec_count;
+    process->exec_count = task_ref->exec_count ?: process->exec_count;
 
     /* mremap moves code without a word from the kernel. */
     bool doubted = process->epoch != processes->epoch;
     int64_t interval_ns = doubted ? RETRY_INTERVAL_NS : RESCAN_INTERVAL_NS;
     int64_t now_ns = process->sampled_ns = processes->time.now_ns;
-    if ((!doubted && space_find(&process->space, pc)) ||
+    if ((!doubted && address_space_find(&process->space, pc)) ||
         (process->scanned_ns && now_ns < process->scanned_ns + interval_ns) ||
         (process->was_large && now_ns < processes->large_scan_ns + LARGE_SCAN_INTERVAL_NS))
         return;
     if (process->was_large)
         processes->large_scan_ns = now_ns;
-    rescan(processes, process, sighting->tid);
+    rescan(processes, process, task_ref->tid);
 }
 
 /* Just after a file's stamp, the old contents may still have been there: a library can be loaded,
@@ -446,41 +446,41 @@ static bool ran_present_contents(const struct mapping *mapping, int64_t time_ns)
 }
 
 static void bind_object(struct processes *processes, const struct process *process,
-                        struct mapping *mapping, const struct sighting *sighting)
+                        struct mapping *mapping, const struct task_ref *task_ref)
 {
     struct mapped_file *file = mapping->file;
     int64_t now_ns = processes->time.now_ns;
 
     if (file->checked_ns < now_ns && mapping->retry_ns <= now_ns) {
-        struct witnesses witnesses = process_witnesses(process, sighting->tid);
+        struct proc_candidates candidates = process_candidates(process, task_ref->tid);
         struct region region = {mapping->start, mapping->end, mapping->offset,
                                 file->device,   file->inode,  file->path};
 
-        if (!files_check(processes->files, file, &witnesses, &region, processes->time))
+        if (!files_check(processes->files, file, &candidates, &region, processes->time))
             mapping->retry_ns = now_ns + RETRY_INTERVAL_NS;
     }
     /* A sample from before the file changed keeps the old contents, as far as they are cached. */
     if (mapping->object != file->object && file->checked_ns >= now_ns &&
-        ran_present_contents(mapping, sighting->time_ns)) {
+        ran_present_contents(mapping, task_ref->time_ns)) {
         object_release(mapping->object);
         mapping->object = object_share(file->object);
     }
 }
 
 enum cut processes_locate(struct processes *processes, struct process *process,
-                          const struct sighting *sighting, uint64_t pc, struct location *location)
+                          const struct task_ref *task_ref, uint64_t pc, struct location *location)
 {
-    struct mapping *mapping = space_find(&process->space, pc);
+    struct mapping *mapping = address_space_find(&process->space, pc);
 
     *location = (struct location){0};
-    if (process->epoch != processes->epoch || (mapping && mapping->since_ns > sighting->time_ns))
+    if (process->epoch != processes->epoch || (mapping && mapping->since_ns > task_ref->time_ns))
         return CUT_UNKNOWN_MAPPING;
     if (!mapping)
         return CUT_BAD_RULES;
     if (!mapping->file)
         return CUT_ANONYMOUS_CODE;
 
-    bind_object(processes, process, mapping, sighting);
+    bind_object(processes, process, mapping, task_ref);
     location->path = mapping->file->path;
     if (!mapping->object ||
         !elf_code_address(&mapping->object->layout, pc - mapping->start + mapping->offset,
@@ -501,12 +501,12 @@ struct files *processes_files(const struct processes *processes)
     return processes->files;
 }
 
-struct errands *processes_errands(const struct processes *processes)
+struct timed_calls *processes_timed_calls(const struct processes *processes)
 {
-    return processes->errands;
+    return processes->timed_calls;
 }
 
-const struct space *process_space(const struct process *process)
+const struct address_space *process_space(const struct process *process)
 {
     return &process->space;
 }
@@ -516,14 +516,14 @@ const struct lineage *process_lineage(const struct process *process)
     return process->lineage;
 }
 
-struct witnesses process_witnesses(const struct process *process, uint32_t tid)
+struct proc_candidates process_candidates(const struct process *process, uint32_t tid)
 {
-    struct witnesses witnesses = {{tid}};
+    struct proc_candidates candidates = {{tid}};
     const struct lineage *line = process->lineage;
 
     if (tid == line->pid)
         line = line->parent;
-    for (size_t i = 1; i < OPENER_WITNESSES && line; i++, line = line->parent)
-        witnesses.ids[i] = line->pid;
-    return witnesses;
+    for (size_t i = 1; i < OPENER_CANDIDATES && line; i++, line = line->parent)
+        candidates.ids[i] = line->pid;
+    return candidates;
 }

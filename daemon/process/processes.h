@@ -6,10 +6,10 @@
 #include <stdint.h>
 
 #include "object/object.h"
+#include "process/address_space.h"
 #include "process/files.h"
 #include "process/lineage.h"
 #include "process/procfs.h"
-#include "process/space.h"
 #include "protocol/cuts.h"
 
 struct processes;
@@ -42,7 +42,7 @@ void processes_remap(struct processes *processes, uint32_t pid, const char *maps
 void processes_doubt(struct processes *processes, int64_t until_ns);
 
 /* A thread at the moment of a sample. */
-struct sighting {
+struct task_ref {
     uint32_t pid, tid;
     uint64_t start_ns;
     uint32_t exec_count; /* 0 if neither this nor the start is known exactly */
@@ -50,11 +50,11 @@ struct sighting {
 };
 
 /* The process that was seen, never NULL. It lasts until the next event. */
-struct process *processes_find(struct processes *processes, const struct sighting *sighting);
+struct process *processes_find(struct processes *processes, const struct task_ref *task_ref);
 
 /* To be called before locating: makes sure that the mappings are those of the program seen. */
 void processes_verify(struct processes *processes, struct process *process,
-                      const struct sighting *sighting, uint64_t pc);
+                      const struct task_ref *task_ref, uint64_t pc);
 
 struct location {
     struct object *object; /* NULL unless it was found */
@@ -64,12 +64,12 @@ struct location {
 
 /* Finds the code at an address, or says why it cannot be had: CUT_BAD_RULES if there is none. */
 enum cut processes_locate(struct processes *processes, struct process *process,
-                          const struct sighting *sighting, uint64_t pc, struct location *location);
+                          const struct task_ref *task_ref, uint64_t pc, struct location *location);
 
 struct files_time processes_time(const struct processes *processes);
 struct files *processes_files(const struct processes *processes);
-struct errands *processes_errands(const struct processes *processes);
+struct timed_calls *processes_timed_calls(const struct processes *processes);
 
-const struct space *process_space(const struct process *process);
+const struct address_space *process_space(const struct process *process);
 const struct lineage *process_lineage(const struct process *process);
-struct witnesses process_witnesses(const struct process *process, uint32_t tid);
+struct proc_candidates process_candidates(const struct process *process, uint32_t tid);

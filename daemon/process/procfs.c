@@ -92,14 +92,14 @@ static void run_stat_read(void *argument)
     read->ok = proc_stat_read(read->proc_fd, read->path, &read->stat);
 }
 
-bool procfs_read_process(int proc_fd, struct errands *errands, uint32_t pid,
+bool procfs_read_process(int proc_fd, struct timed_calls *timed_calls, uint32_t pid,
                          struct procfs_process *process)
 {
     struct stat_read *read = memory_new(struct stat_read);
 
     read->proc_fd = proc_fd;
     snprintf(read->path, sizeof read->path, "%u/stat", pid);
-    if (!errands_run(errands, procfs_resource(pid), run_stat_read, memory_free, read))
+    if (!timed_calls_run(timed_calls, procfs_resource(pid), run_stat_read, memory_free, read))
         return false;
 
     AUTO_FREE struct stat_read *done = read;
@@ -116,7 +116,7 @@ static int compare_starts(const void *left, const void *right)
     return COMPARE(a->start_ns, b->start_ns) ?: COMPARE(a->pid, b->pid);
 }
 
-void procfs_list(int proc_fd, struct errands *errands, procfs_processes *list)
+void procfs_list(int proc_fd, struct timed_calls *timed_calls, procfs_processes *list)
 {
     AUTO_ARRAY id_numbers pids = {0};
     struct procfs_process process;
@@ -124,7 +124,7 @@ void procfs_list(int proc_fd, struct errands *errands, procfs_processes *list)
     list->count = 0;
     file_list_numbers(proc_fd, ".", &pids);
     array_each (pid, &pids) {
-        if (procfs_read_process(proc_fd, errands, *pid, &process))
+        if (procfs_read_process(proc_fd, timed_calls, *pid, &process))
             array_push(list, process);
     }
     array_sort(list, compare_starts);

@@ -6,14 +6,14 @@
 
 #include "base/array.h"
 #include "base/buffer.h"
-#include "base/errand.h"
 #include "base/error.h"
+#include "base/timed_call.h"
 
 /* Opens a /proc whose pids are those of profd's own namespace. If the one at `path` belongs to
  * another, as it does under a bare `unshare --pid`, mounts a private one. */
 MUST_CHECK struct error *procfs_open(const char *path, int *fd);
 
-/* The resource of errands that read about a process. It is no device's number. */
+/* The resource of timed calls that read about a process. It is no device's number. */
 static inline uint64_t procfs_resource(uint32_t pid)
 {
     return UINT64_C(1) << 63 | pid;
@@ -38,11 +38,11 @@ uint32_t procfs_process_of(int proc_fd, uint32_t tid);
 
 /* These two read /proc/PID/stat, which hangs for as long as the process hangs in execve. Such a
  * process is left out. */
-bool procfs_read_process(int proc_fd, struct errands *errands, uint32_t pid,
+bool procfs_read_process(int proc_fd, struct timed_calls *timed_calls, uint32_t pid,
                          struct procfs_process *process);
 
 /* Parents come before their children. */
-void procfs_list(int proc_fd, struct errands *errands, procfs_processes *list);
+void procfs_list(int proc_fd, struct timed_calls *timed_calls, procfs_processes *list);
 
 /* Executable memory. */
 struct region {

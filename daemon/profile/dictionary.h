@@ -13,7 +13,7 @@ enum code_kind {
     CODE_KERNEL = 1,
     CODE_CUT = 2,    /* no code: the root of an unfinished stack, whose name gives the cause */
     CODE_PYTHON = 3, /* a source file */
-    CODE_JIT = 4,    /* all of a runtime's made code; with an identity, what had no name at first */
+    CODE_JIT = 4,    /* all of a runtime's JIT code; with an identity, what had no name at first */
     CODE_KIND_COUNT,
 };
 

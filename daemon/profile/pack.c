@@ -78,11 +78,11 @@ size_t packed_bucket_stored_bytes(const struct packed_bucket *packed)
 {
     enum {
         BUCKET_BYTES = 400,
-        MENTION_BYTES = 20
+        OBJECT_REF_BYTES = 20
     };
     size_t size_bytes = BUCKET_BYTES + packed->words.count + packed->usage.count +
                         packed->totals.count * STORED_TOTAL_BYTES +
-                        packed->objects.count * MENTION_BYTES;
+                        packed->objects.count * OBJECT_REF_BYTES;
 
     for (size_t kind = 0; kind < PROFILE_KIND_COUNT; kind++)
         size_bytes += packed->profiles[kind].rows.count;

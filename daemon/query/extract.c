@@ -16,7 +16,7 @@ struct extraction {
     struct bucket bucket;
     int64_t id, run, dictionary_id;
 
-    const struct patience *patience;
+    const struct query_deadline *deadline;
 };
 
 static void extraction_deinit(struct extraction *extraction)
@@ -70,7 +70,7 @@ static struct error *copy_bucket(void *self, const struct packed_bucket *packed,
 {
     struct extraction *extraction = self;
 
-    TRY(patience_check(extraction->patience));
+    TRY(query_deadline_check(extraction->deadline));
     TRY(memory_budget_check(packed_bucket_unpacked_bytes(packed)));
     if (!packed->is_crowd) {
         end_bucket(extraction);
@@ -114,9 +114,10 @@ static struct error *copy_code(struct store_reader *reader, const char *identity
     return NULL;
 }
 
-/* A file's notes are everybody's, so only those of the frames that are here go along. */
+/* A file's debug info is shared by all users, so only that of the frames that are here goes along.
+ */
 static struct error *copy_file(struct extraction *extraction, struct store_reader *reader,
-                               const struct notes *all, uint32_t id)
+                               const struct debug_info *all, uint32_t id)
 {
     const struct dictionary *frames = &extraction->frames;
     const struct code *code = dictionary_code(frames, id);
@@ -124,7 +125,7 @@ static struct error *copy_file(struct extraction *extraction, struct store_reade
     CLEANUP(kept_code_list_deinit) kept_code_list kept = {0};
     AUTO_ARRAY address_list addresses = {0};
     AUTO_BUFFER struct buffer packed = {0};
-    AUTO_NOTES struct notes notes;
+    AUTO_DEBUG_INFO struct debug_info debug_info;
 
     for (uint32_t i = 1; i < frames->frames.count; i++) {
         const struct frame *frame = dictionary_frame(frames, i);
@@ -132,9 +133,9 @@ static struct error *copy_file(struct extraction *extraction, struct store_reade
         if (dictionary_code(frames, frame->code)->identity == code->identity)
             array_push(&addresses, frame->address);
     }
-    notes_init(&notes);
-    notes_excerpt(&notes, all, &addresses);
-    notes_pack(&notes, &packed);
+    debug_info_init(&debug_info);
+    debug_info_excerpt(&debug_info, all, &addresses);
+    debug_info_pack(&debug_info, &packed);
     if (code->kind != CODE_KERNEL || extraction->unpacker.rights.full)
         TRY(copy_code(reader, identity, &addresses, &kept));
     snapshot_add_file(extraction->snapshot, identity, dictionary_string(frames, code->path),
@@ -144,10 +145,10 @@ static struct error *copy_file(struct extraction *extraction, struct store_reade
 
 static struct error *copy_files(struct extraction *extraction, const struct sources *sources)
 {
-    CLEANUP(file_notes_deinit) struct file_notes files = {0};
-    struct error *error =
-        file_notes_gather(&files, (struct note_sources){sources->store, sources->symbolizer},
-                          &extraction->frames, DETAIL_LINES);
+    CLEANUP(debug_info_set_deinit) struct debug_info_set files = {0};
+    struct error *error = debug_info_set_gather(
+        &files, (struct debug_info_sources){sources->store, sources->symbolizer},
+        &extraction->frames, DETAIL_LINES);
     struct store_reader *reader = store_reader_open(sources->store);
 
     for (uint32_t id = 1; id < extraction->frames.codes.count && !error; id++) {
@@ -166,8 +167,8 @@ struct error *extract_database(const struct sources *sources, const struct selec
     CLEANUP(extraction_deinit)
     struct extraction extraction = {snapshot_create(sources->store),
                                     {&extraction.dictionary, selector, rights},
-                                    .patience = &sources->patience};
-    struct plan_wishes finest = {selector->window, UINT64_MAX, .step_ms = 1};
+                                    .deadline = &sources->deadline};
+    struct plan_options finest = {selector->window, UINT64_MAX, .step_ms = 1};
 
     dictionary_init(&extraction.dictionary);
     dictionary_init(&extraction.frames);

@@ -1,7 +1,7 @@
 #include "query/query.h"
 
 #include "base/memory_budget.h"
-#include "query/of_fleet.h"
+#include "query/fleet_query.h"
 #include "query/reading.h"
 #include "symbol/naming.h"
 
@@ -39,9 +39,10 @@ static void shortcut_deinit(struct shortcut *shortcut)
     store_reader_close(shortcut->reader);
 }
 
-static bool tells_addresses_apart(const struct notes *notes)
+static bool tells_addresses_apart(const struct debug_info *debug_info)
 {
-    return notes->facts[FACT_LINES] || notes->functions.count || notes->positions.count;
+    return debug_info->properties[PROPERTY_LINES] || debug_info->functions.count ||
+           debug_info->positions.count;
 }
 
 static bool may_join(void *self, uint32_t id)
@@ -49,18 +50,18 @@ static bool may_join(void *self, uint32_t id)
     struct shortcut *shortcut = self;
     const struct code *code = dictionary_code(shortcut->dictionary, id);
     AUTO_BUFFER struct buffer packed = {0};
-    AUTO_NOTES struct notes notes = {0};
+    AUTO_DEBUG_INFO struct debug_info debug_info = {0};
 
     if (code->kind != CODE_USER || shortcut->detail == DETAIL_RECORDED)
         return code->kind != CODE_CUT;
-    return !error_dismiss(store_read_notes(shortcut->reader,
-                                           dictionary_string(shortcut->dictionary, code->identity),
-                                           &packed)) &&
-           notes_unpack(&notes, &packed) && !tells_addresses_apart(&notes);
+    return !error_dismiss(store_read_debug_info(
+               shortcut->reader, dictionary_string(shortcut->dictionary, code->identity),
+               &packed)) &&
+           debug_info_unpack(&debug_info, &packed) && !tells_addresses_apart(&debug_info);
 }
 
 /* The question itself may lead to debug info being found. */
-static bool has_joined_wrongly(const struct joiner *joiner, const struct file_notes *files)
+static bool has_joined_wrongly(const struct joiner *joiner, const struct debug_info_set *files)
 {
     for (size_t code = 0; code < joiner->joins.count; code++) {
         if (joiner->joins.at[code] && tells_addresses_apart(&files->by_code.at[code]))
@@ -94,19 +95,19 @@ static void finish_coverage(struct answer *answer)
 }
 
 /* What one dictionary has lost, its parent or its children may still have. */
-static struct error *read_around_damage(const struct sources *sources, struct plan_wishes wishes,
+static struct error *read_around_damage(const struct sources *sources, struct plan_options options,
                                         const packed_buckets *recent, struct needs needs,
                                         struct joiner *joiner, struct answer *answer)
 {
     AUTO_ARRAY dictionary_ids avoided = {0};
 
-    wishes.damaged = &avoided;
+    options.damaged = &avoided;
     for (int tries = 1;; tries++) {
         size_t known = avoided.count;
 
-        TRY(reading_run(sources, wishes, recent, needs, joiner, answer));
+        TRY(reading_run(sources, options, recent, needs, joiner, answer));
         array_each (id, &answer->damaged_dictionaries) {
-            if (!plan_avoids(wishes, *id))
+            if (!plan_avoids(options, *id))
                 array_push(&avoided, *id);
         }
         if (avoided.count == known || tries == LEVEL_COUNT)
@@ -124,24 +125,24 @@ static struct error *gather(const struct sources *sources, struct needs needs,
 {
     const struct selector *selector = answer->selector;
     CLEANUP(packed_buckets_deinit) packed_buckets recent = {0};
-    struct plan_wishes wishes = {selector->window,
-                                 selector->whole  ? UINT64_MAX
-                                 : needs.compares ? COMPARISON_BUDGET_BYTES
-                                                  : USUAL_BUDGET_BYTES,
-                                 needs.step_ms};
+    struct plan_options options = {selector->window,
+                                   selector->whole  ? UINT64_MAX
+                                   : needs.compares ? COMPARISON_BUDGET_BYTES
+                                                    : USUAL_BUDGET_BYTES,
+                                   needs.step_ms};
 
     /* The fine buckets at a day's ends would take as long as all that lies between. */
     if (!needs.compares && !needs.step_ms)
-        wishes.slack_ms = (selector->window.until_ms - selector->window.since_ms) / SLACK_PARTS;
+        options.slack_ms = (selector->window.until_ms - selector->window.since_ms) / SLACK_PARTS;
 
     bool lacks_present = sources->recorder && !recorder_list_recent(sources->recorder, &recent);
-    TRY(read_around_damage(sources, wishes, &recent, needs, joiner, answer));
+    TRY(read_around_damage(sources, options, &recent, needs, joiner, answer));
     finish_coverage(answer);
     answer->lacks_present = lacks_present;
     answer->selected = answer->profile.total;
-    return file_notes_gather(&answer->files,
-                             (struct note_sources){sources->store, sources->symbolizer},
-                             &answer->dictionary, needs.detail);
+    return debug_info_set_gather(&answer->files,
+                                 (struct debug_info_sources){sources->store, sources->symbolizer},
+                                 &answer->dictionary, needs.detail);
 }
 
 struct error *query_run(const struct sources *sources, const struct selector *selector,
@@ -149,7 +150,7 @@ struct error *query_run(const struct sources *sources, const struct selector *se
 {
     answer_init(answer, selector, rights);
     if (selector->fleet) {
-        TRY(of_fleet_run(sources, needs, answer));
+        TRY(fleet_query_run(sources, needs, answer));
         finish_coverage(answer);
         return memory_budget_check(answer_report_bytes(answer));
     }
@@ -170,7 +171,7 @@ struct error *query_run(const struct sources *sources, const struct selector *se
     }
     TRY(memory_budget_check(answer_report_bytes(answer)));
     name_and_filter(answer, needs);
-    TRY(patience_check(&sources->patience));
+    TRY(query_deadline_check(&sources->deadline));
     return memory_budget_check(answer_report_bytes(answer));
 }
 
@@ -190,7 +191,24 @@ void answer_deinit(struct answer *answer)
     array_each (slice, &answer->slices)
         profile_deinit(&slice->profile);
     array_deinit(&answer->slices);
-    file_notes_deinit(&answer->files);
+    debug_info_set_deinit(&answer->files);
     coverage_deinit(&answer->coverage);
     array_deinit(&answer->damaged_dictionaries);
+}
+
+struct error *query_write_marks(struct store *store, struct rights rights, struct span window,
+                                json_t *reply)
+{
+    CLEANUP(mark_list_deinit) mark_list marks = {0};
+
+    if (rights.full)
+        TRY(marks_list(store, window, &marks));
+
+    json_t *list = json_array();
+    array_each (mark, &marks)
+        json_array_append_new(list, json_pack("{s:I, s:f, s:o}", "id", (json_int_t)mark->id, "at",
+                                              (double)mark->at_ms / MS_PER_S, "text",
+                                              json_text(mark->text)));
+    json_object_set_new(reply, "marks", list);
+    return NULL;
 }

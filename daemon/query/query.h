@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/json.h"
 #include "fleet/presence.h"
 #include "profile/dictionary.h"
 #include "profile/filter.h"
@@ -13,8 +14,9 @@
 #include "protocol/selector.h"
 #include "query/coverage.h"
 #include "query/sources.h"
+#include "store/pins.h"
 #include "store/plan.h"
-#include "symbol/file_notes.h"
+#include "symbol/debug_info_set.h"
 
 /* What a report needs of a query. Less is faster. */
 struct needs {
@@ -62,7 +64,7 @@ struct answer {
 
     uint64_t counters[COUNTER_COUNT];
     struct coverage coverage;
-    struct file_notes files;
+    struct debug_info_set files;
     int64_t recorded_ns; /* the time that the profile accounts for */
     int64_t longest_period_ns;
     int64_t longest_bucket_ms;
@@ -81,3 +83,7 @@ void answer_deinit(struct answer *answer);
 /* What a report may allocate for an answer without asking the memory budget: a few arrays by stack,
  * frame, label or row. Whatever else grows with the data must ask. */
 size_t answer_report_bytes(const struct answer *answer);
+
+/* Sets a reply's `marks` to those of a window. Without full rights there are none. */
+MUST_CHECK struct error *query_write_marks(struct store *store, struct rights rights,
+                                           struct span window, json_t *reply);

@@ -19,7 +19,7 @@ struct reading {
     id_list labels_for; /* the answer's by the unpacker's; 0 if not yet known */
     struct table processes;
     const struct packed_bucket *seen;
-    const struct patience *patience;
+    const struct query_deadline *deadline;
 
     /* Of the last bucket that was no crowd. */
     struct span span;
@@ -179,9 +179,9 @@ static void note_bucket(struct answer *answer, const struct packed_bucket *bucke
     bool is_wall = answer->kind == PROFILE_WALL;
     unsigned frequency_hz = is_wall ? bucket->wait_frequency_hz : bucket->frequency_hz;
     int64_t length_ms = bucket->span.until_ms - bucket->span.since_ms;
-    /* A pass charges the time since the one before, so wall time lags behind the buckets. */
+    /* A scan charges the time since the one before, so wall time lags behind the buckets. */
     int64_t recorded_ns =
-        is_wall ? (int64_t)bucket->counters[COUNTER_PASSES_NS] : length_ms * NS_PER_MS;
+        is_wall ? (int64_t)bucket->counters[COUNTER_SCANNED_NS] : length_ms * NS_PER_MS;
 
     coverage_add(&answer->coverage, bucket->span, bucket->run);
     answer->recorded_ns += recorded_ns;
@@ -267,7 +267,7 @@ static struct error *read_bucket(void *context, const struct packed_bucket *buck
 {
     struct reading *reading = context;
 
-    TRY(patience_check(reading->patience));
+    TRY(query_deadline_check(reading->deadline));
     TRY(memory_budget_check(packed_bucket_unpacked_bytes(bucket)));
     if (unpacker_advance(&reading->unpacker, bucket)) {
         reading->labels_for.count = 0;
@@ -285,7 +285,7 @@ static struct error *read_bucket(void *context, const struct packed_bucket *buck
     return memory_budget_check(answer_report_bytes(reading->answer));
 }
 
-struct error *reading_run(const struct sources *sources, struct plan_wishes wishes,
+struct error *reading_run(const struct sources *sources, struct plan_options options,
                           const packed_buckets *recent, struct needs needs, struct joiner *joiner,
                           struct answer *answer)
 {
@@ -298,10 +298,10 @@ struct error *reading_run(const struct sources *sources, struct plan_wishes wish
                               {&answer->dictionary, answer->selector, answer->rights, takes_pools},
                               .processes = TABLE_OF(uint64_t),
                               .seen = sources->seen,
-                              .patience = &sources->patience};
+                              .deadline = &sources->deadline};
 
     reading.unpacker.merge.joiner = joiner;
-    TRY(store_read(sources->store, wishes, answer->kind, recent,
+    TRY(store_read(sources->store, options, answer->kind, recent,
                    (struct bucket_visitor){read_bucket, &reading, wants_crowd}));
     if (reading.processes.count > processes_kept_apart(needs))
         answer->pooled_processes += reading.processes.count - processes_kept_apart(needs);

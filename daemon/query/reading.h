@@ -6,6 +6,6 @@
 #include "store/reader.h"
 
 /* `joiner` may be NULL. */
-MUST_CHECK struct error *reading_run(const struct sources *sources, struct plan_wishes wishes,
+MUST_CHECK struct error *reading_run(const struct sources *sources, struct plan_options options,
                                      const packed_buckets *recent, struct needs needs,
                                      struct joiner *joiner, struct answer *answer);

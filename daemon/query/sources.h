@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fleet/clickhouse.h"
-#include "query/patience.h"
+#include "query/query_deadline.h"
 #include "record/recorder.h"
 #include "store/store.h"
 #include "symbol/symbolizer.h"
@@ -15,5 +15,5 @@ struct sources {
 
     /* Unless NULL, an earlier look at an open bucket. What it had by then is left out. */
     const struct packed_bucket *seen;
-    struct patience patience;
+    struct query_deadline deadline;
 };

@@ -9,7 +9,7 @@
 #include "base/mailbox.h"
 #include "base/thread.h"
 #include "process/procfs.h"
-#include "record/scribe.h"
+#include "record/event_handler.h"
 
 #define ANSWER_DEADLINE_NS (5 * NS_PER_S)
 #define STALLED_AFTER_NS (15 * NS_PER_S)
@@ -23,7 +23,7 @@ struct call {
 struct recorder {
     struct recorder_options options;
     struct store *store;
-    struct tally *tally;
+    struct live_counters *live_counters;
     int doorbell_fd;
     pthread_t thread;
     struct mailbox calls;
@@ -31,13 +31,13 @@ struct recorder {
 
     /* The thread's own. */
     struct cgroups *cgroups;
-    ARRAY(char *) scope_cgroups; /* copies, for a pass that hangs until after the stop */
+    ARRAY(char *) scope_cgroups; /* copies, for a scan that hangs until after the stop */
     cgroup_list admitted_cgroups;
     struct capture *capture;
     struct error *fallback_reason, *capture_problem;
-    struct passes *passes; /* NULL if waits are not sampled */
-    struct ledger ledger;
-    struct scribe *scribe;
+    struct scan_loop *scan_loop; /* NULL if waits are not sampled */
+    struct bucket_writer bucket_writer;
+    struct event_handler *handler;
     struct bursts *bursts;
 
     pthread_mutex_t lock;
@@ -58,7 +58,7 @@ static void publish(struct recorder *recorder, uint64_t requests, int64_t now_ns
 
     if (requests > recorder->answers) {
         store_list_queued(recorder->store, &recent);
-        array_push(&recent, ledger_snapshot(&recorder->ledger, now_ns));
+        array_push(&recent, bucket_writer_snapshot(&recorder->bucket_writer, now_ns));
     }
 
     LOCK_SCOPE(&recorder->lock);
@@ -72,7 +72,7 @@ static void publish(struct recorder *recorder, uint64_t requests, int64_t now_ns
         .follows_threads = capture->follows_threads,
         .lacks_kernel_time = capture->lacks_kernel_time,
         .capture_problem = recorder->capture_problem ? recorder->capture_problem->message : NULL,
-        .sees_kernel_names = scribe_sees_kernel_names(recorder->scribe),
+        .sees_kernel_names = event_handler_sees_kernel_names(recorder->handler),
     };
     if (recent.count || !recorder->waiting) {
         packed_buckets_deinit(&recorder->recent);
@@ -90,14 +90,14 @@ static void publish_bursts(struct recorder *recorder)
     bursts_list(recorder->bursts, &recorder->listed_bursts);
 }
 
-static int64_t tend_bursts(struct recorder *recorder, int64_t drained_ns)
+static int64_t update_bursts(struct recorder *recorder, int64_t drained_ns)
 {
     struct call *call = mailbox_take(&recorder->calls);
 
     if (call)
         call->error = call->use(recorder->bursts, call->context);
 
-    int64_t due_ns = bursts_tend(recorder->bursts, drained_ns);
+    int64_t due_ns = bursts_update(recorder->bursts, drained_ns);
     publish_bursts(recorder);
     mailbox_done(&recorder->calls);
     return due_ns;
@@ -132,19 +132,19 @@ static void *recorder_main(void *self)
         pthread_mutex_unlock(&recorder->lock);
 
         struct capture_time now = capture->ops->now(capture);
-        int64_t next_ns = scribe_drain(recorder->scribe, recorder->passes, now,
-                                       stopping || requests > recorder->answers);
+        int64_t next_ns = event_handler_drain(recorder->handler, recorder->scan_loop, now,
+                                              stopping || requests > recorder->answers);
         if (stopping) {
-            ledger_deinit(&recorder->ledger, now.monotonic_ns);
+            bucket_writer_deinit(&recorder->bucket_writer, now.monotonic_ns);
             return NULL;
         }
         publish(recorder, requests, now.monotonic_ns);
         scope_admit_cgroups(&recorder->options.scope, recorder->cgroups, capture,
                             &recorder->admitted_cgroups);
 
-        int64_t bursts_due_ns = tend_bursts(recorder, now.monotonic_ns);
+        int64_t bursts_due_ns = update_bursts(recorder, now.monotonic_ns);
         next_ns = MIN(next_ns, bursts_due_ns);
-        sleep_until(recorder, MIN(next_ns, ledger_closes_ns(&recorder->ledger)));
+        sleep_until(recorder, MIN(next_ns, bucket_writer_closes_ns(&recorder->bucket_writer)));
     }
 }
 
@@ -206,24 +206,24 @@ static struct error *open_capture(struct recorder *recorder)
     return NULL;
 }
 
-static struct error *open_census(struct recorder *recorder, struct census **census)
+static struct error *open_scanner(struct recorder *recorder, struct thread_scanner **scanner)
 {
     const struct scope *scope = &recorder->options.scope;
     struct capture *capture = recorder->capture;
 
-    if (recorder->options.census != CENSUS_PROC) {
+    if (recorder->options.scanner != SCANNER_PROC) {
         struct error *error =
-            capture->ops->create_census
-                ? capture->ops->create_census(capture, recorder->options.proc_fd, census)
+            capture->ops->create_scanner
+                ? capture->ops->create_scanner(capture, recorder->options.proc_fd, scanner)
                 : error_create(ERROR_UNAVAILABLE, "waits cannot be sampled with BPF unless CPUs "
                                                   "are (run profd as root, with capture auto)");
 
-        if (!error || recorder->options.census == CENSUS_BPF)
+        if (!error || recorder->options.scanner == SCANNER_BPF)
             return error;
         error_destroy(error);
     }
 
-    struct proc_census_options options = {
+    struct proc_scanner_options options = {
         .proc_fd = recorder->options.proc_fd,
         .reports_processes = recorder->capture_problem != NULL,
         .scoped = scope_is_limited(scope),
@@ -232,7 +232,7 @@ static struct error *open_census(struct recorder *recorder, struct census **cens
         .own_only = recorder->own_only,
         .cgroups = cgroup_reader_of(recorder),
     };
-    return census_create_proc(&options, census);
+    return scanner_create_proc(&options, scanner);
 }
 
 static struct error *begin_run(struct recorder *recorder)
@@ -249,21 +249,21 @@ static struct error *begin_run(struct recorder *recorder)
         .cpus = capture->ops->cpu_count(capture),
         .wait_frequency_hz = options->wait_frequency_hz,
     };
-    struct ledger_options ledger = {
+    struct bucket_writer_options bucket_writer = {
         .store = recorder->store,
         .bucket_ms = options->bucket_ms,
         .dictionary_budget_bytes = dictionary_budget_bytes(&run),
         .frequency_hz = run.frequency_hz,
         .wait_frequency_hz = run.wait_frequency_hz,
-        .carry_over = scribe_carry_over,
+        .carry_over = event_handler_carry_over,
     };
-    struct scribe_options scribe = {
+    struct event_handler_options handler = {
         .proc_fd = recorder->options.proc_fd,
         .boot = run.boot,
         .host = run.host,
         .cgroups = recorder->cgroups,
-        .ledger = &recorder->ledger,
-        .tally = recorder->tally,
+        .bucket_writer = &recorder->bucket_writer,
+        .live_counters = recorder->live_counters,
         .symbolizer = options->symbolizer,
         .bursts = recorder->bursts,
         .capture = capture,
@@ -271,11 +271,11 @@ static struct error *begin_run(struct recorder *recorder)
         .threads_join = options->scope.cgroup_count > 0,
     };
 
-    store_begin_run(recorder->store, &run, &ledger.run, &ledger.first_bucket_id);
-    ledger.context = recorder->scribe = scribe_create(&scribe, now);
+    store_begin_run(recorder->store, &run, &bucket_writer.run, &bucket_writer.first_bucket_id);
+    bucket_writer.context = recorder->handler = event_handler_create(&handler, now);
     now = capture->ops->now(capture);
     TRY(capture->ops->start(capture));
-    ledger_init(&recorder->ledger, &ledger, now);
+    bucket_writer_init(&recorder->bucket_writer, &bucket_writer, now);
     publish(recorder, 0, now.monotonic_ns);
     return NULL;
 }
@@ -285,7 +285,7 @@ static struct error *begin_run(struct recorder *recorder)
 static struct error *set_up(struct recorder *recorder)
 {
     const struct recorder_options *options = &recorder->options;
-    struct census *census = NULL;
+    struct thread_scanner *scanner = NULL;
 
     recorder->doorbell_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (recorder->doorbell_fd < 0)
@@ -295,20 +295,21 @@ static struct error *set_up(struct recorder *recorder)
     TRY(open_capture(recorder));
     recorder->bursts = bursts_create(recorder->capture, options->frequency_hz);
     if (options->wait_frequency_hz)
-        TRY(open_census(recorder, &census));
+        TRY(open_scanner(recorder, &scanner));
 
     struct error *error = begin_run(recorder);
-    if (census && error)
-        census->destroy(census);
-    else if (census)
-        recorder->passes = passes_start(census, options->wait_frequency_hz, recorder->doorbell_fd);
+    if (scanner && error)
+        scanner->destroy(scanner);
+    else if (scanner)
+        recorder->scan_loop =
+            scan_loop_start(scanner, options->wait_frequency_hz, recorder->doorbell_fd);
     return error;
 }
 
 static void destroy(struct recorder *recorder)
 {
-    if (recorder->scribe)
-        scribe_destroy(recorder->scribe);
+    if (recorder->handler)
+        event_handler_destroy(recorder->handler);
     if (recorder->bursts)
         bursts_destroy(recorder->bursts);
     if (recorder->capture)
@@ -322,7 +323,7 @@ static void destroy(struct recorder *recorder)
     cgroups_destroy(recorder->cgroups);
     error_destroy(recorder->fallback_reason);
     error_destroy(recorder->capture_problem);
-    tally_destroy(recorder->tally);
+    live_counters_destroy(recorder->live_counters);
     file_close_at(&recorder->doorbell_fd);
     memory_free(recorder);
 }
@@ -335,7 +336,7 @@ struct error *recorder_start(const struct recorder_options *options, struct stor
     *recorder = (struct recorder){
         .options = *options,
         .store = store,
-        .tally = tally_create(options->max_commands),
+        .live_counters = live_counters_create(options->max_commands),
         .own_only = !capabilities_have(CAPABILITY(SYS_PTRACE)),
         .calls = MAILBOX_FOR(ring_doorbell, recorder),
         .cgroups = cgroups_create(),
@@ -360,7 +361,7 @@ void recorder_stop(struct recorder *recorder)
     pthread_mutex_unlock(&recorder->lock);
     ring_doorbell(recorder);
     pthread_join(recorder->thread, NULL);
-    if (!recorder->passes || passes_stop(recorder->passes))
+    if (!recorder->scan_loop || scan_loop_stop(recorder->scan_loop))
         destroy(recorder);
 }
 
@@ -413,18 +414,18 @@ struct recorder_health recorder_health(struct recorder *recorder)
     LOCK_SCOPE(&recorder->lock);
     struct recorder_health health = recorder->health;
 
-    if (recorder->passes)
-        health.waits = passes_health(recorder->passes);
+    if (recorder->scan_loop)
+        health.waits = scan_loop_health(recorder->scan_loop);
     health.stalled = clock_monotonic_ns() - recorder->drained_ns > STALLED_AFTER_NS;
     return health;
 }
 
 void recorder_set_max_commands(struct recorder *recorder, size_t max_commands)
 {
-    tally_set_max_commands(recorder->tally, max_commands);
+    live_counters_set_max_commands(recorder->live_counters, max_commands);
 }
 
 void recorder_read_totals(struct recorder *recorder, struct totals *totals)
 {
-    tally_read(recorder->tally, totals);
+    live_counters_read(recorder->live_counters, totals);
 }

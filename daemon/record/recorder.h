@@ -7,18 +7,18 @@
 
 #include "base/error.h"
 #include "capture/capture.h"
-#include "capture/passes.h"
+#include "capture/threads/scan_loop.h"
 #include "profile/pack.h"
-#include "record/bursts.h"
+#include "record/burst/bursts.h"
+#include "record/live_counters.h"
 #include "record/scope.h"
-#include "record/tally.h"
 #include "store/store.h"
 #include "symbol/symbolizer.h"
 
-enum census_choice {
-    CENSUS_AUTO,
-    CENSUS_BPF,
-    CENSUS_PROC
+enum scanner_choice {
+    SCANNER_AUTO,
+    SCANNER_BPF,
+    SCANNER_PROC
 };
 
 typedef struct error *capture_maker(const struct capture_options *options,
@@ -33,7 +33,7 @@ struct recorder_options {
     unsigned frequency_hz;
     bool may_lack_capture;      /* if neither can be created, go on with waits alone */
     unsigned wait_frequency_hz; /* 0 for none */
-    enum census_choice census;
+    enum scanner_choice scanner;
     int64_t bucket_ms;
     size_t max_commands;
     struct scope scope;
@@ -70,8 +70,8 @@ struct recorder_health {
     size_t kernel_memory_bytes;
     const char *fallback_reason; /* why the first choice was not to be had, or NULL */
     bool own_only, follows_threads, lacks_kernel_time;
-    const char *capture_problem; /* why CPUs are not sampled, or NULL */
-    struct passes_health waits;  /* with no `capture` if they are not sampled */
+    const char *capture_problem;   /* why CPUs are not sampled, or NULL */
+    struct scan_loop_health waits; /* with no `capture` if they are not sampled */
     bool sees_kernel_names;
     bool stalled; /* it has not drained for much longer than it should */
 };

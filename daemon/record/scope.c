@@ -39,7 +39,7 @@ void scope_admit_pids(const struct scope *scope, int proc_fd, struct capture *ca
     };
     AUTO_TABLE struct table admitted = TABLE_OF(uint32_t);
     AUTO_ARRAY procfs_processes running = {0};
-    struct errands *errands = errands_create(NS_PER_S);
+    struct timed_calls *timed_calls = timed_calls_create(NS_PER_S);
 
     for (size_t i = 0; i < scope->pid_count; i++) {
         capture->ops->admit_pid(capture, scope->pids[i]);
@@ -49,7 +49,7 @@ void scope_admit_pids(const struct scope *scope, int proc_fd, struct capture *ca
     /* A descendant may fork between being listed and being admitted, so look until none is new. */
     for (uint32_t pass = 0, before = 0; pass < MAX_PASSES && admitted.count > before; pass++) {
         before = admitted.count;
-        procfs_list(proc_fd, errands, &running);
+        procfs_list(proc_fd, timed_calls, &running);
         array_each (process, &running) {
             if (table_find(&admitted, &process->parent_pid) &&
                 !table_find(&admitted, &process->pid)) {
@@ -58,7 +58,7 @@ void scope_admit_pids(const struct scope *scope, int proc_fd, struct capture *ca
             }
         }
     }
-    errands_destroy(errands);
+    timed_calls_destroy(timed_calls);
 }
 
 void scope_admit_cgroups(const struct scope *scope, const struct cgroups *cgroups,

@@ -3,9 +3,9 @@
  *
  * Where it recurses, callers start from its outermost frame and callees from its innermost, so that
  * each stack counts once. */
-#include "report/list.h"
+#include "report/common/envelope.h"
+#include "report/common/list.h"
 #include "report/report.h"
-#include "report/warnings.h"
 
 /* JSON parsers refuse much deeper nesting. */
 enum {
@@ -144,7 +144,7 @@ static void write_callers(const struct answer *answer, const json_t *params, jso
     if (!found) {
         json_object_set_new(callers, "function", json_string(function));
         json_object_set_new(callees, "function", json_string(function));
-        warnings_add_unseen(reply, answer, function);
+        envelope_warn_of_missing_function(reply, answer, function);
     }
     report_set_amount(callees, answer, "self_", trees.self);
     json_object_set_new(reply, "callers", callers);

@@ -3,11 +3,11 @@
 #include <math.h>
 
 #include "profile/cut.h"
-#include "report/base.h"
-#include "report/envelope.h"
-#include "report/groups.h"
-#include "report/list.h"
-#include "report/rates.h"
+#include "report/common/envelope.h"
+#include "report/common/groups.h"
+#include "report/common/list.h"
+#include "report/compare/base.h"
+#include "report/compare/rates.h"
 #include "report/report.h"
 
 /* That any row of a comparison of unchanged work is marked. */
@@ -28,7 +28,7 @@ struct side {
     struct selector selector;
     struct answer answer;
     struct groups groups;
-    double grain, folded_weight;
+    double sample_weight, folded_weight;
 };
 
 struct pair {
@@ -54,15 +54,15 @@ static void comparison_deinit(struct comparison *comparison)
     array_deinit(&comparison->pairs);
 }
 
-static struct error *ask(const struct inquiry *inquiry, struct side *side)
+static struct error *ask(const struct report_request *request, struct side *side)
 {
     const struct answer *answer = &side->answer;
-    struct needs needs = groups_needs(json_get_string(inquiry->params, "by"));
+    struct needs needs = groups_needs(json_get_string(request->params, "by"));
 
     needs.compares = true;
-    TRY(query_run(inquiry->sources, &side->selector, inquiry->rights, needs, &side->answer));
-    groups_init(&side->groups, answer, json_get_string(inquiry->params, "by"), false);
-    side->grain = rates_usual_grain(answer);
+    TRY(query_run(request->sources, &side->selector, request->rights, needs, &side->answer));
+    groups_init(&side->groups, answer, json_get_string(request->params, "by"), false);
+    side->sample_weight = rates_usual_sample_weight(answer);
 
     AUTO_FREE uint8_t *cut_of = cut_of_stacks(&answer->dictionary);
     profile_each (row, &answer->profile)
@@ -106,14 +106,14 @@ static void pair_up(struct comparison *comparison)
 static bool compare(const struct comparison *comparison, const struct amount amounts[SIDES],
                     bool may_be_folded, double rates[SIDES])
 {
-    struct tally_over_time seen[SIDES];
+    struct counters_over_time seen[SIDES];
 
     for (int side = 0; side < SIDES; side++) {
         const struct answer *answer = &comparison->sides[side].answer;
 
-        seen[side] =
-            (struct tally_over_time){(double)amounts[side].weight, (double)answer->recorded_ns,
-                                     rates_grain(amounts[side], comparison->sides[side].grain)};
+        seen[side] = (struct counters_over_time){
+            (double)amounts[side].weight, (double)answer->recorded_ns,
+            rates_sample_weight(amounts[side], comparison->sides[side].sample_weight)};
         rates[side] = answer->recorded_ns ? seen[side].weight / seen[side].time_ns : 0;
     }
 
@@ -210,18 +210,18 @@ static void write_comparison(struct comparison *comparison, const json_t *params
                         comparison->has_both ? json_boolean(differs) : json_null());
 }
 
-static struct error *run_diff(const struct inquiry *inquiry, json_t **reply)
+static struct error *run_diff(const struct report_request *request, json_t **reply)
 {
     CLEANUP(comparison_deinit)
     struct comparison comparison = {
-        .sides[NOW].selector = inquiry->selector,
-        .measure = strcmp(json_get_string(inquiry->params, "sort"), "total") == 0 ? TOTAL : SELF};
+        .sides[NOW].selector = request->selector,
+        .measure = strcmp(json_get_string(request->params, "sort"), "total") == 0 ? TOTAL : SELF};
     struct side *base = &comparison.sides[BASE], *now = &comparison.sides[NOW];
 
-    TRY(ask(inquiry, now));
-    TRY(selector_for_base(&inquiry->selector, inquiry->params, now->answer.coverage.window,
+    TRY(ask(request, now));
+    TRY(selector_for_base(&request->selector, request->params, now->answer.coverage.window,
                           &base->selector));
-    TRY(ask(inquiry, base));
+    TRY(ask(request, base));
     comparison.has_both = base_is_known(&base->answer) && base_is_known(&now->answer);
     if (comparison.has_both)
         pair_up(&comparison);
@@ -229,8 +229,8 @@ static struct error *run_diff(const struct inquiry *inquiry, json_t **reply)
         rates_threshold(MEASURES * (double)comparison.pairs.count + 1, FALSE_ALARM_PROBABILITY);
 
     *reply = envelope_create(&now->answer);
-    base_describe(&base->answer, &now->answer, inquiry->params, *reply);
-    write_comparison(&comparison, inquiry->params, *reply);
+    base_describe(&base->answer, &now->answer, request->params, *reply);
+    write_comparison(&comparison, request->params, *reply);
     return NULL;
 }
 

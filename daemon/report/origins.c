@@ -1,9 +1,9 @@
 /* Which of my lines cause kernel time? One row for each way into the kernel from each call chain.
  */
-#include "report/frames.h"
-#include "report/list.h"
-#include "report/own_code.h"
-#include "report/shares.h"
+#include "report/common/frames.h"
+#include "report/common/list.h"
+#include "report/common/own_code.h"
+#include "report/common/shares.h"
 #include "report/x86_64.h"
 
 struct origin {
@@ -29,15 +29,15 @@ struct tabulation {
 
 /* What the kernel's half of a stack says. */
 struct way {
-    enum way_in outermost;
+    enum kernel_entry outermost;
     const char *interrupt; /* NULL unless the sample is in one */
     uint32_t user_stack;
 };
 
 /* An interrupt has nothing to do with what it interrupted. Of other ways in, the outermost counts:
  * a fault while a system call copies its result is that call's cost. */
-static struct way trace_way_in(const struct dictionary *dictionary, uint32_t stack,
-                               struct buffer *name)
+static struct way find_kernel_entry(const struct dictionary *dictionary, uint32_t stack,
+                                    struct buffer *name)
 {
     AUTO_BUFFER struct buffer found = {0};
     struct way way = {0};
@@ -46,13 +46,13 @@ static struct way trace_way_in(const struct dictionary *dictionary, uint32_t sta
          stack = dictionary_stack(dictionary, stack)->caller) {
         const char *function =
             dictionary_string(dictionary, dictionary_leaf(dictionary, stack)->name);
-        enum way_in kind = (found.count = 0, arch_way_in(function, &found));
+        enum kernel_entry kind = (found.count = 0, arch_kernel_entry(function, &found));
 
         if (!way.interrupt && text_has_word("handle_softirqs __do_softirq", function))
             way.interrupt = "softirq";
-        if (kind == WAY_INTERRUPT)
+        if (kind == ENTRY_INTERRUPT)
             way.interrupt = way.interrupt ?: "interrupt";
-        if (kind == WAY_NONE || kind == WAY_INTERRUPT)
+        if (kind == ENTRY_NONE || kind == ENTRY_INTERRUPT)
             continue;
         if (found.count || kind != way.outermost) {
             name->count = 0;
@@ -70,7 +70,7 @@ static const char *name_entry(struct way way, const char *syscall, struct buffer
         return way.interrupt ?: syscall;
     if (traced->count)
         return buffer_string(traced);
-    if (way.outermost == WAY_SYSCALL)
+    if (way.outermost == ENTRY_SYSCALL)
         return "syscall";
     return way.user_stack ? "unknown" : "kernel_thread";
 }
@@ -91,7 +91,7 @@ static void add_row(struct tabulation *state, const struct row *row)
     const uint32_t *label = dictionary_labels(dictionary, row->key.labels)->of;
     const char *syscall = dictionary_string(dictionary, label[LABEL_SYSCALL]);
     AUTO_BUFFER struct buffer traced = {0};
-    struct way way = trace_way_in(dictionary, row->key.stack, &traced);
+    struct way way = find_kernel_entry(dictionary, row->key.stack, &traced);
     bool is_fault = state->answer->kind == PROFILE_PAGE_FAULTS && way.user_stack == row->key.stack;
     const char *entry = is_fault ? "page_fault" : name_entry(way, syscall, &traced);
     struct origin_key key = {pool_intern_string(&state->entries, entry),

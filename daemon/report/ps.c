@@ -1,6 +1,6 @@
 /* Who used the CPU? One row for each program that a process ran. */
 #include "profile/cgroup_path.h"
-#include "report/list.h"
+#include "report/common/list.h"
 #include "report/report.h"
 
 struct process_row {

@@ -2,18 +2,18 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "report/envelope.h"
-#include "report/shares.h"
-#include "report/suggestions.h"
+#include "report/common/envelope.h"
+#include "report/common/shares.h"
+#include "report/common/suggestions.h"
 
-struct error *report_answer(const struct inquiry *inquiry, struct needs needs, report_writer *write,
-                            json_t **reply)
+struct error *report_answer(const struct report_request *request, struct needs needs,
+                            report_writer *write, json_t **reply)
 {
     CLEANUP(answer_deinit) struct answer answer = {0};
 
-    TRY(query_run(inquiry->sources, &inquiry->selector, inquiry->rights, needs, &answer));
+    TRY(query_run(request->sources, &request->selector, request->rights, needs, &answer));
     *reply = envelope_create(&answer);
-    write(&answer, inquiry->params, *reply);
+    write(&answer, request->params, *reply);
     return NULL;
 }
 
@@ -31,13 +31,13 @@ struct error *report_run(const struct report *report, const struct sources *sour
                                            "(leave out --fleet, and ask on that host)");
     selector.kind = report->kind ? kind_named(report->kind) : selector.kind;
 
-    struct inquiry inquiry = {sources, params, selector, rights};
+    struct report_request request = {sources, params, selector, rights};
     struct needs needs = {report->detail, .labels = report->labels,
                           .without_stacks = report->without_stacks};
-    TRY(report->run ? report->run(&inquiry, reply)
-                    : report_answer(&inquiry, needs, report->write, reply));
+    TRY(report->run ? report->run(&request, reply)
+                    : report_answer(&request, needs, report->write, reply));
     TRY(memory_budget_check(0)); /* writers only stop */
-    suggest_selectors(&inquiry, !report->kind, *reply);
+    suggest_selectors(&request, !report->kind, *reply);
     return NULL;
 }
 

@@ -9,7 +9,7 @@
 #include "profile/merge.h"
 #include "query/query.h"
 
-struct inquiry {
+struct report_request {
     const struct sources *sources;
     const json_t *params; /* normalized */
     struct selector selector;
@@ -28,7 +28,7 @@ struct report {
     bool is_of_one_host; /* it needs what is not shipped to a fleet */
 
     /* In place of `write` and the needs, for one that can fail or that makes its own queries. */
-    struct error *(*run)(const struct inquiry *inquiry, json_t **reply);
+    struct error *(*run)(const struct report_request *request, json_t **reply);
 };
 
 extern const struct report report_ps, report_top, report_stacks, report_annotate, report_timeline,
@@ -42,7 +42,7 @@ MUST_CHECK struct error *report_run(const struct report *report, const struct so
                                     const json_t *params, struct rights rights, json_t **reply);
 
 /* Makes one query, and writes its envelope and then the rest. */
-MUST_CHECK struct error *report_answer(const struct inquiry *inquiry, struct needs needs,
+MUST_CHECK struct error *report_answer(const struct report_request *request, struct needs needs,
                                        report_writer *write, json_t **reply);
 
 /* So many, or the `limit` if that is less. */

@@ -2,8 +2,8 @@
 #include <xxhash.h>
 
 #include "profile/cut.h"
-#include "report/frames.h"
-#include "report/list.h"
+#include "report/common/frames.h"
+#include "report/common/list.h"
 
 struct stack_row {
     struct {

@@ -1,9 +1,9 @@
 /* Where did names, lines and unwind rules come from? One row for each sampled file. */
 #include "profile/cut.h"
-#include "report/list.h"
+#include "report/common/list.h"
+#include "report/common/runtime_hints.h"
+#include "report/common/shares.h"
 #include "report/report.h"
-#include "report/runtime_hints.h"
-#include "report/shares.h"
 
 /* A few stubs in every file have neither names nor lines, and nothing would mend that. */
 #define NEARLY_ALL 0.95
@@ -22,7 +22,7 @@ struct row_of_path {
     uint32_t key, row;
 };
 
-/* Made code that lacked its name at first is a code of its own for each process, but shares a row.
+/* JIT code that lacked its name at first is a code of its own for each process, but shares a row.
  */
 static uint32_t *find_rows(const struct dictionary *dictionary)
 {
@@ -74,16 +74,17 @@ static void add_remedy(json_t *remedies, const char *text)
 }
 
 static void add_remedies_for_debug_info(json_t *remedies, const struct file_row *file,
-                                        const struct notes *notes)
+                                        const struct debug_info *debug_info)
 {
-    if (notes->facts[FACT_PROBLEM])
-        add_remedy(remedies, notes_fact(notes, FACT_PROBLEM));
-    else if (notes->facts[FACT_LINES] && !file->with_line_ns && file->self.weight)
+    if (debug_info->properties[PROPERTY_PROBLEM])
+        add_remedy(remedies, debug_info_property(debug_info, PROPERTY_PROBLEM));
+    else if (debug_info->properties[PROPERTY_LINES] && !file->with_line_ns && file->self.weight)
         add_remedy(remedies, "its debug info has no lines for this code: it is damaged, or the "
                              "code was built without -g");
-    if (notes->facts[FACT_LINES] || (notes->facts[FACT_SOURCES] && notes->facts[FACT_PROBLEM]))
+    if (debug_info->properties[PROPERTY_LINES] ||
+        (debug_info->properties[PROPERTY_SOURCES] && debug_info->properties[PROPERTY_PROBLEM]))
         return;
-    if (strcmp(notes_fact(notes, FACT_NAMES), "symtab") == 0)
+    if (strcmp(debug_info_property(debug_info, PROPERTY_NAMES), "symtab") == 0)
         add_remedy(remedies, "for lines, build it with -g, or install its debug file");
     else if (lacks_names(file))
         add_remedy(remedies, "for names and lines, install its debug package (-dbgsym, -debuginfo) "
@@ -95,7 +96,7 @@ static void add_remedies_for_debug_info(json_t *remedies, const struct file_row 
 }
 
 static json_t *write_remedies(const struct file_row *file, const struct code *code,
-                              const char *path, const struct notes *notes)
+                              const char *path, const struct debug_info *debug_info)
 {
     json_t *remedies = json_array();
 
@@ -107,10 +108,10 @@ static json_t *write_remedies(const struct file_row *file, const struct code *co
     }
     if (code->kind == CODE_JIT && lacks_names(file))
         add_remedy(remedies, runtime_hint_for_names(path));
-    if (notes->facts[FACT_RUNTIME_PROBLEM])
-        add_remedy(remedies, notes_fact(notes, FACT_RUNTIME_PROBLEM));
-    if (notes->facts[FACT_UNWIND] && path[0] == '/')
-        add_remedies_for_debug_info(remedies, file, notes);
+    if (debug_info->properties[PROPERTY_RUNTIME_PROBLEM])
+        add_remedy(remedies, debug_info_property(debug_info, PROPERTY_RUNTIME_PROBLEM));
+    if (debug_info->properties[PROPERTY_UNWIND] && path[0] == '/')
+        add_remedies_for_debug_info(remedies, file, debug_info);
     for (enum cut cut = CUT_NONE + 1; cut < CUT_COUNT; cut++) {
         if (cuts[cut].remedy &&
             share_of_count(file->cut_ns[cut], file->total.weight) > 1 - NEARLY_ALL) {
@@ -122,17 +123,19 @@ static json_t *write_remedies(const struct file_row *file, const struct code *co
     return remedies;
 }
 
-static void set_source(json_t *row, const char *key, const struct notes *notes, enum fact fact,
-                       const char *otherwise)
+static void set_source(json_t *row, const char *key, const struct debug_info *debug_info,
+                       enum debug_property property, const char *otherwise)
 {
     json_object_set_new(row, key,
-                        json_text(notes->facts[fact] ? notes_fact(notes, fact) : otherwise));
+                        json_text(debug_info->properties[property]
+                                      ? debug_info_property(debug_info, property)
+                                      : otherwise));
 }
 
 static json_t *write_row(const struct answer *answer, const struct file_row *file)
 {
     const struct code *code = dictionary_code(&answer->dictionary, file->key);
-    const struct notes *notes = &answer->files.by_code.at[file->key];
+    const struct debug_info *debug_info = &answer->files.by_code.at[file->key];
     bool in_kernel = code->kind == CODE_KERNEL;
     const char *unrecorded = code->identity ? "unknown" : "none";
     json_t *row = json_pack(
@@ -144,12 +147,12 @@ static json_t *write_row(const struct answer *answer, const struct file_row *fil
     json_object_set_new(row, "named", json_real(share_of_count(file->named_ns, file->frames_ns)));
     json_object_set_new(row, "with_lines",
                         json_real(share_of_count(file->with_line_ns, file->frames_ns)));
-    set_source(row, "names", notes, FACT_NAMES,
+    set_source(row, "names", debug_info, PROPERTY_NAMES,
                !in_kernel       ? unrecorded
                : file->named_ns ? "kallsyms"
                                 : "none");
-    set_source(row, "lines", notes, FACT_LINES, "none");
-    set_source(row, "unwind", notes, FACT_UNWIND, in_kernel ? "kernel" : unrecorded);
+    set_source(row, "lines", debug_info, PROPERTY_LINES, "none");
+    set_source(row, "unwind", debug_info, PROPERTY_UNWIND, in_kernel ? "kernel" : unrecorded);
     if (code->kind == CODE_PYTHON)
         json_object_update_new(row, json_pack("{s:s, s:s, s:s}", "names", "python", "lines",
                                               "python", "unwind", "python"));
@@ -157,11 +160,11 @@ static json_t *write_row(const struct answer *answer, const struct file_row *fil
         json_object_update_new(row,
                                json_pack("{s:s, s:s}", "names", file->named_ns ? "jit_map" : "none",
                                          "unwind", "frame_pointer"));
-    if (notes->facts[FACT_DEBUG_FILE])
-        set_source(row, "debug_file", notes, FACT_DEBUG_FILE, "");
+    if (debug_info->properties[PROPERTY_DEBUG_FILE])
+        set_source(row, "debug_file", debug_info, PROPERTY_DEBUG_FILE, "");
     json_object_set_new(
         row, "remedies",
-        write_remedies(file, code, dictionary_string(&answer->dictionary, code->path), notes));
+        write_remedies(file, code, dictionary_string(&answer->dictionary, code->path), debug_info));
     return row;
 }
 

@@ -3,8 +3,8 @@
 #include <sys/param.h>
 
 #include "protocol/causes.h"
-#include "report/envelope.h"
-#include "report/series.h"
+#include "report/common/envelope.h"
+#include "report/common/series.h"
 
 enum {
     USUAL_STEPS = 60,
@@ -247,14 +247,14 @@ static void write_points(struct timeline *timeline, const struct answer *cpu, co
     json_object_set_new(reply, "points", points);
 }
 
-static struct error *run_timeline(const struct inquiry *inquiry, json_t **reply)
+static struct error *run_timeline(const struct report_request *request, json_t **reply)
 {
-    struct span window = inquiry->selector.window;
-    int64_t step_ms = llround(json_get_number(inquiry->params, "step") * MS_PER_S);
+    struct span window = request->selector.window;
+    int64_t step_ms = llround(json_get_number(request->params, "step") * MS_PER_S);
     CLEANUP(timeline_deinit)
-    struct timeline timeline = {json_get_string(inquiry->params, "by"),
+    struct timeline timeline = {json_get_string(request->params, "by"),
                                 step_ms ?: series_step_ms(window, USUAL_STEPS),
-                                {kind_is_time(inquiry->selector.kind) ? 1 : NS_PER_S, 1, 1},
+                                {kind_is_time(request->selector.kind) ? 1 : NS_PER_S, 1, 1},
                                 TABLE_BY_KEY(struct point),
                                 TABLE_BY_KEY(struct cell)};
     CLEANUP(series_deinit) struct series series = {0};
@@ -262,17 +262,17 @@ static struct error *run_timeline(const struct inquiry *inquiry, json_t **reply)
     if ((window.until_ms - window.since_ms) / timeline.step_ms > MAX_STEPS)
         return error_create(ERROR_LIMIT, "a timeline may have %d steps at most (raise --step)",
                             MAX_STEPS);
-    TRY(series_query(&series, inquiry, window, needs_of(&timeline)));
+    TRY(series_query(&series, request, window, needs_of(&timeline)));
     add_answer(&timeline, &series.cpu);
     add_answer(&timeline, &series.wall);
 
-    const struct answer *answer = series_main(&series, inquiry);
+    const struct answer *answer = series_main(&series, request);
     AUTO_JSON json_t *object = envelope_create(answer);
     json_set_seconds(object, "step_seconds", (uint64_t)(timeline.step_ms * NS_PER_MS));
     if (*timeline.by)
         json_object_set_new(object, "by", json_string(timeline.by));
-    write_points(&timeline, &series.cpu, inquiry->params, object);
-    TRY(series_write_moments(inquiry, &answer->coverage, object));
+    write_points(&timeline, &series.cpu, request->params, object);
+    TRY(series_write_moments(request, &answer->coverage, object));
     *reply = TAKE(object);
     return NULL;
 }

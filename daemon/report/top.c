@@ -1,6 +1,6 @@
 /* Which functions? Or lines, objects, commands, threads, cgroups or hosts. */
-#include "report/groups.h"
-#include "report/list.h"
+#include "report/common/groups.h"
+#include "report/common/list.h"
 #include "report/report.h"
 
 static int heaviest_first(const void *left, const void *right, void *by_total)
@@ -31,17 +31,17 @@ static void write_top(const struct answer *answer, const json_t *params, json_t 
     }
 }
 
-static struct error *run_top(const struct inquiry *inquiry, json_t **reply)
+static struct error *run_top(const struct report_request *request, json_t **reply)
 {
-    struct needs needs = groups_needs(json_get_string(inquiry->params, "by"));
+    struct needs needs = groups_needs(json_get_string(request->params, "by"));
 
     needs.only_stacks = !needs.without_stacks;
-    return report_answer(inquiry, needs, write_top, reply);
+    return report_answer(request, needs, write_top, reply);
 }
 
-static struct error *run_top_by_name(const struct inquiry *inquiry, json_t **reply)
+static struct error *run_top_by_name(const struct report_request *request, json_t **reply)
 {
-    return report_answer(inquiry,
+    return report_answer(request,
                          (struct needs){DETAIL_NAMES, .only_sums = true, .without_stacks = true},
                          write_top, reply);
 }

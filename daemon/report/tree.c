@@ -1,5 +1,5 @@
 /* What is the whole call tree? It comes in columns, which keeps a hundred thousand stacks small. */
-#include "report/flame.h"
+#include "report/common/flame.h"
 
 enum {
     RECENT_NUMBERS = 1 << 16
@@ -65,12 +65,12 @@ void flame_write(const struct flame *flame, uint32_t count, json_t *reply)
                                             weights, "base_weight", base_weights));
 }
 
-static struct error *run_tree(const struct inquiry *inquiry, json_t **reply)
+static struct error *run_tree(const struct report_request *request, json_t **reply)
 {
     CLEANUP(flame_deinit) struct flame flame;
 
-    TRY(flame_build(&flame, inquiry));
-    flame_write(&flame, report_limit(inquiry->params, flame.nodes.count), flame.reply);
+    TRY(flame_build(&flame, request));
+    flame_write(&flame, report_limit(request->params, flame.nodes.count), flame.reply);
     *reply = TAKE(flame.reply);
     return NULL;
 }

@@ -1,6 +1,7 @@
 /* Can I trust this profile? Every check, and the accounting that the first two go by. */
-#include "report/checks.h"
-#include "report/list.h"
+#include "report/checks/checks.h"
+#include "report/common/envelope.h"
+#include "report/common/list.h"
 #include "report/report.h"
 
 static json_t *write_check(const struct check *check, const struct answer *answer,
@@ -55,7 +56,7 @@ static json_t *write_machine(const uint64_t *values)
 
 static void write_verify(const struct answer *answer, const json_t *params, json_t *reply)
 {
-    struct summary summary = summary_of(answer);
+    struct summary summary = envelope_summarize(answer);
     uint64_t run_ns = answer->usage.of[MEASURE_RUN_NS], sampled_ns = summary.of_processes.weight;
     json_t *sampled = json_object();
     uint32_t count = 0;

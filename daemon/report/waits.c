@@ -1,9 +1,9 @@
 /* What are threads waiting for? One row for each combination of the fields asked for. */
 #include "protocol/causes.h"
-#include "report/list.h"
-#include "report/own_code.h"
+#include "report/common/list.h"
+#include "report/common/own_code.h"
+#include "report/common/shares.h"
 #include "report/report.h"
-#include "report/shares.h"
 
 static const struct field {
     const char *name;

@@ -3,12 +3,11 @@
 #include <sys/param.h>
 
 #include "protocol/shell_words.h"
-#include "report/changes.h"
-#include "report/envelope.h"
-#include "report/list.h"
-#include "report/own_code.h"
-#include "report/series.h"
-#include "report/warnings.h"
+#include "report/common/envelope.h"
+#include "report/common/list.h"
+#include "report/common/own_code.h"
+#include "report/common/series.h"
+#include "report/compare/changes.h"
 
 enum {
     STEPS = 60
@@ -48,10 +47,10 @@ static json_t *write_outside(const struct answer *answer, struct span span)
             bool is_inside = span_overlaps(slice->span, span);
 
             sums[is_inside] += (double)slice->counters[cause->counter];
-            times_ns[is_inside] += cause->needs_pressure
-                                       ? (double)slice->counters[COUNTER_PRESSURE_KNOWN_NS]
-                                   : cause->needs_waits ? (double)slice->counters[COUNTER_PASSES_NS]
-                                                        : (double)slice->recorded_ns;
+            times_ns[is_inside] +=
+                cause->needs_pressure ? (double)slice->counters[COUNTER_PRESSURE_KNOWN_NS]
+                : cause->needs_waits  ? (double)slice->counters[COUNTER_SCANNED_NS]
+                                      : (double)slice->recorded_ns;
         }
         if (times_ns[false] <= 0 || times_ns[true] <= 0)
             continue;
@@ -95,7 +94,8 @@ static bool has_majority(const struct vote *vote)
 }
 
 /* Of a rise, from the time when it was high, and of a fall likewise. */
-static void set_particulars(json_t *out, const struct change *change, struct tracks *tracks)
+static void set_particulars(json_t *out, const struct change *change,
+                            struct function_series *all_series)
 {
     enum {
         PID,
@@ -103,9 +103,9 @@ static void set_particulars(json_t *out, const struct change *change, struct tra
         TARGET,
         VOTES
     };
-    const struct answer *answer = tracks->sources[change->kind].answer;
+    const struct answer *answer = all_series->sources[change->kind].answer;
     const struct dictionary *dictionary = &answer->dictionary;
-    bool names_caller = change->track->key.sort >= TRACK_WAIT;
+    bool names_caller = change->entry->key.sort >= SERIES_WAIT;
     struct vote votes[VOTES];
 
     for (int i = 0; i < VOTES; i++)
@@ -117,7 +117,7 @@ static void set_particulars(json_t *out, const struct change *change, struct tra
             const uint32_t *label = dictionary_labels(dictionary, row->key.labels)->of;
             uint32_t stack = row->key.stack;
 
-            if (!tracks_takes(tracks, change->track, change->kind, row))
+            if (!function_series_takes(all_series, change->entry, change->kind, row))
                 continue;
             if (names_caller)
                 stack = own_code_of(dictionary, stack,
@@ -148,7 +148,7 @@ static void put_next_question(struct buffer *command, const struct change *chang
         buffer_printf(command, "diff --sort total%s", is_wait ? " --kind wall" : "");
     } else if (is_wait) {
         buffer_printf(command, "waits --by cause,syscall,target");
-    } else if (change->track->key.sort == TRACK_CALL) {
+    } else if (change->entry->key.sort == SERIES_CALL) {
         buffer_printf(command, "origins");
     } else if (*function) {
         buffer_printf(command, "callers");
@@ -159,10 +159,10 @@ static void put_next_question(struct buffer *command, const struct change *chang
 }
 
 /* It keeps the caller's own selectors, and narrows them to the change. */
-static json_t *write_next_command(const struct change *change, const struct tracks *tracks,
-                                  const json_t *params)
+static json_t *write_next_command(const struct change *change,
+                                  const struct function_series *all_series, const json_t *params)
 {
-    const char *comm = tracks_name(tracks, change->track->key.comm);
+    const char *comm = function_series_name(all_series, change->entry->key.comm);
     AUTO_JSON json_t *narrowed = json_deep_copy(params);
     AUTO_BUFFER struct buffer question = {0};
 
@@ -172,76 +172,80 @@ static json_t *write_next_command(const struct change *change, const struct trac
                             "until", ceil((double)change->span.until_ms / MS_PER_S)));
     if (*comm)
         json_object_set_new(narrowed, "comm", json_pack("[s]", comm));
-    put_next_question(&question, change, tracks_name(tracks, change->track->key.function));
+    put_next_question(&question, change,
+                      function_series_name(all_series, change->entry->key.function));
 
     AUTO_FREE char *selectors = shell_words_for_selectors(narrowed);
     return json_sprintf("profctl %s %s", buffer_string(&question), selectors);
 }
 
-static json_t *write_change(const struct change *change, struct tracks *tracks,
+static json_t *write_change(const struct change *change, struct function_series *all_series,
                             const json_t *params)
 {
-    json_t *out = json_pack(
-        "{s:f, s:f, s:s, s:s, s:s, s:s, s:f, s:f, s:o, s:o}", "since",
-        (double)change->span.since_ms / MS_PER_S, "until", (double)change->span.until_ms / MS_PER_S,
-        "comm", tracks_name(tracks, change->track->key.comm), "kind", kind_name(change->kind),
-        "cause", cause_name(change->cause), "function",
-        tracks_name(tracks, change->track->key.function), "base_cores", change->usual_rate, "cores",
-        change->rate, "outside", write_outside(tracks->sources[change->kind].answer, change->span),
-        "next", write_next_command(change, tracks, params));
+    json_t *out = json_pack("{s:f, s:f, s:s, s:s, s:s, s:s, s:f, s:f, s:o, s:o}", "since",
+                            (double)change->span.since_ms / MS_PER_S, "until",
+                            (double)change->span.until_ms / MS_PER_S, "comm",
+                            function_series_name(all_series, change->entry->key.comm), "kind",
+                            kind_name(change->kind), "cause", cause_name(change->cause), "function",
+                            function_series_name(all_series, change->entry->key.function),
+                            "base_cores", change->usual_rate, "cores", change->rate, "outside",
+                            write_outside(all_series->sources[change->kind].answer, change->span),
+                            "next", write_next_command(change, all_series, params));
 
     if (change->under)
-        json_object_set_new(out, "under", json_string(tracks_name(tracks, change->under)));
-    set_particulars(out, change, tracks);
+        json_object_set_new(out, "under",
+                            json_string(function_series_name(all_series, change->under)));
+    set_particulars(out, change, all_series);
     return out;
 }
 
-static void write_changes(const struct series *series, const struct inquiry *inquiry,
+static void write_changes(const struct series *series, const struct report_request *request,
                           int64_t step_ms, json_t *reply)
 {
-    CLEANUP(tracks_deinit) struct tracks tracks;
+    CLEANUP(function_series_deinit) struct function_series all_series;
     AUTO_ARRAY change_list changes = {0};
 
-    tracks_init(&tracks, series, step_ms);
-    changes_find(&tracks, inquiry->selector.window.since_ms, &changes);
+    function_series_init(&all_series, series, step_ms);
+    changes_find(&all_series, request->selector.window.since_ms, &changes);
 
     struct report_list list =
-        report_list_begin(reply, "changes", inquiry->params, (uint32_t)changes.count);
+        report_list_begin(reply, "changes", request->params, (uint32_t)changes.count);
     for (uint32_t i = 0; i < list.count; i++)
-        report_list_add(&list, write_change(&changes.at[i], &tracks, inquiry->params));
-    if (tracks.steps.count == 1)
-        warnings_add(reply, "no_base",
-                     "all that is known of that time is one bucket, so there is nothing to compare "
-                     "it with: choose an earlier --since, or ask again later");
-    else if (tracks.steps.count &&
-             tracks_step(&tracks, 0)->span.until_ms > inquiry->selector.window.since_ms)
-        warnings_add(reply, "nothing_before",
-                     "nothing was recorded just before the window, so only changes within it can "
-                     "show: profctl diff --base-since compares it with an earlier time");
+        report_list_add(&list, write_change(&changes.at[i], &all_series, request->params));
+    if (all_series.steps.count == 1)
+        envelope_warn(
+            reply, "no_base",
+            "all that is known of that time is one bucket, so there is nothing to compare "
+            "it with: choose an earlier --since, or ask again later");
+    else if (all_series.steps.count && function_series_step(&all_series, 0)->span.until_ms >
+                                           request->selector.window.since_ms)
+        envelope_warn(reply, "nothing_before",
+                      "nothing was recorded just before the window, so only changes within it can "
+                      "show: profctl diff --base-since compares it with an earlier time");
 }
 
-static struct error *run_why(const struct inquiry *inquiry, json_t **reply)
+static struct error *run_why(const struct report_request *request, json_t **reply)
 {
-    struct span window = inquiry->selector.window;
+    struct span window = request->selector.window;
     int64_t base_ms = MAX(window.until_ms - window.since_ms, LEAST_BASE_MS);
     struct span both = {MAX(window.since_ms - base_ms, 0), window.until_ms};
     struct needs needs = {DETAIL_LINES, true, series_step_ms(window, STEPS), .compares = true};
     CLEANUP(series_deinit) struct series series = {0};
     CLEANUP(answer_deinit) struct answer asked = {0};
 
-    if (!kind_is_time(inquiry->selector.kind))
+    if (!kind_is_time(request->selector.kind))
         return error_create(ERROR_INVALID, "why is about CPU time and waits (leave out --kind)");
-    TRY(series_query(&series, inquiry, both, needs));
+    TRY(series_query(&series, request, both, needs));
 
-    struct selector selector = inquiry->selector;
-    selector.kind = series_main(&series, inquiry)->kind;
-    TRY(query_run(inquiry->sources, &selector, inquiry->rights,
+    struct selector selector = request->selector;
+    selector.kind = series_main(&series, request)->kind;
+    TRY(query_run(request->sources, &selector, request->rights,
                   (struct needs){DETAIL_RECORDED, .only_sums = true}, &asked));
 
     AUTO_JSON json_t *object = envelope_create(&asked);
-    write_changes(&series, inquiry, needs.step_ms, object);
-    json_object_set_new(object, "outside", write_outside(series_main(&series, inquiry), window));
-    TRY(series_write_moments(inquiry, &asked.coverage, object));
+    write_changes(&series, request, needs.step_ms, object);
+    json_object_set_new(object, "outside", write_outside(series_main(&series, request), window));
+    TRY(series_write_moments(request, &asked.coverage, object));
     *reply = TAKE(object);
     return NULL;
 }

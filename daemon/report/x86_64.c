@@ -4,30 +4,30 @@
 
 #include "base/text.h"
 
-enum way_in arch_way_in(const char *function, struct buffer *name)
+enum kernel_entry arch_kernel_entry(const char *function, struct buffer *name)
 {
     static const struct {
         const char *prefix;
-        enum way_in way;
+        enum kernel_entry way;
         bool names_it;
     } entries[] = {
-        {"asm_sysvec_", WAY_INTERRUPT},
-        {"asm_common_interrupt", WAY_INTERRUPT},
-        {"asm_spurious_interrupt", WAY_INTERRUPT},
-        {"asm_exc_nmi", WAY_INTERRUPT},
-        {"sysvec_", WAY_INTERRUPT},
-        {"common_interrupt", WAY_INTERRUPT},
-        {"xen_pv_evtchn_do_upcall", WAY_INTERRUPT},
-        {"asm_exc_", WAY_EXCEPTION, true},
-        {"exc_", WAY_EXCEPTION, true},
-        {"__x64_sys_", WAY_SYSCALL, true},
-        {"__se_sys_", WAY_SYSCALL, true},
-        {"__do_sys_", WAY_SYSCALL, true},
-        {"__ia32_sys_", WAY_SYSCALL, true},
-        {"__ia32_compat_sys_", WAY_SYSCALL, true},
-        {"entry_SYS", WAY_SYSCALL},
-        {"asm_int80_emulation", WAY_SYSCALL},
-        {"do_syscall_64", WAY_SYSCALL},
+        {"asm_sysvec_", ENTRY_INTERRUPT},
+        {"asm_common_interrupt", ENTRY_INTERRUPT},
+        {"asm_spurious_interrupt", ENTRY_INTERRUPT},
+        {"asm_exc_nmi", ENTRY_INTERRUPT},
+        {"sysvec_", ENTRY_INTERRUPT},
+        {"common_interrupt", ENTRY_INTERRUPT},
+        {"xen_pv_evtchn_do_upcall", ENTRY_INTERRUPT},
+        {"asm_exc_", ENTRY_EXCEPTION, true},
+        {"exc_", ENTRY_EXCEPTION, true},
+        {"__x64_sys_", ENTRY_SYSCALL, true},
+        {"__se_sys_", ENTRY_SYSCALL, true},
+        {"__do_sys_", ENTRY_SYSCALL, true},
+        {"__ia32_sys_", ENTRY_SYSCALL, true},
+        {"__ia32_compat_sys_", ENTRY_SYSCALL, true},
+        {"entry_SYS", ENTRY_SYSCALL},
+        {"asm_int80_emulation", ENTRY_SYSCALL},
+        {"do_syscall_64", ENTRY_SYSCALL},
     };
 
     for (size_t i = 0; i < COUNT_OF(entries); i++) {
@@ -37,5 +37,5 @@ enum way_in arch_way_in(const char *function, struct buffer *name)
             buffer_printf(name, "%s", function + strlen(entries[i].prefix));
         return entries[i].way;
     }
-    return WAY_NONE;
+    return ENTRY_NONE;
 }

@@ -3,12 +3,12 @@
 
 #include "base/buffer.h"
 
-enum way_in {
-    WAY_NONE, /* this function is no entry point */
-    WAY_SYSCALL,
-    WAY_EXCEPTION,
-    WAY_INTERRUPT,
+enum kernel_entry {
+    ENTRY_NONE, /* this function is no entry point */
+    ENTRY_SYSCALL,
+    ENTRY_EXCEPTION,
+    ENTRY_INTERRUPT,
 };
 
 /* Appends the name of the system call or the exception, if the function tells it. */
-enum way_in arch_way_in(const char *function, struct buffer *name);
+enum kernel_entry arch_kernel_entry(const char *function, struct buffer *name);

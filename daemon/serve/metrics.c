@@ -1,5 +1,6 @@
 #include "serve/metrics.h"
 
+#include "control/health.h"
 #include "process/procfs.h"
 #include "report/report.h"
 
@@ -173,34 +174,34 @@ static void write_jobs(struct buffer *out, struct job_health *jobs)
 void metrics_write(const struct control *control, struct rights rights, struct buffer *out)
 {
     size_t hottest_functions = control_web_settings(control).hottest_functions;
-    CLEANUP(vitals_deinit) struct vitals vitals;
+    CLEANUP(health_deinit) struct health health;
     struct family build = {0};
 
-    vitals_read(control, &vitals);
+    health_read(control, &health);
 
     /* Anybody may know the totals, and what ps shows them: each command's CPU time. */
-    struct command_total all = vitals.totals.all;
+    struct command_total all = health.totals.all;
     const command_totals only_total = {&all, .count = 1};
     bool shows_commands = rights.full || procfs_is_public(control->proc_fd);
 
-    write_commands(out, shows_commands ? &vitals.totals.commands : &only_total);
-    write_waiters(out, rights.full ? &vitals.totals.waiters : &only_total);
+    write_commands(out, shows_commands ? &health.totals.commands : &only_total);
+    write_waiters(out, rights.full ? &health.totals.waiters : &only_total);
     if (rights.full && hottest_functions)
         write_functions(out, control, hottest_functions);
     if (!hottest_functions)
         job_health_report(control->jobs, JOB_METRICS, NULL);
     write_jobs(out, control->jobs);
-    write_samples(out, &vitals.totals);
-    write_single(out, "profd_self_cpu_seconds_total", (double)vitals.cpu_ns / NS_PER_S,
+    write_samples(out, &health.totals);
+    write_single(out, "profd_self_cpu_seconds_total", (double)health.cpu_ns / NS_PER_S,
                  "CPU time that profd itself has used.");
-    write_single(out, "profd_self_memory_bytes", (double)vitals.memory_bytes,
+    write_single(out, "profd_self_memory_bytes", (double)health.memory_bytes,
                  "Memory that profd holds, with its BPF maps and rings.");
-    write_single(out, "profd_database_size_bytes", (double)vitals.store.size_bytes,
+    write_single(out, "profd_database_size_bytes", (double)health.store.size_bytes,
                  "Size of the database, with its WAL.");
-    write_single(out, "profd_database_queued_buckets", (double)vitals.store.queued_buckets,
+    write_single(out, "profd_database_queued_buckets", (double)health.store.queued_buckets,
                  "Buckets waiting to be written.");
     if (control->shipper)
-        write_shipping(out, &vitals.shipper);
-    add_series(&build, LABELS("version", PACKAGE_VERSION, "capture", vitals.recorder.capture), 1);
+        write_shipping(out, &health.shipper);
+    add_series(&build, LABELS("version", PACKAGE_VERSION, "capture", health.recorder.capture), 1);
     write_family(out, &build, "profd_build_info", "The version and the capture back end.");
 }

@@ -9,8 +9,8 @@ enum {
     SMALL_REPLY_BYTES = 64 * KIB
 };
 
-struct parcel {
-    LIST_ENTRY(parcel) link;
+struct unread_reply {
+    LIST_ENTRY(unread_reply) link;
     uint32_t uid;
     size_t size_bytes;
     struct memory_account account;
@@ -18,7 +18,7 @@ struct parcel {
 
 struct outbox {
     struct memory_budget *budget;
-    LIST_HEAD(, parcel) parcels;
+    LIST_HEAD(, unread_reply) unread_replies;
 };
 
 struct outbox *outbox_create(struct memory_budget *budget)
@@ -33,11 +33,11 @@ void outbox_destroy(struct outbox *outbox)
 
 struct error *outbox_check(const struct outbox *outbox, uint32_t uid, size_t size_bytes)
 {
-    const struct parcel *parcel;
+    const struct unread_reply *unread_reply;
     size_t unread_bytes = 0;
 
-    LIST_FOREACH (parcel, &outbox->parcels, link)
-        unread_bytes += parcel->uid == uid ? parcel->size_bytes : 0;
+    LIST_FOREACH (unread_reply, &outbox->unread_replies, link)
+        unread_bytes += unread_reply->uid == uid ? unread_reply->size_bytes : 0;
     if (size_bytes <= SMALL_REPLY_BYTES || unread_bytes < MAX_UNREAD_MIB * MIB)
         return NULL;
     return error_create(ERROR_LIMIT,
@@ -48,24 +48,25 @@ struct error *outbox_check(const struct outbox *outbox, uint32_t uid, size_t siz
 
 static void on_gone(const void *bytes, size_t size_bytes, void *self)
 {
-    struct parcel *parcel = self;
+    struct unread_reply *unread_reply = self;
 
-    LIST_REMOVE(parcel, link);
+    LIST_REMOVE(unread_reply, link);
     memory_free((void *)bytes);
-    memory_account_close(&parcel->account);
-    memory_free(parcel);
+    memory_account_close(&unread_reply->account);
+    memory_free(unread_reply);
 }
 
 void outbox_send(struct outbox *outbox, struct rights rights, int client_fd, struct buffer *reply,
                  struct evbuffer *output)
 {
-    struct parcel *parcel = memory_new(struct parcel);
+    struct unread_reply *unread_reply = memory_new(struct unread_reply);
 
-    *parcel = (struct parcel){.uid = rights.uid, .size_bytes = reply->count};
-    memory_account_for_reply(&parcel->account, outbox->budget, reply->count, rights.full,
+    *unread_reply = (struct unread_reply){.uid = rights.uid, .size_bytes = reply->count};
+    memory_account_for_reply(&unread_reply->account, outbox->budget, reply->count, rights.full,
                              client_fd);
-    LIST_INSERT_HEAD(&outbox->parcels, parcel, link);
+    LIST_INSERT_HEAD(&outbox->unread_replies, unread_reply, link);
     array_fit(reply);
-    evbuffer_add_reference(output, TAKE(reply->at), parcel->size_bytes, on_gone, parcel);
+    evbuffer_add_reference(output, TAKE(reply->at), unread_reply->size_bytes, on_gone,
+                           unread_reply);
     buffer_deinit(reply);
 }

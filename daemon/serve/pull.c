@@ -128,7 +128,7 @@ static void on_second(evutil_socket_t unused, short what, void *self)
     struct pull *pull = self;
     struct control control = exchange_control(pull->exchange);
 
-    pull->exchange->error = patience_check(&control.sources.patience);
+    pull->exchange->error = query_deadline_check(&control.sources.deadline);
     if (pull->exchange->error) {
         end(&pull->job);
     } else if (clock_monotonic_ns() >= pull->due_ns - TIMER_SLACK_NS) {

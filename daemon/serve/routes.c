@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "control/health.h"
-#include "report/assets.h"
+#include "report/common/assets.h"
 #include "serve/dispatch.h"
 #include "serve/guard.h"
 #include "serve/metrics.h"

@@ -77,8 +77,8 @@ void insert_bucket(struct sql *sql, const struct packed_bucket *bucket)
 }
 
 /* The open bucket, which may be the first of a new dictionary, gets the next id. */
-void insert_notes(struct sql *sql, const char *identity, const char *path,
-                  const struct buffer *notes)
+void insert_debug_info(struct sql *sql, const char *identity, const char *path,
+                       const struct buffer *debug_info)
 {
     AUTO_FREE char *text = text_escape(path, TEXT_UTF8);
 
@@ -87,7 +87,8 @@ void insert_notes(struct sql *sql, const char *identity, const char *path,
         "INSERT INTO objects VALUES (?, ?, ?, (SELECT coalesce(max(id), 0) + 1 FROM buckets), ?)"
         " ON CONFLICT DO UPDATE SET path = excluded.path, used = excluded.used,"
         " notes = excluded.notes",
-        SQL_STR(identity), SQL_STR(text), SQL_INT(pack_hash_identity(identity)), SQL_BUF(notes));
+        SQL_STR(identity), SQL_STR(text), SQL_INT(pack_hash_identity(identity)),
+        SQL_BUF(debug_info));
 }
 
 void insert_code(struct sql *sql, const char *identity, const struct kept_code *code)

@@ -1,4 +1,4 @@
-/* Writes runs, buckets and notes into the tables. The caller holds the transaction. */
+/* Writes runs, buckets and debug info into the tables. The caller holds the transaction. */
 #pragma once
 
 #include "profile/pack.h"
@@ -8,6 +8,6 @@
 /* Unless it is there already. */
 void insert_run(struct sql *sql, const struct run *run);
 void insert_bucket(struct sql *sql, const struct packed_bucket *bucket);
-void insert_notes(struct sql *sql, const char *identity, const char *path,
-                  const struct buffer *notes);
+void insert_debug_info(struct sql *sql, const char *identity, const char *path,
+                       const struct buffer *debug_info);
 void insert_code(struct sql *sql, const char *identity, const struct kept_code *code);

@@ -1,4 +1,4 @@
-/* Pieces of a file's code, as the store sees them: where they lie, and bytes that it never reads.
+/* Blobs of a file's code, as the store sees them: where they lie, and bytes that it never reads.
  */
 #pragma once
 

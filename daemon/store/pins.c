@@ -40,7 +40,7 @@ static int level_needed(struct sql *sql, struct span span)
     AUTO_ARRAY plan finest = {0};
     int level = span.until_ms > sql_run(sql, "SELECT max(until_ms) FROM dictionaries") ? 0 : -1;
 
-    plan_make(sql, (struct plan_wishes){span, UINT64_MAX, .step_ms = 1}, INT64_MAX, &finest);
+    plan_make(sql, (struct plan_options){span, UINT64_MAX, .step_ms = 1}, INT64_MAX, &finest);
     array_each (planned, &finest)
         level = MAX(level, (int)planned->level);
     return level;

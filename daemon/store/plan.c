@@ -18,20 +18,20 @@ static int64_t overlap_ms(struct span a, struct span b)
     return MIN(a.until_ms, b.until_ms) - MAX(a.since_ms, b.since_ms);
 }
 
-bool plan_avoids(struct plan_wishes wishes, int64_t dictionary)
+bool plan_avoids(struct plan_options options, int64_t dictionary)
 {
-    for (size_t i = 0; wishes.damaged && i < wishes.damaged->count; i++) {
-        if (wishes.damaged->at[i] == dictionary)
+    for (size_t i = 0; options.damaged && i < options.damaged->count; i++) {
+        if (options.damaged->at[i] == dictionary)
             return true;
     }
     return false;
 }
 
 /* Children come before their parents. */
-static void load_nodes(struct sql *sql, struct plan_wishes wishes, int64_t before_id,
+static void load_nodes(struct sql *sql, struct plan_options options, int64_t before_id,
                        struct table *nodes)
 {
-    struct span window = wishes.window;
+    struct span window = options.window;
     sqlite3_stmt *row =
         sql_query(sql,
                   "SELECT id, parent, since_ms, until_ms, level, bytes, folded, last_bucket"
@@ -55,32 +55,32 @@ static void load_nodes(struct sql *sql, struct plan_wishes wishes, int64_t befor
     for (uint32_t i = 0; i < nodes->count; i++) {
         struct node *child = table_at(nodes, i), *parent = table_find(nodes, &child->parent);
 
-        child->is_avoided = plan_avoids(wishes, child->key) &&
-                            (child->children_ms || (parent && !plan_avoids(wishes, parent->key)));
+        child->is_avoided = plan_avoids(options, child->key) &&
+                            (child->children_ms || (parent && !plan_avoids(options, parent->key)));
         if (parent)
             parent->children_ms +=
                 child->is_avoided ? child->children_ms : overlap_ms(child->span, window);
     }
 }
 
-static bool is_usable(const struct node *node, struct plan_wishes wishes, unsigned max_level)
+static bool is_usable(const struct node *node, struct plan_options options, unsigned max_level)
 {
     struct span span = node->span;
 
     if (node->is_too_new || node->is_avoided)
         return false;
-    if (node->level == 0 || node->children_ms < overlap_ms(span, wishes.window))
+    if (node->level == 0 || node->children_ms < overlap_ms(span, options.window))
         return true;
 
-    int64_t slack_ms = max_level > 0 ? wishes.slack_ms : 0;
-    return wishes.window.since_ms <= span.since_ms + slack_ms &&
-           span.until_ms - slack_ms <= wishes.window.until_ms &&
-           (!wishes.step_ms ||
-            span.since_ms / wishes.step_ms == (span.until_ms - 1) / wishes.step_ms) &&
+    int64_t slack_ms = max_level > 0 ? options.slack_ms : 0;
+    return options.window.since_ms <= span.since_ms + slack_ms &&
+           span.until_ms - slack_ms <= options.window.until_ms &&
+           (!options.step_ms ||
+            span.since_ms / options.step_ms == (span.until_ms - 1) / options.step_ms) &&
            (node->level <= max_level || !node->is_folded);
 }
 
-static uint64_t choose(struct table *nodes, struct plan_wishes wishes, unsigned max_level,
+static uint64_t choose(struct table *nodes, struct plan_options options, unsigned max_level,
                        plan *chosen)
 {
     uint64_t bytes = 0;
@@ -92,8 +92,8 @@ static uint64_t choose(struct table *nodes, struct plan_wishes wishes, unsigned 
 
         for (int hops = 0; hops < LEVEL_COUNT && (above = table_find(nodes, &above->parent));
              hops++)
-            is_covered |= is_usable(above, wishes, max_level);
-        if (!is_covered && is_usable(node, wishes, max_level)) {
+            is_covered |= is_usable(above, options, max_level);
+        if (!is_covered && is_usable(node, options, max_level)) {
             array_push(chosen, (struct planned){node->key, node->level, node->bytes});
             bytes += node->bytes;
         }
@@ -101,13 +101,13 @@ static uint64_t choose(struct table *nodes, struct plan_wishes wishes, unsigned 
     return bytes;
 }
 
-void plan_make(struct sql *sql, struct plan_wishes wishes, int64_t before_id, plan *chosen)
+void plan_make(struct sql *sql, struct plan_options options, int64_t before_id, plan *chosen)
 {
     AUTO_TABLE struct table nodes = TABLE_BY_KEY(struct node);
 
-    load_nodes(sql, wishes, before_id, &nodes);
+    load_nodes(sql, options, before_id, &nodes);
     for (unsigned max_level = 0; max_level < LEVEL_COUNT; max_level++) {
-        if (choose(&nodes, wishes, max_level, chosen) <= wishes.budget_bytes)
+        if (choose(&nodes, options, max_level, chosen) <= options.budget_bytes)
             return;
     }
 }

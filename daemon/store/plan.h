@@ -10,7 +10,7 @@
 
 typedef ARRAY(int64_t) dictionary_ids;
 
-struct plan_wishes {
+struct plan_options {
     struct span window;
     uint64_t budget_bytes; /* beyond this, roll-ups that lack detail take their children's place */
     int64_t step_ms;       /* unless 0, none may straddle a multiple of it if that can be helped */
@@ -20,7 +20,7 @@ struct plan_wishes {
     const dictionary_ids *damaged;
 };
 
-bool plan_avoids(struct plan_wishes wishes, int64_t dictionary);
+bool plan_avoids(struct plan_options options, int64_t dictionary);
 
 struct planned {
     int64_t id;
@@ -31,4 +31,4 @@ struct planned {
 typedef ARRAY(struct planned) plan;
 
 /* In the order in which they were recorded. No roll-up has a bucket from `before_id` on. */
-void plan_make(struct sql *sql, struct plan_wishes wishes, int64_t before_id, plan *chosen);
+void plan_make(struct sql *sql, struct plan_options options, int64_t before_id, plan *chosen);

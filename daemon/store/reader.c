@@ -18,10 +18,10 @@ static bool has_recent_bucket(const packed_buckets *recent, int64_t dictionary)
     return recent->count && dictionary >= recent->at[0]->dictionary;
 }
 
-struct error *store_read(struct store *store, struct plan_wishes wishes, enum profile_kind kind,
+struct error *store_read(struct store *store, struct plan_options options, enum profile_kind kind,
                          const packed_buckets *recent, struct bucket_visitor visitor)
 {
-    struct selection selection = {wishes.window, kind,
+    struct selection selection = {options.window, kind,
                                   recent->count ? recent->at[0]->id : INT64_MAX, visitor};
     AUTO_ARRAY plan chosen = {0};
     int64_t last = 0;
@@ -29,7 +29,7 @@ struct error *store_read(struct store *store, struct plan_wishes wishes, enum pr
 
     store_connect(store, &sql);
     sql_script(&sql, "BEGIN");
-    plan_make(&sql, wishes, selection.before_id, &chosen);
+    plan_make(&sql, options, selection.before_id, &chosen);
     array_each (planned, &chosen) {
         read_dictionary(&sql, &selection, recent, planned->id);
         if (planned->level > 0)
@@ -38,7 +38,7 @@ struct error *store_read(struct store *store, struct plan_wishes wishes, enum pr
             last = planned->id;
     }
     array_each (bucket, recent) {
-        if ((*bucket)->dictionary > last && span_overlaps((*bucket)->span, wishes.window))
+        if ((*bucket)->dictionary > last && span_overlaps((*bucket)->span, options.window))
             read_dictionary(&sql, &selection, recent, last = (*bucket)->dictionary);
     }
     return store_disconnect(store, &sql);
@@ -87,15 +87,15 @@ static struct error *read_blob(struct store_reader *reader, sqlite3_stmt *row, s
     return reader->sql.error ? store_disconnect(reader->store, &reader->sql) : NULL;
 }
 
-struct error *store_read_notes(struct store_reader *reader, const char *identity,
-                               struct buffer *notes)
+struct error *store_read_debug_info(struct store_reader *reader, const char *identity,
+                                    struct buffer *debug_info)
 {
-    if (store_find_queued_notes(reader->store, identity, notes))
+    if (store_find_queued_debug_info(reader->store, identity, debug_info))
         return NULL;
     return read_blob(reader,
                      sql_query(connection_of(reader),
                                "SELECT notes FROM objects WHERE identity = ?", SQL_STR(identity)),
-                     notes);
+                     debug_info);
 }
 
 static int compare_starts(const void *left, const void *right)

@@ -10,15 +10,15 @@
 
 /* Reads as of one instant. `recent` are the buckets that were not yet committed a moment ago. They
  * carry on where the database ends, and take the place of any that it has gained since. */
-MUST_CHECK struct error *store_read(struct store *store, struct plan_wishes wishes,
+MUST_CHECK struct error *store_read(struct store *store, struct plan_options options,
                                     enum profile_kind kind, const packed_buckets *recent,
                                     struct bucket_visitor visitor);
 
 /* From the start of the earliest bucket to the end of the latest; zeros if there are none. */
 MUST_CHECK struct error *store_read_span(struct store *store, struct span *span);
 
-/* A connection for reading notes, which sees the latest each time. It holds the database's files,
- * so it is for one piece of work. */
+/* A connection for reading debug info, which sees the latest each time. It holds the database's
+ * files, so it is for one piece of work. */
 struct store_reader;
 
 struct store_reader *store_reader_open(struct store *store);
@@ -29,9 +29,9 @@ static inline void store_reader_close_at(struct store_reader **reader)
     store_reader_close(*reader);
 }
 
-/* Fills an empty buffer with a file's packed notes. It stays empty if there are none. */
-MUST_CHECK struct error *store_read_notes(struct store_reader *reader, const char *identity,
-                                          struct buffer *notes);
+/* Fills an empty buffer with a file's packed debug info. It stays empty if there are none. */
+MUST_CHECK struct error *store_read_debug_info(struct store_reader *reader, const char *identity,
+                                               struct buffer *debug_info);
 
 /* Fills an empty list with where a file's kept code lies, by start, without its bytes. */
 MUST_CHECK struct error *store_list_code(struct store_reader *reader, const char *identity,

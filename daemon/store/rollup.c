@@ -3,7 +3,6 @@
 #include "base/log.h"
 #include "profile/fold.h"
 #include "profile/unpacker.h"
-#include "store/inlines.h"
 #include "store/insert.h"
 #include "store/select.h"
 
@@ -198,8 +197,9 @@ static void insert_rollup(struct sql *sql, struct rollup *rollup, struct store_l
 {
     size_t budget =
         MIN(WHOLE_STACKS_BUDGET * (rollup->level + 1), limits.max_size_bytes / (2 * KIB));
-    AUTO_FREE uint32_t *inlined_of =
-        bucket_count_rows(&rollup->bucket) > budget ? inlines_find(sql, &rollup->dictionary) : NULL;
+    AUTO_FREE uint32_t *inlined_of = bucket_count_rows(&rollup->bucket) > budget
+                                         ? select_inlined_calls(sql, &rollup->dictionary)
+                                         : NULL;
     int64_t crowd = rollup->level == 1
                         ? insert_crowd(sql, rollup, (struct folding){budget / 2, inlined_of})
                         : 0;

@@ -155,13 +155,13 @@ static void make_up_for_lost_pins(struct sql *sql, struct store_limits limits)
 /* Code expires with its file's row, and that row with the last dictionary that mentions it. */
 static void keep_lines_and_code(struct sql *sql)
 {
-    AUTO_BUFFER struct buffer no_notes = {0};
+    AUTO_BUFFER struct buffer no_debug_info = {0};
     sqlite3_stmt *row =
         sql_query(sql, "SELECT identity FROM code EXCEPT SELECT identity FROM objects");
 
-    buffer_string(&no_notes);
+    buffer_string(&no_debug_info);
     while (sql_next(sql, row))
-        insert_notes(sql, sql_column_text(row, 0), "", &no_notes);
+        insert_debug_info(sql, sql_column_text(row, 0), "", &no_debug_info);
     sql_run(sql, "INSERT OR IGNORE INTO mentions SELECT d.id, hash FROM objects, (SELECT id FROM"
                  " pinned UNION SELECT max(id) FROM dictionaries) d"
                  " WHERE 'mentions' IN (SELECT name FROM damaged)");

@@ -1,5 +1,7 @@
 #include "store/select.h"
 
+#include "profile/blur.h"
+#include "profile/debug_info.h"
 #include "store/limits.h"
 
 static void read_profile(struct sql *sql, struct packed_bucket *bucket, enum profile_kind kind)
@@ -91,4 +93,62 @@ void select_crowds(struct sql *sql, const struct selection *selection, int64_t r
         if (!visitor.wants_crowd || visitor.wants_crowd(visitor.context, &roster))
             select_dictionary(sql, &whole, sqlite3_column_int64(row, 0));
     }
+}
+
+static bool load_debug_info(struct sql *sql, const char *identity, struct debug_info *debug_info)
+{
+    AUTO_BUFFER struct buffer packed = {0};
+    sqlite3_stmt *row =
+        sql_query(sql, "SELECT notes FROM objects WHERE identity = ?", SQL_STR(identity));
+
+    while (sql_next(sql, row))
+        sql_column_blob(row, 0, &packed);
+    return packed.count && debug_info_unpack(debug_info, &packed);
+}
+
+static uint32_t inlined_at(struct dictionary *dictionary, const struct debug_info *debug_info,
+                           uint64_t address)
+{
+    const struct debug_address *noted = debug_info_find_address(debug_info, address);
+
+    if (!noted)
+        return debug_info->properties[PROPERTY_LINES] ? BLUR_NOT_KNOWN : 0;
+    if (noted->position_count < 2)
+        return 0;
+
+    uint32_t name = debug_info->positions.at[noted->first_position].function;
+    return name ? dictionary_add_string(dictionary, debug_info_string(debug_info, name))
+                : BLUR_NOT_KNOWN;
+}
+
+/* One file's debug info at a time, since all of it may be larger than the roll-up. A runtime's
+ * frames have their lines in them, and may get their names later. */
+uint32_t *select_inlined_calls(struct sql *sql, struct dictionary *dictionary)
+{
+    AUTO_FREE uint32_t *last_of = memory_alloc(dictionary->codes.count, sizeof *last_of);
+    AUTO_FREE uint32_t *before = memory_alloc(dictionary->frames.count, sizeof *before);
+    uint32_t *inlined_of = memory_alloc(dictionary->frames.count, sizeof *inlined_of);
+
+    for (uint32_t id = 1; id < dictionary->frames.count; id++) {
+        uint32_t *last = &last_of[dictionary_frame(dictionary, id)->code];
+
+        before[id] = *last;
+        *last = id;
+    }
+    for (uint32_t id = 1; id < dictionary->codes.count; id++) {
+        struct code code = *dictionary_code(dictionary, id);
+        AUTO_DEBUG_INFO struct debug_info debug_info;
+
+        debug_info_init(&debug_info);
+
+        bool is_known =
+            code.kind == CODE_KERNEL ||
+            (code.kind == CODE_USER &&
+             load_debug_info(sql, dictionary_string(dictionary, code.identity), &debug_info));
+        for (uint32_t frame = last_of[id]; frame; frame = before[frame])
+            inlined_of[frame] = is_known ? inlined_at(dictionary, &debug_info,
+                                                      dictionary_frame(dictionary, frame)->address)
+                                         : BLUR_NOT_KNOWN;
+    }
+    return inlined_of;
 }

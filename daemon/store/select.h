@@ -1,7 +1,8 @@
-/* Reads the buckets of one dictionary from the tables. */
+/* Reads the buckets of one dictionary from the tables, and what else merging them needs. */
 #pragma once
 
 #include "profile/crowd.h"
+#include "profile/dictionary.h"
 #include "profile/pack.h"
 #include "store/sql.h"
 
@@ -32,3 +33,7 @@ void select_dictionary(struct sql *sql, const struct selection *selection, int64
 void select_crowds(struct sql *sql, const struct selection *selection, int64_t rollup);
 void select_visit(struct sql *sql, const struct selection *selection,
                   const struct packed_bucket *bucket);
+
+/* Gives the inlined call that each frame lies in, which a blur needs, and adds the names to the
+ * dictionary. The caller frees it. */
+uint32_t *select_inlined_calls(struct sql *sql, struct dictionary *dictionary);

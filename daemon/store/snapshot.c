@@ -60,9 +60,9 @@ void snapshot_add_bucket(struct snapshot *snapshot, const struct packed_bucket *
 }
 
 void snapshot_add_file(struct snapshot *snapshot, const char *identity, const char *path,
-                       const struct buffer *notes, const kept_code_list *code)
+                       const struct buffer *debug_info, const kept_code_list *code)
 {
-    insert_notes(&snapshot->sql, identity, path, notes);
+    insert_debug_info(&snapshot->sql, identity, path, debug_info);
     array_each (kept, code)
         insert_code(&snapshot->sql, identity, kept);
 }

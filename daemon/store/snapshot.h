@@ -14,7 +14,7 @@ void snapshot_destroy(struct snapshot *snapshot);
 /* A failure of any of these comes out at the end. */
 void snapshot_add_bucket(struct snapshot *snapshot, const struct packed_bucket *bucket);
 void snapshot_add_file(struct snapshot *snapshot, const char *identity, const char *path,
-                       const struct buffer *notes, const kept_code_list *code);
+                       const struct buffer *debug_info, const kept_code_list *code);
 void snapshot_add_mark(struct snapshot *snapshot, const struct mark *mark);
 
 uint64_t snapshot_size_bytes(struct snapshot *snapshot);

@@ -6,7 +6,7 @@
 #include "base/mailbox.h"
 #include "base/thread.h"
 #include "store/access.h"
-#include "store/notes_queue.h"
+#include "store/debug_info_queue.h"
 #include "store/schema.h"
 #include "store/writer.h"
 
@@ -19,10 +19,10 @@
 /* So that the limits hold even when the queue is never empty. */
 #define TIDYING_PER_WRITE 8
 
-/* One transaction's worth: either a bucket, or a file's notes. */
+/* One transaction's worth: either a bucket, or a file's debug info. */
 struct write {
     struct packed_bucket *bucket;
-    struct queued_notes *notes;
+    struct queued_debug_info *debug_info;
 };
 
 struct change {
@@ -51,7 +51,7 @@ struct store {
     pthread_cond_t changed;
     packed_buckets queue;
     size_t queue_bytes;
-    struct notes_queue notes;
+    struct debug_info_queue debug_info;
     bool is_called, is_idle, closing;
     struct store_limits limits;
     enum check wanted_check;
@@ -129,7 +129,7 @@ static bool wait_for_work(struct store *store, bool is_tidy, struct write *write
     while (store->problem && !store->closing && !store->is_called &&
            clock_wait_until(&store->changed, &store->lock, retry_ns))
         continue;
-    while (is_tidy && !store->queue.count && !store->notes.entries.count && !store->closing &&
+    while (is_tidy && !store->queue.count && !store->debug_info.entries.count && !store->closing &&
            !store->is_called) {
         store->is_idle = true;
         pthread_cond_broadcast(&store->changed);
@@ -141,9 +141,9 @@ static bool wait_for_work(struct store *store, bool is_tidy, struct write *write
     *write = (struct write){0};
     if (store->queue.count)
         write->bucket = store->queue.at[0];
-    else if (store->notes.entries.count)
-        write->notes = store->notes.entries.at[0];
-    return write->bucket || write->notes || !store->closing;
+    else if (store->debug_info.entries.count)
+        write->debug_info = store->debug_info.entries.at[0];
+    return write->bucket || write->debug_info || !store->closing;
 }
 
 /* Takes the error. Returns whether to go on. */
@@ -164,18 +164,18 @@ static bool settle(struct store *store, struct write write, struct error *error)
         packed_bucket_release(write.bucket);
         array_remove(&store->queue, 0);
     } else {
-        notes_queue_drop_first(&store->notes);
+        debug_info_queue_drop_first(&store->debug_info);
     }
     return true;
 }
 
 static struct error *put(struct writer *writer, struct write write)
 {
-    const struct queued_notes *notes = write.notes;
+    const struct queued_debug_info *debug_info = write.debug_info;
 
-    return notes ? writer_put_notes(writer, notes->identity, notes->path, &notes->packed,
-                                    &notes->code)
-                 : writer_put_bucket(writer, write.bucket);
+    return debug_info ? writer_put_debug_info(writer, debug_info->identity, debug_info->path,
+                                              &debug_info->packed, &debug_info->code)
+                      : writer_put_bucket(writer, write.bucket);
 }
 
 static struct error *perform(struct store *store, struct write write)
@@ -235,7 +235,7 @@ static void *writer_main(void *self)
     bool is_tidy = false;
 
     for (struct write write; wait_for_work(store, is_tidy, &write);) {
-        bool writes = write.bucket || write.notes;
+        bool writes = write.bucket || write.debug_info;
 
         if (writes && !settle(store, write, perform(store, write)))
             break;
@@ -326,7 +326,7 @@ void store_wait_until_idle(struct store *store)
 {
     LOCK_SCOPE(&store->lock);
 
-    while (!store->is_idle || store->queue.count || store->notes.entries.count)
+    while (!store->is_idle || store->queue.count || store->debug_info.entries.count)
         pthread_cond_wait(&store->changed, &store->lock);
 }
 
@@ -342,7 +342,7 @@ struct error *store_close(struct store *store)
 
     struct error *error = error_prefix(store->problem, "%zu buckets were lost", store->queue.count);
     packed_buckets_deinit(&store->queue);
-    notes_queue_deinit(&store->notes);
+    debug_info_queue_deinit(&store->debug_info);
     if (!store->read_only)
         writer_deinit(&store->writer);
     memory_free(store->path);
@@ -370,23 +370,24 @@ void store_list_queued(struct store *store, packed_buckets *list)
         array_push(list, packed_bucket_share(*bucket));
 }
 
-bool store_submit_notes(struct store *store, const char *identity, const char *path,
-                        const struct buffer *notes, kept_code_list *code)
+bool store_submit_debug_info(struct store *store, const char *identity, const char *path,
+                             const struct buffer *debug_info, kept_code_list *code)
 {
     LOCK_SCOPE(&store->lock);
 
-    if (store->notes.size_bytes >= QUEUE_BUDGET_BYTES)
+    if (store->debug_info.size_bytes >= QUEUE_BUDGET_BYTES)
         return false;
-    notes_queue_add(&store->notes, identity, path, notes, code);
+    debug_info_queue_add(&store->debug_info, identity, path, debug_info, code);
     pthread_cond_broadcast(&store->changed);
     return true;
 }
 
-bool store_find_queued_notes(struct store *store, const char *identity, struct buffer *notes)
+bool store_find_queued_debug_info(struct store *store, const char *identity,
+                                  struct buffer *debug_info)
 {
     LOCK_SCOPE(&store->lock);
 
-    return notes_queue_find(&store->notes, identity, notes);
+    return debug_info_queue_find(&store->debug_info, identity, debug_info);
 }
 
 void store_list_queued_code(struct store *store, const char *identity, uint64_t start,
@@ -394,7 +395,7 @@ void store_list_queued_code(struct store *store, const char *identity, uint64_t 
 {
     LOCK_SCOPE(&store->lock);
 
-    notes_queue_list_code(&store->notes, identity, start, list);
+    debug_info_queue_list_code(&store->debug_info, identity, start, list);
 }
 
 struct store_health store_health(struct store *store)

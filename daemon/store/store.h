@@ -50,13 +50,14 @@ bool store_submit(struct store *store, struct packed_bucket *bucket);
 /* Adds the buckets that may not be committed yet. All earlier ones are. */
 void store_list_queued(struct store *store, packed_buckets *list);
 
-/* Queues a file's packed notes, in place of its old ones, and takes more of its code, which may be
+/* Queues a file's packed debug info, in place of the old, and takes more of its code, which may be
  * NULL. Returns false if there is no room. */
-bool store_submit_notes(struct store *store, const char *identity, const char *path,
-                        const struct buffer *notes, kept_code_list *code);
+bool store_submit_debug_info(struct store *store, const char *identity, const char *path,
+                             const struct buffer *debug_info, kept_code_list *code);
 
 /* Copies the latest, if any are queued. */
-bool store_find_queued_notes(struct store *store, const char *identity, struct buffer *notes);
+bool store_find_queued_debug_info(struct store *store, const char *identity,
+                                  struct buffer *debug_info);
 
 /* Adds the file's queued code, latest first. Only the piece at `start` gets its bytes. */
 void store_list_queued_code(struct store *store, const char *identity, uint64_t start,

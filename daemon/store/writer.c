@@ -289,13 +289,13 @@ struct error *writer_put_bucket(struct writer *writer, struct packed_bucket *buc
     return NULL;
 }
 
-struct error *writer_put_notes(struct writer *writer, const char *identity, const char *path,
-                               const struct buffer *notes, const kept_code_list *code)
+struct error *writer_put_debug_info(struct writer *writer, const char *identity, const char *path,
+                                    const struct buffer *debug_info, const kept_code_list *code)
 {
     size_t pending_bytes = 0;
 
     begin(writer);
-    insert_notes(&writer->sql, identity, path, notes);
+    insert_debug_info(&writer->sql, identity, path, debug_info);
     array_each (kept, code) {
         /* All at once, a large file's code would take the database and its WAL past the cap. */
         if (pending_bytes > limits_largest_piece_bytes(writer->limits) / 2) {

@@ -50,9 +50,9 @@ void writer_set_limits(struct writer *writer, struct store_limits limits);
 
 /* One that has failed can be tried again. */
 MUST_CHECK struct error *writer_put_bucket(struct writer *writer, struct packed_bucket *bucket);
-MUST_CHECK struct error *writer_put_notes(struct writer *writer, const char *identity,
-                                          const char *path, const struct buffer *notes,
-                                          const kept_code_list *code);
+MUST_CHECK struct error *writer_put_debug_info(struct writer *writer, const char *identity,
+                                               const char *path, const struct buffer *debug_info,
+                                               const kept_code_list *code);
 MUST_CHECK struct error *writer_change(struct writer *writer, store_change_fn *change,
                                        void *context);
 

@@ -17,13 +17,13 @@ struct output {
     jmp_buf too_long;
 };
 
-static void put_piece(const char *piece, size_t length, void *context)
+static void put_blob(const char *blob, size_t length, void *context)
 {
     struct output *output = context;
 
     if (output->name->count + length > output->limit)
         longjmp(output->too_long, 1);
-    buffer_put(output->name, piece, length);
+    buffer_put(output->name, blob, length);
 }
 
 /* Go has dots in its names too, so a suffix counts only in the form that compilers give it. */
@@ -56,7 +56,7 @@ static bool try_demangler(int (*demangler)(const char *, int, demangle_callbackr
     struct output output = {name, mark + MAX_NAME_BYTES};
 
     if (setjmp(output.too_long) == 0) {
-        if (demangler(symbol, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP, put_piece, &output))
+        if (demangler(symbol, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP, put_blob, &output))
             return true;
     }
     name->count = mark;

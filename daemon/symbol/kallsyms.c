@@ -7,9 +7,9 @@
 #include "base/file.h"
 #include "base/pool.h"
 #include "base/text.h"
-#include "symbol/kernel_files.h"
+#include "symbol/lookup/kernel_files.h"
 
-/* /proc/kallsyms gives no sizes. Made code that was there before we were is taken to end here. */
+/* /proc/kallsyms gives no sizes. JIT code that was there before we were is taken to end here. */
 enum {
     ASSUMED_MADE_BYTES = 32 * 1024,
     MAX_MADE = 16384

@@ -6,7 +6,7 @@
 
 struct naming {
     struct dictionary *dictionary;
-    const struct file_notes *files;
+    const struct debug_info_set *files;
     enum detail detail;
     id_list readable; /* by the id of a symbol's name; 0 if not yet known */
     struct buffer scratch;
@@ -30,9 +30,10 @@ static uint32_t readable_name(struct naming *naming, uint32_t symbol)
     return naming->readable.at[symbol];
 }
 
-static uint32_t noted_string(struct naming *naming, const struct notes *notes, uint32_t id)
+static uint32_t debug_string(struct naming *naming, const struct debug_info *debug_info,
+                             uint32_t id)
 {
-    return id ? dictionary_add_string(naming->dictionary, notes_string(notes, id)) : 0;
+    return id ? dictionary_add_string(naming->dictionary, debug_info_string(debug_info, id)) : 0;
 }
 
 static void add_frame(struct naming *naming, struct frame frame)
@@ -50,12 +51,13 @@ static void add_frame(struct naming *naming, struct frame frame)
 }
 
 /* Where a file has no lines anyway, only those who read addresses need to know of the blur. */
-static void add_blurred(struct naming *naming, struct frame frame, const struct notes *notes)
+static void add_blurred(struct naming *naming, struct frame frame,
+                        const struct debug_info *debug_info)
 {
     uint32_t inlined = frame.inlined;
 
     frame.inlined = 0;
-    if (naming->detail < (notes->facts[FACT_LINES] ? DETAIL_LINES : DETAIL_ADDRESSES))
+    if (naming->detail < (debug_info->properties[PROPERTY_LINES] ? DETAIL_LINES : DETAIL_ADDRESSES))
         frame.flags &= ~(uint32_t)FRAME_BLURRED;
     add_frame(naming, frame);
     if (inlined && naming->detail >= DETAIL_LINES)
@@ -65,24 +67,24 @@ static void add_blurred(struct naming *naming, struct frame frame, const struct 
 
 static void expand_frame(struct naming *naming, struct frame frame)
 {
-    const struct notes *notes = &naming->files->by_code.at[frame.code];
-    const struct noted_address *noted = notes_find_address(notes, frame.address);
+    const struct debug_info *debug_info = &naming->files->by_code.at[frame.code];
+    const struct debug_address *noted = debug_info_find_address(debug_info, frame.address);
     uint32_t count = noted ? noted->position_count : 0;
-    const struct noted_position *positions =
-        count ? &notes->positions.at[noted->first_position] : NULL;
+    const struct debug_position *positions =
+        count ? &debug_info->positions.at[noted->first_position] : NULL;
 
     /* A symbol's name comes before the debug info's, which is often an internal alias. */
     if (frame.flags & FRAME_UNNAMED) {
-        const struct noted_function *function = notes_find_function(notes, frame.address);
+        const struct debug_function *function = debug_info_find_function(debug_info, frame.address);
         uint32_t name = function ? function->name : count ? positions[count - 1].function : 0;
 
         if (name) {
-            frame.name = noted_string(naming, notes, name);
+            frame.name = debug_string(naming, debug_info, name);
             frame.flags &= ~(uint32_t)FRAME_UNNAMED;
         }
     }
     if (frame.flags & FRAME_BLURRED) {
-        add_blurred(naming, frame, notes);
+        add_blurred(naming, frame, debug_info);
         return;
     }
     if (!count || naming->detail < DETAIL_LINES) {
@@ -94,16 +96,16 @@ static void expand_frame(struct naming *naming, struct frame frame)
         if (i < count - 1) {
             frame.flags |= FRAME_INLINED;
             frame.flags &= ~(uint32_t)FRAME_UNNAMED;
-            frame.name = noted_string(naming, notes, positions[i].function)
+            frame.name = debug_string(naming, debug_info, positions[i].function)
                              ?: dictionary_add_string(naming->dictionary, "[unknown]");
         }
-        frame.file = noted_string(naming, notes, positions[i].file);
+        frame.file = debug_string(naming, debug_info, positions[i].file);
         frame.line = positions[i].line;
         add_frame(naming, frame);
     }
 }
 
-uint32_t *naming_apply(struct dictionary *dictionary, const struct file_notes *files,
+uint32_t *naming_apply(struct dictionary *dictionary, const struct debug_info_set *files,
                        enum detail detail, bool joins)
 {
     AUTO_TABLE struct table frames = dictionary->frames;

@@ -5,10 +5,10 @@
 
 #include "profile/dictionary.h"
 #include "profile/profile.h"
-#include "symbol/file_notes.h"
+#include "symbol/debug_info_set.h"
 
 /* Rewrites the dictionary's frames and stacks, and gives each old stack's new id. Unless it
  * `joins`, stacks that read the same keep ids of their own, which is faster. The caller frees the
  * array. */
-uint32_t *naming_apply(struct dictionary *dictionary, const struct file_notes *files,
+uint32_t *naming_apply(struct dictionary *dictionary, const struct debug_info_set *files,
                        enum detail detail, bool joins);

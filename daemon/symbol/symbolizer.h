@@ -1,5 +1,5 @@
-/* The thread that turns sampled addresses into notes: in batches while profd runs, so that they
- * outlast the files, and at once when a query needs them. Any thread may call these. */
+/* The thread that turns sampled addresses into debug info: in batches while profd runs, so that
+ * they outlast the files, and at once when a query needs them. Any thread may call these. */
 #pragma once
 
 #include <stddef.h>
@@ -7,9 +7,9 @@
 
 #include "base/error.h"
 #include "object/object.h"
-#include "profile/notes.h"
+#include "profile/debug_info.h"
 #include "store/store.h"
-#include "symbol/keeping.h"
+#include "symbol/code/code_policy.h"
 
 /* What these point to must outlast the symbolizer. */
 struct symbolizer_options {
@@ -30,7 +30,7 @@ void symbolizer_set_debug_dirs(struct symbolizer *symbolizer, char *const *folde
 void symbolizer_stop(struct symbolizer *symbolizer);
 
 /* Processes through whose root folders a file's path can be read, nearest first. */
-struct viewers {
+struct root_candidates {
     int proc_fd;
     const uint32_t *ids;
     size_t count;
@@ -38,7 +38,7 @@ struct viewers {
 
 /* Queues an address that was sampled, or that has become hot. It never waits for a file. */
 void symbolizer_add(struct symbolizer *symbolizer, const struct object *object, uint64_t address,
-                    struct viewers viewers, bool is_hot);
+                    struct root_candidates root_candidates, bool is_hot);
 
 /* It keeps a descriptor of a file that it has yet to read. When no process uses that file any more,
  * it must be told, and then reads or copies it within half a second. */
@@ -49,7 +49,7 @@ struct demand {
     const char *identity;
     const char *path;
     address_list addresses;
-    struct code_wishes code;
+    struct wanted_code_list code;
     bool met; /* set by the call */
 };
 

@@ -19,9 +19,9 @@ static const struct runtime *const runtimes[] = {&runtime_go, &runtime_jit, &run
 struct unwinder {
     struct runtime_world world;
     void *states[COUNT_OF(runtimes)];
-    struct sites sites;
+    struct cfi_cache cfi_cache;
     struct walk walk;
-    bool has_met_runtime; /* in the walk in progress */
+    bool has_runtime_frame; /* in the walk in progress */
 };
 
 struct unwinder *unwinder_create(struct processes *processes, int proc_fd,
@@ -30,11 +30,11 @@ struct unwinder *unwinder_create(struct processes *processes, int proc_fd,
     struct unwinder *unwinder = memory_new(struct unwinder);
 
     unwinder->world =
-        (struct runtime_world){processes, processes_errands(processes), proc_fd, sink};
+        (struct runtime_world){processes, processes_timed_calls(processes), proc_fd, sink};
     for (size_t i = 0; i < COUNT_OF(runtimes); i++)
         unwinder->states[i] = runtimes[i]->create(&unwinder->world);
-    sites_init(&unwinder->sites);
-    unwinder->walk.sites = &unwinder->sites;
+    cfi_cache_init(&unwinder->cfi_cache);
+    unwinder->walk.cfi_cache = &unwinder->cfi_cache;
     return unwinder;
 }
 
@@ -42,7 +42,7 @@ void unwinder_destroy(struct unwinder *unwinder)
 {
     for (size_t i = 0; i < COUNT_OF(runtimes); i++)
         runtimes[i]->destroy(unwinder->states[i]);
-    sites_deinit(&unwinder->sites);
+    cfi_cache_deinit(&unwinder->cfi_cache);
     memory_free(unwinder);
 }
 
@@ -52,7 +52,7 @@ static enum cut locate(struct unwinder *unwinder, uint64_t pc, struct location *
 {
     const struct unwind_input *input = unwinder->walk.input;
 
-    return processes_locate(unwinder->world.processes, input->process, input->sighting, pc,
+    return processes_locate(unwinder->world.processes, input->process, input->task_ref, pc,
                             location);
 }
 
@@ -120,7 +120,7 @@ static struct site find_site(struct unwinder *unwinder, const struct position *p
                              struct location *here)
 {
     struct site site =
-        sites_get(&unwinder->sites, here->object, here->address, position->is_return);
+        cfi_cache_get(&unwinder->cfi_cache, here->object, here->address, position->is_return);
 
     /* A handler "returns" to the first byte of the sigreturn trampoline. */
     if (position->is_return && is_signal_frame(site))
@@ -128,7 +128,8 @@ static struct site find_site(struct unwinder *unwinder, const struct position *p
 
     /* Inside sigreturn itself, the pc is just past the trampoline's end. */
     if (!position->is_return && site.result == CFI_ABSENT) {
-        struct site before = sites_get(&unwinder->sites, here->object, here->address - 1, false);
+        struct site before =
+            cfi_cache_get(&unwinder->cfi_cache, here->object, here->address - 1, false);
 
         if (is_signal_frame(before)) {
             here->address--;
@@ -157,7 +158,7 @@ static enum runtime_step offer_to_runtimes(struct unwinder *unwinder, struct pos
 {
     enum runtime_step outcome = RUNTIME_PASSES;
 
-    unwinder->has_met_runtime = true;
+    unwinder->has_runtime_frame = true;
     unwinder->walk.depth++;
     for (size_t i = 0; i < COUNT_OF(runtimes) && outcome == RUNTIME_PASSES; i++) {
         if (runtimes[i]->step)
@@ -167,7 +168,7 @@ static enum runtime_step offer_to_runtimes(struct unwinder *unwinder, struct pos
     return outcome;
 }
 
-/* Nothing in a file can name made code, so a call to that is never direct. */
+/* Nothing in a file can name JIT code, so a call to that is never direct. */
 static bool bears_chain_out(struct position *position, const struct location *here)
 {
     bool was_assumed = position->chain == CHAIN_ASSUMED;
@@ -249,38 +250,38 @@ struct unwound unwinder_walk(struct unwinder *unwinder, const struct unwind_inpu
     struct position position = {.machine = {input->stack, .unknown = input->unknown_registers}};
 
     memcpy(position.machine.registers, input->registers, sizeof position.machine.registers);
-    processes_verify(unwinder->world.processes, input->process, input->sighting,
+    processes_verify(unwinder->world.processes, input->process, input->task_ref,
                      input->registers[REGISTER_PC]);
     /* Another CPU wrote the copy. Each frame says where the next is, so the misses would queue up.
      */
     for (size_t at = 0; at < input->stack.size_bytes && at < PREFETCH_BYTES; at += CACHE_LINE_BYTES)
         __builtin_prefetch(input->stack.bytes + at);
     unwinder->walk.input = input;
-    unwinder->walk.depth = unwinder->walk.told_count = 0;
-    unwinder->has_met_runtime = false;
+    unwinder->walk.depth = unwinder->walk.runtime_frame_count = 0;
+    unwinder->has_runtime_frame = false;
     unwinder->walk.cut = walk(unwinder, &position);
-    for (size_t i = 0; i < COUNT_OF(runtimes) && unwinder->has_met_runtime; i++) {
+    for (size_t i = 0; i < COUNT_OF(runtimes) && unwinder->has_runtime_frame; i++) {
         if (runtimes[i]->finish)
             runtimes[i]->finish(unwinder->states[i], &unwinder->walk);
     }
     return (struct unwound){unwinder->walk.frames, unwinder->walk.depth, unwinder->walk.cut};
 }
 
-bool unwinder_meet(struct unwinder *unwinder, struct process *process,
-                   const struct sighting *sighting)
+bool unwinder_attach(struct unwinder *unwinder, struct process *process,
+                     const struct task_ref *task_ref)
 {
     for (size_t i = 0; i < COUNT_OF(runtimes); i++) {
-        if (runtimes[i]->meet && runtimes[i]->meet(unwinder->states[i], process, sighting))
+        if (runtimes[i]->attach && runtimes[i]->attach(unwinder->states[i], process, task_ref))
             return true;
     }
     return false;
 }
 
-void unwinder_tend(struct unwinder *unwinder, bool is_awaited)
+void unwinder_update(struct unwinder *unwinder, bool is_awaited)
 {
     for (size_t i = 0; i < COUNT_OF(runtimes); i++) {
-        if (runtimes[i]->tend)
-            runtimes[i]->tend(unwinder->states[i], processes_time(unwinder->world.processes),
-                              is_awaited);
+        if (runtimes[i]->update)
+            runtimes[i]->update(unwinder->states[i], processes_time(unwinder->world.processes),
+                                is_awaited);
     }
 }

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "base/recipe.h"
+#include "base/runtime_config.h"
 #include "process/processes.h"
 #include "protocol/cuts.h"
 #include "unwind/machine.h"
@@ -15,14 +15,14 @@ enum {
     UNWIND_MAX_DEPTH = 2048
 };
 
-/* The objects that made code is in, by its runtime. */
+/* The objects that JIT code is in, by its runtime. */
 #define UNWIND_JIT_OBJECT "[jit]"
 #define UNWIND_JVM_OBJECT "[jvm]"
 #define UNWIND_V8_OBJECT "[v8]"
 
 struct unwind_input {
     struct process *process;
-    const struct sighting *sighting;
+    const struct task_ref *task_ref;
     const uint64_t *registers;
     uint32_t unknown_registers; /* a bit for each */
     struct stack_copy stack;
@@ -33,11 +33,11 @@ struct unwind_input {
     uint32_t uid;
     const uint8_t *code; /* from the pc on */
     size_t code_bytes;
-    const struct recipe_report *report; /* may be NULL */
+    const struct runtime_report *report; /* may be NULL */
 };
 
 /* A frame that a runtime names itself. */
-struct told_frame {
+struct runtime_frame {
     enum {
         TOLD_PYTHON,
         TOLD_JIT
@@ -56,8 +56,8 @@ struct told_frame {
 struct unwound_frame {
     struct location location; /* for a caller, of the last byte of its call */
     bool inferred;
-    uint64_t pc, sp;               /* the first is the location, in the process */
-    const struct told_frame *told; /* if not NULL, instead of the location */
+    uint64_t pc, sp;                           /* the first is the location, in the process */
+    const struct runtime_frame *runtime_frame; /* if not NULL, instead of the location */
 };
 
 struct unwound {
@@ -70,11 +70,11 @@ struct unwinder;
 
 struct unwinder_sink {
     /* From now on, that process's samples should come with a report. */
-    void (*teach)(void *context, uint32_t pid, const struct recipe *recipe);
+    void (*set_config)(void *context, uint32_t pid, const struct runtime_config *config);
 
     /* Gives all the names that there now are for frames of that identity. */
     bool (*name_late)(void *context, const char *identity, const char *object,
-                      const struct told_frame *frames, size_t count);
+                      const struct runtime_frame *frames, size_t count);
     void *context;
 };
 
@@ -86,8 +86,8 @@ struct unwound unwinder_walk(struct unwinder *unwinder, const struct unwind_inpu
 
 /* For a process that has just executed a program. Returns whether it is now known to be a runtime.
  */
-bool unwinder_meet(struct unwinder *unwinder, struct process *process,
-                   const struct sighting *sighting);
+bool unwinder_attach(struct unwinder *unwinder, struct process *process,
+                     const struct task_ref *task_ref);
 
 /* To be called after each drain. `is_awaited` says that a query is waiting. */
-void unwinder_tend(struct unwinder *unwinder, bool is_awaited);
+void unwinder_update(struct unwinder *unwinder, bool is_awaited);

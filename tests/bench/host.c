@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#include "profile/notes.h"
+#include "profile/debug_info.h"
 
 enum {
     SITES = 8,   /* calls in a function */
@@ -223,7 +223,7 @@ uint32_t host_draw_stack(struct host *host, unsigned program, struct dictionary 
 }
 
 /* Every third address is in an inlined function. */
-static void note_function(struct notes *notes, unsigned file, uint32_t id, uint32_t drawn)
+static void note_function(struct debug_info *debug_info, unsigned file, uint32_t id, uint32_t drawn)
 {
     AUTO_FREE char *name = name_of(file, id);
     AUTO_FREE char *source = memory_format("/build/%s/src/part%u.c", files[file].name, id / 20);
@@ -233,36 +233,38 @@ static void note_function(struct notes *notes, unsigned file, uint32_t id, uint3
             continue;
 
         uint64_t address = address_of(id, place);
-        uint32_t first = (uint32_t)notes->positions.count;
-        struct noted_position position = {notes_add_string(notes, name),
-                                          notes_add_string(notes, source), id % 20 * 60 + place};
+        uint32_t first = (uint32_t)debug_info->positions.count;
+        struct debug_position position = {debug_info_add_string(debug_info, name),
+                                          debug_info_add_string(debug_info, source),
+                                          id % 20 * 60 + place};
 
         if (mix(address) % 3 == 0) {
             AUTO_FREE char *inlined = name_of(file, 50000 + (uint32_t)(mix(~address) % 400));
 
-            array_push(&notes->positions,
-                       (struct noted_position){notes_add_string(notes, inlined), position.file, 7});
+            array_push(&debug_info->positions,
+                       (struct debug_position){debug_info_add_string(debug_info, inlined),
+                                               position.file, 7});
         }
-        array_push(&notes->positions, position);
+        array_push(&debug_info->positions, position);
         array_push(
-            &notes->addresses,
-            (struct noted_address){address, first, (uint32_t)notes->positions.count - first});
+            &debug_info->addresses,
+            (struct debug_address){address, first, (uint32_t)debug_info->positions.count - first});
     }
 }
 
-void host_store_notes(struct host *host, struct store *store)
+void host_store_debug_info(struct host *host, struct store *store)
 {
     for (unsigned file = 0; file < KERNEL; file++) {
         AUTO_BUFFER struct buffer packed = {0};
-        AUTO_NOTES struct notes notes;
+        AUTO_DEBUG_INFO struct debug_info debug_info;
 
-        notes_init(&notes);
-        notes_set(&notes, FACT_LINES, files[file].has_lines ? "binary" : NULL);
+        debug_info_init(&debug_info);
+        debug_info_set(&debug_info, PROPERTY_LINES, files[file].has_lines ? "binary" : NULL);
         for (uint32_t id = 0; files[file].has_lines && id < files[file].functions; id++)
-            note_function(&notes, file, id, host->functions[file][id].drawn);
-        notes_sort(&notes);
-        notes_pack(&notes, &packed);
-        store_submit_notes(store, files[file].name, files[file].name, &packed, NULL);
+            note_function(&debug_info, file, id, host->functions[file][id].drawn);
+        debug_info_sort(&debug_info);
+        debug_info_pack(&debug_info, &packed);
+        store_submit_debug_info(store, files[file].name, files[file].name, &packed, NULL);
     }
 }
 

@@ -32,7 +32,7 @@ uint32_t host_draw_stack(struct host *host, unsigned program, struct dictionary 
 void host_forget_dictionary(struct host *host);
 
 /* Stores the lines and inlined calls of every address that was drawn, as the symbolizer would. */
-void host_store_notes(struct host *host, struct store *store);
+void host_store_debug_info(struct host *host, struct store *store);
 
 struct host_counts {
     uint64_t stacks, frames; /* the second is the sum of their depths */

@@ -1,13 +1,14 @@
-/* Writes days of a busy host's history, up to now, through the real ledger, store and roll-ups at
- * their default settings. It may then ship that to a fleet. It prints what it made as JSON. */
+/* Writes days of a busy host's history, up to now, through the real bucket writer, store and
+ * roll-ups at their default settings. It may then ship that to a fleet. It prints what it made as
+ * JSON. */
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "fleet/shipper.h"
 #include "host.h"
 #include "protocol/causes.h"
-#include "record/grain.h"
-#include "record/ledger.h"
+#include "record/bucket_writer.h"
+#include "record/rounding.h"
 
 enum {
     CPUS = 16,
@@ -41,7 +42,7 @@ struct order {
 struct simulation {
     const char *name;
     struct host *host;
-    struct ledger ledger;
+    struct bucket_writer bucket_writer;
     uint32_t service_labels[SERVICES][THREADS]; /* in the present dictionary, or 0 */
     uint32_t waiting_stacks[SERVICES];
     uint64_t short_processes, new_nodes, sent_bytes;
@@ -59,7 +60,7 @@ static void forget_dictionary(void *self, struct merge *merge)
 
 static uint32_t add_labels(struct simulation *simulation, struct process process, unsigned thread)
 {
-    struct dictionary *dictionary = &simulation->ledger.dictionary;
+    struct dictionary *dictionary = &simulation->bucket_writer.dictionary;
     const char *name = host_program_name(process.program);
     AUTO_FREE char *thread_name = thread ? memory_format("worker-%u", thread) : NULL;
     AUTO_FREE char *cgroup = memory_format("/system.slice/%s.service", name);
@@ -85,20 +86,21 @@ static uint32_t service_labels(struct simulation *simulation, unsigned service, 
 static void add_sample(struct simulation *simulation, uint32_t labels, unsigned program)
 {
     static const char *const syscalls[] = {"read", "write", "epoll_wait", "futex"};
-    struct dictionary *dictionary = &simulation->ledger.dictionary;
-    struct bucket *bucket = &simulation->ledger.bucket;
+    struct dictionary *dictionary = &simulation->bucket_writer.dictionary;
+    struct bucket *bucket = &simulation->bucket_writer.bucket;
     uint32_t known = dictionary->stacks.count;
     uint32_t stack = host_draw_stack(simulation->host, program, dictionary);
     uint64_t weight =
-        grain_round_weight(PERIOD_NS * 9 / 10 + host_random(simulation->host, PERIOD_NS / 5));
+        rounding_of_weight(PERIOD_NS * 9 / 10 + host_random(simulation->host, PERIOD_NS / 5));
     uint64_t ticks_ns = weight / (4 * NS_PER_MS) * (4 * NS_PER_MS);
     bool in_kernel = dictionary_leaf_kind(dictionary, stack) == CODE_KERNEL;
 
     simulation->new_nodes += dictionary->stacks.count - known;
-    bucket_add_usage(bucket, labels,
-                     &(struct usage){{weight + host_random(simulation->host, 1000) * GRAIN_FINE_NS,
-                                      in_kernel ? 0 : ticks_ns, in_kernel ? ticks_ns : 0,
-                                      host_random(simulation->host, 40)}});
+    bucket_add_usage(
+        bucket, labels,
+        &(struct usage){{weight + host_random(simulation->host, 1000) * ROUNDING_FINE_NS,
+                         in_kernel ? 0 : ticks_ns, in_kernel ? ticks_ns : 0,
+                         host_random(simulation->host, 40)}});
     if (in_kernel) {
         struct labels with_syscall = *dictionary_labels(dictionary, labels);
 
@@ -112,7 +114,7 @@ static void add_sample(struct simulation *simulation, uint32_t labels, unsigned 
 
 static void add_waits(struct simulation *simulation)
 {
-    struct dictionary *dictionary = &simulation->ledger.dictionary;
+    struct dictionary *dictionary = &simulation->bucket_writer.dictionary;
 
     for (unsigned service = 0; service < SERVICES; service++) {
         uint32_t *stack = &simulation->waiting_stacks[service];
@@ -126,14 +128,14 @@ static void add_waits(struct simulation *simulation)
             labels.of[LABEL_TID] = 2 * FIRST_SERVICE_PID + service * THREADS + thread;
             labels.of[LABEL_CAUSE] = CAUSE_IDLE;
             profile_add(
-                &simulation->ledger.bucket.profiles[PROFILE_WALL],
+                &simulation->bucket_writer.bucket.profiles[PROFILE_WALL],
                 dictionary_add_labels(dictionary, &labels), *stack,
                 (struct amount){WAIT_FREQUENCY_HZ * BUCKET_MS / 1000,
-                                grain_round(4 * NS_PER_S + host_random(simulation->host, NS_PER_S),
-                                            GRAIN_COARSE_NS)});
+                                rounding_to(4 * NS_PER_S + host_random(simulation->host, NS_PER_S),
+                                            ROUNDING_COARSE_NS)});
         }
     }
-    ledger_count(&simulation->ledger, COUNTER_PASSES_NS, BUCKET_MS * NS_PER_MS);
+    bucket_writer_count(&simulation->bucket_writer, COUNTER_SCANNED_NS, BUCKET_MS * NS_PER_MS);
 }
 
 static void fill_bucket(struct simulation *simulation, int64_t time_ns)
@@ -209,7 +211,7 @@ static struct error *simulate(struct order order)
     struct run run = {until_ms - order.length_ms, name, 0, "bpf", FREQUENCY_HZ, CPUS,
                       WAIT_FREQUENCY_HZ};
     struct simulation simulation = {name};
-    struct ledger_options options = {
+    struct bucket_writer_options options = {
         .bucket_ms = BUCKET_MS,
         .dictionary_budget_bytes = 4 * MIB + 2 * KIB * CPUS * FREQUENCY_HZ,
         .frequency_hz = FREQUENCY_HZ,
@@ -222,21 +224,21 @@ static struct error *simulate(struct order order)
                    &options.store));
     store_begin_run(options.store, &run, &options.run, &options.first_bucket_id);
     simulation.host = host_create(order.host_number);
-    ledger_init(&simulation.ledger, &options,
-                (struct capture_time){uptime_ns, run.started_ms * NS_PER_MS - uptime_ns});
+    bucket_writer_init(&simulation.bucket_writer, &options,
+                       (struct capture_time){uptime_ns, run.started_ms * NS_PER_MS - uptime_ns});
 
     int64_t time_ns = uptime_ns;
     for (int64_t i = 0; i < buckets; i++) {
         fill_bucket(&simulation, time_ns);
-        ledger_advance(&simulation.ledger, time_ns += BUCKET_MS * NS_PER_MS, 0);
+        bucket_writer_advance(&simulation.bucket_writer, time_ns += BUCKET_MS * NS_PER_MS, 0);
         if (i % (MS_PER_HOUR / BUCKET_MS) == 0)
-            host_store_notes(simulation.host, options.store);
+            host_store_debug_info(simulation.host, options.store);
         /* Unlike a real host, this one could outrun the store. */
         if (store_health(options.store).queued_buckets > 60)
             store_wait_until_idle(options.store);
     }
-    ledger_deinit(&simulation.ledger, time_ns);
-    host_store_notes(simulation.host, options.store);
+    bucket_writer_deinit(&simulation.bucket_writer, time_ns);
+    host_store_debug_info(simulation.host, options.store);
     store_wait_until_idle(options.store);
     if (order.fleet_url)
         TRY(ship(&simulation, options.store, order.fleet_url, (uint64_t)buckets));

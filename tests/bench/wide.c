@@ -6,9 +6,9 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "capture/bpf/sampler.h"
+#include "capture/bpf/scratch.h"
 #include "capture/capture.h"
-#include "capture/kitchen.h"
-#include "capture/sampler.h"
 
 #define SIDEBAND_RING_BYTES (132 * KIB)
 
@@ -87,7 +87,7 @@ struct error *create_wide(const struct capture_options *options, struct capture 
     (*capture)->ops = &wide.ops;
 
     size_t ballast_bytes = (cpu_count(*capture) - wide.real->cpu_count(*capture)) *
-                           (SIDEBAND_RING_BYTES + sizeof(struct kitchen));
+                           (SIDEBAND_RING_BYTES + sizeof(struct reader_scratch));
     wide.ballast = memset(memory_alloc(ballast_bytes + 1, 1), 1, ballast_bytes);
     return NULL;
 }

@@ -9,7 +9,7 @@
 #include "fleet/wire.h"
 #include "fuzz.h"
 #include "serve/dispatch.h"
-#include "unit/scene.h"
+#include "unit/scenario.h"
 
 static const struct {
     const char *method, *params;
@@ -172,7 +172,7 @@ struct error *curl_library_load(struct curl_library *curl)
 static void prepare(void)
 {
     unlink(REPLAY_DATABASE);
-    scene_record(&(struct scene){.until_ms = SECONDS(5)}); /* a timeline asks it for marks */
+    scenario_record(&(struct scenario){.until_ms = SECONDS(5)}); /* a timeline asks it for marks */
     assert_ok(store_open_read_only(REPLAY_DATABASE, &control.sources.store));
     assert_ok(clickhouse_create(&(struct clickhouse_options){"http://127.0.0.1", "profd"},
                                 &control.sources.fleet));
@@ -185,8 +185,8 @@ static bool ask(size_t question)
     AUTO_BUFFER struct buffer text = {0};
 
     json_object_update_new(params,
-                           json_pack("{s:b, s:f, s:f}", "fleet", true, "since", scene_seconds(0),
-                                     "until", scene_seconds(SECONDS(60))));
+                           json_pack("{s:b, s:f, s:f}", "fleet", true, "since", scenario_seconds(0),
+                                     "until", scenario_seconds(SECONDS(60))));
     if (error_dismiss(dispatch_call(&control, (struct rights){.full = true},
                                     method_named(questions[question].method), params, &reply)))
         return false;

@@ -40,7 +40,7 @@ static bool run(struct cursor input)
                              (struct dwarf_visitor){note_inlining, &has_inlined});
         }
     }
-    return has_inlined && host->go.recipe.m_curg;
+    return has_inlined && host->go.config.m_curg;
 }
 
 static void sow(void)

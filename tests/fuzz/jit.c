@@ -9,7 +9,7 @@
 static void check_entry(const struct jit_map *map, const struct jit_entry *entry)
 {
     AUTO_BUFFER struct buffer room = {0};
-    struct told_frame frame = {0};
+    struct runtime_frame frame = {0};
 
     assert(jit_map_find(map, entry->start) == entry);
     assert(jit_map_find(map, entry->start + entry->size_bytes - 1) == entry);

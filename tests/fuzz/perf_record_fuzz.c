@@ -1,7 +1,7 @@
 /* The input is what a perf ring holds. */
 #include <linux/perf_event.h>
 
-#include "capture/perf_record.h"
+#include "capture/perf/perf_record.h"
 #include "fuzz.h"
 
 static bool run(struct cursor input)

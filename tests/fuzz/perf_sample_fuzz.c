@@ -1,5 +1,5 @@
 /* The input is one of perf's own samples. */
-#include "capture/perf_sample.h"
+#include "capture/perf/perf_sample.h"
 #include "fuzz.h"
 
 static bool lies_in(struct cursor input, const void *part, size_t size_bytes)

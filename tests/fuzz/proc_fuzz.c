@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "capture/cpus.h"
-#include "capture/proc_thread.h"
+#include "capture/perf/cpus.h"
+#include "capture/proc/proc_thread.h"
 #include "fuzz.h"
 #include "process/cgroups.h"
 #include "process/procfs.h"

@@ -7,7 +7,7 @@
 #include "fuzz.h"
 #include "protocol/when.h"
 #include "serve/dispatch.h"
-#include "unit/scene.h"
+#include "unit/scenario.h"
 
 static struct config config;
 static struct control control = {&config, .listening = "off", .proc_fd = -1};
@@ -17,7 +17,7 @@ static void prepare(void)
     enum config_action action;
 
     unlink(REPLAY_DATABASE);
-    scene_record(&(struct scene){
+    scenario_record(&(struct scenario){
         .seed = 1,
         .until_ms = MINUTES(3),
         .waits = true,

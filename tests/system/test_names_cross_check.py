@@ -9,7 +9,7 @@ import pytest
 
 from harness.basics import parse_json, require, run
 from harness.binaries import build_cxx, build_rust, by_build_id, function_symbols, sections
-from harness.notes import read_notes
+from harness.helper import read_notes
 
 ADDRESS_COUNT = 5000
 SEED = 1

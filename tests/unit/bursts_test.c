@@ -108,7 +108,7 @@ static void events_count_only_within_their_burst_and_never_as_time(void **state)
         for (uint32_t pid = 7; pid <= 8; pid++)
             replay_kernel_sample(replay, pid, (struct sample_event){SOURCE_PAGE_FAULTS, 1});
         replay_kernel_sample(replay, 7, (struct sample_event){.weight = 100 * NS_PER_MS});
-        replay_pass(replay, 100);
+        replay_scan(replay, 100);
     }
     assert_total(replay, faults, 0, 10);
     assert_total(replay, "{}", 2, 20);
@@ -119,7 +119,7 @@ static void events_count_only_within_their_burst_and_never_as_time(void **state)
     replay_stop(replay);
 }
 
-static void an_allowance_runs_out_and_comes_back(void **state)
+static void a_quota_runs_out_and_comes_back(void **state)
 {
     struct replay *replay = replay_start((struct replay_options){0});
 
@@ -171,6 +171,5 @@ GROUP(bursts, TEST(rounded_weights_keep_their_sum),
       TEST(intervals_allow_for_the_heavy_samples_around_a_burst),
       TEST(the_rate_is_that_of_the_most_eager),
       TEST(events_count_only_within_their_burst_and_never_as_time),
-      TEST(an_allowance_runs_out_and_comes_back),
-      TEST(only_the_time_that_ran_is_paid_for_and_only_once),
+      TEST(a_quota_runs_out_and_comes_back), TEST(only_the_time_that_ran_is_paid_for_and_only_once),
       TEST(ordinary_users_cannot_crowd_out_root))

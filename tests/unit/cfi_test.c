@@ -6,8 +6,8 @@
 #include <glob.h>
 #include <link.h>
 
-#include "base/errand.h"
 #include "base/file.h"
+#include "base/timed_call.h"
 #include "object/object.h"
 #include "unit.h"
 
@@ -113,8 +113,8 @@ static void compare_file(struct comparison *comparison, const char *path)
     if (!reference)
         return;
 
-    struct errands *errands = errands_create(60 * NS_PER_S);
-    struct object *object = object_create(file_open_regular(-1, path), path, 0, errands);
+    struct timed_calls *timed_calls = timed_calls_create(60 * NS_PER_S);
+    struct object *object = object_create(file_open_regular(-1, path), path, 0, timed_calls);
     array_each (segment, &object->layout.segments) {
         for (int i = 0; object->layout.native && segment->executable && i < ADDRESSES_PER_FILE;
              i++) {
@@ -125,7 +125,7 @@ static void compare_file(struct comparison *comparison, const char *path)
     }
     comparison->files++;
     object_release(object);
-    errands_destroy(errands);
+    timed_calls_destroy(timed_calls);
     dwarf_cfi_end(reference);
 }
 

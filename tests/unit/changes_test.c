@@ -2,7 +2,7 @@
 #include <math.h>
 #include <sys/syscall.h>
 
-#include "scene.h"
+#include "scenario.h"
 
 /* A round is five minutes to compare with, and the five that are asked about. */
 #define ROUND_MS MINUTES(10)
@@ -16,7 +16,7 @@ struct wanted {
 
 static bool is_near(const json_t *change, const char *key, int64_t time_ms, int64_t slack_ms)
 {
-    return fabs(json_get_number(change, key) - scene_seconds(time_ms)) * MS_PER_S <=
+    return fabs(json_get_number(change, key) - scenario_seconds(time_ms)) * MS_PER_S <=
            (double)slack_ms;
 }
 
@@ -68,24 +68,25 @@ static void changes_of_a_stated_size_come_first(void **state)
          {"server", NULL, "fdatasync", at_ms, at_ms + SECONDS(10)},
          2 * BUCKET_MS},
     };
-    int rounds = scene_rounds(10);
+    int rounds = scenario_rounds(10);
     bool all_pass = true;
 
     each_case (known, cases) {
-        struct scene scene = {(uint64_t)(known - cases) + 1,
-                              .since_ms = (known - cases) * rounds * ROUND_MS,
-                              .waits = known->work[0].waits_in != NULL, .work = {{"server", 0.3}}};
+        struct scenario scenario = {
+            (uint64_t)(known - cases) + 1, .since_ms = (known - cases) * rounds * ROUND_MS,
+            .waits = known->work[0].waits_in != NULL, .work = {{"server", 0.3}}};
         int found = 0;
 
-        scene.until_ms = scene.since_ms + rounds * ROUND_MS;
+        scenario.until_ms = scenario.since_ms + rounds * ROUND_MS;
         for (size_t i = 0; i < COUNT_OF(known->work); i++) {
-            scene.work[i + 1] = known->work[i];
-            scene.work[i + 1].every_ms = ROUND_MS;
+            scenario.work[i + 1] = known->work[i];
+            scenario.work[i + 1].every_ms = ROUND_MS;
         }
-        scene_record(&scene);
-        for (int64_t start_ms = scene.since_ms; start_ms < scene.until_ms; start_ms += ROUND_MS) {
+        scenario_record(&scenario);
+        for (int64_t start_ms = scenario.since_ms; start_ms < scenario.until_ms;
+             start_ms += ROUND_MS) {
             AUTO_JSON json_t *reply =
-                scene_ask("why", start_ms + ROUND_MS / 2, start_ms + ROUND_MS, NULL);
+                scenario_ask("why", start_ms + ROUND_MS / 2, start_ms + ROUND_MS, NULL);
             struct wanted wanted = known->wanted;
 
             wanted.since_ms += start_ms;
@@ -100,14 +101,14 @@ static void changes_of_a_stated_size_come_first(void **state)
 }
 
 /* Asks about the second half of a round. `wanted` ends with a row of zeros. */
-static void assert_changes(struct scene scene, const struct wanted *wanted)
+static void assert_changes(struct scenario scenario, const struct wanted *wanted)
 {
     size_t count = 0;
 
-    scene.until_ms = scene.until_ms ?: ROUND_MS;
-    scene_record(&scene);
+    scenario.until_ms = scenario.until_ms ?: ROUND_MS;
+    scenario_record(&scenario);
 
-    AUTO_JSON json_t *reply = scene_ask("why", scene.until_ms / 2, scene.until_ms, NULL);
+    AUTO_JSON json_t *reply = scenario_ask("why", scenario.until_ms / 2, scenario.until_ms, NULL);
     const json_t *changes = json_object_get(reply, "changes");
     AUTO_FREE char *text = json_dumps(changes, 0);
     for (; wanted[count].comm; count++)
@@ -119,9 +120,9 @@ static void assert_changes(struct scene scene, const struct wanted *wanted)
 static void two_incidents_in_one_function_stay_two(void **state)
 {
     assert_changes(
-        (struct scene){1, .work = {{"server", 0.5},
-                                   {"server", 1, "scan\nmain", SECONDS(400), SECONDS(405)},
-                                   {"server", 1, "scan\nmain", SECONDS(430), SECONDS(440)}}},
+        (struct scenario){1, .work = {{"server", 0.5},
+                                      {"server", 1, "scan\nmain", SECONDS(400), SECONDS(405)},
+                                      {"server", 1, "scan\nmain", SECONDS(430), SECONDS(440)}}},
         (struct wanted[]){{"server", "cpu", "scan", SECONDS(430), SECONDS(440)},
                           {"server", "cpu", "scan", SECONDS(400), SECONDS(405)},
                           {0}});
@@ -129,9 +130,9 @@ static void two_incidents_in_one_function_stay_two(void **state)
 
 static void an_incident_shows_within_a_load_that_comes_and_goes(void **state)
 {
-    assert_changes((struct scene){2, .work = {{"server", 1, NULL, SECONDS(400), SECONDS(430)},
-                                              {"server", 0.4, "scan\ncaller0\nmain", SECONDS(410),
-                                               SECONDS(420)}}},
+    assert_changes((struct scenario){2, .work = {{"server", 1, NULL, SECONDS(400), SECONDS(430)},
+                                                 {"server", 0.4, "scan\ncaller0\nmain",
+                                                  SECONDS(410), SECONDS(420)}}},
                    (struct wanted[]){{"server", "cpu", "main", SECONDS(400), SECONDS(430)},
                                      {"server", "cpu", "scan", SECONDS(410), SECONDS(420)},
                                      {0}});
@@ -140,9 +141,9 @@ static void an_incident_shows_within_a_load_that_comes_and_goes(void **state)
 static void a_faint_incident_shows_beside_its_like_under_a_new_load(void **state)
 {
     assert_changes(
-        (struct scene){10, .work = {{"server", 1, "serve", SECONDS(400), SECONDS(480)},
-                                    {"server", 0.5, "sync", SECONDS(410), SECONDS(420)},
-                                    {"server", 0.1, "sync", SECONDS(460), SECONDS(470)}}},
+        (struct scenario){10, .work = {{"server", 1, "serve", SECONDS(400), SECONDS(480)},
+                                       {"server", 0.5, "sync", SECONDS(410), SECONDS(420)},
+                                       {"server", 0.1, "sync", SECONDS(460), SECONDS(470)}}},
         (struct wanted[]){{"server", "cpu", "", SECONDS(400), SECONDS(480)},
                           {"server", "cpu", "sync", SECONDS(410), SECONDS(420)},
                           {"server", "cpu", "sync", SECONDS(460), SECONDS(470)},
@@ -153,18 +154,18 @@ static void a_faint_incident_shows_beside_its_like_under_a_new_load(void **state
 static void a_wait_shows_on_top_of_a_steady_one(void **state)
 {
     assert_changes(
-        (struct scene){11, .waits = true,
-                       .work = {{"server", 0.2, "ext4_sync_file", .waits_in = "fdatasync"},
-                                {"server", 0.9, "ext4_sync_file", SECONDS(400), SECONDS(410),
-                                 .waits_in = "fdatasync"}}},
+        (struct scenario){11, .waits = true,
+                          .work = {{"server", 0.2, "ext4_sync_file", .waits_in = "fdatasync"},
+                                   {"server", 0.9, "ext4_sync_file", SECONDS(400), SECONDS(410),
+                                    .waits_in = "fdatasync"}}},
         (struct wanted[]){{"server", "disk", "fdatasync", SECONDS(400), SECONDS(410)}, {0}});
 }
 
 static void a_spike_on_top_of_a_step_is_a_second_change(void **state)
 {
     assert_changes(
-        (struct scene){3, .work = {{"server", 0.5, "scan\nmain", SECONDS(350)},
-                                   {"server", 2, "scan\nmain", SECONDS(500), SECONDS(510)}}},
+        (struct scenario){3, .work = {{"server", 0.5, "scan\nmain", SECONDS(350)},
+                                      {"server", 2, "scan\nmain", SECONDS(500), SECONDS(510)}}},
         (struct wanted[]){{"server", "cpu", "scan", SECONDS(350), ROUND_MS},
                           {"server", "cpu", "scan", SECONDS(500), SECONDS(510)},
                           {0}});
@@ -173,9 +174,9 @@ static void a_spike_on_top_of_a_step_is_a_second_change(void **state)
 static void what_came_before_the_window_is_no_news(void **state)
 {
     assert_changes(
-        (struct scene){4, .work = {{"server", 1, NULL, SECONDS(200)},
-                                   {"backup", 1, "compress\nmain", 0, SECONDS(20)},
-                                   {"backup", 1, "compress\nmain", SECONDS(400), SECONDS(420)}}},
+        (struct scenario){4, .work = {{"server", 1, NULL, SECONDS(200)},
+                                      {"backup", 1, "compress\nmain", 0, SECONDS(20)},
+                                      {"backup", 1, "compress\nmain", SECONDS(400), SECONDS(420)}}},
         (struct wanted[]){{"backup", "cpu", "compress", SECONDS(400), SECONDS(420)}, {0}});
 }
 
@@ -184,11 +185,11 @@ static void the_work_that_an_incident_displaces_is_left_out(void **state)
     const int64_t since_ms = SECONDS(399), until_ms = SECONDS(405);
 
     assert_changes(
-        (struct scene){5,
-                       .work = {{"server", 1, NULL, 0, since_ms},
-                                {"server", 1, NULL, until_ms},
-                                {"server", 0.5, "match\nscan\ncaller0\nmain", since_ms, until_ms},
-                                {"server", 0.5, "scan\ncaller0\nmain", since_ms, until_ms}}},
+        (struct scenario){
+            5, .work = {{"server", 1, NULL, 0, since_ms},
+                        {"server", 1, NULL, until_ms},
+                        {"server", 0.5, "match\nscan\ncaller0\nmain", since_ms, until_ms},
+                        {"server", 0.5, "scan\ncaller0\nmain", since_ms, until_ms}}},
         (struct wanted[]){{"server", "cpu", "scan", since_ms, until_ms}, {0}});
 }
 
@@ -196,10 +197,10 @@ static void a_cause_comes_before_the_waits_for_it(void **state)
 {
     const int64_t since_ms = SECONDS(400), until_ms = SECONDS(420);
 
-    assert_changes((struct scene){6, .waits = true,
-                                  .work = {{"server", 0.5, "scan\nmain", since_ms, until_ms},
-                                           {"client", 1, "rpc_wait_bit_killable", since_ms,
-                                            until_ms, .waits_in = "read"}}},
+    assert_changes((struct scenario){6, .waits = true,
+                                     .work = {{"server", 0.5, "scan\nmain", since_ms, until_ms},
+                                              {"client", 1, "rpc_wait_bit_killable", since_ms,
+                                               until_ms, .waits_in = "read"}}},
                    (struct wanted[]){{"server", "cpu", "scan", since_ms, until_ms},
                                      {"client", "network", "read", since_ms, until_ms},
                                      {0}});
@@ -208,22 +209,22 @@ static void a_cause_comes_before_the_waits_for_it(void **state)
 static void a_caller_is_named_beside_folded_rollups(void **state)
 {
     assert_changes(
-        (struct scene){7, .until_ms = MINUTES(40),
-                       .limits = {.max_size_bytes = 3 * MIB, .detail_retention_ms = MINUTES(15)},
-                       .work = {{"server", 0.6},
-                                {"server", 0.5, "match\nscan\nmain", MINUTES(30), MINUTES(31)},
-                                {"server", 0.5, "next\nscan\nmain", MINUTES(30), MINUTES(31)}}},
+        (struct scenario){7, .until_ms = MINUTES(40),
+                          .limits = {.max_size_bytes = 3 * MIB, .detail_retention_ms = MINUTES(15)},
+                          .work = {{"server", 0.6},
+                                   {"server", 0.5, "match\nscan\nmain", MINUTES(30), MINUTES(31)},
+                                   {"server", 0.5, "next\nscan\nmain", MINUTES(30), MINUTES(31)}}},
         (struct wanted[]){{"server", "cpu", "scan", MINUTES(30), MINUTES(31)}, {0}});
 
-    AUTO_JSON json_t *reply = scene_ask("why", MINUTES(1), MINUTES(2), NULL);
+    AUTO_JSON json_t *reply = scenario_ask("why", MINUTES(1), MINUTES(2), NULL);
     assert_true(reply_warns(reply, "folded_stacks"));
     assert_non_null(strstr(reply_warning(reply, "no_base") ?: "", "one bucket"));
 }
 
 static void a_gap_is_no_fall(void **state)
 {
-    scene_record(&(struct scene){8, .until_ms = SECONDS(400), .work = {{"server", 1}}});
-    assert_changes((struct scene){9, .since_ms = SECONDS(500), .work = {{"server", 1}}},
+    scenario_record(&(struct scenario){8, .until_ms = SECONDS(400), .work = {{"server", 1}}});
+    assert_changes((struct scenario){9, .since_ms = SECONDS(500), .work = {{"server", 1}}},
                    (struct wanted[]){{0}});
 }
 

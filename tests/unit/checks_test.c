@@ -86,7 +86,7 @@ static void stage(struct replay *replay, const struct story *story)
         replay_emit(replay, (struct event){EVENT_LOSS, .loss = loss});
     }
     write_steal(story->stolen_ms);
-    replay_pass(replay, 1000);
+    replay_scan(replay, 1000);
 }
 
 static char *failing_checks(const json_t *reply)
@@ -134,7 +134,7 @@ static void code_without_names_fails_the_named_check(void **state)
 
     for (int i = 0; i < 100; i++)
         replay_kernel_sample(replay, 7, (struct sample_event){.kernel_names = i < 70 ? "f" : NULL});
-    replay_pass(replay, 1000);
+    replay_scan(replay, 1000);
 
     AUTO_JSON json_t *reply = replay_ask(replay, (struct question){0, 5000, &report_verify});
     AUTO_FREE char *failing = failing_checks(reply);
@@ -156,7 +156,7 @@ static void read_thread(struct replay *replay, uint32_t pid, int64_t born_ns, ui
     struct thread_usage usage = {1, (uint64_t)born_ns, {[MEASURE_RUN_NS] = run_ms * NS_PER_MS}};
 
     replay_kernel_sample(replay, pid, (struct sample_event){.usage = usage});
-    replay_pass(replay, 1000);
+    replay_scan(replay, 1000);
 }
 
 static void a_past_is_not_accounted_and_a_reused_thread_starts_anew(void **state)
@@ -182,7 +182,7 @@ static void a_last_switch_counts_even_if_it_took_no_time(void **state)
     replay_kernel_sample(replay, 7, (struct sample_event){.usage = usage});
     usage.since_birth[MEASURE_SLEEPS]++;
     replay_emit(replay, (struct event){EVENT_THREAD_GONE, .sample.usage = usage});
-    replay_pass(replay, 1000);
+    replay_scan(replay, 1000);
 
     AUTO_JSON json_t *reply = replay_ask(replay, (struct question){0, 5000, &report_verify});
     assert_int_equal(json_get_number(json_object_get(reply, "accounted"), "context_switches"), 1);

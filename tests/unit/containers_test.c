@@ -33,27 +33,27 @@ static void a_map_follows_puts_and_removals(void **state)
     assert_int_equal(visited, count);
 }
 
-struct tallied {
+struct counted {
     uint32_t key, times;
 };
 
 static int by_key(const void *left, const void *right, void *unused)
 {
-    return COMPARE(((const struct tallied *)left)->key, ((const struct tallied *)right)->key);
+    return COMPARE(((const struct counted *)left)->key, ((const struct counted *)right)->key);
 }
 
 static void a_table_finds_records_however_they_came(void **state)
 {
-    AUTO_TABLE struct table table = TABLE_BY_KEY(struct tallied);
+    AUTO_TABLE struct table table = TABLE_BY_KEY(struct counted);
     uint32_t model[KEYS] = {0};
     uint64_t seed = 13;
 
     for (uint32_t step = 0; step < STEPS; step++) {
         uint32_t key = random_below(&seed, KEYS);
         if (!model[key] && step % 2)
-            table_append(&table, &(struct tallied){key, 1});
+            table_append(&table, &(struct counted){key, 1});
         else
-            assert_int_equal(((struct tallied *)table_ensure(&table, &key))->times++, model[key]);
+            assert_int_equal(((struct counted *)table_ensure(&table, &key))->times++, model[key]);
         model[key]++;
         if (step % 1000 == 999)
             table_sort(&table, by_key, NULL);

@@ -1,5 +1,5 @@
 /* What `diff` marks, in work of known rates. */
-#include "scene.h"
+#include "scenario.h"
 
 static const json_t *row_of(const json_t *reply, const char *function)
 {
@@ -29,13 +29,13 @@ static void assert_marked(const json_t *reply, const char *measure, const char *
 
 static void one_rise_marks_nothing_else_though_every_share_falls(void **state)
 {
-    scene_record(&(struct scene){1, .until_ms = MINUTES(10),
-                                 .work = {{"server", 1},
-                                          {"server", 0.5, "steady\nmain"},
-                                          {"server", 2, "scan\nhandle\nmain", MINUTES(5)},
-                                          {"server", 0.2, "handle\nmain"}}});
+    scenario_record(&(struct scenario){1, .until_ms = MINUTES(10),
+                                       .work = {{"server", 1},
+                                                {"server", 0.5, "steady\nmain"},
+                                                {"server", 2, "scan\nhandle\nmain", MINUTES(5)},
+                                                {"server", 0.2, "handle\nmain"}}});
 
-    AUTO_JSON json_t *by_self = scene_ask("diff", MINUTES(5), MINUTES(10), NULL);
+    AUTO_JSON json_t *by_self = scenario_ask("diff", MINUTES(5), MINUTES(10), NULL);
     assert_true(json_get_bool(by_self, "significant"));
     assert_marked(by_self, "self", "scan");
     assert_cores(json_get_number(row_of(by_self, "scan"), "cores"), 2, MINUTES(5));
@@ -43,7 +43,8 @@ static void one_rise_marks_nothing_else_though_every_share_falls(void **state)
     assert_cores(json_get_number(row_of(by_self, "steady"), "base_cores"), 0.5, MINUTES(5));
     assert_false(json_get_bool(row_of(by_self, "handle"), "significant"));
 
-    AUTO_JSON json_t *by_total = scene_ask("diff", MINUTES(5), MINUTES(10), "\"sort\": \"total\"");
+    AUTO_JSON json_t *by_total =
+        scenario_ask("diff", MINUTES(5), MINUTES(10), "\"sort\": \"total\"");
     assert_true(json_get_bool(row_of(by_total, "handle"), "significant"));
     assert_cores(json_get_number(row_of(by_total, "handle"), "cores"), 2.2, MINUTES(5));
     assert_false(json_get_bool(row_of(by_total, "steady"), "significant"));
@@ -51,15 +52,16 @@ static void one_rise_marks_nothing_else_though_every_share_falls(void **state)
 
 static void a_rise_from_a_tenth_of_a_core_by_half_is_marked(void **state)
 {
-    int rounds = scene_rounds(10), found = 0;
+    int rounds = scenario_rounds(10), found = 0;
 
-    scene_record(&(struct scene){2, .until_ms = rounds * MINUTES(10),
-                                 .work = {{"server", 0.3},
-                                          {"server", 0.1, "parse"},
-                                          {"server", 0.05, "parse", MINUTES(5), 0, MINUTES(10)}}});
+    scenario_record(
+        &(struct scenario){2, .until_ms = rounds * MINUTES(10),
+                           .work = {{"server", 0.3},
+                                    {"server", 0.1, "parse"},
+                                    {"server", 0.05, "parse", MINUTES(5), 0, MINUTES(10)}}});
     for (int round = 1; round <= rounds; round++) {
         AUTO_JSON json_t *reply =
-            scene_ask("diff", round * MINUTES(10) - MINUTES(5), round * MINUTES(10), NULL);
+            scenario_ask("diff", round * MINUTES(10) - MINUTES(5), round * MINUTES(10), NULL);
 
         found += json_get_bool(row_of(reply, "parse"), "significant");
     }
@@ -69,13 +71,13 @@ static void a_rise_from_a_tenth_of_a_core_by_half_is_marked(void **state)
 
 static void wall_time_shows_a_wait_that_cpu_time_does_not(void **state)
 {
-    scene_record(
-        &(struct scene){3, .until_ms = MINUTES(2), .waits = true,
-                        .work = {{"server", 1, "steady"},
-                                 {"server", 1, "__mutex_lock", MINUTES(1), .waits_in = "open"}}});
+    scenario_record(&(struct scenario){
+        3, .until_ms = MINUTES(2), .waits = true,
+        .work = {{"server", 1, "steady"},
+                 {"server", 1, "__mutex_lock", MINUTES(1), .waits_in = "open"}}});
 
-    AUTO_JSON json_t *cpu = scene_ask("diff", MINUTES(1), MINUTES(2), NULL);
-    AUTO_JSON json_t *wall = scene_ask("diff", MINUTES(1), MINUTES(2), "\"kind\": \"wall\"");
+    AUTO_JSON json_t *cpu = scenario_ask("diff", MINUTES(1), MINUTES(2), NULL);
+    AUTO_JSON json_t *wall = scenario_ask("diff", MINUTES(1), MINUTES(2), "\"kind\": \"wall\"");
     assert_true(json_is_false(json_object_get(cpu, "significant")));
     assert_true(json_get_bool(row_of(wall, "__mutex_lock"), "significant"));
     assert_false(json_get_bool(row_of(wall, "steady"), "significant"));
@@ -83,17 +85,19 @@ static void wall_time_shows_a_wait_that_cpu_time_does_not(void **state)
 
 static void gaps_are_not_idleness_in_either_window(void **state)
 {
-    scene_record(&(struct scene){4, .until_ms = MINUTES(2), .work = {{"server", 1, "steady"}}});
-    scene_record(&(struct scene){5, MINUTES(9), MINUTES(10), .work = {{"server", 1, "steady"}}});
+    scenario_record(
+        &(struct scenario){4, .until_ms = MINUTES(2), .work = {{"server", 1, "steady"}}});
+    scenario_record(
+        &(struct scenario){5, MINUTES(9), MINUTES(10), .work = {{"server", 1, "steady"}}});
 
-    AUTO_JSON json_t *reply = scene_ask("diff", MINUTES(5), MINUTES(10), NULL);
+    AUTO_JSON json_t *reply = scenario_ask("diff", MINUTES(5), MINUTES(10), NULL);
     assert_true(json_is_false(json_object_get(reply, "significant")));
     assert_cores(json_get_number(row_of(reply, "steady"), "base_cores"), 1, MINUTES(2));
     assert_cores(json_get_number(row_of(reply, "steady"), "cores"), 1, MINUTES(1));
     assert_true(reply_warns(reply, "base_gaps"));
 
-    AUTO_JSON json_t *no_base = scene_ask("diff", MINUTES(9), MINUTES(10), NULL);
-    AUTO_JSON json_t *no_window = scene_ask("diff", MINUTES(2), MINUTES(4), NULL);
+    AUTO_JSON json_t *no_base = scenario_ask("diff", MINUTES(9), MINUTES(10), NULL);
+    AUTO_JSON json_t *no_window = scenario_ask("diff", MINUTES(2), MINUTES(4), NULL);
     assert_true(reply_warns(no_base, "no_base") && reply_warns(no_window, "no_samples"));
 
     const json_t *unknowns[] = {no_base, no_window};
@@ -112,22 +116,23 @@ static void the_base_window_follows_from_what_is_given(void **state)
         {1, 5, 1, 5}, {8, 0, 8, 10}, {5, 7, 5, 7},
     };
 
-    scene_record(&(struct scene){6, .until_ms = MINUTES(10), .work = {{"server", 0.1}}});
+    scenario_record(&(struct scenario){6, .until_ms = MINUTES(10), .work = {{"server", 0.1}}});
     each_case (known, cases) {
         AUTO_BUFFER struct buffer params = {0};
 
         buffer_printf(&params, "\"limit\": 1");
         if (known->given_since)
             buffer_printf(&params, ", \"base-since\": %.0f",
-                          scene_seconds(MINUTES(known->given_since)));
+                          scenario_seconds(MINUTES(known->given_since)));
         if (known->given_until)
             buffer_printf(&params, ", \"base-until\": %.0f",
-                          scene_seconds(MINUTES(known->given_until)));
+                          scenario_seconds(MINUTES(known->given_until)));
 
-        AUTO_JSON json_t *reply = scene_ask("diff", MINUTES(6), MINUTES(8), buffer_string(&params));
+        AUTO_JSON json_t *reply =
+            scenario_ask("diff", MINUTES(6), MINUTES(8), buffer_string(&params));
         const json_t *window = json_object_get(json_object_get(reply, "base"), "window");
-        assert_that(json_get_number(window, "since") == scene_seconds(MINUTES(known->since)) &&
-                        json_get_number(window, "until") == scene_seconds(MINUTES(known->until)),
+        assert_that(json_get_number(window, "since") == scenario_seconds(MINUTES(known->since)) &&
+                        json_get_number(window, "until") == scenario_seconds(MINUTES(known->until)),
                     "the wrong base for %s", buffer_string(&params));
         assert_int_equal(reply_warns(reply, "overlapping_base"), known->until == 7);
     }

@@ -16,7 +16,7 @@ static void old_history_goes_and_the_retention_stays(void **state)
 
     for (int minute = 0; minute < 187; minute++) {
         replay_kernel_sample(replay, 7, (struct sample_event){0});
-        replay_pass(replay, MS_PER_MINUTE);
+        replay_scan(replay, MS_PER_MINUTE);
     }
     replay_stop(replay);
     assert_int_equal(count_minutes(187 - 60, 187), 60);
@@ -44,7 +44,7 @@ static void a_full_database_drops_its_oldest(void **state)
             replay_kernel_sample(replay, 1 + bucket * PROCESSES + i,
                                  (struct sample_event){.comm = names[i], .start_ns = seed >> 1});
         }
-        replay_pass(replay, BUCKET_MINUTES * MS_PER_MINUTE);
+        replay_scan(replay, BUCKET_MINUTES * MS_PER_MINUTE);
     }
     replay_stop(replay);
     assert_int_equal(stat(REPLAY_DATABASE, &status), 0);

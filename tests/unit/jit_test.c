@@ -143,7 +143,7 @@ static void damaged_files_leave_a_sound_map(void **state)
             jit_map_add_lines(&map, cursor_over(file.at, file.count));
         jit_map_settle(&map, WRITTEN_NS);
         array_each (entry, &map.entries) {
-            struct told_frame frame = {0};
+            struct runtime_frame frame = {0};
 
             assert_true(entry->start >= end);
             end = entry->start + entry->size_bytes;
@@ -177,7 +177,7 @@ static void labels_give_the_authors_names(void **state)
     AUTO_BUFFER struct buffer room = {0};
 
     each_case (wanted, cases) {
-        struct told_frame frame = {0};
+        struct runtime_frame frame = {0};
 
         jit_label_read(wanted->label, wanted->is_java, &room, &frame);
         assert_string_equal(frame.function, wanted->function);
@@ -202,7 +202,8 @@ static void a_snapshot_does_not_name_code_replaced_before_its_first_sample(void 
         memory_format("%p 40 kept\n%p 40 replaced\n", (void *)code[0], (void *)code[1]);
 
     *names = (struct jit_names){open(".", O_PATH | O_CLOEXEC), (uint32_t)getpid(), geteuid(),
-                                .is_snapshot = true, .orphans = TABLE_BY_KEY(struct jit_orphan)};
+                                .is_snapshot = true,
+                                .unnamed_addresses = TABLE_BY_KEY(struct jit_unnamed)};
     memset(code, 1, sizeof code);
     scratch_write_text(path, text);
     jit_names_refresh(names);
@@ -226,30 +227,31 @@ static void keep(void *gate)
 static bool is_named(void *jit, const struct runtime_world *world, struct walk *walk)
 {
     processes_advance(world->processes, (struct files_time){clock_monotonic_ns()});
-    walk->told_count = 0;
+    walk->runtime_frame_count = 0;
     runtime_jit.step(jit, walk, &(struct position){0});
-    return walk->told[0].function;
+    return walk->runtime_frames[0].function;
 }
 
-static void names_come_back_after_a_late_errand(void **state)
+static void names_come_back_after_a_late_call(void **state)
 {
     static sem_t gate;
     int proc_fd = open(".", O_PATH | O_CLOEXEC);
     struct runtime_world world = {processes_create(proc_fd, (struct file_sink){0}),
-                                  errands_create(10 * NS_PER_MS), proc_fd};
-    struct sighting sighting = {7, 7, 1, 1, 1};
-    struct unwind_input input = {.sighting = &sighting, .uid = geteuid()};
+                                  timed_calls_create(10 * NS_PER_MS), proc_fd};
+    struct task_ref task_ref = {7, 7, 1, 1, 1};
+    struct unwind_input input = {.task_ref = &task_ref, .uid = geteuid()};
     AUTO_FREE struct walk *walk = memory_new(struct walk);
     void *jit = runtime_jit.create(&world);
 
     scratch_write_text("7/root/tmp/perf-7.map", "100 10 made\n");
-    input.process = processes_find(world.processes, &sighting);
+    input.process = processes_find(world.processes, &task_ref);
     walk->input = &input;
     walk->depth = 1;
     walk->frames[0].pc = 0x100;
 
     sem_init(&gate, 0, 0);
-    assert_false(errands_run(world.errands, procfs_resource(sighting.pid), wait_at, keep, &gate));
+    assert_false(
+        timed_calls_run(world.timed_calls, procfs_resource(task_ref.pid), wait_at, keep, &gate));
     assert_false(is_named(jit, &world, walk));
     sem_post(&gate);
     for (int tries = 0; !is_named(jit, &world, walk); tries++) {
@@ -257,12 +259,12 @@ static void names_come_back_after_a_late_errand(void **state)
         usleep(1000);
     }
     runtime_jit.destroy(jit);
-    errands_destroy(world.errands);
+    timed_calls_destroy(world.timed_calls);
     processes_destroy(world.processes);
     close(proc_fd);
 }
 
-GROUP(jit, TEST(names_come_back_after_a_late_errand), TEST(only_whole_and_sound_lines_count),
+GROUP(jit, TEST(names_come_back_after_a_late_call), TEST(only_whole_and_sound_lines_count),
       TEST(a_later_entry_names_only_later_samples), TEST(overlaps_of_any_shape_give_no_wrong_name),
       TEST(a_dump_may_be_read_at_any_length), TEST(damaged_files_leave_a_sound_map),
       TEST(labels_give_the_authors_names),

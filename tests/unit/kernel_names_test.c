@@ -18,7 +18,7 @@ static void sample(struct replay *replay, const char *comm, const uint64_t frame
 {
     replay_kernel_sample(
         replay, 7, (struct sample_event){.comm = comm, .kernel_frames = frames, .kernel_depth = 3});
-    replay_pass(replay, 2000);
+    replay_scan(replay, 2000);
 }
 
 static void visible_symbols_name_every_frame(void **state)

@@ -1,6 +1,6 @@
 /* A reply's rows end where its memory does, and it says so. */
 #include "replay.h"
-#include "report/list.h"
+#include "report/common/list.h"
 
 /* Each row has the same frames, which are a MiB of text. */
 static json_t *reply_of(uint32_t total_rows, const json_t *params)

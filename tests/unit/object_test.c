@@ -2,8 +2,8 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
-#include "base/errand.h"
 #include "base/file.h"
+#include "base/timed_call.h"
 #include "object/object.h"
 #include "unit.h"
 
@@ -11,18 +11,18 @@
 struct specimen {
     struct buffer bytes;
     uint64_t function; /* elf_begin, as an address in the file */
-    struct errands *errands;
+    struct timed_calls *timed_calls;
 };
 
 static void specimen_deinit(struct specimen *specimen)
 {
     buffer_deinit(&specimen->bytes);
-    errands_destroy(specimen->errands);
+    timed_calls_destroy(specimen->timed_calls);
 }
 
 static struct specimen specimen_read(void)
 {
-    struct specimen specimen = {.errands = errands_create(60 * NS_PER_S)};
+    struct specimen specimen = {.timed_calls = timed_calls_create(60 * NS_PER_S)};
     void *function = dlsym(RTLD_NEXT, "elf_begin");
     Dl_info library;
     assert_true(dladdr(function, &library));
@@ -34,7 +34,7 @@ static struct specimen specimen_read(void)
 static struct object *load(const struct specimen *specimen, const uint8_t *bytes, size_t size_bytes)
 {
     scratch_write("copy.so", bytes, size_bytes);
-    return object_create(file_open_regular(-1, "copy.so"), "copy.so", 0, specimen->errands);
+    return object_create(file_open_regular(-1, "copy.so"), "copy.so", 0, specimen->timed_calls);
 }
 
 static void assert_sound_rule(const struct cfi_rule *rule, size_t row_bytes)

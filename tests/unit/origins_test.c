@@ -29,7 +29,7 @@ static void the_way_in_is_read_from_the_stack(void **state)
         int64_t since_ms = (known - cases) * MS_PER_MINUTE;
 
         replay_kernel_sample(replay, 7, (struct sample_event){.kernel_names = known->stack});
-        replay_pass(replay, MS_PER_MINUTE);
+        replay_scan(replay, MS_PER_MINUTE);
 
         AUTO_JSON json_t *reply =
             replay_ask(replay, (struct question){since_ms, since_ms + 5000, &report_origins});
@@ -55,7 +55,7 @@ static void trees_fold_direct_recursion_and_end_at_a_depth(void **state)
     for (int i = 0; i < 110; i++)
         buffer_printf(&deep, "f%d\n", i);
     replay_kernel_sample(replay, 7, (struct sample_event){.kernel_names = buffer_string(&deep)});
-    replay_pass(replay, 1000);
+    replay_scan(replay, 1000);
 
     AUTO_JSON json_t *reply =
         replay_ask(replay, (struct question){0, 5000, &report_callers, "{\"function\": \"root\"}"});

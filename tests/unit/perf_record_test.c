@@ -2,7 +2,7 @@
 #include <linux/perf_event.h>
 #include <sys/sysmacros.h>
 
-#include "capture/perf_record.h"
+#include "capture/perf/perf_record.h"
 #include "unit.h"
 
 struct mmap2_body {

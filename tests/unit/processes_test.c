@@ -117,11 +117,11 @@ static void a_process_outlasts_its_last_samples(void **state)
         emit(replay, (struct event){.type = EVENT_EXIT, .pid = 101 + i});
     }
     for (int second = 0; second < 10; second++)
-        replay_pass(replay, 1000);
+        replay_scan(replay, 1000);
     for (uint32_t i = 0; i < COUNT_OF(folders); i++) {
         sample(replay, 101 + i, "last", 7, 1);
         assert_int_equal(rmdir(folders[i]), 0);
-        replay_pass(replay, 1000);
+        replay_scan(replay, 1000);
     }
     finish(replay, "last" RED "last" RED "last" RED);
 }
@@ -149,13 +149,13 @@ static void lost_mappings_cut_stacks_until_proc_is_read(void **state)
     struct replay *replay = start();
     fork_from(replay, 100, 101);
     sample(replay, 100, "1", 5, 1);
-    replay_pass(replay, 1000);
+    replay_scan(replay, 1000);
 
     show_in_proc(PROGRAM_BLUE);
     lose_mappings(replay);
     sample(replay, 100, "2 before the rescan", 5, 1);
     sample(replay, 101, "3 gone from proc", 7, 1);
-    replay_pass(replay, 1000);
+    replay_scan(replay, 1000);
     replay_wait(replay, 1);
     sample(replay, 100, "4", 5, 1);
     finish(replay, "1" RED "2 before the rescan" UNKNOWN "3 gone from proc" UNKNOWN "4" BLUE);

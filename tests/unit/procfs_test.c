@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "capture/cpus.h"
+#include "capture/perf/cpus.h"
 #include "process/procfs.h"
 #include "unit.h"
 
@@ -25,10 +25,10 @@ static void write_stat(uint32_t pid, const char *name, unsigned flags, long star
 
 static bool read_process(int fd, uint32_t pid, struct procfs_process *process)
 {
-    struct errands *errands = errands_create(60 * NS_PER_S);
-    bool found = procfs_read_process(fd, errands, pid, process);
+    struct timed_calls *timed_calls = timed_calls_create(60 * NS_PER_S);
+    bool found = procfs_read_process(fd, timed_calls, pid, process);
 
-    errands_destroy(errands);
+    timed_calls_destroy(timed_calls);
     return found;
 }
 
@@ -56,9 +56,9 @@ static void a_list_is_oldest_first_and_skips_the_broken(void **state)
     scratch_write_text("6/stat", "");
     scratch_write_text("7/stat", "7 (cut) S 1 2");
     scratch_write_text("8/maps", "");
-    struct errands *errands = errands_create(60 * NS_PER_S);
-    procfs_list(fd, errands, &list);
-    errands_destroy(errands);
+    struct timed_calls *timed_calls = timed_calls_create(60 * NS_PER_S);
+    procfs_list(fd, timed_calls, &list);
+    timed_calls_destroy(timed_calls);
     assert_int_equal(list.count, 2);
     assert_int_equal(list.at[0].pid, 30000);
     assert_true(list.at[0].is_kernel_thread);

@@ -51,9 +51,10 @@ static void destroy(struct capture *capture)
 {
 }
 
-static struct error *create_census(struct capture *capture, int proc_fd, struct census **census)
+static struct error *create_scanner(struct capture *capture, int proc_fd,
+                                    struct thread_scanner **scanner)
 {
-    *census = NULL;
+    *scanner = NULL;
     return NULL;
 }
 
@@ -76,7 +77,7 @@ static void mute(struct capture *capture, enum sample_source source,
 static const struct capture_ops replay_ops = {
     .set_rate = set_rate,
     .mute = mute,
-    .create_census = create_census,
+    .create_scanner = create_scanner,
     .start = start,
     .now = now,
     .drain = drain,
@@ -154,7 +155,7 @@ void replay_drain(struct replay *replay)
         continue;
 }
 
-void replay_pass(struct replay *replay, int64_t duration_ms)
+void replay_scan(struct replay *replay, int64_t duration_ms)
 {
     replay_wait(replay, duration_ms);
     replay_drain(replay);

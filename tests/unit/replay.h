@@ -16,7 +16,7 @@
 struct replay_options {
     int64_t at_ms;
     int64_t bucket_ms;          /* 5 s unless given */
-    bool waits;                 /* the script has passes too */
+    bool waits;                 /* the script has scans too */
     struct store_limits limits; /* generous unless given */
 };
 
@@ -30,7 +30,7 @@ void replay_wait(struct replay *replay, int64_t duration_ms);
 void replay_drain(struct replay *replay);
 
 /* Waits and then drains. */
-void replay_pass(struct replay *replay, int64_t duration_ms);
+void replay_scan(struct replay *replay, int64_t duration_ms);
 
 /* Sets the wall clock, with no time passing. */
 void replay_step_clock(struct replay *replay, int64_t step_ms);

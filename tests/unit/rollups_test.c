@@ -1,15 +1,15 @@
 /* Roll-ups change no sum, and say what they fold. */
-#include "annals.h"
+#include "history.h"
 #include "replay.h"
-#include "report/envelope.h"
+#include "report/common/envelope.h"
 #include "store/plan.h"
 
 #define PAGES_PER_HOUR ((uint32_t)(MS_PER_HOUR / PAGE_MS))
 
-static struct span random_window(const struct annals *annals, uint64_t *seed)
+static struct span random_window(const struct history *history, uint64_t *seed)
 {
     static const int64_t reaches_ms[] = {PAGE_MS, MS_PER_HOUR, 8 * MS_PER_HOUR, 2 * MS_PER_DAY};
-    int64_t middle_ms = annals->pages[random_below(seed, annals->count)].span.since_ms;
+    int64_t middle_ms = history->pages[random_below(seed, history->count)].span.since_ms;
     uint64_t reach_ms = (uint64_t)reaches_ms[random_below(seed, COUNT_OF(reaches_ms))];
     struct span window = {middle_ms - random_below(seed, reach_ms), 0};
 
@@ -19,28 +19,28 @@ static struct span random_window(const struct annals *annals, uint64_t *seed)
     return window;
 }
 
-static void meet_mishap(struct annals *annals, uint64_t *seed)
+static void run_into_fault(struct history *history, uint64_t *seed)
 {
     int64_t length_ms = 1000 + random_below(seed, 3 * MS_PER_HOUR);
-    AUTO_FREE char *name = memory_format("pin%u", annals->count);
+    AUTO_FREE char *name = memory_format("pin%u", history->count);
 
     switch (random_below(seed, 12)) {
     case 0:
     case 1:
-        annals_stop(annals);
-        annals->now_ms += random_below(seed, 2) * length_ms;
-        annals_start(annals);
+        history_stop(history);
+        history->now_ms += random_below(seed, 2) * length_ms;
+        history_start(history);
         break;
     case 2:
-        annals_step_clock(annals, length_ms);
+        history_step_clock(history, length_ms);
         break;
     case 3:
-        annals_step_clock(annals, -length_ms);
+        history_step_clock(history, -length_ms);
         break;
     case 4: {
-        uint32_t page = annals->count - 1 - random_below(seed, MIN(annals->count, 100));
+        uint32_t page = history->count - 1 - random_below(seed, MIN(history->count, 100));
 
-        assert_ok(annals_pin(annals, name, annals->pages[page].span));
+        assert_ok(history_pin(history, name, history->pages[page].span));
         break;
     }
     default:
@@ -49,81 +49,82 @@ static void meet_mishap(struct annals *annals, uint64_t *seed)
 }
 
 /* With `kept_ms` 0, only what is pinned has to stay. */
-static void live_and_check(struct annals *annals, uint32_t hours, int64_t kept_ms, uint64_t seed)
+static void live_and_check(struct history *history, uint32_t hours, int64_t kept_ms, uint64_t seed)
 {
-    annals_start(annals);
-    while (annals->count < hours * PAGES_PER_HOUR) {
-        annals_write(annals, 1 + random_below(&seed, 2 * PAGES_PER_HOUR));
-        meet_mishap(annals, &seed);
-        annals_check(annals, random_window(annals, &seed), annals_first_within(annals, kept_ms),
-                     &seed);
+    history_start(history);
+    while (history->count < hours * PAGES_PER_HOUR) {
+        history_write(history, 1 + random_below(&seed, 2 * PAGES_PER_HOUR));
+        run_into_fault(history, &seed);
+        history_check(history, random_window(history, &seed),
+                      history_first_within(history, kept_ms), &seed);
     }
-    annals_stop(annals);
+    history_stop(history);
     for (int i = 0; i < 12; i++)
-        annals_check(annals, random_window(annals, &seed), annals_first_within(annals, kept_ms),
-                     &seed);
-    annals_check_all(annals, annals_first_within(annals, kept_ms));
+        history_check(history, random_window(history, &seed),
+                      history_first_within(history, kept_ms), &seed);
+    history_check_all(history, history_first_within(history, kept_ms));
 }
 
 static void any_window_equals_a_plain_sum_at_every_level(void **state)
 {
-    AUTO_ANNALS struct annals *annals =
-        annals_create((struct store_limits){30 * MS_PER_DAY, 1024 * MIB, 3 * MS_PER_HOUR});
+    AUTO_HISTORY struct history *history =
+        history_create((struct store_limits){30 * MS_PER_DAY, 1024 * MIB, 3 * MS_PER_HOUR});
 
-    annals->storm_every = 400;
-    live_and_check(annals, 32, annals->limits.retention_ms, 1);
-    assert_int_equal(annals_select("SELECT count(DISTINCT level) FROM dictionaries"),
+    history->storm_every = 400;
+    live_and_check(history, 32, history->limits.retention_ms, 1);
+    assert_int_equal(history_select("SELECT count(DISTINCT level) FROM dictionaries"),
                      LEVEL_COUNT + 1);
-    assert_true(annals_select("SELECT count(*) FROM dictionaries WHERE folded"));
+    assert_true(history_select("SELECT count(*) FROM dictionaries WHERE folded"));
 }
 
 static void and_while_history_expires_by_age(void **state)
 {
-    AUTO_ANNALS struct annals *annals =
-        annals_create((struct store_limits){16 * MS_PER_HOUR, 1024 * MIB, MS_PER_HOUR});
+    AUTO_HISTORY struct history *history =
+        history_create((struct store_limits){16 * MS_PER_HOUR, 1024 * MIB, MS_PER_HOUR});
 
-    live_and_check(annals, 22, annals->limits.retention_ms, 2);
+    live_and_check(history, 22, history->limits.retention_ms, 2);
 }
 
 static void and_while_it_expires_by_size(void **state)
 {
-    AUTO_ANNALS struct annals *annals =
-        annals_create((struct store_limits){30 * MS_PER_DAY, 2700 * KIB, MS_PER_DAY});
+    AUTO_HISTORY struct history *history =
+        history_create((struct store_limits){30 * MS_PER_DAY, 2700 * KIB, MS_PER_DAY});
 
-    live_and_check(annals, 20, MS_PER_HOUR, 3);
-    assert_true(annals_select("SELECT count(*) FROM buckets WHERE id = 1") == 0);
+    live_and_check(history, 20, MS_PER_HOUR, 3);
+    assert_true(history_select("SELECT count(*) FROM buckets WHERE id = 1") == 0);
 }
 
 static void totals_reach_a_roll_up_when_its_buckets_expire(void **state)
 {
-    AUTO_ANNALS struct annals *annals =
-        annals_create((struct store_limits){30 * MS_PER_DAY, 1024 * MIB, MS_PER_HOUR});
+    AUTO_HISTORY struct history *history =
+        history_create((struct store_limits){30 * MS_PER_DAY, 1024 * MIB, MS_PER_HOUR});
 
-    annals_start(annals);
-    annals_write(annals, PAGES_PER_HOUR / 2);
-    assert_true(annals_select("SELECT count(*) FROM buckets WHERE id < 0"));
-    assert_false(annals_select("SELECT count(*) FROM totals WHERE bucket < 0"));
-    annals_write(annals, PAGES_PER_HOUR);
-    annals_stop(annals);
-    assert_true(annals_select("SELECT count(*) FROM totals WHERE bucket < 0"));
-    assert_false(annals_select("SELECT count(*) FROM dictionaries d WHERE level > 0 AND crowd_bytes"
-                               " != (SELECT total(bytes) FROM crowds c JOIN dictionaries"
-                               " ON id = c.dictionary"
-                               " WHERE c.last_bucket BETWEEN d.first_bucket AND d.last_bucket)"));
-    annals_check_all(annals, 0);
+    history_start(history);
+    history_write(history, PAGES_PER_HOUR / 2);
+    assert_true(history_select("SELECT count(*) FROM buckets WHERE id < 0"));
+    assert_false(history_select("SELECT count(*) FROM totals WHERE bucket < 0"));
+    history_write(history, PAGES_PER_HOUR);
+    history_stop(history);
+    assert_true(history_select("SELECT count(*) FROM totals WHERE bucket < 0"));
+    assert_false(
+        history_select("SELECT count(*) FROM dictionaries d WHERE level > 0 AND crowd_bytes"
+                       " != (SELECT total(bytes) FROM crowds c JOIN dictionaries"
+                       " ON id = c.dictionary"
+                       " WHERE c.last_bucket BETWEEN d.first_bucket AND d.last_bucket)"));
+    history_check_all(history, 0);
 }
 
 static void a_window_of_fine_buckets_is_not_widened(void **state)
 {
-    AUTO_ANNALS struct annals *annals =
-        annals_create((struct store_limits){30 * MS_PER_DAY, 1024 * MIB, MS_PER_DAY});
+    AUTO_HISTORY struct history *history =
+        history_create((struct store_limits){30 * MS_PER_DAY, 1024 * MIB, MS_PER_DAY});
 
-    annals_start(annals);
-    annals_write(annals, 7 * PAGES_PER_HOUR);
-    annals_stop(annals);
+    history_start(history);
+    history_write(history, 7 * PAGES_PER_HOUR);
+    history_stop(history);
 
-    AUTO_FREE bool *has = annals_find_pages(annals, annals_span(annals, 3, 200));
-    for (uint32_t page = 0; page < annals->count; page++)
+    AUTO_FREE bool *has = history_find_pages(history, history_span(history, 3, 200));
+    for (uint32_t page = 0; page < history->count; page++)
         assert_int_equal(has[page], page >= 3 && page <= 200);
 }
 
@@ -132,8 +133,8 @@ static size_t count_planned(struct span window, uint64_t budget_bytes, int64_t s
     AUTO_ARRAY plan chosen = {0};
     AUTO_SQL struct sql sql;
 
-    sql_open(&sql, ANNALS_DATABASE, SQLITE_OPEN_READONLY);
-    plan_make(&sql, (struct plan_wishes){window, budget_bytes, .slack_ms = slack_ms}, INT64_MAX,
+    sql_open(&sql, HISTORY_DATABASE, SQLITE_OPEN_READONLY);
+    plan_make(&sql, (struct plan_options){window, budget_bytes, .slack_ms = slack_ms}, INT64_MAX,
               &chosen);
     assert_ok(sql_take_error(&sql));
     return chosen.count;
@@ -141,24 +142,24 @@ static size_t count_planned(struct span window, uint64_t budget_bytes, int64_t s
 
 static void a_large_window_widens_to_roll_ups_within_its_slack(void **state)
 {
-    AUTO_ANNALS struct annals *annals =
-        annals_create((struct store_limits){30 * MS_PER_DAY, 1024 * MIB, MS_PER_DAY});
+    AUTO_HISTORY struct history *history =
+        history_create((struct store_limits){30 * MS_PER_DAY, 1024 * MIB, MS_PER_DAY});
 
-    annals_start(annals);
-    annals_write(annals, 4 * PAGES_PER_HOUR);
-    annals_stop(annals);
+    history_start(history);
+    history_write(history, 4 * PAGES_PER_HOUR);
+    history_stop(history);
 
-    struct span window = annals_span(annals, 1, 2 * PAGES_PER_HOUR - 2);
+    struct span window = history_span(history, 1, 2 * PAGES_PER_HOUR - 2);
     assert_int_equal(count_planned(window, 1, PAGE_MS), 2);
     assert_true(count_planned(window, 1, PAGE_MS - 1) > 2);
     assert_true(count_planned(window, UINT64_MAX, PAGE_MS) > 2);
 }
 
-static json_t *ask_envelope(const struct annals *annals, struct selector selector)
+static json_t *ask_envelope(const struct history *history, struct selector selector)
 {
     CLEANUP(answer_deinit) struct answer answer = {0};
 
-    annals_ask(annals, &selector, (struct needs){0}, &answer);
+    history_ask(history, &selector, (struct needs){0}, &answer);
     return envelope_create(&answer);
 }
 
@@ -170,26 +171,26 @@ static double folded_share(const json_t *reply)
 /* The first service has the storms, and the second has a thousandth of its time. */
 static void folding_is_stated_and_spares_the_heaviest_stacks(void **state)
 {
-    AUTO_ANNALS struct annals *annals =
-        annals_create((struct store_limits){30 * MS_PER_DAY, 1024 * MIB, MS_PER_HOUR});
+    AUTO_HISTORY struct history *history =
+        history_create((struct store_limits){30 * MS_PER_DAY, 1024 * MIB, MS_PER_HOUR});
     AUTO_JSON json_t *small = json_pack("[i]", FIRST_SERVICE_PID + 1);
 
-    annals->storm_every = 1;
-    annals_start(annals);
-    annals_write(annals, 12);
+    history->storm_every = 1;
+    history_start(history);
+    history_write(history, 12);
 
-    struct span first = annals_span(annals, 0, 4), page = annals->pages[2].span;
-    AUTO_JSON json_t *whole = ask_envelope(annals, (struct selector){first, .whole = true});
+    struct span first = history_span(history, 0, 4), page = history->pages[2].span;
+    AUTO_JSON json_t *whole = ask_envelope(history, (struct selector){first, .whole = true});
     assert_true(folded_share(whole) == 0 && !reply_warns(whole, "folded_stacks"));
 
-    annals_stop(annals);
-    annals->limits.detail_retention_ms = 1;
-    annals_start(annals);
-    annals_stop(annals);
+    history_stop(history);
+    history->limits.detail_retention_ms = 1;
+    history_start(history);
+    history_stop(history);
 
-    AUTO_JSON json_t *all = ask_envelope(annals, (struct selector){first, .whole = true});
-    AUTO_JSON json_t *spared = ask_envelope(annals, (struct selector){first, .pids = small});
-    AUTO_JSON json_t *narrow = ask_envelope(annals, (struct selector){page});
+    AUTO_JSON json_t *all = ask_envelope(history, (struct selector){first, .whole = true});
+    AUTO_JSON json_t *spared = ask_envelope(history, (struct selector){first, .pids = small});
+    AUTO_JSON json_t *narrow = ask_envelope(history, (struct selector){page});
     assert_true(json_equal(json_object_get(all, "samples"), json_object_get(whole, "samples")));
     assert_true(folded_share(all) > 0 && reply_warns(all, "folded_stacks"));
     assert_true(json_get_number(spared, "samples") > 0 && folded_share(spared) == 0);
@@ -198,42 +199,42 @@ static void folding_is_stated_and_spares_the_heaviest_stacks(void **state)
 
 static void folded_waits_are_stated(void **state)
 {
-    AUTO_ANNALS struct annals *annals =
-        annals_create((struct store_limits){30 * MS_PER_DAY, 8 * MIB, 1});
+    AUTO_HISTORY struct history *history =
+        history_create((struct store_limits){30 * MS_PER_DAY, 8 * MIB, 1});
 
-    annals->storm_every = 1;
-    annals_start(annals);
-    annals_write(annals, 7);
-    annals_stop(annals);
+    history->storm_every = 1;
+    history_start(history);
+    history_write(history, 7);
+    history_stop(history);
 
     AUTO_JSON json_t *rolled_up =
-        ask_envelope(annals, (struct selector){annals_span(annals, 0, 4), PROFILE_WALL});
+        ask_envelope(history, (struct selector){history_span(history, 0, 4), PROFILE_WALL});
     AUTO_JSON json_t *fine =
-        ask_envelope(annals, (struct selector){annals->pages[7].span, PROFILE_WALL});
+        ask_envelope(history, (struct selector){history->pages[7].span, PROFILE_WALL});
     assert_true(reply_warns(rolled_up, "folded_waits") && !reply_warns(fine, "folded_waits"));
 }
 
 static void a_damaged_bucket_is_not_rolled_up_as_idleness(void **state)
 {
-    AUTO_ANNALS struct annals *annals =
-        annals_create((struct store_limits){30 * MS_PER_DAY, 1024 * MIB, PAGE_MS});
+    AUTO_HISTORY struct history *history =
+        history_create((struct store_limits){30 * MS_PER_DAY, 1024 * MIB, PAGE_MS});
     CLEANUP(answer_deinit) struct answer answer = {0};
     AUTO_SQL struct sql sql;
 
-    annals_start(annals);
-    annals_write(annals, 3);
-    sql_open(&sql, ANNALS_DATABASE, SQLITE_OPEN_READWRITE);
+    history_start(history);
+    history_write(history, 3);
+    sql_open(&sql, HISTORY_DATABASE, SQLITE_OPEN_READWRITE);
     sql_script(&sql, "UPDATE profiles SET samples = samples + 1 WHERE bucket = 2");
     assert_ok(sql_take_error(&sql));
-    annals_write(annals, 2 * PAGES_PER_HOUR);
+    history_write(history, 2 * PAGES_PER_HOUR);
 
-    struct selector selector = {annals_span(annals, 0, annals->count - 1)};
-    assert_ok(query_run(&(struct sources){annals->store}, &selector, (struct rights){.full = true},
+    struct selector selector = {history_span(history, 0, history->count - 1)};
+    assert_ok(query_run(&(struct sources){history->store}, &selector, (struct rights){.full = true},
                         (struct needs){0}, &answer));
-    annals_stop(annals);
+    history_stop(history);
     assert_int_equal(answer.damaged_buckets, 1);
     assert_int_equal(answer.coverage.gaps.count, 1);
-    assert_memory_equal(&answer.coverage.gaps.at->span, &annals->pages[1].span,
+    assert_memory_equal(&answer.coverage.gaps.at->span, &history->pages[1].span,
                         sizeof(struct span));
 }
 

@@ -1,8 +1,8 @@
 /* Whichever page is damaged, a repair loses only what was on it, and shows that as a gap. */
 #include <unistd.h>
 
-#include "annals.h"
 #include "base/file.h"
+#include "history.h"
 #include "store/pins.h"
 #include "store/salvage.h"
 #include "store/sql.h"
@@ -15,36 +15,36 @@ enum {
 };
 
 static const struct store_limits limits = {16 * MS_PER_HOUR, 64 * MIB, 40 * MS_PER_MINUTE};
-static const struct span all_time = {0, 2 * ANNALS_EPOCH_MS};
+static const struct span all_time = {0, 2 * HISTORY_EPOCH_MS};
 
 /* Has two runs, two levels of roll-ups, crowds, an old pin, a mark, lines and code. */
-static struct annals *write_history(struct buffer *file)
+static struct history *write_history(struct buffer *file)
 {
-    struct annals *annals = annals_create(limits);
+    struct history *history = history_create(limits);
     CLEANUP(kept_code_list_deinit) kept_code_list code = {0};
-    AUTO_BUFFER struct buffer notes = {0};
+    AUTO_BUFFER struct buffer debug_info = {0};
     int64_t mark;
 
-    annals->storm_every = 45;
-    annals_start(annals);
-    annals_write(annals, 8);
-    assert_ok(annals_pin(annals, "incident", annals_span(annals, 6, 7)));
-    assert_ok(marks_add(annals->store, annals->now_ms, "deployed", &mark));
-    annals_stop(annals);
-    annals_start(annals);
-    array_extend(&notes, 600);
+    history->storm_every = 45;
+    history_start(history);
+    history_write(history, 8);
+    assert_ok(history_pin(history, "incident", history_span(history, 6, 7)));
+    assert_ok(marks_add(history->store, history->now_ms, "deployed", &mark));
+    history_stop(history);
+    history_start(history);
+    array_extend(&debug_info, 600);
     for (uint64_t start = 0; start < 20; start++) {
         struct kept_code kept = {start, 1};
 
         array_extend(&kept.packed, start % 10 ? 600 : 9000);
         array_push(&code, kept);
     }
-    assert_true(store_submit_notes(annals->store, "program", "program", &notes, &code));
-    annals_write(annals, 70);
-    annals_stop(annals);
-    scratch_read(ANNALS_DATABASE, file);
+    assert_true(store_submit_debug_info(history->store, "program", "program", &debug_info, &code));
+    history_write(history, 70);
+    history_stop(history);
+    scratch_read(HISTORY_DATABASE, file);
     scratch_write(ORIGINAL, file->at, file->count);
-    return annals;
+    return history;
 }
 
 static void write_damaged(const char *path, const struct buffer *file, size_t page, uint8_t fill)
@@ -52,9 +52,9 @@ static void write_damaged(const char *path, const struct buffer *file, size_t pa
     AUTO_FREE uint8_t *copy = memory_copy(file->at, file->count);
 
     memset(copy + (page - 1) * PAGE_BYTES, fill, PAGE_BYTES);
-    unlink(ANNALS_DATABASE "-wal");
-    unlink(ANNALS_DATABASE "-shm");
-    unlink(ANNALS_DATABASE);
+    unlink(HISTORY_DATABASE "-wal");
+    unlink(HISTORY_DATABASE "-shm");
+    unlink(HISTORY_DATABASE);
     scratch_write(path, copy, file->count);
 }
 
@@ -88,7 +88,7 @@ static struct contents check_rows(size_t page)
                                          "objects", "code",         "pins",     "marks"};
     AUTO_SQL struct sql sql;
 
-    sql_open(&sql, ANNALS_DATABASE, SQLITE_OPEN_READONLY);
+    sql_open(&sql, HISTORY_DATABASE, SQLITE_OPEN_READONLY);
     sql_script(&sql, "ATTACH '" ORIGINAL "' AS old");
 
     struct contents contents = contents_of(&sql, page);
@@ -109,20 +109,20 @@ static struct contents check_rows(size_t page)
 
 /* Every moment has its samples or lies in a gap that is put down to damage, and none has both.
  * Returns whether there is such a gap. */
-static bool check_gaps(const struct annals *annals, size_t page)
+static bool check_gaps(const struct history *history, size_t page)
 {
     CLEANUP(answer_deinit) struct answer answer = {0};
-    AUTO_JSON json_t *pids = json_pack("[i]", ANNALS_WITNESS_PID);
+    AUTO_JSON json_t *pids = json_pack("[i]", HISTORY_WITNESS_PID);
     struct sources sources = {0};
 
-    assert_ok(store_open_read_only(ANNALS_DATABASE, &sources.store));
+    assert_ok(store_open_read_only(HISTORY_DATABASE, &sources.store));
     assert_ok(query_run(&sources, &(struct selector){all_time, .pids = pids},
                         (struct rights){.full = true}, (struct needs){0}, &answer));
     assert_ok(store_close(sources.store));
 
-    AUTO_FREE bool *has = annals_pages_of(&answer);
-    for (uint32_t i = 0; i < annals->count; i++) {
-        struct span span = annals->pages[i].span;
+    AUTO_FREE bool *has = history_pages_of(&answer);
+    for (uint32_t i = 0; i < history->count; i++) {
+        struct span span = history->pages[i].span;
         bool is_damaged = false;
 
         array_each (gap, &answer.coverage.gaps)
@@ -134,40 +134,40 @@ static bool check_gaps(const struct annals *annals, size_t page)
 }
 
 /* The history goes on, and its housekeeping does not fail. */
-static void check_it_goes_on(const struct annals *before, uint32_t pages)
+static void check_it_goes_on(const struct history *before, uint32_t pages)
 {
-    AUTO_FREE struct annals *annals = memory_copy(before, sizeof *before);
+    AUTO_FREE struct history *history = memory_copy(before, sizeof *before);
 
-    annals->jobs = job_health_create();
-    annals_start(annals);
-    annals_write(annals, pages);
-    annals_stop(annals);
+    history->jobs = job_health_create();
+    history_start(history);
+    history_write(history, pages);
+    history_stop(history);
     for (enum job_id job = 0; job < JOB_COUNT; job++)
-        assert_int_equal(job_health_read(annals->jobs, job).failures, 0);
-    job_health_destroy(annals->jobs);
-    check_gaps(annals, 0);
+        assert_int_equal(job_health_read(history->jobs, job).failures, 0);
+    job_health_destroy(history->jobs);
+    check_gaps(history, 0);
 }
 
 static void each_page_in_turn(void **state)
 {
     AUTO_BUFFER struct buffer file = {0};
-    AUTO_ANNALS struct annals *annals = write_history(&file);
+    AUTO_HISTORY struct history *history = write_history(&file);
     size_t pages = file.count / PAGE_BYTES, with_gaps = 0;
 
     for (size_t page = 1; page <= pages; page++) {
         write_damaged(DAMAGED, &file, page, page % 2 ? 0 : 0xa5);
-        assert_ok(salvage_database(DAMAGED, ANNALS_DATABASE, limits, NULL));
+        assert_ok(salvage_database(DAMAGED, HISTORY_DATABASE, limits, NULL));
 
         struct contents lost = check_rows(page);
-        bool has_gap = check_gaps(annals, page);
+        bool has_gap = check_gaps(history, page);
         with_gaps += has_gap;
         assert_that(!has_gap || text_has_word("buckets profiles", lost.table),
                     "page %zu of '%s' makes a gap", page, lost.table);
         if (!*lost.table || !text_has_word("buckets profiles counters totals", lost.table))
-            annals_check_all(annals, 0);
+            history_check_all(history, 0);
         if (*lost.table && text_has_word("runs dictionaries crowds buckets pins", lost.table))
-            check_it_goes_on(annals, 6);
-        assert_int_equal(annals_select("SELECT count(*) FROM pinned WHERE id = 6 AND level = 0"),
+            check_it_goes_on(history, 6);
+        assert_int_equal(history_select("SELECT count(*) FROM pinned WHERE id = 6 AND level = 0"),
                          1);
     }
     assert_true(pages > 60 && with_gaps > 0);
@@ -176,7 +176,7 @@ static void each_page_in_turn(void **state)
 static void any_damage_at_all_leaves_a_database_that_works(void **state)
 {
     AUTO_BUFFER struct buffer file = {0};
-    AUTO_ANNALS struct annals *annals = write_history(&file);
+    AUTO_HISTORY struct history *history = write_history(&file);
 
     for (uint64_t round = 0; round < 60; round++) {
         AUTO_FREE uint8_t *copy = memory_copy(file.at, file.count);
@@ -188,10 +188,10 @@ static void any_damage_at_all_leaves_a_database_that_works(void **state)
                 random_damage(&seed, copy + page * PAGE_BYTES, round % 2 ? 64 : PAGE_BYTES);
         }
         scratch_write(DAMAGED, copy, size_bytes);
-        unlink(ANNALS_DATABASE);
-        assert_ok(salvage_database(DAMAGED, ANNALS_DATABASE, limits, NULL));
-        assert_int_equal(annals_select("SELECT (SELECT count(*) FROM pragma_foreign_key_check)"
-                                       " + (integrity_check != 'ok') FROM pragma_integrity_check"),
+        unlink(HISTORY_DATABASE);
+        assert_ok(salvage_database(DAMAGED, HISTORY_DATABASE, limits, NULL));
+        assert_int_equal(history_select("SELECT (SELECT count(*) FROM pragma_foreign_key_check)"
+                                        " + (integrity_check != 'ok') FROM pragma_integrity_check"),
                          0);
     }
 }
@@ -200,17 +200,17 @@ static void any_damage_at_all_leaves_a_database_that_works(void **state)
 static void the_next_start_finishes_a_repair(void **state)
 {
     AUTO_BUFFER struct buffer file = {0};
-    AUTO_ANNALS struct annals *annals = write_history(&file);
+    AUTO_HISTORY struct history *history = write_history(&file);
 
     for (int steps = 0; steps < 3; steps++) {
-        write_damaged(steps < 2 ? ANNALS_DATABASE : ANNALS_DATABASE ".damaged", &file, 1, 0);
+        write_damaged(steps < 2 ? HISTORY_DATABASE : HISTORY_DATABASE ".damaged", &file, 1, 0);
         if (steps == 0)
-            scratch_write(ANNALS_DATABASE ".unfinished", file.at, file.count / 2);
+            scratch_write(HISTORY_DATABASE ".unfinished", file.at, file.count / 2);
         else
-            scratch_write(ANNALS_DATABASE ".repaired", file.at, file.count);
-        check_it_goes_on(annals, 1);
-        assert_int_equal(access(ANNALS_DATABASE ".unfinished", F_OK), -1);
-        assert_int_equal(unlink(ANNALS_DATABASE ".damaged"), 0);
+            scratch_write(HISTORY_DATABASE ".repaired", file.at, file.count);
+        check_it_goes_on(history, 1);
+        assert_int_equal(access(HISTORY_DATABASE ".unfinished", F_OK), -1);
+        assert_int_equal(unlink(HISTORY_DATABASE ".damaged"), 0);
     }
 }
 

@@ -1,7 +1,7 @@
 /* A share's interval holds the truth about 95 times in 100, whatever the samples weigh. */
 #include <math.h>
 
-#include "report/shares.h"
+#include "report/common/shares.h"
 #include "unit.h"
 
 enum {

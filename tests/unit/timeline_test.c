@@ -1,12 +1,12 @@
 /* Timelines over more history than a real daemon can be given time for. */
 #include <math.h>
 
-#include "scene.h"
+#include "scenario.h"
 
 /* Checks that the points are in order, and hold all that `top` finds. */
 static void assert_adds_up(const json_t *reply, int64_t since_ms, int64_t until_ms)
 {
-    AUTO_JSON json_t *top = scene_ask("top", since_ms, until_ms, NULL);
+    AUTO_JSON json_t *top = scenario_ask("top", since_ms, until_ms, NULL);
     double samples = 0, recorded = 0, reached = 0;
     size_t index;
     json_t *point;
@@ -32,11 +32,11 @@ static double length_of(const json_t *reply, size_t index)
 
 static void a_rollup_is_one_long_point_among_short_ones(void **state)
 {
-    scene_record(&(struct scene){1, .until_ms = MINUTES(40),
-                                 .limits.detail_retention_ms = MINUTES(15),
-                                 .work = {{"server", 0.5}}});
+    scenario_record(&(struct scenario){1, .until_ms = MINUTES(40),
+                                       .limits.detail_retention_ms = MINUTES(15),
+                                       .work = {{"server", 0.5}}});
 
-    AUTO_JSON json_t *reply = scene_ask("timeline", 0, MINUTES(40), NULL);
+    AUTO_JSON json_t *reply = scenario_ask("timeline", 0, MINUTES(40), NULL);
     assert_int_equal(json_get_number(reply, "step_seconds"), 60);
     assert_int_equal(json_array_size(json_object_get(reply, "points")), 2 + 20);
     assert_int_equal(length_of(reply, 1), 600);
@@ -46,16 +46,16 @@ static void a_rollup_is_one_long_point_among_short_ones(void **state)
 
 static void a_gap_has_no_points_and_thins_none(void **state)
 {
-    scene_record(&(struct scene){2, .until_ms = SECONDS(130), .work = {{"server", 0.5}}});
-    scene_record(&(struct scene){3, SECONDS(290), MINUTES(6), .work = {{"server", 0.5}}});
+    scenario_record(&(struct scenario){2, .until_ms = SECONDS(130), .work = {{"server", 0.5}}});
+    scenario_record(&(struct scenario){3, SECONDS(290), MINUTES(6), .work = {{"server", 0.5}}});
 
-    AUTO_JSON json_t *reply = scene_ask("timeline", 0, MINUTES(6), "\"step\": \"1m\"");
+    AUTO_JSON json_t *reply = scenario_ask("timeline", 0, MINUTES(6), "\"step\": \"1m\"");
     const json_t *restarts = json_object_get(reply, "restarts");
     assert_int_equal(json_array_size(json_object_get(reply, "points")), 5);
     assert_int_equal(length_of(reply, 2), 10);
     assert_adds_up(reply, 0, MINUTES(6));
     assert_int_equal(json_array_size(restarts), 1);
-    assert_true(json_number_value(json_array_get(restarts, 0)) == scene_seconds(SECONDS(290)));
+    assert_true(json_number_value(json_array_get(restarts, 0)) == scenario_seconds(SECONDS(290)));
 }
 
 GROUP(timeline, TEST(a_rollup_is_one_long_point_among_short_ones),

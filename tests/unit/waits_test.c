@@ -1,5 +1,5 @@
 /* Waits, by replay: causes that the machine cannot stage, and the sums over a long time. */
-#include "record/timeshare.h"
+#include "record/waits/time_split.h"
 #include "replay.h"
 
 enum {
@@ -25,9 +25,9 @@ static void pass(struct replay *replay, const struct thread_event *thread)
         event.thread.seen.comm = event.thread.seen.thread = "worker";
         event.thread.has_stack = thread->state != 'R';
     }
-    replay_emit(replay, (struct event){EVENT_PASS});
+    replay_emit(replay, (struct event){EVENT_SCAN});
     replay_emit(replay, event);
-    replay_emit(replay, (struct event){EVENT_PASS_END});
+    replay_emit(replay, (struct event){EVENT_SCAN_END});
 }
 
 static json_t *only_row(const json_t *reply)
@@ -126,8 +126,8 @@ static void assert_one_thread_for(struct replay *replay, double seconds)
     assert_true(json_get_number(json_object_get(reply, "quality"), "recorded_seconds") == seconds);
 }
 
-/* These passes are so slow that buckets and dictionaries end within them. */
-static void a_pass_is_on_record_whole_or_not_at_all(void **state)
+/* These scans are so slow that buckets and dictionaries end within them. */
+static void a_scan_is_recorded_whole_or_not_at_all(void **state)
 {
     struct replay *replay = start();
 
@@ -136,18 +136,18 @@ static void a_pass_is_on_record_whole_or_not_at_all(void **state)
     pass(replay, NULL);
     replay_wait(replay, 50000);
     for (int seconds = 1; seconds < 3600; seconds += 50) {
-        replay_emit(replay, (struct event){EVENT_PASS});
+        replay_emit(replay, (struct event){EVENT_SCAN});
         replay_wait(replay, 1000);
         assert_one_thread_for(replay, seconds);
         replay_emit(replay, still);
         replay_wait(replay, 49000);
         assert_one_thread_for(replay, seconds);
-        replay_emit(replay, (struct event){EVENT_PASS_END});
+        replay_emit(replay, (struct event){EVENT_SCAN_END});
     }
     replay_stop(replay);
 }
 
-static void runs_shorter_than_the_grain_add_up(void **state)
+static void runs_shorter_than_the_rounding_add_up(void **state)
 {
     struct replay *replay = start();
 
@@ -156,9 +156,9 @@ static void runs_shorter_than_the_grain_add_up(void **state)
                                             .state = 'S',
                                             .run_ns = UINT64_C(30000) * look,
                                             .switches = look});
-        replay_pass(replay, 10);
+        replay_scan(replay, 10);
     }
-    replay_pass(replay, 1000);
+    replay_scan(replay, 1000);
 
     AUTO_JSON json_t *reply = replay_ask(replay, whole_day);
     const json_t *rows = json_object_get(reply, "rows");
@@ -181,7 +181,7 @@ static void separate_waits_are_not_one_long_one(void **state)
             replay_wait(replay, 1000);
             pass(replay, NULL);
         }
-        replay_pass(replay, 1000);
+        replay_scan(replay, 1000);
     }
 
     /* Three seconds seen, and half of the second in which it ended. */
@@ -203,7 +203,7 @@ static void shares_add_up_whatever_the_counters_say(void **state)
             before.run_ns + random_below(&seed, 3) * random_below(&seed, NS_PER_S / 2),
             before.delay_ns + random_below(&seed, 2) * random_below(&seed, NS_PER_S),
             before.sleeps + random_below(&seed, 2), random_below(&seed, 2)};
-        struct timeshare share = timeshare_between(before, after, &unsettled_ns);
+        struct time_split share = time_split_between(before, after, &unsettled_ns);
         uint64_t elapsed_ns = (uint64_t)(after.time_ns - before.time_ns);
 
         assert_true(share.running_ns <= elapsed_ns && share.runnable_ns <= elapsed_ns);
@@ -226,7 +226,7 @@ static void a_long_delay_counts_when_it_happens_and_once(void **state)
     int64_t unsettled_ns = 0;
 
     for (size_t i = 0; i < COUNT_OF(runnable_ns); i++) {
-        struct timeshare share = timeshare_between(looks[i], looks[i + 1], &unsettled_ns);
+        struct time_split share = time_split_between(looks[i], looks[i + 1], &unsettled_ns);
 
         assert_int_equal(share.runnable_ns, runnable_ns[i]);
         assert_int_equal(share.blocked_ns, 0);
@@ -234,7 +234,7 @@ static void a_long_delay_counts_when_it_happens_and_once(void **state)
 }
 
 GROUP(waits, TEST(causes_follow_the_stack_and_not_the_state),
-      TEST(one_wait_lasts_through_many_dictionaries), TEST(a_pass_is_on_record_whole_or_not_at_all),
-      TEST(runs_shorter_than_the_grain_add_up), TEST(separate_waits_are_not_one_long_one),
+      TEST(one_wait_lasts_through_many_dictionaries), TEST(a_scan_is_recorded_whole_or_not_at_all),
+      TEST(runs_shorter_than_the_rounding_add_up), TEST(separate_waits_are_not_one_long_one),
       TEST(shares_add_up_whatever_the_counters_say),
       TEST(a_long_delay_counts_when_it_happens_and_once))

@@ -114,7 +114,7 @@ static void gaps_have_causes_and_idleness_is_none(void **state)
 {
     struct replay *replay = replay_start((struct replay_options){.at_ms = 12000});
     sample_each_second(replay, "first", 10);
-    replay_pass(replay, 20000);
+    replay_scan(replay, 20000);
     replay_stop(replay);
 
     replay = replay_start((struct replay_options){.at_ms = 61000});
@@ -135,7 +135,7 @@ static void a_step_back_overwrites_nothing(void **state)
     const struct question repeated = {0, MS_PER_MINUTE};
 
     sample_each_second(replay, "before", 60);
-    replay_pass(replay, 59 * MS_PER_MINUTE);
+    replay_scan(replay, 59 * MS_PER_MINUTE);
     replay_step_clock(replay, -MS_PER_HOUR);
     sample_each_second(replay, "after", 30);
     assert_stacks(replay, repeated, "after;[kernel] 30\nbefore;[kernel] 60\n");
@@ -174,9 +174,9 @@ static void lost_samples_are_shared_out_over_their_time(void **state)
     replay_wait(replay, 8000);
     struct loss_event loss = {LOSS_SAMPLES, 1300, replay_monotonic_ns(replay) + 13 * NS_PER_S};
     replay_emit(replay, (struct event){.type = EVENT_LOSS, .loss = loss});
-    replay_pass(replay, 13000);
+    replay_scan(replay, 13000);
     assert_lost(replay, (struct question){0, 30000}, 1300);
-    replay_pass(replay, 9000);
+    replay_scan(replay, 9000);
     replay_stop(replay);
     for (int64_t i = 0; i < (int64_t)COUNT_OF(by_bucket); i++)
         assert_lost(NULL, (struct question){i * 5000, (i + 1) * 5000}, by_bucket[i]);

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "query/patience.h"
+#include "query/query_deadline.h"
 #include "serve/workers.h"
 #include "unit.h"
 
@@ -76,26 +76,26 @@ static void a_query_ends_with_its_client_but_not_with_its_requests(void **state)
     int ends[2];
 
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
-    struct patience patience = {.client_fd = ends[0], .hang_ups = POLLHUP};
+    struct query_deadline deadline = {.client_fd = ends[0], .hang_ups = POLLHUP};
     shutdown(ends[1], SHUT_WR);
-    assert_ok(patience_check(&patience));
+    assert_ok(query_deadline_check(&deadline));
     close(ends[1]);
-    assert_error(patience_check(&patience), ERROR_LIMIT, "gone");
+    assert_error(query_deadline_check(&deadline), ERROR_LIMIT, "gone");
     close(ends[0]);
 }
 
-static void a_query_ends_with_its_time_and_at_a_curfew(void **state)
+static void a_query_ends_at_its_timeout_and_at_a_stop(void **state)
 {
-    _Atomic int64_t curfew_ns = 0;
-    struct patience patience = {MS_PER_HOUR, clock_monotonic_ns(), .curfew_ns = &curfew_ns};
+    _Atomic int64_t stop_ns = 0;
+    struct query_deadline deadline = {MS_PER_HOUR, clock_monotonic_ns(), .stop_ns = &stop_ns};
 
-    assert_ok(patience_check(&patience));
-    curfew_ns = patience.since_ns - 1;
-    assert_error(patience_check(&patience), ERROR_LIMIT, "reloading");
-    patience = (struct patience){1, clock_monotonic_ns() - NS_PER_S};
-    assert_error(patience_check(&patience), ERROR_LIMIT, "query-timeout");
+    assert_ok(query_deadline_check(&deadline));
+    stop_ns = deadline.since_ns - 1;
+    assert_error(query_deadline_check(&deadline), ERROR_LIMIT, "reloading");
+    deadline = (struct query_deadline){1, clock_monotonic_ns() - NS_PER_S};
+    assert_error(query_deadline_check(&deadline), ERROR_LIMIT, "query-timeout");
 }
 
-GROUP(workers, TEST(a_query_ends_with_its_time_and_at_a_curfew),
+GROUP(workers, TEST(a_query_ends_at_its_timeout_and_at_a_stop),
       TEST(a_user_who_floods_leaves_a_worker_and_room_for_others),
       TEST(a_query_ends_with_its_client_but_not_with_its_requests))

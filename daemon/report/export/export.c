@@ -2,45 +2,40 @@
 #include "base/base64.h"
 #include "protocol/formats.h"
 #include "query/extract.h"
-#include "report/envelope.h"
+#include "report/common/envelope.h"
 #include "report/export/writers.h"
 
-bool export_may_grow(const struct buffer *file)
-{
-    return memory_budget_allows(2 * file->count);
-}
-
-static struct error *export_database(const struct inquiry *inquiry, struct buffer *file,
+static struct error *export_database(const struct report_request *request, struct buffer *file,
                                      json_t **envelope)
 {
-    const struct selector *selector = &inquiry->selector;
+    const struct selector *selector = &request->selector;
     CLEANUP(answer_deinit) struct answer answer = {0};
 
     if (selector->fleet)
         return error_create(ERROR_INVALID, "a database is one host's history (leave out --fleet, "
                                            "or choose another format)");
     if (selector->through || selector->mode != MODE_BOTH ||
-        json_object_get(inquiry->params, "kind"))
+        json_object_get(request->params, "kind"))
         return error_create(ERROR_INVALID, "a database has all of its processes' samples (give "
                                            "--through, --mode and --kind when you ask it)");
-    TRY(query_run(inquiry->sources, selector, inquiry->rights,
+    TRY(query_run(request->sources, selector, request->rights,
                   (struct needs){DETAIL_RECORDED, .only_sums = true}, &answer));
     *envelope = envelope_create(&answer);
-    return extract_database(inquiry->sources, selector, inquiry->rights, file);
+    return extract_database(request->sources, selector, request->rights, file);
 }
 
-static struct error *export_pprof(const struct inquiry *inquiry, struct buffer *file,
+static struct error *export_pprof(const struct report_request *request, struct buffer *file,
                                   json_t **envelope)
 {
     CLEANUP(answer_deinit) struct answer answer = {0};
 
-    TRY(query_run(inquiry->sources, &inquiry->selector, inquiry->rights,
+    TRY(query_run(request->sources, &request->selector, request->rights,
                   (struct needs){DETAIL_ADDRESSES}, &answer));
     *envelope = envelope_create(&answer);
     return pprof_write(&answer, *envelope, file);
 }
 
-static struct error *export_tree(const struct inquiry *inquiry, enum format_id format,
+static struct error *export_tree(const struct report_request *request, enum format_id format,
                                  struct buffer *file, json_t **envelope)
 {
     static void (*const writers[FORMAT_COUNT])(const struct flame *, struct buffer *) = {
@@ -51,24 +46,24 @@ static struct error *export_tree(const struct inquiry *inquiry, enum format_id f
     };
     CLEANUP(flame_deinit) struct flame flame;
 
-    TRY(flame_build(&flame, inquiry));
+    TRY(flame_build(&flame, request));
     writers[format](&flame, file);
     *envelope = TAKE(flame.reply);
     return NULL;
 }
 
-static struct error *run_export(const struct inquiry *inquiry, json_t **reply)
+static struct error *run_export(const struct report_request *request, json_t **reply)
 {
     AUTO_BUFFER struct buffer file = {0};
     AUTO_JSON json_t *envelope = NULL;
     const struct format *format;
 
-    TRY(formats_choose(inquiry->params, &format));
-    if (json_object_get(inquiry->params, "limit"))
+    TRY(formats_choose(request->params, &format));
+    if (json_object_get(request->params, "limit"))
         return error_create(ERROR_INVALID, "an export has every stack (leave out --limit)");
-    TRY(format->id == FORMAT_DB      ? export_database(inquiry, &file, &envelope)
-        : format->id == FORMAT_PPROF ? export_pprof(inquiry, &file, &envelope)
-                                     : export_tree(inquiry, format->id, &file, &envelope));
+    TRY(format->id == FORMAT_DB      ? export_database(request, &file, &envelope)
+        : format->id == FORMAT_PPROF ? export_pprof(request, &file, &envelope)
+                                     : export_tree(request, format->id, &file, &envelope));
     TRY(memory_budget_check(2 * file.count));
 
     json_int_t size_bytes = (json_int_t)file.count;

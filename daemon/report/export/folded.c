@@ -32,7 +32,7 @@ void folded_write(const struct flame *flame, struct buffer *out)
         buffer_put(&names, ";", 1);
         ends[id] = names.count;
     }
-    for (uint32_t id = 1; id < flame->nodes.count && export_may_grow(out); id++) {
+    for (uint32_t id = 1; id < flame->nodes.count && writers_may_grow(out); id++) {
         const uint64_t *self = flame_node(flame, id)->self;
 
         if (!self[FLAME_NOW] && !self[FLAME_BASE])

@@ -1,6 +1,6 @@
 /* One file that has the web page's flame graph, and the tree for it to draw. */
 #include "base/text.h"
-#include "report/assets.h"
+#include "report/common/assets.h"
 #include "report/export/writers.h"
 
 /* They become one module, in which they need not import each other. Each import is one line. */
@@ -28,7 +28,7 @@ static void put_data(struct buffer *out, const struct flame *flame)
     flame_write(flame, flame->nodes.count, reply);
     json_write(reply, &text);
     json_decref(TAKE(reply));
-    if (!export_may_grow(&text))
+    if (!writers_may_grow(&text))
         return;
     for (const char *at = buffer_string(&text); *at;) {
         size_t length = strcspn(at, "<");

@@ -2,7 +2,7 @@
  * first used. */
 #include <sys/param.h>
 
-#include "base/gzip.h"
+#include "base/compress.h"
 #include "base/text.h"
 #include "profile/cgroup_path.h"
 #include "protocol/causes.h"
@@ -280,6 +280,6 @@ struct error *pprof_write(const struct answer *answer, const json_t *envelope, s
         TRY(memory_budget_check(writer.out.count)); /* it is compressed into a copy */
     }
     put_mappings(&writer);
-    gzip_pack(&writer.out, out);
+    compress_gzip(&writer.out, out);
     return NULL;
 }

@@ -43,7 +43,7 @@ static void put_samples(struct buffer *out, const struct flame *flame)
     AUTO_ARRAY id_list path = {0};
 
     buffer_printf(out, "\"samples\":[");
-    for (uint32_t id = 0; (id = next_node(flame, id)) && export_may_grow(out);) {
+    for (uint32_t id = 0; (id = next_node(flame, id)) && writers_may_grow(out);) {
         uint64_t weight = flame_node(flame, id)->self[FLAME_NOW];
         const char *comma = weights.count ? "," : "";
 
@@ -61,7 +61,7 @@ static void put_samples(struct buffer *out, const struct flame *flame)
 
 void speedscope_write(const struct flame *flame, struct buffer *out)
 {
-    AUTO_FREE char *title = export_title(flame->reply);
+    AUTO_FREE char *title = writers_title(flame->reply);
 
     buffer_printf(out, "{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\","
                        "\"exporter\":\"profd@" PACKAGE_VERSION "\",\"shared\":");

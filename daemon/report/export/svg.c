@@ -52,8 +52,8 @@ static void put_fill(struct buffer *out, double hue, double saturation, double l
     double reach = saturation / 100 * fmin(lightness, 100 - lightness);
 
     buffer_printf(out, " fill=\"#");
-    for (const int *shift = (const int[]){0, 8, 4, -1}; *shift >= 0; shift++) {
-        double sector = fmod(*shift + hue / 30, 12);
+    for (const int *changepoint = (const int[]){0, 8, 4, -1}; *changepoint >= 0; changepoint++) {
+        double sector = fmod(*changepoint + hue / 30, 12);
 
         buffer_printf(
             out, "%02lx",
@@ -148,7 +148,7 @@ static unsigned put_boxes(struct buffer *out, const struct flame *flame, unsigne
         double x = x_of[id], drawn_x = x;
         unsigned below = y + (node->depth + 1) * ROW;
 
-        if (width_of(flame, id) < NARROWEST_BOX || !export_may_grow(out))
+        if (width_of(flame, id) < NARROWEST_BOX || !writers_may_grow(out))
             continue;
         put_box(out, flame, id, x, below - ROW);
         bottom = MAX(bottom, below);
@@ -197,10 +197,10 @@ static unsigned put_note(struct buffer *out, const char *prefix, const char *tex
 
 void svg_write(const struct flame *flame, struct buffer *out)
 {
-    AUTO_FREE char *title = export_title(flame->reply);
+    AUTO_FREE char *title = writers_title(flame->reply);
     AUTO_BUFFER struct buffer body = {0};
     const json_t *base = json_object_get(flame->reply, "base");
-    AUTO_FREE char *base_title = base ? export_title(base) : NULL;
+    AUTO_FREE char *base_title = base ? writers_title(base) : NULL;
     unsigned y = put_note(&body, "", title, MARGIN);
     size_t index;
     json_t *warning;

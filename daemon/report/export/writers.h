@@ -1,10 +1,10 @@
 /* One function for each format. Each appends a whole file. */
 #pragma once
 
-#include "report/flame.h"
+#include "report/common/flame.h"
 
 /* A writer stops when this says no. It allows for the copies that go into the reply. */
-bool export_may_grow(const struct buffer *file);
+bool writers_may_grow(const struct buffer *file);
 
 void folded_write(const struct flame *flame, struct buffer *out);
 void speedscope_write(const struct flame *flame, struct buffer *out);
@@ -16,4 +16,4 @@ MUST_CHECK struct error *pprof_write(const struct answer *answer, const json_t *
                                      struct buffer *out);
 
 /* Who, when and how much, for a reader who has only the file. The caller frees it. */
-char *export_title(const json_t *envelope);
+char *writers_title(const json_t *envelope);

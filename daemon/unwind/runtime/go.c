@@ -112,9 +112,9 @@ static bool holds(struct go_stack stack, uint64_t sp)
 /* Takes whichever copy has the new stack pointer. */
 static void move_to(struct machine *machine, const struct walk *walk, uint64_t sp)
 {
-    const struct recipe_report *report = runtime_report(walk, RECIPE_GO);
+    const struct runtime_report *report = runtime_report_of(walk, RUNTIME_GO);
     struct stack_copy other = {report->go.copy_address, report->go.copy,
-                               report->size_bytes - offsetof(struct recipe_report, go.copy)};
+                               report->size_bytes - offsetof(struct runtime_report, go.copy)};
     bool is_on_goroutine = holds(report->go.goroutine, walk->input->registers[REGISTER_SP]);
 
     machine->registers[REGISTER_SP] = sp;
@@ -127,7 +127,7 @@ static void move_to(struct machine *machine, const struct walk *walk, uint64_t s
 static bool follow_switch(struct go *go, const struct walk *walk, struct position *position,
                           struct go_site site)
 {
-    const struct recipe_report *report = runtime_report(walk, RECIPE_GO);
+    const struct runtime_report *report = runtime_report_of(walk, RUNTIME_GO);
     struct machine *machine = &position->machine;
     uint64_t sp = machine->registers[REGISTER_SP], old_sp;
 
@@ -160,7 +160,7 @@ static bool follow_switch(struct go *go, const struct walk *walk, struct positio
 
 static enum cut cause_of_miss(const struct walk *walk, const struct machine *machine)
 {
-    const struct recipe_report *report = runtime_report(walk, RECIPE_GO);
+    const struct runtime_report *report = runtime_report_of(walk, RUNTIME_GO);
     bool is_first = machine->stack.bytes == walk->input->stack.bytes;
 
     return (is_first ? walk->input->stack_goes_on || !report : report->is_partial)
@@ -188,15 +188,15 @@ static enum runtime_step return_from(struct walk *walk, struct position *positio
 
 static void begin(struct go *go, const struct walk *walk, const struct host *host)
 {
-    const struct recipe_report *report = runtime_report(walk, RECIPE_GO);
+    const struct runtime_report *report = runtime_report_of(walk, RUNTIME_GO);
 
     *go = (struct go){go->world, go->sites, .has_begun = true};
     if (report) {
         go->goroutine_sp = report->go.goroutine.saved_sp;
         go->system_sp = report->go.system.saved_sp;
-    } else if (!walk->input->report && host->go.recipe.m_curg) {
-        runtime_teach(go->world, walk->input->sighting,
-                      (struct recipe){.kind = RECIPE_GO, .go = host->go.recipe});
+    } else if (!walk->input->report && host->go.config.m_curg) {
+        runtime_set_config(go->world, walk->input->task_ref,
+                           (struct runtime_config){.kind = RUNTIME_GO, .go = host->go.config});
     }
 }
 
@@ -232,7 +232,7 @@ static enum runtime_step step(void *self, struct walk *walk, struct position *po
 
     /* It saves where the goroutine will go on, as if it had returned. */
     position->machine.registers[REGISTER_PC] =
-        runtime_report(walk, RECIPE_GO)->go.goroutine.saved_pc;
+        runtime_report_of(walk, RUNTIME_GO)->go.goroutine.saved_pc;
     position->is_return = true;
     return RUNTIME_STEPPED;
 }

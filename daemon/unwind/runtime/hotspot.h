@@ -11,7 +11,7 @@ enum hotspot_flag {
     HOTSPOT_FLAG_ON
 };
 
-/* It reads the process's memory, so it belongs inside an errand. `bias` is what the process adds to
- * the addresses of its libjvm. */
+/* It reads the process's memory, so it belongs inside a timed call. `bias` is what the process adds
+ * to the addresses of its libjvm. */
 enum hotspot_flag hotspot_read_flag(uint32_t pid, const struct host *host, uint64_t bias,
                                     const char *name);

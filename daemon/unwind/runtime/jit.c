@@ -23,13 +23,13 @@ enum {
     MAX_PROGRAMS = 512
 };
 
-/* One that has been seen in made code. */
+/* One that has been seen in JIT code. */
 struct program {
-    struct sighting first_seen;
+    struct task_ref first_seen;
     char identity[64];
     const char *object; /* tells which runtime it is */
     enum hotspot_flag keeps_frame_pointers;
-    struct jit_names *names; /* NULL from an errand that failed until the next that does not */
+    struct jit_names *names; /* NULL from a timed call that failed until the next that does not */
     struct jit_names *lent;  /* where they are meanwhile */
     int64_t refreshed_ns;
 };
@@ -38,7 +38,7 @@ struct jit {
     const struct runtime_world *world;
     struct map programs;
     struct v8_builtins builtins;
-    struct buffer labels[UNWIND_MAX_DEPTH]; /* by told frame */
+    struct buffer labels[UNWIND_MAX_DEPTH]; /* by runtime frame */
 };
 
 static void *create(const struct runtime_world *world)
@@ -91,16 +91,16 @@ static void ask_jvm(const struct runtime_world *world, const struct unwind_input
 {
     struct unwound_frame frame;
 
-    if (processes_locate(world->processes, input->process, input->sighting, libjvm->start,
+    if (processes_locate(world->processes, input->process, input->task_ref, libjvm->start,
                          &frame.location) != CUT_NONE ||
         !runtime_host_of(&frame, HOST_HOTSPOT))
         return;
 
-    struct flag_reading wanted = {input->sighting->pid, *frame.location.object->host,
+    struct flag_reading wanted = {input->task_ref->pid, *frame.location.object->host,
                                   libjvm->start - frame.location.address};
     struct flag_reading *reading = memory_copy(&wanted, sizeof wanted);
-    if (errands_run(world->errands, procfs_resource(wanted.pid), run_flag_reading, memory_free,
-                    reading)) {
+    if (timed_calls_run(world->timed_calls, procfs_resource(wanted.pid), run_flag_reading,
+                        memory_free, reading)) {
         program->keeps_frame_pointers = reading->flag;
         memory_free(reading);
     }
@@ -112,7 +112,7 @@ static void survey(const struct runtime_world *world, const struct unwind_input 
 {
     const struct mapping *mapping;
 
-    for (size_t index = 0; (mapping = space_next(process_space(input->process), &index));) {
+    for (size_t index = 0; (mapping = address_space_next(process_space(input->process), &index));) {
         if (!mapping->file)
             continue;
 
@@ -135,38 +135,38 @@ static bool is_jvm(const struct program *program)
     return strcmp(program->object, UNWIND_JVM_OBJECT) == 0;
 }
 
-static bool tell_late_names(const struct jit *jit, const struct program *program)
+static bool send_late_names(const struct jit *jit, const struct program *program)
 {
     const struct unwinder_sink *sink = &jit->world->sink;
-    struct table *orphans = &program->names->orphans;
-    AUTO_FREE struct buffer *rooms = memory_alloc(orphans->count, sizeof *rooms);
-    AUTO_ARRAY ARRAY(struct told_frame) frames = {0};
+    struct table *unnamed_addresses = &program->names->unnamed_addresses;
+    AUTO_FREE struct buffer *rooms = memory_alloc(unnamed_addresses->count, sizeof *rooms);
+    AUTO_ARRAY ARRAY(struct runtime_frame) frames = {0};
 
-    for (uint32_t i = 0; i < orphans->count; i++) {
-        const struct jit_orphan *orphan = table_at(orphans, i);
-        struct told_frame frame = {TOLD_JIT, .address = orphan->key};
+    for (uint32_t i = 0; i < unnamed_addresses->count; i++) {
+        const struct jit_unnamed *unnamed = table_at(unnamed_addresses, i);
+        struct runtime_frame frame = {TOLD_JIT, .address = unnamed->key};
 
-        if (orphan->name) {
-            jit_label_read(orphan->name, is_jvm(program), &rooms[i], &frame);
+        if (unnamed->name) {
+            jit_label_read(unnamed->name, is_jvm(program), &rooms[i], &frame);
             array_push(&frames, frame);
         }
     }
 
-    bool is_told =
+    bool is_sent =
         sink->name_late(sink->context, program->identity, program->object, frames.at, frames.count);
-    for (uint32_t i = 0; i < orphans->count; i++)
+    for (uint32_t i = 0; i < unnamed_addresses->count; i++)
         buffer_deinit(&rooms[i]);
-    return is_told;
+    return is_sent;
 }
 
-/* On a busy host any errand can be late, so the names are not given up with it. */
-static bool send_errand(const struct jit *jit, struct program *program, void (*run)(void *))
+/* On a busy host any timed call can be late, so the names are not given up with it. */
+static bool run_timed(const struct jit *jit, struct program *program, void (*run)(void *))
 {
     struct jit_names *names = program->names;
 
     names->is_shared = true;
-    if (!errands_run(jit->world->errands, procfs_resource(names->pid), run, jit_names_release,
-                     names)) {
+    if (!timed_calls_run(jit->world->timed_calls, procfs_resource(names->pid), run,
+                         jit_names_release, names)) {
         program->lent = TAKE(program->names);
         return false;
     }
@@ -183,7 +183,8 @@ static size_t held_bytes_of(const struct program *program)
 {
     const struct jit_names *names = program->names;
 
-    return names ? jit_map_size_bytes(&names->map) + table_size_bytes(&names->orphans) : 0;
+    return names ? jit_map_size_bytes(&names->map) + table_size_bytes(&names->unnamed_addresses)
+                 : 0;
 }
 
 static void drop_map(void *self)
@@ -192,7 +193,7 @@ static void drop_map(void *self)
 
     names->is_refused = true;
     jit_map_deinit(&names->map);
-    array_deinit(&names->witnesses);
+    array_deinit(&names->code_checks);
 }
 
 static void keep_within_budget(const struct jit *jit, struct program *grown)
@@ -225,23 +226,23 @@ static void refresh(const struct jit *jit, struct program *program, struct files
     size_t before_bytes = held_bytes_of(program);
     names->is_snapshot = is_jvm(program) && !names->dump_path;
     names->wall_offset_ns = time.wall_offset_ns;
-    if (send_errand(jit, program, jit_names_refresh) && names->has_late_names)
-        names->has_late_names = !tell_late_names(jit, program);
+    if (run_timed(jit, program, jit_names_refresh) && names->has_late_names)
+        names->has_late_names = !send_late_names(jit, program);
     if (held_bytes_of(program) > before_bytes)
         keep_within_budget(jit, program);
 }
 
 static struct program *add_program(struct jit *jit, const struct unwind_input *input)
 {
-    const struct sighting *seen = input->sighting;
+    const struct task_ref *seen = input->task_ref;
     struct program *program = memory_new(struct program);
 
     *program =
         (struct program){*seen, .object = UNWIND_JIT_OBJECT, .names = memory_new(struct jit_names)};
     *program->names = (struct jit_names){file_duplicate(jit->world->proc_fd), seen->pid, input->uid,
                                          .start_ns = (int64_t)seen->start_ns,
-                                         .orphans = TABLE_BY_KEY(struct jit_orphan)};
-    /* Another run of profd, or another boot, has other orphans. */
+                                         .unnamed_addresses = TABLE_BY_KEY(struct jit_unnamed)};
+    /* Another run of profd, or another boot, has other unnamed addresses. */
     snprintf(program->identity, sizeof program->identity, "jit-%u-%08" PRIx32 "%08" PRIx32,
              seen->pid, arc4random(), arc4random());
     destroy_program(map_put(&jit->programs, seen->pid, program));
@@ -251,7 +252,7 @@ static struct program *add_program(struct jit *jit, const struct unwind_input *i
 /* NULL if there are too many. */
 static struct program *find_program(struct jit *jit, const struct unwind_input *input)
 {
-    const struct sighting *seen = input->sighting;
+    const struct task_ref *seen = input->task_ref;
     struct files_time time = processes_time(jit->world->processes);
     struct program *program = map_get(&jit->programs, seen->pid);
 
@@ -272,30 +273,31 @@ static const char *find_label(const struct jit *jit, struct program *program, ui
                               int64_t time_ns)
 {
     if (program->names && jit_names_needs_check(program->names, address))
-        send_errand(jit, program, jit_names_check);
+        run_timed(jit, program, jit_names_check);
     return program->names ? jit_names_find(program->names, address, time_ns) : NULL;
 }
 
-static void tell(struct jit *jit, struct walk *walk, struct program *program)
+static void name_frame(struct jit *jit, struct walk *walk, struct program *program)
 {
     struct unwound_frame *frame = &walk->frames[walk->depth - 1];
-    size_t index = walk->told_count++;
-    struct told_frame *told = &walk->told[index];
-    const char *label = find_label(jit, program, frame->pc, walk->input->sighting->time_ns);
+    size_t index = walk->runtime_frame_count++;
+    struct runtime_frame *runtime_frame = &walk->runtime_frames[index];
+    const char *label = find_label(jit, program, frame->pc, walk->input->task_ref->time_ns);
 
-    *told = (struct told_frame){TOLD_JIT, .object = program->object};
+    *runtime_frame = (struct runtime_frame){TOLD_JIT, .object = program->object};
     if (label) {
-        told->key = XXH3_64bits_withSeed(label, strlen(label), (uintptr_t)program->object);
-        jit_label_read(label, is_jvm(program), &jit->labels[index], told);
+        runtime_frame->key = XXH3_64bits_withSeed(label, strlen(label), (uintptr_t)program->object);
+        jit_label_read(label, is_jvm(program), &jit->labels[index], runtime_frame);
     } else if (!program->names) {
         /* Nothing is noted of its code, so it must not share in a name that comes later. */
-        told->key = (uintptr_t)program->object;
+        runtime_frame->key = (uintptr_t)program->object;
     } else {
-        told->key = XXH3_64bits_withSeed(program->identity, strlen(program->identity), frame->pc);
-        told->identity = program->identity;
-        told->address = frame->pc;
+        runtime_frame->key =
+            XXH3_64bits_withSeed(program->identity, strlen(program->identity), frame->pc);
+        runtime_frame->identity = program->identity;
+        runtime_frame->address = frame->pc;
     }
-    frame->told = told;
+    frame->runtime_frame = runtime_frame;
 }
 
 static bool has_return_on_top(const struct jit *jit, const struct walk *walk,
@@ -308,7 +310,7 @@ static bool has_return_on_top(const struct jit *jit, const struct walk *walk,
         return false;
 
     enum cut cut = processes_locate(jit->world->processes, walk->input->process,
-                                    walk->input->sighting, top, &location);
+                                    walk->input->task_ref, top, &location);
     return cut == CUT_ANONYMOUS_CODE || (!only_to_made_code && cut == CUT_NONE &&
                                          location.object == walk->frames[0].location.object);
 }
@@ -351,8 +353,8 @@ static bool is_builtin(struct walk *walk, const struct position *position)
     const struct unwound_frame *frame = &walk->frames[walk->depth - 1];
 
     return runtime_host_of(frame, HOST_V8) &&
-           sites_get(walk->sites, frame->location.object, frame->location.address,
-                     position->is_return)
+           cfi_cache_get(walk->cfi_cache, frame->location.object, frame->location.address,
+                         position->is_return)
                    .result == CFI_ABSENT;
 }
 
@@ -364,10 +366,10 @@ static enum runtime_step step(void *self, struct walk *walk, struct position *po
         return RUNTIME_PASSES;
 
     struct program *program = is_made ? find_program(self, walk->input) : NULL;
-    if (is_made && (!program || walk->told_count == UNWIND_MAX_DEPTH))
+    if (is_made && (!program || walk->runtime_frame_count == UNWIND_MAX_DEPTH))
         return runtime_end(walk, CUT_ANONYMOUS_CODE);
     if (is_made)
-        tell(self, walk, program);
+        name_frame(self, walk, program);
     if (is_made && is_jvm(program) && program->keeps_frame_pointers != HOTSPOT_FLAG_ON)
         return runtime_end(walk, program->keeps_frame_pointers == HOTSPOT_FLAG_OFF
                                      ? CUT_NO_FRAME_POINTER
@@ -382,12 +384,12 @@ static enum runtime_step step(void *self, struct walk *walk, struct position *po
 
 static bool has_work(const struct jit_names *names, bool is_awaited)
 {
-    return names->has_new_orphans || names->has_late_names || names->is_behind ||
-           (is_awaited && names->orphans.count && !names->has_exited);
+    return names->has_new_unnamed || names->has_late_names || names->is_behind ||
+           (is_awaited && names->unnamed_addresses.count && !names->has_exited);
 }
 
-/* Orphans are looked after even when their process is no longer sampled. */
-static void tend(void *self, struct files_time time, bool is_awaited)
+/* Unnamed addresses are looked after even when their process is no longer sampled. */
+static void update(void *self, struct files_time time, bool is_awaited)
 {
     struct jit *jit = self;
     AUTO_ARRAY id_numbers gone = {0};
@@ -409,4 +411,4 @@ static void tend(void *self, struct files_time time, bool is_awaited)
         destroy_program(map_remove(&jit->programs, *pid));
 }
 
-const struct runtime runtime_jit = {create, destroy, step, .tend = tend};
+const struct runtime runtime_jit = {create, destroy, step, .update = update};

@@ -50,7 +50,8 @@ static uint32_t take_line(char *place)
 }
 
 /* "JS:*price /srv/shop.js:3:15". All tiers of a function get one name. */
-void jit_label_read(const char *label, bool is_java, struct buffer *room, struct told_frame *frame)
+void jit_label_read(const char *label, bool is_java, struct buffer *room,
+                    struct runtime_frame *frame)
 {
     const char *script = skip_v8_tag(label);
     const char *space = script ? strstr(script, " /") ?: strrchr(script, ' ') : NULL;

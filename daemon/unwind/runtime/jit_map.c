@@ -8,14 +8,14 @@ enum {
     MAX_LOSERS = 32
 };
 
-bool jit_print_resembles(const struct jit_print *a, const struct jit_print *b)
+bool jit_fingerprint_resembles(const struct jit_fingerprint *a, const struct jit_fingerprint *b)
 {
-    static const struct jit_print unread;
+    static const struct jit_fingerprint unread;
     size_t same = 0;
 
-    for (size_t i = 0; i < JIT_PRINT_BYTES; i++)
+    for (size_t i = 0; i < JIT_FINGERPRINT_BYTES; i++)
         same += a->bytes[i] == b->bytes[i];
-    return 4 * same >= 3 * (size_t)JIT_PRINT_BYTES && memcmp(a, &unread, sizeof unread) != 0;
+    return 4 * same >= 3 * (size_t)JIT_FINGERPRINT_BYTES && memcmp(a, &unread, sizeof unread) != 0;
 }
 
 void jit_map_deinit(struct jit_map *map)

@@ -9,16 +9,16 @@
 #include "base/cursor.h"
 
 enum {
-    JIT_PRINT_BYTES = 32
+    JIT_FINGERPRINT_BYTES = 32
 };
 
 /* Some bytes of code. Running code is patched here and there, so they need only be mostly the same.
  */
-struct jit_print {
-    uint8_t bytes[JIT_PRINT_BYTES];
+struct jit_fingerprint {
+    uint8_t bytes[JIT_FINGERPRINT_BYTES];
 };
 
-bool jit_print_resembles(const struct jit_print *a, const struct jit_print *b);
+bool jit_fingerprint_resembles(const struct jit_fingerprint *a, const struct jit_fingerprint *b);
 
 struct jit_entry {
     uint64_t start;

@@ -23,8 +23,8 @@
 #define LAST_WORDS_NS (10 * NS_PER_S)
 
 enum {
-    MAX_ORPHANS = 16384,
-    MAX_WITNESSES = 1 << 16,
+    MAX_UNNAMED = 16384,
+    MAX_CODE_CHECKS = 1 << 16,
     PRINT_PIECES = 4
 };
 
@@ -34,11 +34,11 @@ void jit_names_release(void *self)
 
     if (atomic_exchange(&names->is_shared, false))
         return;
-    for (uint32_t i = 0; i < names->orphans.count; i++)
-        memory_free(((struct jit_orphan *)table_at(&names->orphans, i))->name);
-    table_clear(&names->orphans);
+    for (uint32_t i = 0; i < names->unnamed_addresses.count; i++)
+        memory_free(((struct jit_unnamed *)table_at(&names->unnamed_addresses, i))->name);
+    table_clear(&names->unnamed_addresses);
     jit_map_deinit(&names->map);
-    array_deinit(&names->witnesses);
+    array_deinit(&names->code_checks);
     file_close_at(&names->proc_fd);
     memory_free(names->dump_path);
     memory_free(names);
@@ -89,7 +89,7 @@ static uint64_t mark_of(int fd, const struct stat *status, uint64_t read_bytes)
 static void forget_map(struct jit_names *names)
 {
     jit_map_deinit(&names->map);
-    array_deinit(&names->witnesses);
+    array_deinit(&names->code_checks);
     names->read_bytes = 0;
 }
 
@@ -139,60 +139,60 @@ static bool read_map(struct jit_names *names)
     return true;
 }
 
-static struct jit_print print_entry(uint32_t pid, const struct jit_entry *entry)
+static struct jit_fingerprint print_entry(uint32_t pid, const struct jit_entry *entry)
 {
-    const size_t piece_bytes = JIT_PRINT_BYTES / PRINT_PIECES;
-    struct jit_print print;
+    const size_t piece_bytes = JIT_FINGERPRINT_BYTES / PRINT_PIECES;
+    struct jit_fingerprint fingerprint;
 
     for (size_t i = 0; i < PRINT_PIECES; i++)
         peek(pid, entry->start + entry->size_bytes * i / (PRINT_PIECES + 1),
-             print.bytes + i * piece_bytes, piece_bytes);
-    return print;
+             fingerprint.bytes + i * piece_bytes, piece_bytes);
+    return fingerprint;
 }
 
 static void check_entry(struct jit_names *names, size_t index)
 {
-    struct jit_witness *witness = &names->witnesses.at[index];
-    struct jit_print now = print_entry(names->pid, &names->map.entries.at[index]);
+    struct jit_code_check *code_check = &names->code_checks.at[index];
+    struct jit_fingerprint now = print_entry(names->pid, &names->map.entries.at[index]);
 
-    if (memcmp(&now, &(struct jit_print){0}, sizeof now) != 0)
-        witness->is_gone = memcmp(&now, &witness->print, sizeof now) != 0 &&
-                           !jit_print_resembles(&now, &witness->print);
+    if (memcmp(&now, &(struct jit_fingerprint){0}, sizeof now) != 0)
+        code_check->is_gone = memcmp(&now, &code_check->fingerprint, sizeof now) != 0 &&
+                              !jit_fingerprint_resembles(&now, &code_check->fingerprint);
 }
 
 /* Entries are printed as soon as they are read, and checked from their first use on. */
 static void check_entries(struct jit_names *names, bool has_changed)
 {
     if (has_changed) {
-        names->witnesses.count = 0;
-        array_extend(&names->witnesses, MIN(names->map.settled, MAX_WITNESSES));
+        names->code_checks.count = 0;
+        array_extend(&names->code_checks, MIN(names->map.settled, MAX_CODE_CHECKS));
     }
-    for (size_t i = 0; i < names->witnesses.count; i++) {
-        struct jit_witness *witness = &names->witnesses.at[i];
+    for (size_t i = 0; i < names->code_checks.count; i++) {
+        struct jit_code_check *code_check = &names->code_checks.at[i];
 
         if (has_changed)
-            witness->print = print_entry(names->pid, &names->map.entries.at[i]);
-        else if (witness->is_in_use && !witness->is_gone)
+            code_check->fingerprint = print_entry(names->pid, &names->map.entries.at[i]);
+        else if (code_check->is_in_use && !code_check->is_gone)
             check_entry(names, i);
     }
 }
 
-static struct jit_witness *witness_of(struct jit_names *names, const struct jit_entry *entry)
+static struct jit_code_check *candidate_of(struct jit_names *names, const struct jit_entry *entry)
 {
     size_t index = entry ? (size_t)(entry - names->map.entries.at) : SIZE_MAX;
 
-    return index < names->witnesses.count ? &names->witnesses.at[index] : NULL;
+    return index < names->code_checks.count ? &names->code_checks.at[index] : NULL;
 }
 
 bool jit_names_needs_check(struct jit_names *names, uint64_t address)
 {
-    struct jit_witness *witness =
-        names->witnesses.count ? witness_of(names, jit_map_find(&names->map, address)) : NULL;
+    struct jit_code_check *code_check =
+        names->code_checks.count ? candidate_of(names, jit_map_find(&names->map, address)) : NULL;
 
-    if (!witness || witness->is_in_use || names->has_exited)
+    if (!code_check || code_check->is_in_use || names->has_exited)
         return false;
-    witness->is_in_use = true;
-    names->to_check = (size_t)(witness - names->witnesses.at);
+    code_check->is_in_use = true;
+    names->to_check = (size_t)(code_check - names->code_checks.at);
     return true;
 }
 
@@ -201,25 +201,26 @@ void jit_names_check(void *self)
     check_entry(self, ((struct jit_names *)self)->to_check);
 }
 
-static void adopt(struct jit_names *names, struct jit_orphan *orphan, bool has_changed)
+static void adopt(struct jit_names *names, struct jit_unnamed *unnamed, bool has_changed)
 {
-    const struct jit_entry *entry = has_changed ? jit_map_find(&names->map, orphan->key) : NULL;
-    struct jit_print now;
+    const struct jit_entry *entry = has_changed ? jit_map_find(&names->map, unnamed->key) : NULL;
+    struct jit_fingerprint now;
 
-    if (orphan->is_settled || (orphan->has_print && !entry))
+    if (unnamed->is_settled || (unnamed->has_fingerprint && !entry))
         return;
 
-    bool is_there = peek(names->pid, orphan->key - JIT_PRINT_BYTES / 2, &now, sizeof now) ||
-                    peek(names->pid, orphan->key, &now, sizeof now);
-    bool is_same = is_there ? orphan->has_print && jit_print_resembles(&now, &orphan->print)
-                            : names->written_ns - orphan->seen_ns < LAST_WORDS_NS;
-    orphan->is_settled = entry && (orphan->has_print || !is_there);
-    if (orphan->is_settled && is_same && entry->since_ns <= orphan->seen_ns) {
-        orphan->name = memory_copy_string(jit_map_name(&names->map, entry));
+    bool is_there = peek(names->pid, unnamed->key - JIT_FINGERPRINT_BYTES / 2, &now, sizeof now) ||
+                    peek(names->pid, unnamed->key, &now, sizeof now);
+    bool is_same = is_there ? unnamed->has_fingerprint &&
+                                  jit_fingerprint_resembles(&now, &unnamed->fingerprint)
+                            : names->written_ns - unnamed->seen_ns < LAST_WORDS_NS;
+    unnamed->is_settled = entry && (unnamed->has_fingerprint || !is_there);
+    if (unnamed->is_settled && is_same && entry->since_ns <= unnamed->seen_ns) {
+        unnamed->name = memory_copy_string(jit_map_name(&names->map, entry));
         names->has_late_names = true;
     }
-    orphan->print = now;
-    orphan->has_print = true;
+    unnamed->fingerprint = now;
+    unnamed->has_fingerprint = true;
 }
 
 void jit_names_refresh(void *self)
@@ -230,33 +231,34 @@ void jit_names_refresh(void *self)
     if (names->is_snapshot && !names->has_exited)
         check_entries(names, has_changed);
     has_changed &= !names->is_behind;
-    for (uint32_t i = 0; (has_changed || names->has_new_orphans) && i < names->orphans.count; i++) {
-        adopt(names, table_at(&names->orphans, i), false);
-        adopt(names, table_at(&names->orphans, i), has_changed);
+    for (uint32_t i = 0;
+         (has_changed || names->has_new_unnamed) && i < names->unnamed_addresses.count; i++) {
+        adopt(names, table_at(&names->unnamed_addresses, i), false);
+        adopt(names, table_at(&names->unnamed_addresses, i), has_changed);
     }
-    names->has_new_orphans = false;
+    names->has_new_unnamed = false;
 }
 
 const char *jit_names_find(struct jit_names *names, uint64_t address, int64_t time_ns)
 {
     const struct jit_entry *entry = names->is_behind ? NULL : jit_map_find(&names->map, address);
-    const struct jit_witness *witness = witness_of(names, entry);
+    const struct jit_code_check *code_check = candidate_of(names, entry);
 
-    if (entry && entry->since_ns <= time_ns && !(witness && witness->is_gone))
+    if (entry && entry->since_ns <= time_ns && !(code_check && code_check->is_gone))
         return jit_map_name(&names->map, entry);
 
-    struct jit_orphan *orphan = names->orphans.count < MAX_ORPHANS
-                                    ? table_ensure(&names->orphans, &address)
-                                    : table_find(&names->orphans, &address);
-    if (!orphan)
+    struct jit_unnamed *unnamed = names->unnamed_addresses.count < MAX_UNNAMED
+                                      ? table_ensure(&names->unnamed_addresses, &address)
+                                      : table_find(&names->unnamed_addresses, &address);
+    if (!unnamed)
         return NULL;
     /* One name must do for all of an address's samples, and this one ran other code. */
-    if ((entry && !witness) || orphan->name) {
-        names->has_late_names |= orphan->name != NULL;
-        memory_free(TAKE(orphan->name));
-        orphan->is_settled = true;
+    if ((entry && !code_check) || unnamed->name) {
+        names->has_late_names |= unnamed->name != NULL;
+        memory_free(TAKE(unnamed->name));
+        unnamed->is_settled = true;
     }
-    orphan->seen_ns = time_ns;
-    names->has_new_orphans |= !orphan->has_print;
+    unnamed->seen_ns = time_ns;
+    names->has_new_unnamed |= !unnamed->has_fingerprint;
     return NULL;
 }

@@ -27,29 +27,29 @@ static void destroy(void *self)
 }
 
 /* `bias` is what the process adds to the file's addresses. */
-static void teach(const struct python *python, const struct sighting *sighting,
-                  const struct host *host, uint64_t bias)
+static void set_config(const struct python *python, const struct task_ref *task_ref,
+                       const struct host *host, uint64_t bias)
 {
-    struct recipe recipe = {.kind = RECIPE_PYTHON, .python = host->python};
+    struct runtime_config config = {.kind = RUNTIME_PYTHON, .python = host->python};
 
-    recipe.python.interpreters += bias;
-    recipe.python.code_type += bias;
-    runtime_teach(python->world, sighting, recipe);
+    config.python.interpreters += bias;
+    config.python.code_type += bias;
+    runtime_set_config(python->world, task_ref, config);
 }
 
-static bool meet(void *self, struct process *process, const struct sighting *sighting)
+static bool attach(void *self, struct process *process, const struct task_ref *task_ref)
 {
     struct python *python = self;
     struct unwound_frame frame;
     const struct mapping *mapping;
 
-    for (size_t index = 0; (mapping = space_next(process_space(process), &index));) {
+    for (size_t index = 0; (mapping = address_space_next(process_space(process), &index));) {
         if (mapping->file && cpython_has_name(mapping->file->path) &&
-            processes_locate(python->world->processes, process, sighting, mapping->start,
+            processes_locate(python->world->processes, process, task_ref, mapping->start,
                              &frame.location) == CUT_NONE &&
             runtime_host_of(&frame, HOST_PYTHON)) {
-            teach(python, sighting, frame.location.object->host,
-                  mapping->start - frame.location.address);
+            set_config(python, task_ref, frame.location.object->host,
+                       mapping->start - frame.location.address);
             return true;
         }
     }
@@ -83,10 +83,11 @@ static void put_python(struct splice *splice, const struct python_frame *first,
 {
     struct walk *walk = splice->walk;
 
-    for (; first < end && walk->told_count < UNWIND_MAX_DEPTH; first++) {
-        walk->told[walk->told_count] =
-            python_codes_tell(&splice->python->codes, splice->thread, first);
-        put(splice, (struct unwound_frame){.told = &walk->told[walk->told_count++]});
+    for (; first < end && walk->runtime_frame_count < UNWIND_MAX_DEPTH; first++) {
+        walk->runtime_frames[walk->runtime_frame_count] =
+            python_codes_frame(&splice->python->codes, splice->thread, first);
+        put(splice, (struct unwound_frame){.runtime_frame =
+                                               &walk->runtime_frames[walk->runtime_frame_count++]});
     }
 }
 
@@ -120,7 +121,7 @@ static void splice_in(struct splice *splice, const struct python_frame *next, si
 
 static void finish(void *self, struct walk *walk)
 {
-    const struct recipe_report *report = runtime_report(walk, RECIPE_PYTHON);
+    const struct runtime_report *report = runtime_report_of(walk, RUNTIME_PYTHON);
     const struct unwind_input *input = walk->input;
     const struct unwound_frame *frame = walk->frames;
     struct python *python = self;
@@ -132,16 +133,16 @@ static void finish(void *self, struct walk *walk)
 
     const struct host *host = frame->location.object->host;
     if (!report) {
-        teach(python, input->sighting, host, frame->pc - frame->location.address);
+        set_config(python, input->task_ref, host, frame->pc - frame->location.address);
         return;
     }
 
-    struct splice splice = {python, walk, {input->sighting, input->uid, &host->python}};
+    struct splice splice = {python, walk, {input->task_ref, input->uid, &host->python}};
     size_t count =
-        (report->size_bytes - offsetof(struct recipe_report, frames)) / sizeof *report->frames;
-    python_codes_learn(&python->codes, python->world->errands, splice.thread, report->frames,
+        (report->size_bytes - offsetof(struct runtime_report, frames)) / sizeof *report->frames;
+    python_codes_learn(&python->codes, python->world->timed_calls, splice.thread, report->frames,
                        count);
     splice_in(&splice, report->frames, count);
 }
 
-const struct runtime runtime_python = {create, destroy, .finish = finish, .meet = meet};
+const struct runtime runtime_python = {create, destroy, .finish = finish, .attach = attach};

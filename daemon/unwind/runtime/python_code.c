@@ -29,7 +29,7 @@ struct wanted_code {
 
 struct code_reading {
     uint32_t tid;
-    struct python_recipe recipe;
+    struct python_config config;
     ARRAY(struct wanted_code) codes;
 };
 
@@ -54,24 +54,24 @@ static void put_utf8(struct buffer *out, uint32_t point)
         buffer_put(out, &(uint8_t){(uint8_t)(0x80 | (point >> 6 * more & 0x3f))}, 1);
 }
 
-/* Gives a str as UTF-8, or a bytes object as it is, and returns its print. */
+/* Gives a str as UTF-8, or a bytes object as it is, and returns its fingerprint. */
 static uint64_t read_text(uint32_t tid, uint64_t object, uint32_t ascii_bytes, struct buffer *out,
                           bool *is_long)
 {
-    __u64 header[PYTHON_HEADER_BYTES / 8], tail[PYTHON_PRINT_BYTES / 8] = {0};
+    __u64 header[PYTHON_HEADER_BYTES / 8], tail[PYTHON_FINGERPRINT_BYTES / 8] = {0};
     AUTO_BUFFER struct buffer raw = {0};
 
     peek(tid, object, header, sizeof header);
 
     struct python_text text = python_text_of(object, header, ascii_bytes);
-    size_t tail_bytes = MIN(text.size_bytes, PYTHON_PRINT_BYTES);
+    size_t tail_bytes = MIN(text.size_bytes, PYTHON_FINGERPRINT_BYTES);
     if (text.size_bytes > (ascii_bytes ? MAX_STRING_BYTES : MAX_LINES_BYTES)) {
         peek(tid, text.address + text.size_bytes - tail_bytes, tail, tail_bytes);
-        return python_print_text(tail, text.size_bytes);
+        return python_fingerprint_text(tail, text.size_bytes);
     }
     peek(tid, text.address, buffer_room(&raw, text.size_bytes + 1), text.size_bytes);
     memcpy(tail, raw.at + text.size_bytes - tail_bytes, tail_bytes);
-    *is_long |= ascii_bytes && text.size_bytes > PYTHON_PRINT_BYTES;
+    *is_long |= ascii_bytes && text.size_bytes > PYTHON_FINGERPRINT_BYTES;
 
     if (!ascii_bytes)
         buffer_put(out, raw.at, text.size_bytes);
@@ -81,25 +81,26 @@ static uint64_t read_text(uint32_t tid, uint64_t object, uint32_t ascii_bytes, s
         memcpy(&point, raw.at + at, MIN(text.character_bytes, sizeof point));
         put_utf8(out, point & 0x1fffff);
     }
-    return python_print_text(tail, text.size_bytes);
+    return python_fingerprint_text(tail, text.size_bytes);
 }
 
 static void read_code(const struct code_reading *reading, struct wanted_code *code)
 {
-    const struct python_recipe *recipe = &reading->recipe;
+    const struct python_config *config = &reading->config;
     uint64_t name, file, lines;
     uint8_t bytes[PYTHON_CODE_BYTES];
 
     if (!peek(reading->tid, code->address, bytes, sizeof bytes))
         return;
-    memcpy(&name, bytes + recipe->code_name, sizeof name);
-    memcpy(&file, bytes + recipe->code_file, sizeof file);
-    memcpy(&lines, bytes + recipe->code_lines, sizeof lines);
-    memcpy(&code->first_line, bytes + recipe->code_first_line, sizeof code->first_line);
-    name = read_text(reading->tid, name, recipe->ascii_bytes, &code->name, &code->is_long);
-    file = read_text(reading->tid, file, recipe->ascii_bytes, &code->file, &code->is_long);
+    memcpy(&name, bytes + config->code_name, sizeof name);
+    memcpy(&file, bytes + config->code_file, sizeof file);
+    memcpy(&lines, bytes + config->code_lines, sizeof lines);
+    memcpy(&code->first_line, bytes + config->code_first_line, sizeof code->first_line);
+    name = read_text(reading->tid, name, config->ascii_bytes, &code->name, &code->is_long);
+    file = read_text(reading->tid, file, config->ascii_bytes, &code->file, &code->is_long);
     lines = read_text(reading->tid, lines, 0, &code->lines, &code->is_long);
-    code->is_read = python_print_code(name, file, lines, code->first_line) == code->fingerprint;
+    code->is_read =
+        python_fingerprint_code(name, file, lines, code->first_line) == code->fingerprint;
 }
 
 static void run_reading(void *self)
@@ -125,9 +126,9 @@ static void discard_reading(void *self)
 
 static struct code_key key_for(struct python_thread thread, uint64_t fingerprint, bool is_own)
 {
-    const struct sighting *seen = thread.sighting;
+    const struct task_ref *seen = thread.task_ref;
     uint64_t program =
-        python_print_mix(seen->start_ns, (uint64_t)seen->exec_count << 32 | seen->pid);
+        python_fingerprint_mix(seen->start_ns, (uint64_t)seen->exec_count << 32 | seen->pid);
 
     return (struct code_key){fingerprint, is_own ? UINT64_C(1) << 63 | program : thread.uid};
 }
@@ -147,7 +148,7 @@ static const struct known_code *find(struct python_codes *codes, struct python_t
 static void remember(struct python_codes *codes, struct python_thread thread,
                      struct wanted_code *code)
 {
-    bool is_own = code->is_long || code->lines.count > PYTHON_PRINT_BYTES;
+    bool is_own = code->is_long || code->lines.count > PYTHON_FINGERPRINT_BYTES;
     struct known_code known = {key_for(thread, code->fingerprint, is_own),
                                .lines_bytes = (uint32_t)code->lines.count,
                                .first_line = code->first_line};
@@ -164,12 +165,12 @@ static void remember(struct python_codes *codes, struct python_thread thread,
         table_append(&codes->known, &known);
 }
 
-void python_codes_learn(struct python_codes *codes, struct errands *errands,
+void python_codes_learn(struct python_codes *codes, struct timed_calls *timed_calls,
                         struct python_thread thread, const struct python_frame *frames,
                         size_t count)
 {
     AUTO_TABLE struct table listed = TABLE_OF(uint64_t);
-    struct code_reading wanted = {thread.sighting->pid, *thread.recipe};
+    struct code_reading wanted = {thread.task_ref->pid, *thread.config};
 
     if (table_size_bytes(&codes->known) + pool_size_bytes(&codes->texts) > BUDGET_BYTES)
         python_codes_deinit(codes);
@@ -184,7 +185,8 @@ void python_codes_learn(struct python_codes *codes, struct errands *errands,
         return;
 
     struct code_reading *reading = memory_copy(&wanted, sizeof wanted);
-    if (!errands_run(errands, procfs_resource(wanted.tid), run_reading, discard_reading, reading))
+    if (!timed_calls_run(timed_calls, procfs_resource(wanted.tid), run_reading, discard_reading,
+                         reading))
         return;
     array_each (code, &reading->codes) {
         if (code->is_read)
@@ -232,21 +234,21 @@ static uint32_t line_at(struct cursor in, uint32_t first_line, int32_t offset)
     return offset < 0 ? first_line : 0;
 }
 
-struct told_frame python_codes_tell(struct python_codes *codes, struct python_thread thread,
-                                    const struct python_frame *frame)
+struct runtime_frame python_codes_frame(struct python_codes *codes, struct python_thread thread,
+                                        const struct python_frame *frame)
 {
     const struct known_code *code = find(codes, thread, frame->fingerprint);
 
     if (!code)
-        return (struct told_frame){TOLD_PYTHON, .object = "[python]"};
+        return (struct runtime_frame){TOLD_PYTHON, .object = "[python]"};
 
     const char *file = pool_at(&codes->texts, code->file),
                *name = pool_at(&codes->texts, code->name);
     uint32_t line = line_at(cursor_over(pool_at(&codes->texts, code->lines), code->lines_bytes),
                             code->first_line, frame->offset);
-    return (struct told_frame){
+    return (struct runtime_frame){
         TOLD_PYTHON,
-        python_print_mix(python_print_mix(frame->fingerprint, code->key.owner), line),
+        python_fingerprint_mix(python_fingerprint_mix(frame->fingerprint, code->key.owner), line),
         *name ? name : NULL,
         file,
         line ? file : NULL,

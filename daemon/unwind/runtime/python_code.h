@@ -4,10 +4,10 @@
 
 #include <stdint.h>
 
-#include "base/errand.h"
 #include "base/pool.h"
-#include "base/recipe.h"
+#include "base/runtime_config.h"
 #include "base/table.h"
+#include "base/timed_call.h"
 #include "unwind/unwind.h"
 
 struct python_codes {
@@ -19,16 +19,16 @@ void python_codes_init(struct python_codes *codes);
 void python_codes_deinit(struct python_codes *codes);
 
 struct python_thread {
-    const struct sighting *sighting;
+    const struct task_ref *task_ref;
     uint32_t uid;
-    const struct python_recipe *recipe;
+    const struct python_config *config;
 };
 
 /* Reads those that are not known yet. One that has changed since the sample stays unknown. */
-void python_codes_learn(struct python_codes *codes, struct errands *errands,
+void python_codes_learn(struct python_codes *codes, struct timed_calls *timed_calls,
                         struct python_thread thread, const struct python_frame *frames,
                         size_t count);
 
 /* Its strings last until more is learnt. */
-struct told_frame python_codes_tell(struct python_codes *codes, struct python_thread thread,
-                                    const struct python_frame *frame);
+struct runtime_frame python_codes_frame(struct python_codes *codes, struct python_thread thread,
+                                        const struct python_frame *frame);

@@ -6,12 +6,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "unwind/sites.h"
+#include "unwind/cfi_cache.h"
 #include "unwind/unwind.h"
 
 struct runtime_world {
     struct processes *processes;
-    struct errands *errands;
+    struct timed_calls *timed_calls;
     int proc_fd;
     struct unwinder_sink sink;
 };
@@ -33,13 +33,13 @@ struct position {
 /* The walk in progress. */
 struct walk {
     const struct unwind_input *input;
-    struct sites *sites;
+    struct cfi_cache *cfi_cache;
     enum cut cut; /* once it has ended */
     size_t depth;
     struct unwound_frame frames[UNWIND_MAX_DEPTH];
 
-    size_t told_count;
-    struct told_frame told[UNWIND_MAX_DEPTH];
+    size_t runtime_frame_count;
+    struct runtime_frame runtime_frames[UNWIND_MAX_DEPTH];
 };
 
 enum runtime_step {
@@ -63,10 +63,10 @@ struct runtime {
 
     /* Looks at a process that has just executed what may be this runtime. Returns whether it was.
      */
-    bool (*meet)(void *self, struct process *process, const struct sighting *sighting);
+    bool (*attach)(void *self, struct process *process, const struct task_ref *task_ref);
 
     /* After each drain. */
-    void (*tend)(void *self, struct files_time time, bool is_awaited);
+    void (*update)(void *self, struct files_time time, bool is_awaited);
 };
 
 extern const struct runtime runtime_go, runtime_jit, runtime_python;
@@ -86,18 +86,18 @@ static inline enum runtime_step runtime_end(struct walk *walk, enum cut cut)
 }
 
 /* NULL unless the sample has one of that kind. */
-static inline const struct recipe_report *runtime_report(const struct walk *walk,
-                                                         enum recipe_kind kind)
+static inline const struct runtime_report *runtime_report_of(const struct walk *walk,
+                                                             enum runtime_kind kind)
 {
     return walk->input->report && walk->input->report->kind == kind ? walk->input->report : NULL;
 }
 
-/* Hands the sighted program's recipe to the capture. */
-static inline void runtime_teach(const struct runtime_world *world, const struct sighting *sighting,
-                                 struct recipe recipe)
+/* Hands a program's config to the capture. */
+static inline void runtime_set_config(const struct runtime_world *world,
+                                      const struct task_ref *task_ref, struct runtime_config config)
 {
-    recipe.start_ns = sighting->start_ns;
-    recipe.exec_count = sighting->exec_count;
-    if (sighting->exec_count)
-        world->sink.teach(world->sink.context, sighting->pid, &recipe);
+    config.start_ns = task_ref->start_ns;
+    config.exec_count = task_ref->exec_count;
+    if (task_ref->exec_count)
+        world->sink.set_config(world->sink.context, task_ref->pid, &config);
 }

@@ -1,0 +1,206 @@
+#include "base/timed_call.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/proc_stat.h"
+#include "base/thread.h"
+
+enum {
+    MAX_OVERDUE = 32,
+    /* A resource that was late rests for this many deadlines, so that one which is always a little
+     * too slow cannot take up all of the caller's time. */
+    REST_DEADLINES = 5,
+    STEPS_PER_DEADLINE = 8,
+    MAX_STEPS = 8 * STEPS_PER_DEADLINE,
+};
+
+struct runner {
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    clockid_t cpu_clock;
+    pid_t tid;           /* 0 until the thread has first run */
+    void (*run)(void *); /* set while there is work */
+    void (*discard)(void *);
+    void *argument;
+    uint64_t resource;
+    bool abandoned;      /* take no more work */
+    int64_t finished_ns; /* when the thread ended */
+    int owners;          /* the thread, and struct timed calls */
+};
+
+struct timed_calls {
+    int64_t deadline_ns;
+    struct runner *ready;
+    ARRAY(struct runner *) overdue;
+};
+
+/* Called with the lock held, which it releases. */
+static void runner_release(struct runner *runner)
+{
+    bool last = --runner->owners == 0;
+
+    pthread_mutex_unlock(&runner->lock);
+    if (last)
+        memory_free(runner);
+}
+
+/* Called with the lock held. The other side would wake only to wait for that. */
+static void runner_signal(struct runner *runner)
+{
+    pthread_mutex_unlock(&runner->lock);
+    pthread_cond_signal(&runner->changed);
+    pthread_mutex_lock(&runner->lock);
+}
+
+static void *runner_main(void *self)
+{
+    struct runner *runner = self;
+    bool unclaimed = false;
+
+    pthread_mutex_lock(&runner->lock);
+    runner->tid = gettid();
+    while (runner->run || !runner->abandoned) {
+        if (!runner->run) {
+            pthread_cond_wait(&runner->changed, &runner->lock);
+            continue;
+        }
+        pthread_mutex_unlock(&runner->lock);
+        runner->run(runner->argument);
+        pthread_mutex_lock(&runner->lock);
+        runner->run = NULL;
+        unclaimed = runner->abandoned;
+        runner_signal(runner);
+    }
+    if (unclaimed) {
+        pthread_mutex_unlock(&runner->lock);
+        runner->discard(runner->argument);
+        pthread_mutex_lock(&runner->lock);
+    }
+    runner->finished_ns = clock_monotonic_ns();
+    runner_release(runner);
+    return NULL;
+}
+
+/* NULL if no thread is to be had. */
+static struct runner *runner_start(void)
+{
+    AUTO_FREE struct runner *runner = memory_new(struct runner);
+    pthread_t thread;
+
+    *runner = (struct runner){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .owners = 2};
+    if (!thread_try_start("profd-timed", runner_main, runner, &thread))
+        return NULL;
+    pthread_getcpuclockid(thread, &runner->cpu_clock);
+    pthread_detach(thread);
+    return TAKE(runner);
+}
+
+static void runner_dismiss(struct runner *runner)
+{
+    pthread_mutex_lock(&runner->lock);
+    runner->abandoned = true;
+    pthread_cond_signal(&runner->changed);
+    runner_release(runner);
+}
+
+static bool runner_has_rested(struct runner *runner, int64_t rest_ns)
+{
+    LOCK_SCOPE(&runner->lock);
+    return runner->finished_ns && clock_monotonic_ns() > runner->finished_ns + rest_ns;
+}
+
+static bool runner_is_runnable(const struct runner *runner)
+{
+    struct proc_stat stat;
+    char path[64];
+
+    snprintf(path, sizeof path, "/proc/self/task/%d/stat", runner->tid);
+    return !runner->tid || (proc_stat_read(AT_FDCWD, path, &stat) && stat.state == 'R');
+}
+
+/* Called with the lock held. Only time in which the work ran or was blocked counts towards the
+ * deadline. A daemon that was stopped, or that got no CPU, has learnt nothing about the resource.
+ */
+static void runner_await(struct runner *runner, int64_t deadline_ns)
+{
+    int64_t step_ns = deadline_ns / STEPS_PER_DEADLINE, spent_ns = 0, cpu_ns = INT64_MAX;
+
+    for (int step = 0; step < MAX_STEPS && spent_ns < deadline_ns; step++) {
+        int64_t until_ns = clock_monotonic_ns() + step_ns, cpu_before_ns = cpu_ns;
+
+        while (runner->run && clock_wait_until(&runner->changed, &runner->lock, until_ns))
+            continue;
+        if (!runner->run)
+            return;
+        cpu_ns = clock_read_ns(runner->cpu_clock);
+        spent_ns += runner_is_runnable(runner) ? MAX(cpu_ns - cpu_before_ns, 0) : step_ns;
+    }
+}
+
+struct timed_calls *timed_calls_create(int64_t deadline_ns)
+{
+    struct timed_calls *timed_calls = memory_new(struct timed_calls);
+
+    timed_calls->deadline_ns = deadline_ns;
+    timed_calls->ready = runner_start();
+    return timed_calls;
+}
+
+void timed_calls_destroy(struct timed_calls *timed_calls)
+{
+    if (timed_calls->ready)
+        runner_dismiss(timed_calls->ready);
+    array_each (runner, &timed_calls->overdue)
+        runner_dismiss(*runner);
+    array_deinit(&timed_calls->overdue);
+    memory_free(timed_calls);
+}
+
+static bool is_stalled(struct timed_calls *timed_calls, uint64_t resource)
+{
+    bool stalled = false;
+    size_t kept = 0;
+
+    array_each (runner, &timed_calls->overdue) {
+        if (runner_has_rested(*runner, REST_DEADLINES * timed_calls->deadline_ns)) {
+            runner_dismiss(*runner);
+        } else {
+            stalled |= (*runner)->resource == resource;
+            timed_calls->overdue.at[kept++] = *runner;
+        }
+    }
+    timed_calls->overdue.count = kept;
+    return stalled || kept >= MAX_OVERDUE;
+}
+
+bool timed_calls_run(struct timed_calls *timed_calls, uint64_t resource, void (*run)(void *),
+                     void (*discard)(void *), void *argument)
+{
+    if (!timed_calls->ready)
+        timed_calls->ready = runner_start();
+    if (!timed_calls->ready || is_stalled(timed_calls, resource)) {
+        discard(argument);
+        return false;
+    }
+
+    struct runner *runner = timed_calls->ready;
+    LOCK_SCOPE(&runner->lock);
+
+    runner->run = run;
+    runner->discard = discard;
+    runner->argument = argument;
+    runner->resource = resource;
+    runner_signal(runner);
+    runner_await(runner, timed_calls->deadline_ns);
+    if (!runner->run)
+        return true;
+
+    runner->abandoned = true;
+    array_push(&timed_calls->overdue, TAKE(timed_calls->ready));
+    return false;
+}

@@ -1,0 +1,21 @@
+/* Runs work that may hang, such as reading another program's file, on a thread that can be left
+ * behind. To the caller it is a function call with a deadline. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Used by one thread at a time. */
+struct timed_calls;
+
+struct timed_calls *timed_calls_create(int64_t deadline_ns);
+void timed_calls_destroy(struct timed_calls *timed_calls);
+
+/* Runs `run(argument)` and returns true, or gives up and returns false. In that case the argument
+ * is no longer the caller's: `discard` gets it, perhaps much later and on another thread. So `run`
+ * may touch nothing else.
+ *
+ * `resource` says what could hang, such as a device. While one timed call for it is overdue, and
+ * for a while after, others for it are given up at once. */
+bool timed_calls_run(struct timed_calls *timed_calls, uint64_t resource, void (*run)(void *),
+                     void (*discard)(void *), void *argument);

@@ -1,0 +1,220 @@
+#include "capture/bpf/bpf_scanner.h"
+
+#include <arpa/inet.h>
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "capture/bpf/sampler_record.h"
+#include "capture/bpf/scratch.h"
+#include "capture/threads/syscalls.h"
+
+#include "task_iter.skel.h"
+
+/* What task storage takes from the slabs of Linux 7.3 for a thread. Its map reports a third of
+ * that, and older kernels' maps none. */
+enum {
+    THREAD_STORAGE_BYTES = 320
+};
+
+struct bpf_scanner {
+    struct thread_scanner base;
+    int proc_fd;
+    struct task_iter *task_iter;
+    struct syscalls syscalls;
+};
+
+/* As ps shows it. */
+static char state_letter(uint32_t state)
+{
+    enum {
+        INTERRUPTIBLE = 1,
+        UNINTERRUPTIBLE = 2,
+        STOPPED = 4,
+        TRACED = 8,
+        PARKED = 0x40,
+        NO_LOAD = 0x400,
+        FROZEN = 0x8000
+    };
+
+    if (state & (STOPPED | TRACED | FROZEN))
+        return 'T';
+    if (state & (PARKED | NO_LOAD))
+        return 'I';
+    return (char)(!state ? 'R' : state & INTERRUPTIBLE ? 'S' : 'D');
+}
+
+static void describe_socket(const struct task_iter_file *file, char target[TARGET_SIZE])
+{
+    const char *layout = file->family == AF_INET6 ? "%s[%s]:%u" : "%s%s:%u";
+    AUTO_BUFFER struct buffer text = {0};
+    char address[INET6_ADDRSTRLEN];
+
+    if (file->family != AF_INET && file->family != AF_INET6) {
+        snprintf(target, TARGET_SIZE, "%s:[%llu]", file->family == AF_UNIX ? "unix" : "socket",
+                 file->inode);
+        return;
+    }
+    buffer_printf(&text, layout,
+                  file->type == SOCK_STREAM  ? "tcp "
+                  : file->type == SOCK_DGRAM ? "udp "
+                                             : "raw ",
+                  inet_ntop(file->family, file->local, address, sizeof address), file->local_port);
+    if (file->peer_port)
+        buffer_printf(&text, layout, " -> ",
+                      inet_ntop(file->family, file->peer, address, sizeof address),
+                      ntohs(file->peer_port));
+    snprintf(target, TARGET_SIZE, "%s", buffer_string(&text));
+}
+
+/* The task iterator gives the name as of its own instant, and /proc adds the folders if it still
+ * agrees.
+ */
+static void describe_path(const struct bpf_scanner *self, uint32_t tid,
+                          const struct task_iter_file *file, char target[TARGET_SIZE])
+{
+    syscalls_read_target(self->proc_fd, tid, (uint64_t)file->fd, target);
+    if (!strstr(file_name_of(target), file->name))
+        snprintf(target, TARGET_SIZE, "%s", file->name);
+}
+
+static enum target_kind describe_file(const struct bpf_scanner *self, uint32_t tid,
+                                      const struct task_iter_file *file, char target[TARGET_SIZE])
+{
+    if (S_ISSOCK(file->mode)) {
+        describe_socket(file, target);
+        return file->peer_port && file->family != AF_UNIX && file->family != AF_NETLINK
+                   ? TARGET_CONNECTION
+                   : TARGET_SOCKET;
+    }
+    if (S_ISFIFO(file->mode) && !file->name[0])
+        snprintf(target, TARGET_SIZE, "pipe:[%llu]", file->inode);
+    else
+        describe_path(self, tid, file, target);
+    if (S_ISFIFO(file->mode))
+        return TARGET_PIPE;
+    return S_ISCHR(file->mode) || !(file->mode & S_IFMT) || text_starts_with(target, "anon_inode:")
+               ? TARGET_DEVICE
+               : TARGET_FILE;
+}
+
+static void report_thread(const struct bpf_scanner *self, const struct task_iter_window *window,
+                          struct event_sink sink)
+{
+    const struct task_iter_thread *walked = &window->thread;
+    const struct sampler_record *record = &window->record;
+    struct event event = {EVENT_THREAD, (int64_t)record->time_ns, record->pid};
+    struct thread_event *thread = &event.thread;
+    char target[TARGET_SIZE];
+
+    *thread = (struct thread_event){
+        .seen = sample_from_record(record, window->stack_pages),
+        .born_ns = (int64_t)record->usage.born_ns,
+        .run_ns = record->usage.since_birth[MEASURE_RUN_NS],
+        .delay_ns = walked->delay_ns,
+        .sleeps = record->usage.since_birth[MEASURE_SLEEPS],
+        .switches = walked->switches,
+        .state = state_letter(walked->state),
+        .iowait = walked->in_iowait ? IOWAIT_YES : IOWAIT_NO,
+        .is_kernel_thread = walked->is_kernel_thread,
+        .may_be_running = !walked->has_stack,
+        .has_stack = walked->has_stack,
+    };
+    if (thread->has_stack && (record->flags & SAMPLER_HAS_REPORT))
+        thread->seen.report = &self->task_iter->bss->scratch.report;
+    if (!thread->has_stack) {
+        thread->seen.kernel_depth = thread->seen.stack_bytes = 0;
+    } else if (thread->seen.kernel_depth) {
+        /* The first frame is the scheduler's function, or 0 if that could not be told. */
+        thread->wchan_depth = thread->seen.kernel_frames[0] != 0;
+        thread->seen.kernel_frames += !thread->wchan_depth;
+        thread->seen.kernel_depth -= !thread->wchan_depth;
+    }
+    syscalls_describe(&self->syscalls, thread->has_stack ? walked->syscall : -1, thread, target);
+    if (thread->has_stack && walked->file.fd >= 0)
+        thread->target_kind = describe_file(self, record->tid, &walked->file, target);
+    sink.handle(sink.context, &event);
+}
+
+static void report_still(struct task_iter_window *window, struct event_sink sink)
+{
+    if (window->still_count) {
+        sink.handle(sink.context,
+                    &(struct event){EVENT_STILL, clock_monotonic_ns(),
+                                    .still = {window->still_tids, window->still_count}});
+    }
+    window->still_count = 0;
+}
+
+static struct error *take(struct thread_scanner *scanner, struct event_sink sink)
+{
+    struct bpf_scanner *self = (struct bpf_scanner *)scanner;
+    struct task_iter_window *window = &self->task_iter->bss->window;
+    AUTO_CLOSE int walk = bpf_iter_create(bpf_link__fd(self->task_iter->links.walk));
+    size_t threads = 0;
+    char call;
+
+    if (walk < 0)
+        return error_from_errno("cannot start the BPF task iterator");
+    window->scan++;
+    while (read(walk, &call, 1) > 0) {
+        threads += window->has_thread ? 1 : window->still_count;
+        if (window->has_thread)
+            report_thread(self, window, sink);
+        else
+            report_still(window, sink);
+        window->has_thread = false;
+    }
+    threads += window->still_count;
+    report_still(window, sink);
+    scanner->kernel_memory_bytes = sizeof *self->task_iter->bss + threads * THREAD_STORAGE_BYTES;
+    return NULL;
+}
+
+static void destroy(struct thread_scanner *scanner)
+{
+    struct bpf_scanner *self = (struct bpf_scanner *)scanner;
+
+    task_iter__destroy(self->task_iter);
+    syscalls_deinit(&self->syscalls);
+    file_close_at(&self->proc_fd);
+    memory_free(self);
+}
+
+static bool load(struct bpf_scanner *self, const struct bpf_scanner_options *options)
+{
+    struct task_iter *task_iter = self->task_iter = task_iter__open_opts(KERNEL_TYPES_ONLY);
+
+    if (!task_iter)
+        return false;
+    *(struct sampler_settings *)&task_iter->rodata->settings = *options->settings;
+    memcpy((void *)task_iter->rodata->first_arguments, self->syscalls.arguments,
+           sizeof self->syscalls.arguments);
+    return bpf_map__reuse_fd(task_iter->maps.scope_pids, options->scope_pids_fd) == 0 &&
+           bpf_map__reuse_fd(task_iter->maps.scope_cgroups, options->scope_cgroups_fd) == 0 &&
+           bpf_map__reuse_fd(task_iter->maps.runtime_configs, options->runtime_configs_fd) == 0 &&
+           task_iter__load(task_iter) == 0 && task_iter__attach(task_iter) == 0;
+}
+
+struct error *scanner_create_bpf(const struct bpf_scanner_options *options,
+                                 struct thread_scanner **scanner)
+{
+    struct bpf_scanner *self = memory_new(struct bpf_scanner);
+
+    self->base = (struct thread_scanner){"bpf", take, destroy};
+    self->proc_fd = file_duplicate(options->proc_fd);
+    syscalls_init(&self->syscalls);
+    if (load(self, options)) {
+        *scanner = &self->base;
+        return NULL;
+    }
+
+    struct error *error =
+        error_from_errno("cannot load the BPF thread walker, which needs Linux 5.18 or later");
+    destroy(&self->base);
+    return error;
+}

@@ -1,0 +1,77 @@
+/* What the BPF sampler and its loader share. */
+#pragma once
+
+#include <linux/types.h>
+
+#include "capture/sample.h"
+
+enum {
+    SAMPLER_REGISTERS = 17,
+    SAMPLER_KERNEL_FRAMES = 127,
+    SAMPLER_COMM_BYTES = 16,
+    SAMPLER_HIERARCHIES = 4,
+    SAMPLER_PID_LIMIT = 1 << 22,
+    SAMPLER_PAGE_BYTES = 4096,
+    SAMPLER_MAX_CONFIGS = 1024,
+    SAMPLER_CODE_BYTES = 48,
+    SAMPLER_MUTE_SLOTS = 1024,
+    SAMPLER_MAX_STACK_BYTES = 256 * 1024,
+};
+
+enum sampler_flag {
+    SAMPLER_HAS_USER = 1 << 0,
+    SAMPLER_STACK_GOES_ON = 1 << 1,
+    SAMPLER_STACK_SKIPPED = 1 << 2,
+    SAMPLER_32_BIT = 1 << 3,
+    SAMPLER_PRIVILEGED = 1 << 4,
+    SAMPLER_MUTED = 1 << 5,
+    SAMPLER_EXITING = 1 << 6,
+    SAMPLER_GONE = 1 << 7,
+    SAMPLER_INTERPRETER = 1 << 8, /* it has just executed one */
+    SAMPLER_HAS_REPORT = 1 << 9,  /* the last one of its CPU */
+};
+
+struct sampler_cgroup {
+    __u64 hierarchy;
+    __u64 inode;
+};
+
+struct sampler_settings {
+    __u32 pid_namespace; /* its inode, or 0 for the initial one */
+    __u32 scoped;
+    __u32 scoped_by_cgroup;
+    __u32 reads_runtimes; /* that takes bpf_loop */
+    __u32 hierarchy_count;
+    __u32 hierarchies[SAMPLER_HIERARCHIES];
+};
+
+/* Tells a thread's programs apart, well enough for a hint. */
+#define SAMPLER_PROGRAM_KEY(id, exec_count) ((__u32)((id) + ((exec_count) << 22)))
+
+/* In the ring, the stack follows, from the start of the page that `stack_address` is in. The record
+ * of an exec, an exit or a thread that is gone ends before `weight`. */
+struct sampler_record {
+    __u64 time_ns;
+    __u64 start_ns;
+    struct sampler_cgroup cgroup;
+    __u32 pid;
+    __u32 tid;
+    __u32 uid;
+    __u32 exec_count;
+    __u32 flags;
+    __u32 kernel_depth;
+    char comm[SAMPLER_COMM_BYTES];
+    char thread[SAMPLER_COMM_BYTES];
+    struct thread_usage usage;
+
+    __u64 weight;
+    __u16 source;
+    __u16 cpu;
+    __s32 syscall; /* negative outside one */
+    __u64 initial_sp;
+    __u64 stack_address;
+    __u64 stack_bytes;
+    __u64 registers[SAMPLER_REGISTERS];
+    __u8 code[SAMPLER_CODE_BYTES]; /* from the pc on */
+    __u64 kernel_frames[SAMPLER_KERNEL_FRAMES];
+};

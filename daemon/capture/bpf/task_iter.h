@@ -1,0 +1,54 @@
+/* What the BPF thread task iterator and its loader share. */
+#pragma once
+
+#include "capture/bpf/sampler.h"
+
+enum {
+    TASK_ITER_STILL_TIDS = 2048,
+    TASK_ITER_NAME_BYTES = 64
+};
+
+/* What a system call's first argument is, as far as it tells what the call waits for. */
+enum first_argument {
+    ARGUMENT_NONE,
+    ARGUMENT_FD,
+    ARGUMENT_POLLED_FDS,
+    ARGUMENT_FUTEX
+};
+enum {
+    SYSCALL_LIMIT = 512
+};
+
+struct task_iter_file {
+    __s32 fd; /* -1 if there is none */
+    __u32 mode;
+    __u64 inode;
+    char name[TASK_ITER_NAME_BYTES];
+
+    /* If it is a socket. */
+    __u16 family, type;
+    __u16 local_port, peer_port; /* the second in network order */
+    __u8 local[16], peer[16];
+};
+
+struct task_iter_thread {
+    __u64 delay_ns;
+    __u64 switches;
+    __u32 state; /* the kernel's bits */
+    __s32 syscall;
+    __u8 has_stack, in_iowait, is_kernel_thread;
+    struct task_iter_file file;
+};
+
+/* The task iterator writes here, and then one byte to the iterator's file, which makes the loader's
+ * read return. The file itself could not carry a stack: a record there has 32 KiB at most. */
+struct task_iter_window {
+    __u32 scan; /* the loader counts it up */
+    __u32 still_count;
+    __u32 still_tids[TASK_ITER_STILL_TIDS];
+
+    __u32 has_thread;
+    struct task_iter_thread thread;
+    struct sampler_record record;
+    __u8 stack_pages[SAMPLER_MAX_STACK_BYTES + SAMPLER_PAGE_BYTES];
+};

@@ -1,0 +1,28 @@
+/* The parts of a sample that the BPF programs fill in, and that events carry as they are. */
+#pragma once
+
+#include <linux/types.h>
+
+#include "protocol/measures.h"
+
+/* What can set off a sample. All but the first run only during a burst. */
+enum sample_source {
+    SOURCE_CLOCK,
+    SOURCE_FAST_CLOCK,
+    SOURCE_CYCLES,
+    SOURCE_INSTRUCTIONS,
+    SOURCE_CACHE_MISSES,
+    SOURCE_PAGE_FAULTS,
+    SOURCE_CONTEXT_SWITCHES,
+    SOURCE_COUNT
+};
+
+/* A tick that comes later than this many periods was held up by a suspend or a stopped VM. */
+#define SOURCE_MAX_WEIGHT_PERIODS 4
+
+/* A reading of a thread's own accounting. */
+struct thread_usage {
+    __u64 thread; /* tells it from all others that exist; 0 if there is no reading */
+    __u64 born_ns;
+    __u64 since_birth[MEASURE_COUNT];
+};

@@ -1,0 +1,259 @@
+#include "record/frame_cache.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/param.h>
+
+struct known_frame {
+    struct {
+        uint64_t address;
+        uint32_t object;
+        uint32_t variant; /* inferred, for a user frame; a return address, for a kernel frame */
+    } key;
+    uint32_t frame;
+    uint32_t hits;
+};
+
+/* An address that is seen this often has its function's code kept. */
+enum {
+    HOT_HITS = 4
+};
+
+static void count_hit(struct frame_cache *frame_cache, uint32_t *hits,
+                      const struct location *location, struct root_candidates root_candidates)
+{
+    if (*hits < HOT_HITS && ++*hits == HOT_HITS && frame_cache->symbolizer)
+        symbolizer_add(frame_cache->symbolizer, location->object, location->address,
+                       root_candidates, true);
+}
+
+void frame_cache_init(struct frame_cache *frame_cache, struct dictionary *dictionary,
+                      struct kallsyms *kallsyms, struct symbolizer *symbolizer, uint64_t boot)
+{
+    *frame_cache = (struct frame_cache){
+        .dictionary = dictionary, .kallsyms = kallsyms, .symbolizer = symbolizer};
+    frame_cache->user_frames = frame_cache->kernel_frames = TABLE_BY_KEY(struct known_frame);
+    snprintf(frame_cache->kernel_identity, sizeof frame_cache->kernel_identity, "boot-%016" PRIx64,
+             boot);
+}
+
+void frame_cache_deinit(struct frame_cache *frame_cache)
+{
+    frame_cache_forget_all(frame_cache);
+    buffer_deinit(&frame_cache->name);
+}
+
+size_t frame_cache_size_bytes(const struct frame_cache *frame_cache)
+{
+    return table_size_bytes(&frame_cache->user_frames) +
+           table_size_bytes(&frame_cache->kernel_frames);
+}
+
+void frame_cache_forget_all(struct frame_cache *frame_cache)
+{
+    table_clear(&frame_cache->user_frames);
+    memset(frame_cache->prefixes, 0, sizeof frame_cache->prefixes);
+    frame_cache_forget_kernel(frame_cache);
+}
+
+void frame_cache_forget_kernel(struct frame_cache *frame_cache)
+{
+    table_clear(&frame_cache->kernel_frames);
+}
+
+static uint32_t add_frame(struct frame_cache *frame_cache, struct frame frame, const char *name)
+{
+    frame.name = dictionary_add_string(frame_cache->dictionary, name);
+    return dictionary_add_frame(frame_cache->dictionary, frame);
+}
+
+/* No file has this serial. */
+#define RUNTIME_OBJECT UINT32_MAX
+
+static uint32_t add_runtime_frame(struct frame_cache *frame_cache,
+                                  const struct runtime_frame *runtime_frame)
+{
+    struct known_frame wanted = {.key = {runtime_frame->key, RUNTIME_OBJECT, runtime_frame->kind}};
+    struct known_frame *known = table_ensure(&frame_cache->user_frames, &wanted.key);
+    struct frame frame = {runtime_frame->address,
+                          .line = runtime_frame->file ? runtime_frame->line : 0,
+                          .flags = runtime_frame->function ? 0 : FRAME_UNNAMED};
+
+    if (known->frame)
+        return known->frame;
+    frame.code = dictionary_add_code(frame_cache->dictionary,
+                                     runtime_frame->kind == TOLD_PYTHON ? CODE_PYTHON : CODE_JIT,
+                                     runtime_frame->identity ?: "", runtime_frame->object);
+    frame.file = dictionary_add_string(frame_cache->dictionary, runtime_frame->file ?: "");
+    return known->frame = add_frame(frame_cache, frame, runtime_frame->function ?: "[unknown]");
+}
+
+/* `is_settled` is false if the file could not be read, and may give a name another time. */
+static uint32_t user_frame(struct frame_cache *frame_cache, const struct unwound_frame *unwound,
+                           struct root_candidates root_candidates, bool *is_settled)
+{
+    const struct location *location = &unwound->location;
+    struct object *object = location->object;
+    struct frame frame = {.flags = unwound->inferred ? FRAME_INFERRED : 0};
+
+    *is_settled = true;
+    if (unwound->runtime_frame)
+        return add_runtime_frame(frame_cache, unwound->runtime_frame);
+    if (!object) {
+        frame.code = dictionary_add_code(frame_cache->dictionary, CODE_USER, "",
+                                         location->path ?: "[unknown]");
+        frame.flags |= FRAME_UNNAMED;
+        return add_frame(frame_cache, frame, "[unknown]");
+    }
+
+    struct known_frame wanted = {.key = {location->address, object->serial, unwound->inferred}};
+    struct known_frame *known = table_find(&frame_cache->user_frames, &wanted.key);
+    if (known) {
+        count_hit(frame_cache, &known->hits, location, root_candidates);
+        return known->frame;
+    }
+
+    frame_cache->name.count = 0;
+    enum object_name how = object_name_at(object, location->address, &frame_cache->name);
+    frame.address = location->address;
+    frame.code =
+        dictionary_add_code(frame_cache->dictionary, CODE_USER, object->identity, object->path);
+    frame.flags |= how == NAME_FROM_SYMBOL ? 0 : FRAME_UNNAMED;
+    *is_settled = how != NAME_UNREADABLE;
+    if (!*is_settled)
+        return add_frame(frame_cache, frame, "[unknown]");
+
+    if (frame_cache->symbolizer)
+        symbolizer_add(frame_cache->symbolizer, object, location->address, root_candidates, false);
+    wanted.hits = 1;
+    wanted.frame = add_frame(frame_cache, frame, buffer_string(&frame_cache->name));
+    table_append(&frame_cache->user_frames, &wanted);
+    return wanted.frame;
+}
+
+static bool can_be_trailed(const struct unwound_frame *frame)
+{
+    return frame->location.object && !frame->inferred && !frame->runtime_frame;
+}
+
+static size_t shared_depth(const struct prefix_cache *prefix, uint32_t base,
+                           const struct unwound *unwound)
+{
+    size_t limit = prefix->base == base ? MIN(prefix->depth, unwound->depth) : 0;
+
+    for (size_t depth = 0; depth < limit; depth++) {
+        const struct unwound_frame *frame = &unwound->frames[unwound->depth - 1 - depth];
+
+        if (!can_be_trailed(frame) || frame->location.address != prefix->steps[depth].address ||
+            frame->location.object->serial != prefix->steps[depth].object)
+            return depth;
+    }
+    return limit;
+}
+
+/* The cached prefix that goes furthest with the stack, or else the one whose turn it is to be
+ * replaced. */
+static struct prefix_cache *choose_prefix(struct frame_cache *frame_cache, uint32_t base,
+                                          const struct unwound *unwound)
+{
+    struct prefix_cache *best = NULL;
+    size_t best_depth = 0;
+
+    for (struct prefix_cache *prefix = frame_cache->prefixes;
+         prefix < frame_cache->prefixes + PREFIX_CACHE_COUNT; prefix++) {
+        size_t depth = shared_depth(prefix, base, unwound);
+
+        if (depth > best_depth) {
+            best = prefix;
+            best_depth = depth;
+        }
+    }
+    best = best ?: &frame_cache->prefixes[frame_cache->next_prefix++ % PREFIX_CACHE_COUNT];
+    best->base = base;
+    best->depth = (uint32_t)best_depth;
+    return best;
+}
+
+uint32_t frame_cache_add_user(struct frame_cache *frame_cache, uint32_t stack,
+                              const struct unwound *unwound, struct root_candidates root_candidates)
+{
+    if (unwound->depth == 0)
+        return stack;
+
+    struct prefix_cache *prefix = choose_prefix(frame_cache, stack, unwound);
+    stack = prefix->depth ? prefix->steps[prefix->depth - 1].stack : stack;
+    for (size_t depth = prefix->depth; depth > 0 && prefix->steps[depth - 1].hits < HOT_HITS;
+         depth--)
+        count_hit(frame_cache, &prefix->steps[depth - 1].hits,
+                  &unwound->frames[unwound->depth - depth].location, root_candidates);
+    for (size_t depth = prefix->depth; depth < unwound->depth; depth++) {
+        const struct unwound_frame *frame = &unwound->frames[unwound->depth - 1 - depth];
+        bool is_settled;
+
+        stack = dictionary_add_stack(frame_cache->dictionary, stack,
+                                     user_frame(frame_cache, frame, root_candidates, &is_settled));
+        if (depth == prefix->depth && depth < PREFIX_CACHE_DEPTH && is_settled &&
+            can_be_trailed(frame))
+            prefix->steps[prefix->depth++] = (struct prefix_frame){
+                frame->location.address, frame->location.object->serial, stack, 1};
+    }
+    return stack;
+}
+
+static uint32_t kernel_frame(struct frame_cache *frame_cache, uint64_t address, bool is_return)
+{
+    struct known_frame wanted = {.key = {address, 0, is_return}};
+    struct known_frame *known = table_ensure(&frame_cache->kernel_frames, &wanted.key);
+    char path[80];
+
+    if (known->frame)
+        return known->frame;
+
+    /* Nothing returns to a function's first byte: that is where an interrupt came. */
+    struct kernel_name name = kallsyms_find(frame_cache->kallsyms, address);
+    if (is_return && (name.into_function || !name.function))
+        name = kallsyms_find(frame_cache->kallsyms, address - 1);
+
+    snprintf(path, sizeof path, "[%s]", name.module);
+    struct frame frame = {.address = name.offset,
+                          .flags = name.function ? 0 : FRAME_UNNAMED,
+                          .offset = name.into_function};
+    frame.code =
+        dictionary_add_code(frame_cache->dictionary, CODE_KERNEL,
+                            *name.build_id ? name.build_id : frame_cache->kernel_identity, path);
+    known->frame = add_frame(frame_cache, frame, name.function ?: "[kernel]");
+    return known->frame;
+}
+
+uint32_t frame_cache_add_kernel(struct frame_cache *frame_cache, uint32_t stack,
+                                const uint64_t *addresses, size_t depth, int64_t now_ns)
+{
+    struct dictionary *dictionary = frame_cache->dictionary;
+
+    for (size_t i = depth, before = 0; i-- > 0;) {
+        if (kallsyms_refresh(frame_cache->kallsyms, addresses[i], now_ns))
+            frame_cache_forget_kernel(frame_cache);
+
+        /* A run of frames with no names says no more than one of them. */
+        uint32_t frame = kernel_frame(frame_cache, addresses[i], i > 0);
+        if (frame != before || !(dictionary_frame(dictionary, frame)->flags & FRAME_UNNAMED))
+            stack = dictionary_add_stack(dictionary, stack, frame);
+        before = frame;
+    }
+    return stack;
+}
+
+uint32_t frame_cache_add_kernel_names(struct frame_cache *frame_cache, uint32_t stack,
+                                      const char *names)
+{
+    AUTO_FREE char *lines = memory_format("\n%s", names);
+    struct frame frame = {.code = dictionary_add_code(frame_cache->dictionary, CODE_KERNEL,
+                                                      frame_cache->kernel_identity, "[kernel]")};
+
+    for (char *line; (line = strrchr(lines, '\n')); *line = '\0') {
+        if (line[1])
+            stack = dictionary_add_stack(frame_cache->dictionary, stack,
+                                         add_frame(frame_cache, frame, line + 1));
+    }
+    return stack;
+}

@@ -1,0 +1,141 @@
+#include "record/sample_resolver.h"
+
+#include "base/clock.h"
+#include "profile/cut.h"
+
+#define LASTING_NS NS_PER_S
+
+/* The kernel follows its own stack no further than this. */
+enum {
+    KERNEL_MAX_DEPTH = 127
+};
+
+static uint32_t add_ancestor(struct sample_resolver *resolver, const struct lineage *line)
+{
+    if (!line)
+        return 0;
+
+    struct task task = {{resolver->boot, line->start_ns, line->pid, 0}};
+    if (!table_find(&resolver->dictionary->tasks, &task.key))
+        task.parent = add_ancestor(resolver, line->parent);
+    return dictionary_add_task(resolver->dictionary, task);
+}
+
+static struct task_ref task_ref_of(const struct event *event, const struct sample_event *sample)
+{
+    return (struct task_ref){event->pid, sample->tid, sample->start_ns, sample->exec_count,
+                             event->time_ns};
+}
+
+static const struct lineage *parent_of(struct sample_resolver *resolver, struct task_ref task_ref)
+{
+    return process_lineage(processes_find(resolver->processes, &task_ref))->parent;
+}
+
+static struct task_key task_key_of(const struct sample_resolver *resolver, struct task_ref task_ref)
+{
+    return (struct task_key){resolver->boot, task_ref.start_ns, task_ref.pid, task_ref.exec_count};
+}
+
+/* `labels` has the task already. */
+static uint32_t add_labels(struct sample_resolver *resolver, const struct sample_event *sample,
+                           struct labels labels)
+{
+    struct dictionary *dictionary = resolver->dictionary;
+    struct cgroup cgroup = {sample->cgroup.hierarchy, sample->cgroup.inode};
+
+    labels.of[LABEL_COMM] = dictionary_add_string(dictionary, sample->comm);
+    labels.of[LABEL_THREAD] = dictionary_add_string(dictionary, sample->thread);
+    labels.of[LABEL_UID] = sample->uid;
+    labels.of[LABEL_CGROUP] = dictionary_add_string(
+        dictionary, sample->cgroup_path ?: cgroups_path(resolver->cgroups, cgroup));
+    labels.of[LABEL_HOST] = dictionary_add_string(dictionary, resolver->host);
+    labels.of[LABEL_PRIVILEGED] = sample->privileged;
+    return dictionary_add_labels(dictionary, &labels);
+}
+
+static struct unwound unwind(struct sample_resolver *resolver, const struct sample_event *sample,
+                             struct process *process, const struct task_ref *task_ref)
+{
+    if (sample->kernel_depth >= KERNEL_MAX_DEPTH)
+        return (struct unwound){.cut = CUT_TOO_DEEP};
+    if (sample->user == USER_NONE || sample->user == USER_HIDDEN)
+        return (struct unwound){.cut = sample->user == USER_NONE ? CUT_NONE : CUT_NO_ACCESS};
+
+    struct unwind_input input = {
+        .process = process,
+        .task_ref = task_ref,
+        .registers = sample->registers,
+        .unknown_registers = sample->unknown_registers,
+        .stack = {sample->stack_address, sample->stack, sample->stack_bytes},
+        .stack_goes_on = sample->user == USER_COPIED_IN_PART,
+        .initial_sp = sample->initial_sp,
+        .uid = sample->uid,
+        .code = sample->code,
+        .code_bytes = sample->code_bytes,
+        .report = sample->report,
+        .leaf_only = sample->user == USER_32_BIT    ? CUT_32_BIT
+                     : sample->user == USER_SKIPPED ? CUT_RING_FULL
+                                                    : CUT_NONE,
+    };
+    return unwinder_walk(resolver->unwinder, &input);
+}
+
+struct entry sample_resolver_label(struct sample_resolver *resolver, const struct event *event,
+                                   const struct sample_event *sample)
+{
+    struct task_ref task_ref = task_ref_of(event, sample);
+    struct task task = {task_key_of(resolver, task_ref),
+                        add_ancestor(resolver, parent_of(resolver, task_ref))};
+    struct labels labels = {.of[LABEL_TASK] = dictionary_add_task(resolver->dictionary, task)};
+
+    return (struct entry){add_labels(resolver, sample, labels)};
+}
+
+static bool is_lasting(const struct sample_resolver *resolver, const struct lineage *line,
+                       int64_t now_ns)
+{
+    return !line->parent || now_ns - (int64_t)line->start_ns > LASTING_NS ||
+           table_find(&resolver->dictionary->tasks,
+                      &(struct task_key){resolver->boot, line->start_ns, line->pid, 0});
+}
+
+uint32_t sample_resolver_label_departed(struct sample_resolver *resolver, const struct event *event,
+                                        const struct sample_event *sample)
+{
+    struct task_ref task_ref = task_ref_of(event, sample);
+    struct task_key key = task_key_of(resolver, task_ref);
+    const struct lineage *line = parent_of(resolver, task_ref);
+
+    if (!line || event->time_ns - (int64_t)sample->start_ns > LASTING_NS ||
+        table_find(&resolver->dictionary->tasks, &key))
+        return sample_resolver_label(resolver, event, sample).labels;
+    while (!is_lasting(resolver, line, event->time_ns))
+        line = line->parent;
+    return add_labels(
+        resolver, sample,
+        (struct labels){
+            .of = {[LABEL_TASK] = add_ancestor(resolver, line), [LABEL_OFFSPRING] = 1}});
+}
+
+void sample_resolver_add_stack(struct sample_resolver *resolver, const struct event *event,
+                               const struct sample_event *sample, struct entry *entry)
+{
+    struct task_ref task_ref = task_ref_of(event, sample);
+    struct process *process = processes_find(resolver->processes, &task_ref);
+    struct unwound unwound = unwind(resolver, sample, process, &task_ref);
+    struct proc_candidates candidates = process_candidates(process, sample->tid);
+    struct root_candidates root_candidates = {resolver->proc_fd, candidates.ids,
+                                              COUNT_OF(candidates.ids)};
+
+    entry->cut = unwound.cut;
+    entry->stack = frame_cache_add_user(
+        &resolver->frame_cache, entry->cut ? cut_add_root(resolver->dictionary, entry->cut) : 0,
+        &unwound, root_candidates);
+    entry->stack =
+        sample->kernel_names
+            ? frame_cache_add_kernel_names(&resolver->frame_cache, entry->stack,
+                                           sample->kernel_names)
+            : frame_cache_add_kernel(&resolver->frame_cache, entry->stack, sample->kernel_frames,
+                                     sample->kernel_depth, event->time_ns);
+}

@@ -1,0 +1,334 @@
+#include "report/common/envelope.h"
+
+#include <inttypes.h>
+
+#include "profile/cut.h"
+#include "protocol/units.h"
+#include "report/checks/checks.h"
+#include "report/common/runtime_hints.h"
+#include "report/common/shares.h"
+#include "report/common/suggestions.h"
+#include "report/report.h"
+
+static void add_to_processes(struct summary *summary, const struct dictionary *dictionary,
+                             const struct row *row, bool in_kernel)
+{
+    if (!dictionary_pid(dictionary, row->key.labels))
+        return;
+    amount_add(&summary->of_processes, row->amount);
+    if (in_kernel)
+        amount_add(&summary->of_processes_in_kernel, row->amount);
+}
+
+struct summary envelope_summarize(const struct answer *answer)
+{
+    const struct dictionary *dictionary = &answer->dictionary;
+    AUTO_FREE uint8_t *cut_of = cut_of_stacks(dictionary);
+    AUTO_FREE bool *is_seen = memory_alloc(dictionary->labels.count, sizeof *is_seen);
+    AUTO_TABLE struct table processes = TABLE_OF(struct task_key);
+    struct summary summary = {
+        .lost = answer->kind == PROFILE_WALL ? 0 : counters_lost_samples(answer->counters)};
+    uint64_t heaviest = 0;
+
+    profile_each (row, &answer->profile) {
+        const struct frame *leaf = dictionary_leaf(dictionary, row->key.stack);
+        bool in_kernel = dictionary_code(dictionary, leaf->code)->kind == CODE_KERNEL;
+
+        is_seen[row->key.labels] = true;
+        summary.samples_by_cut[cut_of[row->key.stack]] += row->amount.samples;
+        if (leaf->flags & FRAME_UNNAMED) {
+            amount_add(&summary.unnamed, row->amount);
+            summary.nameless_kernel_samples += in_kernel ? row->amount.samples : 0;
+        }
+        if (leaf->flags & FRAME_BLURRED)
+            amount_add(&summary.blurred, row->amount);
+        if (in_kernel)
+            amount_add(&summary.in_kernel, row->amount);
+        if (row->amount.weight >= heaviest) {
+            heaviest = row->amount.weight;
+            summary.heaviest_labels = row->key.labels;
+        }
+        add_to_processes(&summary, dictionary, row, in_kernel);
+    }
+    profile_each (row, &answer->hidden)
+        add_to_processes(&summary, dictionary, row,
+                         dictionary_leaf_kind(dictionary, row->key.stack) == CODE_KERNEL);
+
+    for (uint32_t id = 0; id < dictionary->labels.count; id++) {
+        const uint32_t *label = dictionary_labels(dictionary, id)->of;
+        struct task_key process = dictionary_task(dictionary, label[LABEL_TASK])->key;
+
+        process.exec_count = 0;
+        if (is_seen[id]) {
+            summary.from_proc |= label[LABEL_IOWAIT] == LABEL_IOWAIT_UNKNOWN;
+            table_intern(&processes, &process);
+        }
+    }
+    summary.processes = processes.count + answer->pooled_processes - (answer->pooled_processes > 0);
+    return summary;
+}
+
+static void vwarn(json_t *warnings, const char *code, const char *format, va_list arguments)
+{
+    AUTO_BUFFER struct buffer message = {0};
+
+    buffer_vprintf(&message, format, arguments);
+    json_array_append_new(warnings, json_pack("{s:s, s:o}", "code", code, "message",
+                                              json_text(buffer_string(&message))));
+}
+
+__attribute__((format(printf, 3, 4))) static void warn(json_t *warnings, const char *code,
+                                                       const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    vwarn(warnings, code, format, arguments);
+    va_end(arguments);
+}
+
+void envelope_warn(json_t *reply, const char *code, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    vwarn(json_object_get(reply, "warnings"), code, format, arguments);
+    va_end(arguments);
+}
+
+void envelope_warn_of_missing_function(json_t *reply, const struct answer *answer,
+                                       const char *function)
+{
+    AUTO_BUFFER struct buffer near = {0};
+
+    if (answer->profile.total.samples)
+        envelope_warn(
+            reply, "no_such_function", "no sample has a function named %.200s: %s", function,
+            suggest_functions(answer, function, &near) ? buffer_string(&near)
+                                                       : "profctl top --sort total lists them");
+}
+
+static void warn_of_no_samples(json_t *warnings, const struct answer *answer)
+{
+    const char *why = "nothing that profd samples was running; profctl status shows its scope";
+    const char *through = answer->selector->through;
+    AUTO_BUFFER struct buffer near = {0};
+
+    if (!kind_is_time(answer->kind) && !answer->selected.samples)
+        why = "an event is sampled only on request, by profctl burst --event or record --event, "
+              "and within the scope that profctl status shows";
+    else if (!answer->coverage.recorded_ms && answer->damaged_buckets)
+        why = "the history of that time is damaged";
+    else if (!answer->coverage.recorded_ms && answer->lacks_kind)
+        why = answer->kind == PROFILE_CPU
+                  ? "profd was not sampling CPUs, only waits; profctl status says why"
+                  : "profd was not sampling waits; set its wait-frequency";
+    else if (!answer->coverage.recorded_ms && answer->selector->fleet)
+        why = "no host that matches has shipped that time; the last 20 seconds are on their way";
+    else if (!answer->coverage.recorded_ms)
+        why = "profd has no record of that time; profctl status shows what the history covers";
+    else if (answer->selected.samples)
+        why = "--through and --mode let none of the selected time through; try without them";
+    else if (selector_is_narrow(answer->selector) || !answer->rights.full)
+        why = "nothing that matches was sampled; profctl ps, over the same window, shows what was, "
+              "and profctl status the scope";
+    if (through && answer->selected.samples)
+        suggest_functions(answer, through, &near);
+    warn(warnings, "no_samples", "no samples in that window: %s%s%s", why, near.count ? "; " : "",
+         buffer_string(&near));
+}
+
+const char *envelope_advice_on_rollups(const struct answer *answer)
+{
+    return answer->selector->whole ? "" : "; --whole reads what is left of the fine buckets";
+}
+
+static void warn_of_rollups(json_t *warnings, const struct answer *answer,
+                            const struct summary *summary)
+{
+    struct span asked = answer->selector->window, used = answer->coverage.window;
+    int64_t asked_ms = asked.until_ms - asked.since_ms,
+            extra_ms = used.until_ms - used.since_ms - asked_ms;
+    uint64_t folded = summary->samples_by_cut[CUT_FOLDED];
+    AUTO_FREE char *lineless =
+        summary->blurred.samples
+            ? memory_format(", and no line for %.2g%%", 100 * (double)summary->blurred.samples /
+                                                            (double)answer->profile.total.samples)
+            : NULL;
+
+    if (folded && answer->selector->fleet)
+        warn(warnings, "folded_stacks",
+             "%.2g%% of the samples are of light stacks, and keep only their leaf, under [folded]: "
+             "functions' self times are exact, and callers' totals too low; narrow the question, "
+             "or add --whole",
+             100 * (double)folded / (double)answer->profile.total.samples);
+    else if (folded)
+        warn(warnings, "folded_stacks",
+             "roll-ups keep only the leaf of %.2g%% of the samples, under [folded]%s: functions' "
+             "self "
+             "times are exact, and callers' totals too low%s",
+             100 * (double)folded / (double)answer->profile.total.samples, lineless ?: "",
+             envelope_advice_on_rollups(answer));
+    if (answer->blurred_ns)
+        warn(warnings, "folded_waits",
+             "roll-ups keep no thread id or target for %.2g%% of the time: sums by process, cause "
+             "and system call are exact",
+             100 * (double)answer->blurred_ns / (double)answer->selected.weight);
+    if (extra_ms > asked_ms / 2 && extra_ms > 5 * MS_PER_MINUTE)
+        warn(warnings, "coarse_window",
+             "only roll-ups of up to %s are left of that time, so the window is wider than was "
+             "asked for: profctl pin keeps an incident at full detail",
+             units_format_duration(answer->longest_bucket_ms).text);
+}
+
+static void warn_of_failed_checks(json_t *warnings, const struct answer *answer,
+                                  const struct summary *summary)
+{
+    const struct check *check;
+
+    for (size_t i = 0; (check = check_at(i)); i++) {
+        struct finding finding = {0};
+
+        if (!check->warning || (check->only_cpu_time && answer->kind != PROFILE_CPU))
+            continue;
+        check->run(answer, summary, &finding);
+        if (finding.verdict == VERDICT_WARN)
+            warn(warnings, check->warning, "%s", buffer_string(&finding.message));
+        buffer_deinit(&finding.message);
+    }
+}
+
+static void warn_of_missing_rights(json_t *warnings, const struct answer *answer)
+{
+    if (answer->counters[COUNTER_USER_ONLY_NS] && answer->kind != PROFILE_WALL)
+        warn(warnings, "user_time_only",
+             "profd was not allowed to sample the kernel, so time in system calls and page faults "
+             "is missing: profctl status has the remedy");
+    if (answer->counters[COUNTER_BY_THREAD_NS])
+        warn(warnings, "sampled_by_thread",
+             "profd could follow only its own user's threads, and misses those that end within "
+             "one sampling period: run it as root, or use profctl record");
+}
+
+static json_t *write_warnings(const struct answer *answer, const struct summary *summary)
+{
+    json_t *warnings = json_array();
+    AUTO_BUFFER struct buffer hint = {0};
+    uint64_t samples = answer->profile.total.samples;
+
+    if (!answer->rights.full) {
+        warn(warnings, "own_processes_only",
+             "no permission to see other users' processes, so this covers only your own: use sudo, "
+             "or join the group profd");
+    }
+    if (samples == 0)
+        warn_of_no_samples(warnings, answer);
+    warn_of_failed_checks(warnings, answer, summary);
+    warn_of_missing_rights(warnings, answer);
+    warn_of_rollups(warnings, answer, summary);
+    if (runtime_hint_for(answer, &hint))
+        warn(warnings, "runtime_flag", "%s", buffer_string(&hint));
+    if (answer->hosts.partial)
+        warn(warnings, "partial_hosts",
+             "%" PRIu32 " of %" PRIu32 " hosts, such as %s, have shipped only part of that window, "
+             "and count as idle in the rest: profctl status there shows its lag",
+             answer->hosts.partial, answer->hosts.count, answer->hosts.least_recorded);
+    if (answer->damaged_buckets || coverage_has_gap(&answer->coverage, GAP_DAMAGED))
+        warn(warnings, "damaged_history",
+             "part of that window's history is damaged, and its samples are missing: check the "
+             "disk");
+    if (summary->from_proc)
+        warn(warnings, "waits_from_proc",
+             "waits were read from /proc, which does not show everything: profctl status lists "
+             "what is unavailable");
+    if (answer->lacks_present)
+        warn(warnings, "recorder_busy",
+             "the last few seconds are missing, because profd is behind: ask again");
+    if (answer->files.pending_files) {
+        warn(warnings, "symbols_pending",
+             "names and lines are still being looked up for %" PRIu32 " of the files: ask again",
+             answer->files.pending_files);
+    }
+    if (summary->nameless_kernel_samples * 100 > samples) {
+        warn(warnings, "kernel_names_hidden",
+             "kernel time is shown as [kernel], because /proc/kallsyms gave profd no names: "
+             "profctl status has the remedy");
+    }
+    return warnings;
+}
+
+/* Of nothing, nothing is missing. */
+static json_t *share_or_all(uint64_t part, uint64_t whole)
+{
+    return json_real(whole ? share_of_count(part, whole) : 1);
+}
+
+static json_t *write_gaps(const struct coverage *coverage)
+{
+    json_t *gaps = json_array();
+
+    array_each (gap, &coverage->gaps) {
+        json_array_append_new(gaps, json_pack("{s:f, s:f, s:s}", "since",
+                                              (double)gap->span.since_ms / MS_PER_S, "until",
+                                              (double)gap->span.until_ms / MS_PER_S, "cause",
+                                              gap_cause_name(gap->cause)));
+    }
+    return gaps;
+}
+
+static json_t *write_quality(const struct answer *answer, const struct summary *summary)
+{
+    struct amount total = answer->profile.total;
+    json_t *quality = json_object(), *cut_samples = json_object();
+
+    for (enum cut cut = CUT_NONE + 1; cut < CUT_COUNT; cut++) {
+        if (summary->samples_by_cut[cut])
+            json_set_count(cut_samples, cuts[cut].name, summary->samples_by_cut[cut]);
+    }
+    json_set_count(quality, "lost", summary->lost);
+    json_object_set_new(quality, "complete",
+                        share_or_all(summary->samples_by_cut[CUT_NONE], total.samples));
+    json_object_set_new(quality, "cut", cut_samples);
+    json_object_set_new(
+        quality, "folded",
+        json_real(share_of_count(summary->samples_by_cut[CUT_FOLDED], total.samples)));
+    json_set_seconds(quality, "bucket_seconds", (uint64_t)(answer->longest_bucket_ms * NS_PER_MS));
+    json_object_set_new(quality, "shown", share_or_all(total.weight, answer->selected.weight));
+    report_set_weight(quality, answer, "user_", total.weight - summary->in_kernel.weight);
+    report_set_weight(quality, answer, "kernel_", summary->in_kernel.weight);
+    json_set_seconds(quality, "recorded_seconds", (uint64_t)answer->recorded_ns);
+    json_object_set_new(quality, "gaps", write_gaps(&answer->coverage));
+    return quality;
+}
+
+static json_t *write_subject(const struct answer *answer, const struct summary *summary)
+{
+    const uint32_t *label = dictionary_labels(&answer->dictionary, summary->heaviest_labels)->of;
+    json_t *subject = json_object();
+
+    json_set_count(subject, "processes", summary->processes);
+    if (answer->selector->fleet)
+        json_set_count(subject, "hosts", answer->hosts.count);
+    if (summary->processes == 1) {
+        json_set_count(subject, "pid",
+                       dictionary_task(&answer->dictionary, label[LABEL_TASK])->key.pid);
+        json_object_set_new(subject, "comm", report_string(answer, label[LABEL_COMM]));
+    }
+    return subject;
+}
+
+json_t *envelope_create(const struct answer *answer)
+{
+    struct summary summary = envelope_summarize(answer);
+    struct span window = answer->coverage.window;
+    json_t *reply = json_pack(
+        "{s:{s:I, s:I}, s:s}", "window", "since", (json_int_t)(window.since_ms / MS_PER_S), "until",
+        (json_int_t)((window.until_ms + MS_PER_S - 1) / MS_PER_S), "kind", kind_name(answer->kind));
+
+    json_set_count(reply, "samples", answer->profile.total.samples);
+    report_set_weight(reply, answer, "", answer->profile.total.weight);
+    json_object_set_new(reply, "subject", write_subject(answer, &summary));
+    json_object_set_new(reply, "quality", write_quality(answer, &summary));
+    json_object_set_new(reply, "warnings", write_warnings(answer, &summary));
+    return reply;
+}

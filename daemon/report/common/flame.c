@@ -1,0 +1,213 @@
+#include "report/common/flame.h"
+
+#include "protocol/causes.h"
+#include "report/common/envelope.h"
+#include "report/common/frames.h"
+#include "report/compare/base.h"
+
+/* Carries one answer's stacks into the tree. */
+struct grafting {
+    struct flame *flame;
+    const struct answer *answer;
+    uint32_t *frame_for; /* by the answer's; 0 if not yet known */
+    struct graft {
+        uint32_t top, node;
+    } * grafts; /* by stack: where it was last put */
+    id_list path;
+};
+
+static uint32_t add_frame(struct flame *flame, const char *name, const char *object,
+                          const char *kind, bool is_inlined)
+{
+    struct flame_frame frame = {pool_intern_string(&flame->strings, name),
+                                .is_inlined = is_inlined};
+
+    frame.object = pool_intern_string(&flame->strings, object);
+    frame.kind = pool_intern_string(&flame->strings, kind);
+    return table_intern(&flame->frames, &frame);
+}
+
+static uint32_t add_node(struct flame *flame, uint32_t caller, uint32_t frame)
+{
+    return table_intern(&flame->nodes, &(struct stack){caller, frame});
+}
+
+static uint32_t add_top(struct flame *flame, const struct answer *answer, uint32_t labels)
+{
+    const uint32_t *label = dictionary_labels(&answer->dictionary, labels)->of;
+    const char *comm = dictionary_string(&answer->dictionary, label[LABEL_COMM]);
+    uint32_t node =
+        add_node(flame, 0, add_frame(flame, *comm ? comm : "[unknown]", "", "command", false));
+
+    if (answer->kind != PROFILE_WALL)
+        return node;
+
+    AUTO_FREE char *cause = memory_format("[%s]", cause_name(label[LABEL_CAUSE]));
+    return add_node(flame, node, add_frame(flame, cause, "", "cause", false));
+}
+
+static uint32_t carry_frame(struct grafting *grafting, uint32_t id)
+{
+    const struct dictionary *dictionary = &grafting->answer->dictionary;
+    const struct frame *frame = dictionary_frame(dictionary, id);
+    bool is_mark = dictionary_code(dictionary, frame->code)->kind == CODE_CUT;
+
+    if (!grafting->frame_for[id])
+        grafting->frame_for[id] = add_frame(
+            grafting->flame, dictionary_string(dictionary, frame->name),
+            report_object_name(dictionary, frame->code),
+            is_mark ? "cut" : frame_kind_name(dictionary, frame), frame->flags & FRAME_INLINED);
+    return grafting->frame_for[id];
+}
+
+static uint32_t carry_stack(struct grafting *grafting, uint32_t top, uint32_t id)
+{
+    const struct dictionary *dictionary = &grafting->answer->dictionary;
+
+    for (; id && grafting->grafts[id].top != top; id = dictionary_stack(dictionary, id)->caller)
+        array_push(&grafting->path, id);
+
+    uint32_t node = id ? grafting->grafts[id].node : top;
+    while (grafting->path.count) {
+        id = grafting->path.at[--grafting->path.count];
+        node = add_node(grafting->flame, node,
+                        carry_frame(grafting, dictionary_stack(dictionary, id)->frame));
+        grafting->grafts[id] = (struct graft){top, node};
+    }
+    return node;
+}
+
+static struct error *add_answer(struct flame *flame, const struct answer *answer,
+                                enum flame_side side)
+{
+    const struct dictionary *dictionary = &answer->dictionary;
+    AUTO_FREE uint32_t *top_for = memory_alloc(dictionary->labels.count, sizeof *top_for);
+    AUTO_FREE uint32_t *frame_for = memory_alloc(dictionary->frames.count, sizeof *frame_for);
+    AUTO_FREE struct graft *grafts = memory_alloc(dictionary->stacks.count, sizeof *grafts);
+    struct grafting grafting = {flame, answer, frame_for, grafts};
+    const uint64_t unit = flame->is_time ? 1000 : 1;
+    uint64_t sum = 0;
+
+    profile_each (row, &answer->profile) {
+        uint32_t *top = &top_for[row->key.labels];
+
+        /* The index of nodes may double, and writers have arrays by node. */
+        if (!memory_budget_allows(16 * (size_t)flame->nodes.count))
+            break;
+        *top = *top ?: add_top(flame, answer, row->key.labels);
+
+        /* Rounding the running sum, and not each row, keeps the total. */
+        uint64_t before = sum / unit;
+        sum += row->amount.weight;
+        flame_node(flame, carry_stack(&grafting, *top, row->key.stack))->self[side] +=
+            sum / unit - before;
+    }
+    array_deinit(&grafting.path);
+    flame->grains[side] = (double)sum / (double)unit / (double)(answer->profile.total.samples ?: 1);
+    return memory_budget_check(0);
+}
+
+static int compare_frames(const void *left, const void *right, void *flame)
+{
+    const struct flame_frame *a = flame_frame(flame, *(const uint32_t *)left),
+                             *b = flame_frame(flame, *(const uint32_t *)right);
+
+    return strcmp(flame_string(flame, a->name), flame_string(flame, b->name)) ?: COMPARE(a, b);
+}
+
+/* Taking the frames from the last name to the first puts each node before its later siblings. */
+static void link_by_name(struct flame *flame)
+{
+    AUTO_FREE uint32_t *order = memory_alloc(flame->frames.count, sizeof *order);
+    AUTO_FREE uint32_t *first_with = memory_alloc(flame->frames.count, sizeof *first_with);
+
+    for (uint32_t id = 1; id < flame->nodes.count; id++) {
+        struct flame_node *node = flame_node(flame, id);
+
+        node->next_sibling = first_with[node->key.frame];
+        first_with[node->key.frame] = id;
+    }
+    for (uint32_t id = 0; id < flame->frames.count; id++)
+        order[id] = id;
+    qsort_r(order, flame->frames.count, sizeof *order, compare_frames, flame);
+    for (uint32_t rank = flame->frames.count; rank-- > 0;) {
+        for (uint32_t id = first_with[order[rank]], next; id; id = next) {
+            struct flame_node *node = flame_node(flame, id),
+                              *caller = flame_node(flame, node->key.caller);
+
+            next = node->next_sibling;
+            node->next_sibling = caller->first_child;
+            caller->first_child = id;
+        }
+    }
+}
+
+static void finish_nodes(struct flame *flame)
+{
+    table_drop_index(&flame->nodes);
+    for (uint32_t id = flame->nodes.count; id-- > 0;) {
+        struct flame_node *node = flame_node(flame, id);
+
+        for (enum flame_side side = 0; side < FLAME_SIDES; side++) {
+            node->total[side] += node->self[side];
+            if (id)
+                flame_node(flame, node->key.caller)->total[side] += node->total[side];
+        }
+    }
+    for (uint32_t id = 1; id < flame->nodes.count; id++)
+        flame_node(flame, id)->depth =
+            flame_node(flame, flame_node(flame, id)->key.caller)->depth + 1;
+    link_by_name(flame);
+}
+
+static struct error *add_base(struct flame *flame, const struct report_request *request,
+                              struct needs needs, const struct answer *now)
+{
+    CLEANUP(answer_deinit) struct answer base = {0};
+    struct selector selector;
+
+    TRY(selector_for_base(&request->selector, request->params, now->coverage.window, &selector));
+    TRY(query_run(request->sources, &selector, request->rights, needs, &base));
+    base_describe(&base, now, request->params, flame->reply);
+    flame->compares = base_is_known(&base) && base_is_known(now);
+    if (!flame->compares)
+        return NULL;
+    flame->base_scale = (double)now->recorded_ns / (double)(base.recorded_ns ?: 1);
+    return add_answer(flame, &base, FLAME_BASE);
+}
+
+struct error *flame_build(struct flame *flame, const struct report_request *request)
+{
+    struct needs needs = {DETAIL_LINES, .only_sums = true,
+                          .compares = selector_has_base(request->params),
+                          .labels = LABEL_BIT(LABEL_COMM) | LABEL_BIT(LABEL_CAUSE)};
+    CLEANUP(answer_deinit) struct answer answer = {0};
+
+    *flame = (struct flame){.is_time = kind_is_time(request->selector.kind),
+                            .frames = TABLE_OF(struct flame_frame),
+                            .nodes = TABLE_BY_KEY(struct flame_node)};
+    add_node(flame, 0, add_frame(flame, "all", "", "all", false));
+    TRY(query_run(request->sources, &request->selector, request->rights, needs, &answer));
+    flame->reply = envelope_create(&answer);
+    TRY(add_answer(flame, &answer, FLAME_NOW));
+    if (needs.compares)
+        TRY(add_base(flame, request, needs, &answer));
+    finish_nodes(flame);
+    return NULL;
+}
+
+void flame_deinit(struct flame *flame)
+{
+    json_decref(flame->reply);
+    pool_clear(&flame->strings);
+    table_clear(&flame->frames);
+    table_clear(&flame->nodes);
+}
+
+void flame_path(const struct flame *flame, uint32_t node, id_list *frames)
+{
+    frames->count = 0;
+    array_extend(frames, flame_node(flame, node)->depth);
+    for (size_t place = frames->count; place-- > 0; node = flame_node(flame, node)->key.caller)
+        frames->at[place] = flame_node(flame, node)->key.frame;
+}

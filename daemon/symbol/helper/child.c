@@ -1,0 +1,196 @@
+#include "symbol/helper/child.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/pidfd.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/timed_call.h"
+#include "symbol/helper/helper.h"
+
+#define SPAWN_DEADLINE_NS (10 * NS_PER_S)
+
+typedef ARRAY(char *) string_list;
+
+struct spawner {
+    struct timed_calls *timed_calls;
+};
+
+struct request {
+    string_list arguments, environment; /* empty if nothing is to be started */
+    int fds[SPAWNER_MAX_FDS];
+    int fd_count;
+
+    pid_t pid;
+    int failure;
+};
+
+static void empty_own_table(void)
+{
+    close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE);
+}
+
+/* Fetches the descriptors from the process's table to numbers that are not in the way. */
+static bool add_descriptors(const struct request *request, posix_spawn_file_actions_t *actions)
+{
+    AUTO_CLOSE int process = pidfd_open(getpid(), 0);
+
+    for (int i = 0; i < request->fd_count; i++) {
+        if (request->fds[i] < 0) {
+            posix_spawn_file_actions_addclose(actions, i);
+            continue;
+        }
+
+        AUTO_CLOSE int fetched = pidfd_getfd(process, request->fds[i], 0);
+        int aside = fcntl(fetched, F_DUPFD_CLOEXEC, SPAWNER_MAX_FDS);
+        if (aside < 0)
+            return false;
+        posix_spawn_file_actions_adddup2(actions, aside, i);
+    }
+    return true;
+}
+
+static void run_request(void *argument)
+{
+    struct request *request = argument;
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t none;
+
+    empty_own_table();
+    if (!request->arguments.count)
+        return;
+
+    /* In a group of its own, it does not get a Ctrl-C that is meant for the daemon. */
+    sigemptyset(&none);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
+    posix_spawn_file_actions_init(&actions);
+    request->failure = add_descriptors(request, &actions)
+                           ? posix_spawn(&request->pid, "/proc/self/exe", &actions, &attributes,
+                                         request->arguments.at, request->environment.at)
+                           : errno;
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    empty_own_table();
+}
+
+static string_list copy_strings(const char *const *strings)
+{
+    string_list list = {0};
+
+    for (; *strings; strings++)
+        array_push(&list, memory_copy_string(*strings));
+    array_push(&list, NULL);
+    return list;
+}
+
+static void free_strings(string_list *list)
+{
+    array_each (string, list)
+        memory_free(*string);
+    array_deinit(list);
+}
+
+static void discard_request(void *argument)
+{
+    struct request *request = argument;
+
+    free_strings(&request->arguments);
+    free_strings(&request->environment);
+    memory_free(request);
+}
+
+struct spawner *spawner_create(void)
+{
+    struct spawner *spawner = memory_new(struct spawner);
+    struct request *nothing = memory_new(struct request);
+
+    spawner->timed_calls = timed_calls_create(SPAWN_DEADLINE_NS);
+    if (timed_calls_run(spawner->timed_calls, 0, run_request, discard_request, nothing))
+        discard_request(nothing);
+    return spawner;
+}
+
+void spawner_destroy(struct spawner *spawner)
+{
+    timed_calls_destroy(spawner->timed_calls);
+    memory_free(spawner);
+}
+
+static struct error *spawn(struct spawner *spawner, const struct spawn_options *spawn_options,
+                           pid_t *pid)
+{
+    struct request *request = memory_new(struct request);
+
+    assert(spawn_options->fd_count <= SPAWNER_MAX_FDS);
+    *request = (struct request){copy_strings(spawn_options->arguments),
+                                copy_strings(spawn_options->environment),
+                                .fd_count = (int)spawn_options->fd_count};
+    memcpy(request->fds, spawn_options->fds, spawn_options->fd_count * sizeof *spawn_options->fds);
+    if (!timed_calls_run(spawner->timed_calls, (uintptr_t)request, run_request, discard_request,
+                         request))
+        return error_create(ERROR_UNAVAILABLE, "the helper does not start");
+
+    int failure = request->failure;
+    *pid = request->pid;
+    discard_request(request);
+    errno = failure;
+    return failure ? error_from_errno("cannot start the helper") : NULL;
+}
+
+struct error *child_start(struct child *child, struct spawner *spawner,
+                          const struct spawn_options *spawn_options, int64_t timeout_ns)
+{
+    TRY(spawn(spawner, spawn_options, &child->pid));
+    child->deadline_ns = clock_monotonic_ns() + timeout_ns;
+    child->fd = pidfd_open(child->pid, 0);
+    if (child->fd >= 0)
+        return NULL;
+
+    struct error *error = error_from_errno("cannot watch the helper");
+    child_finish(child);
+    return error;
+}
+
+bool child_is_over(const struct child *child, int timeout_ms)
+{
+    return poll(&(struct pollfd){child->fd, POLLIN}, 1, timeout_ms) > 0 ||
+           clock_monotonic_ns() > child->deadline_ns;
+}
+
+struct child_end child_finish(struct child *child)
+{
+    enum {
+        GRACE_MS = 2000
+    };
+    struct rusage usage = {0};
+    int status = SIGKILL;
+    bool ended = wait4(child->pid, &status, WNOHANG, &usage) > 0;
+
+    /* One that hangs in a file system may outlive even this, and is then left behind. */
+    if (!ended) {
+        kill(child->pid, SIGKILL);
+        child_is_over(child, GRACE_MS);
+        wait4(child->pid, &status, WNOHANG, &usage);
+    }
+    file_close_at(&child->fd);
+
+    int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    struct child_end end = {signal ? -1 : WEXITSTATUS(status), .cpu_ns = clock_used_ns(&usage)};
+    end.ran_out_of_time = end.cpu_ns >= (HELPER_CPU_SECONDS - 1) * NS_PER_S;
+    end.was_interrupted = signal && !end.ran_out_of_time && signal != SIGSEGV && signal != SIGBUS &&
+                          signal != SIGABRT && signal != SIGFPE && signal != SIGILL &&
+                          signal != SIGXFSZ;
+    return end;
+}

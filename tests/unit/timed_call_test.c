@@ -1,0 +1,127 @@
+/* Work that hangs is left behind, and its argument is discarded exactly once. */
+#include <semaphore.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/timed_call.h"
+#include "unit.h"
+
+#define DEADLINE_NS (20 * NS_PER_MS)
+#define PATIENCE_NS (30 * NS_PER_S)
+
+struct job {
+    sem_t may_finish, discarded;
+    atomic_int runs;
+};
+
+static void job_init(struct job *job, bool hangs)
+{
+    *job = (struct job){0};
+    sem_init(&job->may_finish, 0, !hangs);
+    sem_init(&job->discarded, 0, 0);
+}
+
+static void run(void *argument)
+{
+    struct job *job = argument;
+    sem_wait(&job->may_finish);
+    job->runs++;
+}
+
+static void discard(void *argument)
+{
+    sem_post(&((struct job *)argument)->discarded);
+}
+
+static bool is_discarded(struct job *job, int64_t within_ns)
+{
+    int64_t deadline_ns = clock_monotonic_ns() + within_ns;
+    struct timespec deadline = {deadline_ns / NS_PER_S, deadline_ns % NS_PER_S};
+    return sem_clockwait(&job->discarded, CLOCK_MONOTONIC, &deadline) == 0;
+}
+
+/* On a busy machine even a quick job can be late, so this asks only whether it was let run. */
+static bool is_attempted(struct timed_calls *timed_calls, uint64_t resource)
+{
+    struct job job;
+    job_init(&job, false);
+    if (!timed_calls_run(timed_calls, resource, run, discard, &job))
+        assert_true(is_discarded(&job, PATIENCE_NS));
+    return job.runs == 1;
+}
+
+static void work_in_time_stays_the_callers(void **state)
+{
+    struct timed_calls *timed_calls = timed_calls_create(PATIENCE_NS);
+    for (int i = 0; i < 100; i++) {
+        struct job job;
+        job_init(&job, false);
+        assert_true(timed_calls_run(timed_calls, 1, run, discard, &job));
+        assert_int_equal(job.runs, 1);
+        assert_false(is_discarded(&job, 0));
+    }
+    timed_calls_destroy(timed_calls);
+}
+
+static void a_hang_stalls_only_its_resource_and_only_for_a_while(void **state)
+{
+    struct timed_calls *timed_calls = timed_calls_create(DEADLINE_NS);
+    struct job hung;
+
+    job_init(&hung, true);
+    assert_false(timed_calls_run(timed_calls, 1, run, discard, &hung));
+    assert_false(is_attempted(timed_calls, 1));
+    assert_true(is_attempted(timed_calls, 2));
+    assert_false(is_discarded(&hung, 0));
+
+    sem_post(&hung.may_finish);
+    assert_true(is_discarded(&hung, PATIENCE_NS));
+    for (int64_t start_ns = clock_monotonic_ns(); !is_attempted(timed_calls, 1);) {
+        assert_false(is_discarded(&hung, DEADLINE_NS));
+        assert_true(clock_monotonic_ns() - start_ns < PATIENCE_NS);
+    }
+    timed_calls_destroy(timed_calls);
+}
+
+static void a_hang_may_outlast_its_owner(void **state)
+{
+    struct timed_calls *timed_calls = timed_calls_create(DEADLINE_NS);
+    struct job hung;
+
+    job_init(&hung, true);
+    assert_false(timed_calls_run(timed_calls, 1, run, discard, &hung));
+    timed_calls_destroy(timed_calls);
+    sem_post(&hung.may_finish);
+    assert_true(is_discarded(&hung, PATIENCE_NS));
+    assert_int_equal(hung.runs, 1);
+}
+
+static void stop_the_process(void *unused)
+{
+    raise(SIGSTOP);
+    for (int64_t until_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) + DEADLINE_NS / 10;
+         clock_read_ns(CLOCK_THREAD_CPUTIME_ID) < until_ns;)
+        continue;
+}
+
+static void time_in_which_the_process_was_stopped_is_no_hang(void **state)
+{
+    const int64_t deadline_ns = 10 * DEADLINE_NS;
+    int status;
+    pid_t child = fork();
+
+    if (child == 0)
+        _exit(!timed_calls_run(timed_calls_create(deadline_ns), 1, stop_the_process, free, NULL));
+    assert_true(waitpid(child, &status, WUNTRACED) == child && WIFSTOPPED(status));
+    nanosleep(&(struct timespec){0, 2 * deadline_ns}, NULL);
+    kill(child, SIGCONT);
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+}
+
+GROUP(timed_call, TEST(time_in_which_the_process_was_stopped_is_no_hang),
+      TEST(work_in_time_stays_the_callers),
+      TEST(a_hang_stalls_only_its_resource_and_only_for_a_while),
+      TEST(a_hang_may_outlast_its_owner))
