@@ -160,3 +160,10 @@ const char *text_likelier(const char *typed, const char *best, const char *word)
     }
     return !best && strlen(typed) >= 4 && text_starts_with(word, typed) ? word : best;
 }
+
+bool text_starts_with_any(const char *text, const char *const *prefixes)
+{
+    while (*prefixes && !text_starts_with(text, *prefixes))
+        prefixes++;
+    return *prefixes != NULL;
+}

@@ -39,3 +39,8 @@ bool text_to_number(const char *text, uint64_t max, uint64_t *number);
 /* For suggesting what a slip was meant to be. Returns `word` if `typed` is close to it, and closer
  * than to `best`; otherwise `best`, which may be NULL. */
 const char *text_likelier(const char *typed, const char *best, const char *word);
+
+/* A list that ends with NULL. */
+#define TEXTS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+bool text_starts_with_any(const char *text, const char *const *prefixes);

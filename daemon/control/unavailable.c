@@ -12,9 +12,10 @@ static void add_of_perf(json_t *list, const struct recorder_health *recorder)
 {
     if (recorder->fallback_reason)
         unavailable_add(list, "bpf", recorder->fallback_reason);
-    unavailable_add(list, "sample_details",
-                    "without BPF there are no Python frames, no accounting by process, and no "
-                    "stacks over 64 KiB");
+    unavailable_add(
+        list, "sample_details",
+        "without BPF there are no frames of interpreted code, no accounting by process, and no "
+        "stacks over 64 KiB");
     if (recorder->follows_threads)
         unavailable_add(list, "short_processes",
                         "profd may not watch whole CPUs, and misses a thread that ends within one "

@@ -60,7 +60,7 @@ static struct error *take_frame(void *self, struct cursor *row)
     frame.address = cursor_read(row, uint8_t);
 
     struct code code = {cursor_read(row, uint8_t)};
-    code.kind = code.kind < CODE_KIND_COUNT ? code.kind : CODE_JIT;
+    code.kind = code.kind < CODE_KIND_LIMIT ? code.kind : CODE_JIT;
     code.identity = take_string(stack_reader, row);
     code.path = take_string(stack_reader, row);
     frame.code = table_intern(&stack_reader->dictionary->codes, &code);

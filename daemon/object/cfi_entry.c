@@ -3,7 +3,7 @@
 #include <dwarf.h>
 #include <sys/param.h>
 
-#include "object/x86_64.h"
+#include "arch/arch.h"
 
 enum {
     USUAL_RECORD_BYTES = 256,
@@ -125,7 +125,7 @@ static bool parse_cie(struct cfi_entry *entry, struct cursor in)
         cursor_take(&in, 2); /* the sizes of addresses and segments */
     entry->code_alignment = cursor_uleb(&in);
     entry->data_alignment = cursor_sleb(&in);
-    if ((version == 1 ? cursor_read(&in, uint8_t) : cursor_uleb(&in)) != REGISTER_PC)
+    if ((version == 1 ? cursor_read(&in, uint8_t) : cursor_uleb(&in)) != REGISTER_RETURN_ADDRESS)
         return false;
 
     entry->pointer_encoding = DW_EH_PE_absptr;

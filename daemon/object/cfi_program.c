@@ -1,8 +1,8 @@
 /* Runs call frame instructions (DWARF 5, section 6.4.2) to get the row of rules at an address. */
 #include <dwarf.h>
 
+#include "arch/arch.h"
 #include "object/cfi_entry.h"
-#include "object/x86_64.h"
 
 enum {
     MAX_REMEMBERED = 8
@@ -20,7 +20,7 @@ struct rules {
     struct rule of[REGISTER_COUNT];
 };
 
-struct machine {
+struct interpreter {
     const struct cfi_entry *entry;
     uint64_t location;
     struct rules now, initial;
@@ -28,27 +28,28 @@ struct machine {
     size_t depth;
 };
 
-static int64_t scale(const struct machine *machine, uint64_t factored)
+static int64_t scale(const struct interpreter *interpreter, uint64_t factored)
 {
-    return (int64_t)(factored * (uint64_t)machine->entry->data_alignment);
+    return (int64_t)(factored * (uint64_t)interpreter->entry->data_alignment);
 }
 
 /* Rules for vector registers and the like do not help to find a caller. */
-static void set(struct machine *machine, uint64_t target, struct rule rule)
+static void set(struct interpreter *interpreter, uint64_t target, struct rule rule)
 {
     if (target < REGISTER_COUNT)
-        machine->now.of[target] = rule;
+        interpreter->now.of[target] = rule;
 }
 
-static void restore(struct machine *machine, uint64_t target)
+static void restore(struct interpreter *interpreter, uint64_t target)
 {
     if (target < REGISTER_COUNT)
-        machine->now.of[target] = machine->initial.of[target];
+        interpreter->now.of[target] = interpreter->initial.of[target];
 }
 
-static struct rule offset_rule(const struct machine *machine, enum cfi_how how, uint64_t factored)
+static struct rule offset_rule(const struct interpreter *interpreter, enum cfi_how how,
+                               uint64_t factored)
 {
-    return (struct rule){how, .offset = scale(machine, factored)};
+    return (struct rule){how, .offset = scale(interpreter, factored)};
 }
 
 static struct rule expression_rule(enum cfi_how how, struct cursor *in)
@@ -57,51 +58,54 @@ static struct rule expression_rule(enum cfi_how how, struct cursor *in)
 }
 
 /* The instructions whose first operand is the register that they make a rule for. */
-static void run_register_instruction(struct machine *machine, uint8_t opcode, struct cursor *in)
+static void run_register_instruction(struct interpreter *interpreter, uint8_t opcode,
+                                     struct cursor *in)
 {
     uint64_t target = cursor_uleb(in);
 
     switch (opcode) {
     case DW_CFA_offset_extended:
     case DW_CFA_offset_extended_sf:
-        set(machine, target,
-            offset_rule(machine, CFI_AT_OFFSET, cursor_leb(in, opcode != DW_CFA_offset_extended)));
+        set(interpreter, target,
+            offset_rule(interpreter, CFI_AT_OFFSET,
+                        cursor_leb(in, opcode != DW_CFA_offset_extended)));
         break;
     case DW_CFA_GNU_negative_offset_extended:
-        set(machine, target, offset_rule(machine, CFI_AT_OFFSET, -cursor_uleb(in)));
+        set(interpreter, target, offset_rule(interpreter, CFI_AT_OFFSET, -cursor_uleb(in)));
         break;
     case DW_CFA_val_offset:
     case DW_CFA_val_offset_sf:
-        set(machine, target,
-            offset_rule(machine, CFI_IS_OFFSET, cursor_leb(in, opcode != DW_CFA_val_offset)));
+        set(interpreter, target,
+            offset_rule(interpreter, CFI_IS_OFFSET, cursor_leb(in, opcode != DW_CFA_val_offset)));
         break;
     case DW_CFA_restore_extended:
-        restore(machine, target);
+        restore(interpreter, target);
         break;
     case DW_CFA_undefined:
-        set(machine, target, (struct rule){CFI_UNDEFINED});
+        set(interpreter, target, (struct rule){CFI_UNDEFINED});
         break;
     case DW_CFA_same_value:
-        set(machine, target, (struct rule){CFI_SAME});
+        set(interpreter, target, (struct rule){CFI_SAME});
         break;
     case DW_CFA_register:
-        set(machine, target, (struct rule){CFI_IS_REGISTER, .base = cursor_uleb(in)});
+        set(interpreter, target, (struct rule){CFI_IS_REGISTER, .base = cursor_uleb(in)});
         break;
     case DW_CFA_expression:
-        set(machine, target, expression_rule(CFI_AT_EXPRESSION, in));
+        set(interpreter, target, expression_rule(CFI_AT_EXPRESSION, in));
         break;
     case DW_CFA_val_expression:
-        set(machine, target, expression_rule(CFI_IS_EXPRESSION, in));
+        set(interpreter, target, expression_rule(CFI_IS_EXPRESSION, in));
         break;
     default:
         cursor_fail(in);
     }
 }
 
-static void run_extended_instruction(struct machine *machine, uint8_t opcode, struct cursor *in)
+static void run_extended_instruction(struct interpreter *interpreter, uint8_t opcode,
+                                     struct cursor *in)
 {
-    struct rule *cfa = &machine->now.cfa;
-    uint64_t step = machine->entry->code_alignment;
+    struct rule *cfa = &interpreter->now.cfa;
+    uint64_t step = interpreter->entry->code_alignment;
 
     switch (opcode) {
     case DW_CFA_nop:
@@ -110,23 +114,23 @@ static void run_extended_instruction(struct machine *machine, uint8_t opcode, st
         cursor_uleb(in);
         break;
     case DW_CFA_advance_loc1:
-        machine->location += step * cursor_read(in, uint8_t);
+        interpreter->location += step * cursor_read(in, uint8_t);
         break;
     case DW_CFA_advance_loc2:
-        machine->location += step * cursor_read(in, uint16_t);
+        interpreter->location += step * cursor_read(in, uint16_t);
         break;
     case DW_CFA_advance_loc4:
-        machine->location += step * cursor_read(in, uint32_t);
+        interpreter->location += step * cursor_read(in, uint32_t);
         break;
     case DW_CFA_remember_state:
-        if (machine->depth < MAX_REMEMBERED)
-            machine->remembered[machine->depth++] = machine->now;
+        if (interpreter->depth < MAX_REMEMBERED)
+            interpreter->remembered[interpreter->depth++] = interpreter->now;
         else
             cursor_fail(in);
         break;
     case DW_CFA_restore_state:
-        if (machine->depth > 0)
-            machine->now = machine->remembered[--machine->depth];
+        if (interpreter->depth > 0)
+            interpreter->now = interpreter->remembered[--interpreter->depth];
         else
             cursor_fail(in);
         break;
@@ -134,7 +138,7 @@ static void run_extended_instruction(struct machine *machine, uint8_t opcode, st
     case DW_CFA_def_cfa_sf:
         *cfa = (struct rule){CFI_IS_REGISTER, .base = cursor_uleb(in)};
         cfa->offset = opcode == DW_CFA_def_cfa ? (int64_t)cursor_uleb(in)
-                                               : scale(machine, cursor_leb(in, true));
+                                               : scale(interpreter, cursor_leb(in, true));
         break;
     case DW_CFA_def_cfa_register:
         cfa->how = CFI_IS_REGISTER;
@@ -144,7 +148,7 @@ static void run_extended_instruction(struct machine *machine, uint8_t opcode, st
         cfa->offset = (int64_t)cursor_uleb(in);
         break;
     case DW_CFA_def_cfa_offset_sf:
-        cfa->offset = scale(machine, cursor_leb(in, true));
+        cfa->offset = scale(interpreter, cursor_leb(in, true));
         break;
     case DW_CFA_def_cfa_expression:
         /* The offset stays: hand-written code goes back to it with def_cfa_register. */
@@ -152,24 +156,24 @@ static void run_extended_instruction(struct machine *machine, uint8_t opcode, st
         cfa->expression = cursor_split(in, cursor_uleb(in));
         break;
     default:
-        run_register_instruction(machine, opcode, in);
+        run_register_instruction(interpreter, opcode, in);
     }
 }
 
-static bool run(struct machine *machine, struct cursor in, uint64_t address)
+static bool run(struct interpreter *interpreter, struct cursor in, uint64_t address)
 {
-    while (in.left && machine->location <= address) {
+    while (in.left && interpreter->location <= address) {
         uint8_t opcode = cursor_read(&in, uint8_t);
         uint8_t operand = opcode & 0x3f;
 
         if (opcode >= DW_CFA_restore)
-            restore(machine, operand);
+            restore(interpreter, operand);
         else if (opcode >= DW_CFA_offset)
-            set(machine, operand, offset_rule(machine, CFI_AT_OFFSET, cursor_uleb(&in)));
+            set(interpreter, operand, offset_rule(interpreter, CFI_AT_OFFSET, cursor_uleb(&in)));
         else if (opcode >= DW_CFA_advance_loc)
-            machine->location += machine->entry->code_alignment * operand;
+            interpreter->location += interpreter->entry->code_alignment * operand;
         else
-            run_extended_instruction(machine, opcode, &in);
+            run_extended_instruction(interpreter, opcode, &in);
     }
     return !in.failed;
 }
@@ -196,10 +200,10 @@ static void put_rule(struct buffer *row, size_t position, uint8_t target, const 
     memcpy(row->at + position, &out, sizeof out);
 }
 
-static void put_row(const struct machine *machine, struct buffer *row)
+static void put_row(const struct interpreter *interpreter, struct buffer *row)
 {
-    const struct rules *rules = &machine->now;
-    struct cfi_row head = {.is_signal_frame = machine->entry->is_signal_frame};
+    const struct rules *rules = &interpreter->now;
+    struct cfi_row head = {.is_signal_frame = interpreter->entry->is_signal_frame};
 
     for (size_t target = 0; target < REGISTER_COUNT; target++)
         head.count = (uint16_t)(head.count + (rules->of[target].how != CFI_SAME));
@@ -221,13 +225,13 @@ static void put_row(const struct machine *machine, struct buffer *row)
 bool cfi_entry_run(const struct cfi_entry *entry, uint64_t address, struct buffer *row)
 {
     struct rules remembered[MAX_REMEMBERED];
-    struct machine machine = {entry, entry->start, .remembered = remembered};
+    struct interpreter interpreter = {entry, entry->start, .remembered = remembered};
 
-    if (!run(&machine, entry->common_program, address))
+    if (!run(&interpreter, entry->common_program, address))
         return false;
-    machine.initial = machine.now;
-    if (!run(&machine, entry->program, address) || machine.now.cfa.how == CFI_SAME)
+    interpreter.initial = interpreter.now;
+    if (!run(&interpreter, entry->program, address) || interpreter.now.cfa.how == CFI_SAME)
         return false;
-    put_row(&machine, row);
+    put_row(&interpreter, row);
     return true;
 }

@@ -71,7 +71,6 @@ void debug_refs_read(Elf *elf, struct debug_refs *refs)
         .has_dwarf = has_section(elf, ".debug_info") || has_section(elf, ".zdebug_info"),
         .has_eh_frame = layout.eh_frame_hdr || has_section(elf, ".eh_frame"),
         .has_debug_frame = has_section(elf, ".debug_frame"),
-        .is_go = elf_is_go(elf),
     };
     elf_read_build_id(elf, refs->build_id);
     read_link(small_section(elf, ".gnu_debuglink"), refs);

@@ -11,7 +11,6 @@
 struct debug_refs {
     char build_id[ELF_IDENTITY_SIZE]; /* empty if there is none, as are the strings below */
     bool has_symtab, has_dynsym, has_mini_debug_info, has_dwarf, has_eh_frame, has_debug_frame;
-    bool is_go;
 
     /* .gnu_debuglink: the name of the file that the debug info was moved to. */
     char link[NAME_MAX + 1];

@@ -7,8 +7,8 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "arch/arch.h"
 #include "base/compress.h"
-#include "object/x86_64.h"
 
 enum {
     MAX_SEGMENTS = 256,
@@ -178,13 +178,6 @@ void elf_find_symbols(Elf *elf, const char *const *names, size_t count, uint64_t
                     strcmp(name, names[wanted]) == 0 ? symbol.st_value : addresses[wanted];
         }
     }
-}
-
-bool elf_is_go(Elf *elf)
-{
-    GElf_Shdr header;
-
-    return elf_find_section(elf, ".noptrdata", &header);
 }
 
 bool elf_is_zstd(Elf_Scn *section)

@@ -53,8 +53,6 @@ Elf_Scn *elf_find_section(Elf *elf, const char *name, GElf_Shdr *header);
 /* Gives the address of each symbol, or 0 for those that it does not define. */
 void elf_find_symbols(Elf *elf, const char *const *names, size_t count, uint64_t *addresses);
 
-bool elf_is_go(Elf *elf);
-
 /* elfutils unpacks zstd only from 0.189 on. */
 bool elf_is_zstd(Elf_Scn *section);
 

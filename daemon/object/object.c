@@ -13,7 +13,7 @@
 #include "base/file.h"
 
 struct object *object_create(int fd, const char *path, uint64_t device,
-                             struct timed_calls *timed_calls)
+                             struct timed_calls *timed_calls, runtime_detector *detect)
 {
     struct object *object = memory_new(struct object);
     AUTO_ELF Elf *elf = elf_open(fd);
@@ -26,7 +26,7 @@ struct object *object_create(int fd, const char *path, uint64_t device,
         return object;
     elf_read_layout(elf, &object->layout);
     elf_read_identity(elf, fd, object->identity);
-    object->host = host_read(elf, source_of_fd(&fd), path);
+    object->runtime_info = detect ? detect(elf, source_of_fd(&fd), path) : NULL;
 
     /* Anybody can give a file any build id. What is learnt from one user's file must not name the
      * code of another's. */
@@ -48,7 +48,7 @@ struct object *object_create_vdso(struct timed_calls *timed_calls)
     if (fd < 0 ||
         !file_write_all(fd, image, image->e_shoff + (size_t)image->e_shnum * image->e_shentsize))
         return NULL;
-    return object_create(file_take(&fd), "[vdso]", 0, timed_calls);
+    return object_create(file_take(&fd), "[vdso]", 0, timed_calls, NULL);
 }
 
 struct object *object_share(struct object *object)
@@ -66,7 +66,7 @@ void object_release(struct object *object)
     array_deinit(&object->layout.segments);
     object_drop_tables(object);
     memory_free(object->path);
-    memory_free(object->host);
+    memory_free(object->runtime_info);
     memory_free(object);
 }
 
@@ -276,20 +276,10 @@ bool object_is_stub(struct object *object, uint64_t address)
            object_is_plt(object, address);
 }
 
-static bool read_go_name(struct object *object, uint64_t address, struct buffer *name)
-{
-    const struct go_table *table =
-        object->host && object->host->kind == HOST_GO ? &object->host->go.table : NULL;
-    struct go_function function;
-
-    return table && go_table_covers(table, address) &&
-           go_table_find(table, object_source(object), address, &function) &&
-           go_table_read_name(table, object_source(object), function.name, name);
-}
-
 enum object_name object_name_at(struct object *object, uint64_t address, struct buffer *name)
 {
-    if (read_go_name(object, address, name))
+    if (runtime_info_find(object->runtime_info, object_source(object), address,
+                          &(struct function_range){0}, name))
         return object_is_unchanged(object) ? NAME_FROM_SYMBOL : NAME_UNREADABLE;
     if (!ensure_tables(object) || object->fd < 0)
         return NAME_UNREADABLE;

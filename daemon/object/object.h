@@ -8,14 +8,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "arch/arch.h"
 #include "base/buffer.h"
 #include "base/fair_share.h"
 #include "base/timed_call.h"
 #include "object/cfi.h"
 #include "object/elf.h"
-#include "object/host.h"
+#include "object/runtime_info.h"
 #include "object/symtab.h"
-#include "object/x86_64.h"
 
 /* An owner's uid may follow the file's own identity. */
 enum {
@@ -28,7 +28,7 @@ struct object {
     char *path;
     char identity[OBJECT_IDENTITY_SIZE]; /* empty if the file is not ELF */
     struct elf_layout layout;
-    struct host *host; /* NULL unless it holds a language runtime */
+    struct runtime_info *runtime_info; /* NULL unless it holds a language runtime */
 
     int fd;           /* -1 while closed */
     int64_t ctime_ns; /* of this version; 0 for a file that cannot change */
@@ -44,9 +44,10 @@ struct object {
     struct cfi cfi;
 };
 
-/* Takes the descriptor. Reads the file directly, so it belongs inside a timed call. */
+/* Takes the descriptor. Reads the file directly, so it belongs inside a timed call. `detect` may be
+ * NULL. */
 struct object *object_create(int fd, const char *path, uint64_t device,
-                             struct timed_calls *timed_calls);
+                             struct timed_calls *timed_calls, runtime_detector *detect);
 
 /* The code that the kernel maps into every process, copied from profd's own. NULL if there is none.
  */

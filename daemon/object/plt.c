@@ -2,9 +2,9 @@
 
 #include <sys/param.h>
 
+#include "arch/arch.h"
 #include "base/table.h"
 #include "object/elf.h"
-#include "object/x86_64.h"
 
 /* Finding the target of an indirect function takes a pass over all symbols. */
 enum {

@@ -33,7 +33,7 @@ struct files {
     int64_t unstable_until_ns;
     struct fair_share table_budget;
 
-    struct file_sink sink;
+    struct file_hooks hooks;
     struct root_mounts roots;
     ARRAY(uint64_t) open;   /* the keys of the files that have users */
     ARRAY(uint64_t) unused; /* by the last check, whose samples may not all have come yet */
@@ -41,14 +41,14 @@ struct files {
     bool holds_removable;
 };
 
-struct files *files_create(int proc_fd, struct timed_calls *timed_calls, struct file_sink sink)
+struct files *files_create(int proc_fd, struct timed_calls *timed_calls, struct file_hooks hooks)
 {
     static char vdso_path[] = "[vdso]";
     struct files *files = memory_new(struct files);
 
     *files = (struct files){.proc_fd = proc_fd,
                             .timed_calls = timed_calls,
-                            .sink = sink,
+                            .hooks = hooks,
                             .table_budget.limit_bytes = USERS_TABLES_LIMIT_BYTES,
                             .roots = file_root_mounts(proc_fd)};
     files->vdso = (struct mapped_file){
@@ -145,6 +145,7 @@ struct opening {
     struct proc_candidates candidates;
     struct region region; /* owns its path */
     int64_t known_ctime_ns;
+    runtime_detector *detect;
 
     int fd; /* given if the file is open already */
     struct file_times times;
@@ -160,8 +161,9 @@ static void run_opening(void *argument)
     if (!file_read_times(opening->fd, &opening->times)) {
         file_close_at(&opening->fd);
     } else if (opening->times.ctime_ns != opening->known_ctime_ns) {
-        opening->object = object_create(file_take(&opening->fd), opening->region.path,
-                                        opening->region.device, opening->timed_calls);
+        opening->object =
+            object_create(file_take(&opening->fd), opening->region.path, opening->region.device,
+                          opening->timed_calls, opening->detect);
         opening->object->ctime_ns = opening->times.ctime_ns;
     }
 }
@@ -202,6 +204,7 @@ static bool reopen(struct files *files, struct mapped_file *file,
     struct opening *opening = memory_new(struct opening);
 
     *opening = (struct opening){files->proc_fd, files->timed_calls, *candidates, *region};
+    opening->detect = files->hooks.detect;
     opening->region.path = memory_copy_string(region->path);
     opening->known_ctime_ns = file->object ? file->object->ctime_ns : INT64_MIN;
     opening->fd = file->object ? file_take(&file->object->fd) : -1;
@@ -261,14 +264,14 @@ static void close_file(struct mapped_file *file)
 
 static bool is_held_elsewhere(const struct files *files, const struct mapped_file *file)
 {
-    return files->sink.holds && files->sink.holds(files->sink.context, file->object);
+    return files->hooks.holds && files->hooks.holds(files->hooks.context, file->object);
 }
 
 static void release(struct files *files, struct mapped_file *file)
 {
     close_file(file);
-    if (files->sink.release)
-        files->sink.release(files->sink.context, file->object);
+    if (files->hooks.release)
+        files->hooks.release(files->hooks.context, file->object);
 }
 
 static void find_unused(struct files *files)

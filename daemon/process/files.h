@@ -31,8 +31,11 @@ static inline size_t mapped_file_size_bytes(const struct mapped_file *file)
     return sizeof *file + strlen(file->path);
 }
 
-/* Somebody else who holds descriptors of the files. Its functions may be NULL. */
-struct file_sink {
+/* Its functions may be NULL. */
+struct file_hooks {
+    runtime_detector *detect;
+
+    /* These are for somebody else who holds descriptors of the files. */
     bool (*holds)(void *context, const struct object *object);
 
     /* No process uses the file any more, so it must let go at once. */
@@ -42,7 +45,7 @@ struct file_sink {
 
 struct files;
 
-struct files *files_create(int proc_fd, struct timed_calls *timed_calls, struct file_sink sink);
+struct files *files_create(int proc_fd, struct timed_calls *timed_calls, struct file_hooks hooks);
 void files_destroy(struct files *files);
 
 /* Returns a reference, or NULL if the region is anonymous memory. */

@@ -59,13 +59,13 @@ struct processes {
     uint64_t swept_epoch;
 };
 
-struct processes *processes_create(int proc_fd, struct file_sink sink)
+struct processes *processes_create(int proc_fd, struct file_hooks hooks)
 {
     struct processes *processes = memory_new(struct processes);
 
     processes->proc_fd = proc_fd;
     processes->timed_calls = timed_calls_create(FILE_DEADLINE_NS);
-    processes->files = files_create(proc_fd, processes->timed_calls, sink);
+    processes->files = files_create(proc_fd, processes->timed_calls, hooks);
     processes->epoch = processes->swept_epoch = 1;
     return processes;
 }

@@ -15,7 +15,7 @@
 struct processes;
 struct process;
 
-struct processes *processes_create(int proc_fd, struct file_sink sink);
+struct processes *processes_create(int proc_fd, struct file_hooks hooks);
 void processes_destroy(struct processes *processes);
 
 /* Sets the time before a batch of events, and forgets processes that are long gone. */

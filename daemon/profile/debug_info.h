@@ -13,7 +13,8 @@
 
 /* The numbers are stored, so new properties go at the end. A property that is not known is "". */
 enum debug_property {
-    PROPERTY_NAMES, /* symtab, dynsym, mini_debug_info, debug_file, debuginfod, gopclntab or none */
+    PROPERTY_NAMES, /* symtab, dynsym, mini_debug_info, debug_file, debuginfod, none, or a runtime's
+                       table */
     PROPERTY_LINES, /* binary, debug_file or debuginfod */
     PROPERTY_UNWIND, /* eh_frame, debug_frame, both with a comma between, or none */
     PROPERTY_DEBUG_FILE,

@@ -11,11 +11,20 @@
 enum code_kind {
     CODE_USER = 0,
     CODE_KERNEL = 1,
-    CODE_CUT = 2,    /* no code: the root of an unfinished stack, whose name gives the cause */
-    CODE_PYTHON = 3, /* a source file */
-    CODE_JIT = 4,    /* all of a runtime's JIT code; with an identity, what had no name at first */
-    CODE_KIND_COUNT,
+    CODE_CUT = 2, /* no code: the root of an unfinished stack, whose name gives the cause */
+
+    /* From here on, the frames are named by a runtime. Each interpreter has a number of its own,
+     * and its objects are source files. */
+    CODE_FIRST_RUNTIME = 3,
+    CODE_JIT = 4, /* all of a process's JIT code; with an identity, what had no name at first */
+    CODE_KIND_LIMIT = 64,
 };
+
+/* No file has the machine code of such frames, and their names are no symbols. */
+static inline bool code_is_runtimes(enum code_kind kind)
+{
+    return kind >= CODE_FIRST_RUNTIME;
+}
 
 /* An object that holds code: an ELF file, a kernel or one of its modules. */
 struct code {

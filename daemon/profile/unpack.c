@@ -54,7 +54,7 @@ static void take_codes(struct cursor *in, struct dictionary *dictionary)
     for (uint32_t count = cursor_count(in); count > 0; count--) {
         struct code code;
 
-        code.kind = cursor_index(in, CODE_KIND_COUNT);
+        code.kind = cursor_index(in, CODE_KIND_LIMIT);
         code.identity = cursor_index(in, pool_count(&dictionary->strings));
         code.path = cursor_index(in, pool_count(&dictionary->strings));
         table_append(&dictionary->codes, &code);

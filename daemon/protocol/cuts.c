@@ -3,7 +3,8 @@
 const struct cut_info cuts[CUT_COUNT] = {
     [CUT_TOO_LARGE] = {"too_large",
                        "the stack is larger than what is copied: 256 KiB, or 64 without BPF"},
-    [CUT_TOO_DEEP] = {"too_deep", "the stack is deeper than 2,048 frames, or 1,024 of Python"},
+    [CUT_TOO_DEEP] = {"too_deep",
+                      "the stack is deeper than 2,048 frames, or 1,024 of an interpreter"},
     [CUT_OTHER_STACK] = {"other_stack",
                          "the callers are on another stack (a signal stack or a coroutine)"},
     [CUT_UNREADABLE_STACK] = {"unreadable_stack", "part of the stack was not in memory"},
@@ -28,6 +29,5 @@ const struct cut_info cuts[CUT_COUNT] = {
     [CUT_NO_REGISTERS] = {"no_registers",
                           "the unwind rules need a register that /proc does not show"},
     [CUT_FOLDED] = {"folded", "a roll-up kept only the leaf of this rare stack"},
-    [CUT_NO_FRAME_POINTER] = {"no_frame_pointer", "the JVM's compiled code keeps no frame pointer",
-                              "start java with -XX:+PreserveFramePointer"},
+    [CUT_NO_FRAME_POINTER] = {"no_frame_pointer", "the JIT-compiled code keeps no frame pointer"},
 };

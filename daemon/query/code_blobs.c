@@ -81,7 +81,7 @@ static void list_other_parts(const struct code_blob *blob, address_list *parts)
     const char *own = debug_info_string(&blob->debug_info, blob->symbol);
     struct machine_code code = code_blob_code(blob);
 
-    for (struct instruction at; disassembly_skim(&code, &at);) {
+    for (struct instruction at; arch_skim(&code, &at);) {
         const struct debug_function *target =
             debug_info_find_function(&blob->debug_info, at.address);
         const char *other = target ? debug_info_string(&blob->debug_info, target->name) : "";

@@ -10,6 +10,7 @@
 #include "record/rounding.h"
 #include "record/sample_resolver.h"
 #include "record/waits/threads.h"
+#include "runtime/runtime.h"
 
 /* A shared library is mapped a moment later, and the news of that is held back for a while. */
 #define ATTACH_RETRY_NS (CAPTURE_REORDER_NS + 5 * NS_PER_MS)
@@ -118,9 +119,10 @@ struct event_handler *event_handler_create(const struct event_handler_options *o
     handler->options = *options;
     handler->drained_ns = now.monotonic_ns;
     handler->processes = processes_create(
-        options->proc_fd, options->symbolizer
-                              ? (struct file_sink){holds_file, release_file, options->symbolizer}
-                              : (struct file_sink){0});
+        options->proc_fd, (struct file_hooks){.detect = runtime_detect,
+                                              .holds = options->symbolizer ? holds_file : NULL,
+                                              .release = options->symbolizer ? release_file : NULL,
+                                              .context = options->symbolizer});
     handler->kallsyms = kallsyms_create(options->proc_fd);
     handler->resolver = (struct sample_resolver){
         options->proc_fd,
@@ -130,7 +132,8 @@ struct event_handler *event_handler_create(const struct event_handler_options *o
         dictionary,
         handler->processes,
         unwinder_create(handler->processes, options->proc_fd,
-                        (struct unwinder_sink){set_config, name_late, handler})};
+                        (struct unwinder_sink){set_config, name_late, handler},
+                        runtime_walk_hooks)};
     frame_cache_init(&handler->resolver.frame_cache, dictionary, handler->kallsyms,
                      options->symbolizer, options->boot);
     host_stats_init(&handler->host_stats, options->proc_fd, options->cgroups);

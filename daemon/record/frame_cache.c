@@ -73,7 +73,8 @@ static uint32_t add_frame(struct frame_cache *frame_cache, struct frame frame, c
 static uint32_t add_runtime_frame(struct frame_cache *frame_cache,
                                   const struct runtime_frame *runtime_frame)
 {
-    struct known_frame wanted = {.key = {runtime_frame->key, RUNTIME_OBJECT, runtime_frame->kind}};
+    struct known_frame wanted = {
+        .key = {runtime_frame->key, RUNTIME_OBJECT, runtime_frame->code_kind}};
     struct known_frame *known = table_ensure(&frame_cache->user_frames, &wanted.key);
     struct frame frame = {runtime_frame->address,
                           .line = runtime_frame->file ? runtime_frame->line : 0,
@@ -81,8 +82,7 @@ static uint32_t add_runtime_frame(struct frame_cache *frame_cache,
 
     if (known->frame)
         return known->frame;
-    frame.code = dictionary_add_code(frame_cache->dictionary,
-                                     runtime_frame->kind == TOLD_PYTHON ? CODE_PYTHON : CODE_JIT,
+    frame.code = dictionary_add_code(frame_cache->dictionary, runtime_frame->code_kind,
                                      runtime_frame->identity ?: "", runtime_frame->object);
     frame.file = dictionary_add_string(frame_cache->dictionary, runtime_frame->file ?: "");
     return known->frame = add_frame(frame_cache, frame, runtime_frame->function ?: "[unknown]");

@@ -1,10 +1,10 @@
 /* Which of my lines cause kernel time? One row for each way into the kernel from each call chain.
  */
+#include "arch/arch.h"
 #include "report/common/frames.h"
 #include "report/common/list.h"
 #include "report/common/own_code.h"
 #include "report/common/shares.h"
-#include "report/x86_64.h"
 
 struct origin {
     struct origin_key {

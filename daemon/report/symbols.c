@@ -1,9 +1,9 @@
 /* Where did names, lines and unwind rules come from? One row for each sampled file. */
 #include "profile/cut.h"
 #include "report/common/list.h"
-#include "report/common/runtime_hints.h"
 #include "report/common/shares.h"
 #include "report/report.h"
+#include "runtime/runtime.h"
 
 /* A few stubs in every file have neither names nor lines, and nothing would mend that. */
 #define NEARLY_ALL 0.95
@@ -68,6 +68,11 @@ static bool lacks_names(const struct file_row *file)
     return share_of_count(file->named_ns, file->frames_ns) < NEARLY_ALL;
 }
 
+static bool is_often_cut(const struct file_row *file, enum cut cut)
+{
+    return share_of_count(file->cut_ns[cut], file->total.weight) > 1 - NEARLY_ALL;
+}
+
 static void add_remedy(json_t *remedies, const char *text)
 {
     json_array_append_new(remedies, json_text(text));
@@ -96,8 +101,11 @@ static void add_remedies_for_debug_info(json_t *remedies, const struct file_row 
 }
 
 static json_t *write_remedies(const struct file_row *file, const struct code *code,
-                              const char *path, const struct debug_info *debug_info)
+                              const struct dictionary *dictionary,
+                              const struct debug_info *debug_info)
 {
+    const struct jit_compiler *jit =
+        code->kind == CODE_JIT ? runtime_of_code(dictionary, file->key)->jit : NULL;
     json_t *remedies = json_array();
 
     if (code->kind == CODE_KERNEL) {
@@ -106,15 +114,17 @@ static json_t *write_remedies(const struct file_row *file, const struct code *co
                        "for names, let profd see /proc/kallsyms (profctl status says how)");
         return remedies;
     }
-    if (code->kind == CODE_JIT && lacks_names(file))
-        add_remedy(remedies, runtime_hint_for_names(path));
+    if (jit && lacks_names(file))
+        add_remedy(remedies, jit->hint_for_names);
+    if (jit && jit->hint_for_callers && is_often_cut(file, CUT_NO_FRAME_POINTER))
+        add_remedy(remedies, jit->hint_for_callers);
     if (debug_info->properties[PROPERTY_RUNTIME_PROBLEM])
         add_remedy(remedies, debug_info_property(debug_info, PROPERTY_RUNTIME_PROBLEM));
-    if (debug_info->properties[PROPERTY_UNWIND] && path[0] == '/')
+    if (debug_info->properties[PROPERTY_UNWIND] &&
+        *dictionary_string(dictionary, code->path) == '/')
         add_remedies_for_debug_info(remedies, file, debug_info);
     for (enum cut cut = CUT_NONE + 1; cut < CUT_COUNT; cut++) {
-        if (cuts[cut].remedy &&
-            share_of_count(file->cut_ns[cut], file->total.weight) > 1 - NEARLY_ALL) {
+        if (cuts[cut].remedy && is_often_cut(file, cut)) {
             AUTO_FREE char *text = memory_format("%s: %s", cuts[cut].meaning, cuts[cut].remedy);
 
             add_remedy(remedies, text);
@@ -153,18 +163,20 @@ static json_t *write_row(const struct answer *answer, const struct file_row *fil
                                 : "none");
     set_source(row, "lines", debug_info, PROPERTY_LINES, "none");
     set_source(row, "unwind", debug_info, PROPERTY_UNWIND, in_kernel ? "kernel" : unrecorded);
-    if (code->kind == CODE_PYTHON)
-        json_object_update_new(row, json_pack("{s:s, s:s, s:s}", "names", "python", "lines",
-                                              "python", "unwind", "python"));
+    if (code_is_runtimes(code->kind) && code->kind != CODE_JIT) {
+        const char *name = runtime_of_code(&answer->dictionary, file->key)->name;
+
+        json_object_update_new(
+            row, json_pack("{s:s, s:s, s:s}", "names", name, "lines", name, "unwind", name));
+    }
     if (code->kind == CODE_JIT)
         json_object_update_new(row,
                                json_pack("{s:s, s:s}", "names", file->named_ns ? "jit_map" : "none",
                                          "unwind", "frame_pointer"));
     if (debug_info->properties[PROPERTY_DEBUG_FILE])
         set_source(row, "debug_file", debug_info, PROPERTY_DEBUG_FILE, "");
-    json_object_set_new(
-        row, "remedies",
-        write_remedies(file, code, dictionary_string(&answer->dictionary, code->path), debug_info));
+    json_object_set_new(row, "remedies",
+                        write_remedies(file, code, &answer->dictionary, debug_info));
     return row;
 }
 

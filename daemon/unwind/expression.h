@@ -2,8 +2,8 @@
  * hand-written assembly. There are no branches, so every expression ends. */
 #pragma once
 
+#include "arch/arch.h"
 #include "base/cursor.h"
-#include "unwind/machine.h"
 
 /* `initial`, if given, starts on the expression's stack. */
 bool expression_evaluate(struct machine *machine, struct cursor code, const uint64_t *initial,

@@ -1,11 +1,10 @@
 #include "unwind/unwind.h"
 
 #include "unwind/calls.h"
-#include "unwind/runtime/runtime.h"
+#include "unwind/cfi_step.h"
+#include "unwind/walk.h"
 
 enum {
-    WORD_BYTES = 8,
-    CALL_ALIGNMENT_BYTES = 16,
     CACHE_LINE_BYTES = 64,
     PREFETCH_BYTES = 2048,
     ENTRY_CODE_BYTES = 80,
@@ -14,25 +13,31 @@ enum {
     MAX_INFERENCES = 2, /* the C runtime's stubs call one another */
 };
 
-static const struct runtime *const runtimes[] = {&runtime_go, &runtime_jit, &runtime_python};
+struct runtime_state {
+    const struct walk_hooks *hooks;
+    void *self;
+};
 
 struct unwinder {
-    struct runtime_world world;
-    void *states[COUNT_OF(runtimes)];
+    struct walk_context context;
+    ARRAY(struct runtime_state) runtimes;
     struct cfi_cache cfi_cache;
     struct walk walk;
     bool has_runtime_frame; /* in the walk in progress */
 };
 
 struct unwinder *unwinder_create(struct processes *processes, int proc_fd,
-                                 struct unwinder_sink sink)
+                                 struct unwinder_sink sink,
+                                 const struct walk_hooks *const *runtimes)
 {
     struct unwinder *unwinder = memory_new(struct unwinder);
 
-    unwinder->world =
-        (struct runtime_world){processes, processes_timed_calls(processes), proc_fd, sink};
-    for (size_t i = 0; i < COUNT_OF(runtimes); i++)
-        unwinder->states[i] = runtimes[i]->create(&unwinder->world);
+    unwinder->context =
+        (struct walk_context){processes, processes_timed_calls(processes), proc_fd, sink};
+    for (const struct walk_hooks *hooks; (hooks = *runtimes); runtimes++)
+        array_push(&unwinder->runtimes,
+                   (struct runtime_state){hooks, hooks->create ? hooks->create(&unwinder->context)
+                                                               : NULL});
     cfi_cache_init(&unwinder->cfi_cache);
     unwinder->walk.cfi_cache = &unwinder->cfi_cache;
     return unwinder;
@@ -40,8 +45,11 @@ struct unwinder *unwinder_create(struct processes *processes, int proc_fd,
 
 void unwinder_destroy(struct unwinder *unwinder)
 {
-    for (size_t i = 0; i < COUNT_OF(runtimes); i++)
-        runtimes[i]->destroy(unwinder->states[i]);
+    array_each (runtime, &unwinder->runtimes) {
+        if (runtime->hooks->destroy)
+            runtime->hooks->destroy(runtime->self);
+    }
+    array_deinit(&unwinder->runtimes);
     cfi_cache_deinit(&unwinder->cfi_cache);
     memory_free(unwinder);
 }
@@ -52,7 +60,7 @@ static enum cut locate(struct unwinder *unwinder, uint64_t pc, struct location *
 {
     const struct unwind_input *input = unwinder->walk.input;
 
-    return processes_locate(unwinder->world.processes, input->process, input->task_ref, pc,
+    return processes_locate(unwinder->context.processes, input->process, input->task_ref, pc,
                             location);
 }
 
@@ -73,22 +81,15 @@ static bool is_bare_root(const struct unwinder *unwinder, const struct position 
            arch_ends_in_clone(&code);
 }
 
-/* Code without rules is mostly stubs, which push one word at most. A word near the top is taken
- * for the return address only if it leads all the way to a root, by calls that fit. */
+/* Code without rules is mostly stubs, which save one register at most. The guess at the return
+ * address is taken only if it leads all the way to a root, by calls that fit. */
 static enum cut infer_caller(struct unwinder *unwinder, struct position caller)
 {
-    uint64_t *registers = caller.machine.registers;
     size_t depth = unwinder->walk.depth;
 
-    /* A call is made on an aligned stack, which leaves one place of the top two. */
-    bool has_pushed = registers[REGISTER_SP] % CALL_ALIGNMENT_BYTES == 0;
-    uint64_t slot = registers[REGISTER_SP] + (has_pushed ? WORD_BYTES : 0);
-    if (caller.inferences == MAX_INFERENCES || (caller.is_return && !has_pushed) ||
-        !machine_load(&caller.machine, slot, &registers[REGISTER_PC]))
+    if (caller.inferences == MAX_INFERENCES ||
+        !arch_step_from_stub(&caller.machine, caller.is_return))
         return CUT_NO_RULES;
-    if (has_pushed && registers[REGISTER_FP] == registers[REGISTER_SP])
-        machine_load(&caller.machine, registers[REGISTER_SP], &registers[REGISTER_FP]);
-    registers[REGISTER_SP] = slot + WORD_BYTES;
     caller.is_return = true;
     caller.is_doubtful = false;
     caller.inferences++;
@@ -156,15 +157,15 @@ static enum cut cause_of_miss(const struct unwinder *unwinder, const struct mach
 
 static enum runtime_step offer_to_runtimes(struct unwinder *unwinder, struct position *position)
 {
-    enum runtime_step outcome = RUNTIME_PASSES;
+    enum runtime_step outcome = RUNTIME_DECLINED;
 
     unwinder->has_runtime_frame = true;
     unwinder->walk.depth++;
-    for (size_t i = 0; i < COUNT_OF(runtimes) && outcome == RUNTIME_PASSES; i++) {
-        if (runtimes[i]->step)
-            outcome = runtimes[i]->step(unwinder->states[i], &unwinder->walk, position);
+    array_each (runtime, &unwinder->runtimes) {
+        if (runtime->hooks->step && outcome == RUNTIME_DECLINED)
+            outcome = runtime->hooks->step(runtime->self, &unwinder->walk, position);
     }
-    unwinder->walk.depth -= outcome == RUNTIME_PASSES;
+    unwinder->walk.depth -= outcome == RUNTIME_DECLINED;
     return outcome;
 }
 
@@ -199,7 +200,7 @@ static enum cut walk(struct unwinder *unwinder, struct position *position)
             cut = CUT_UNKNOWN_MAPPING; /* no rules led here: the thread was seen to run it */
         if (cut == CUT_BAD_RULES && position->chain)
             return CUT_ANONYMOUS_CODE;
-        if ((cut == CUT_ANONYMOUS_CODE || (cut == CUT_NONE && here->object->host)) &&
+        if ((cut == CUT_ANONYMOUS_CODE || (cut == CUT_NONE && here->object->runtime_info)) &&
             !unwinder->walk.input->leaf_only) {
             enum runtime_step outcome = offer_to_runtimes(unwinder, position);
 
@@ -229,7 +230,7 @@ static enum cut walk(struct unwinder *unwinder, struct position *position)
         if (site.result != CFI_FOUND)
             return site.result == CFI_UNREADABLE ? CUT_UNREADABLE_FILE : CUT_BAD_RULES;
 
-        enum step step = machine_step(machine, site.row);
+        enum step step = cfi_step(machine, site.row);
         if (step == STEP_AT_ROOT)
             return CUT_NONE;
         if (step == STEP_OFF_THE_COPY)
@@ -250,7 +251,7 @@ struct unwound unwinder_walk(struct unwinder *unwinder, const struct unwind_inpu
     struct position position = {.machine = {input->stack, .unknown = input->unknown_registers}};
 
     memcpy(position.machine.registers, input->registers, sizeof position.machine.registers);
-    processes_verify(unwinder->world.processes, input->process, input->task_ref,
+    processes_verify(unwinder->context.processes, input->process, input->task_ref,
                      input->registers[REGISTER_PC]);
     /* Another CPU wrote the copy. Each frame says where the next is, so the misses would queue up.
      */
@@ -260,9 +261,9 @@ struct unwound unwinder_walk(struct unwinder *unwinder, const struct unwind_inpu
     unwinder->walk.depth = unwinder->walk.runtime_frame_count = 0;
     unwinder->has_runtime_frame = false;
     unwinder->walk.cut = walk(unwinder, &position);
-    for (size_t i = 0; i < COUNT_OF(runtimes) && unwinder->has_runtime_frame; i++) {
-        if (runtimes[i]->finish)
-            runtimes[i]->finish(unwinder->states[i], &unwinder->walk);
+    array_each (runtime, &unwinder->runtimes) {
+        if (runtime->hooks->finish && unwinder->has_runtime_frame)
+            runtime->hooks->finish(runtime->self, &unwinder->walk);
     }
     return (struct unwound){unwinder->walk.frames, unwinder->walk.depth, unwinder->walk.cut};
 }
@@ -270,8 +271,8 @@ struct unwound unwinder_walk(struct unwinder *unwinder, const struct unwind_inpu
 bool unwinder_attach(struct unwinder *unwinder, struct process *process,
                      const struct task_ref *task_ref)
 {
-    for (size_t i = 0; i < COUNT_OF(runtimes); i++) {
-        if (runtimes[i]->attach && runtimes[i]->attach(unwinder->states[i], process, task_ref))
+    array_each (runtime, &unwinder->runtimes) {
+        if (runtime->hooks->attach && runtime->hooks->attach(runtime->self, process, task_ref))
             return true;
     }
     return false;
@@ -279,9 +280,9 @@ bool unwinder_attach(struct unwinder *unwinder, struct process *process,
 
 void unwinder_update(struct unwinder *unwinder, bool is_awaited)
 {
-    for (size_t i = 0; i < COUNT_OF(runtimes); i++) {
-        if (runtimes[i]->update)
-            runtimes[i]->update(unwinder->states[i], processes_time(unwinder->world.processes),
-                                is_awaited);
+    array_each (runtime, &unwinder->runtimes) {
+        if (runtime->hooks->update)
+            runtime->hooks->update(runtime->self, processes_time(unwinder->context.processes),
+                                   is_awaited);
     }
 }

@@ -6,19 +6,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "arch/arch.h"
 #include "base/runtime_config.h"
 #include "process/processes.h"
 #include "protocol/cuts.h"
-#include "unwind/machine.h"
 
 enum {
     UNWIND_MAX_DEPTH = 2048
 };
-
-/* The objects that JIT code is in, by its runtime. */
-#define UNWIND_JIT_OBJECT "[jit]"
-#define UNWIND_JVM_OBJECT "[jvm]"
-#define UNWIND_V8_OBJECT "[v8]"
 
 struct unwind_input {
     struct process *process;
@@ -38,10 +33,7 @@ struct unwind_input {
 
 /* A frame that a runtime names itself. */
 struct runtime_frame {
-    enum {
-        TOLD_PYTHON,
-        TOLD_JIT
-    } kind;
+    uint32_t code_kind;
     uint64_t key;         /* the same only for frames that read the same */
     const char *function; /* NULL if it is not known */
     const char *object;
@@ -78,8 +70,12 @@ struct unwinder_sink {
     void *context;
 };
 
+struct walk_hooks;
+
+/* `runtimes` ends with NULL. */
 struct unwinder *unwinder_create(struct processes *processes, int proc_fd,
-                                 struct unwinder_sink sink);
+                                 struct unwinder_sink sink,
+                                 const struct walk_hooks *const *runtimes);
 void unwinder_destroy(struct unwinder *unwinder);
 
 struct unwound unwinder_walk(struct unwinder *unwinder, const struct unwind_input *input);

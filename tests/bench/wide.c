@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/runtime_config.h"
 #include "capture/bpf/sampler.h"
-#include "capture/bpf/scratch.h"
 #include "capture/capture.h"
 
 #define SIDEBAND_RING_BYTES (132 * KIB)

@@ -13,7 +13,7 @@ static bool step_at(const struct cfi_entry *entry, uint64_t address)
         return false;
     assert(row.count % 4 == 0);
     array_fit(&row);
-    return machine_step(&machine, (const struct cfi_row *)row.at) == STEP_TO_CALLER;
+    return cfi_step(&machine, (const struct cfi_row *)row.at) == STEP_TO_CALLER;
 }
 
 static bool read_section(struct cursor input, bool is_debug_frame)

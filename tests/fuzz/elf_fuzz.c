@@ -3,8 +3,8 @@
 #include "fuzz.h"
 #include "object/cfi.h"
 #include "object/debug_refs.h"
-#include "object/host.h"
 #include "object/symtab.h"
+#include "runtime/runtime.h"
 
 enum {
     MOST_LOOKED_UP = 32
@@ -60,8 +60,9 @@ static bool run(struct cursor input)
     assert(*identity && strlen(refs.link) < sizeof refs.link &&
            strlen(refs.shared_path) < sizeof refs.shared_path);
 
-    AUTO_FREE struct host *host = host_read(elf, source_of_fd(&fd), "/lib/libjvm.so");
-    return read_tables(elf, source_of_fd(&fd)) || host;
+    AUTO_FREE struct runtime_info *runtime =
+        runtime_detect(elf, source_of_fd(&fd), "/lib/libjvm.so");
+    return read_tables(elf, source_of_fd(&fd)) || runtime;
 }
 
 static void sow(void)

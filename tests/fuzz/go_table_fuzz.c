@@ -1,6 +1,7 @@
 /* The input is a Go program. */
 #include "fuzz.h"
-#include "object/host.h"
+#include "runtime/go/go_info.h"
+#include "runtime/runtime.h"
 
 enum {
     MOST_LOOKED_UP = 20
@@ -28,11 +29,12 @@ static bool run(struct cursor input)
     fuzz_fill_file(&fd, input);
 
     AUTO_ELF Elf *elf = elf_open(fd);
-    AUTO_FREE struct host *host = elf ? host_read(elf, file, "/program") : NULL;
-    if (!host || host->kind != HOST_GO)
+    AUTO_FREE struct runtime_info *runtime = elf ? runtime_detect(elf, file, "/program") : NULL;
+    if (!runtime || runtime->runtime != RUNTIME_GO)
         return false;
 
-    const struct go_table *table = &host->go.table;
+    const struct go_info *info = (const struct go_info *)runtime;
+    const struct go_table *table = &info->table;
     for (uint32_t i = 0; i < table->function_count && i < MOST_LOOKED_UP; i++) {
         if (go_table_function_at(table, file, i, &function)) {
             go_table_value(table, file, &function, function.frame_sizes, function.end - 1);
@@ -40,7 +42,7 @@ static bool run(struct cursor input)
                              (struct dwarf_visitor){note_inlining, &has_inlined});
         }
     }
-    return has_inlined && host->go.config.m_curg;
+    return has_inlined && info->config.m_curg;
 }
 
 static void sow(void)

@@ -3,8 +3,8 @@
 #include <sys/param.h>
 
 #include "fuzz.h"
-#include "unwind/runtime/jit_label.h"
-#include "unwind/runtime/jit_map.h"
+#include "runtime/perfmap/jit_map.h"
+#include "runtime/runtime.h"
 
 static void check_entry(const struct jit_map *map, const struct jit_entry *entry)
 {
@@ -13,7 +13,8 @@ static void check_entry(const struct jit_map *map, const struct jit_entry *entry
 
     assert(jit_map_find(map, entry->start) == entry);
     assert(jit_map_find(map, entry->start + entry->size_bytes - 1) == entry);
-    jit_label_read(jit_map_name(map, entry), entry->size_bytes % 2, &room, &frame);
+    runtime_read_label(entry->size_bytes % 2 ? runtime_hotspot.jit : NULL, jit_map_name(map, entry),
+                       &room, &frame);
     assert(frame.function);
     fuzz_read_string(frame.function);
     fuzz_read_string(frame.file);

@@ -26,7 +26,7 @@ static bool run(struct cursor input)
 static void sow(void)
 {
     const struct {
-        uint64_t head[5], depth, frames[3], abi, registers[ARCH_DWARF_REGISTERS];
+        uint64_t head[5], depth, frames[3], abi, registers[REGISTER_COUNT];
         uint64_t room_bytes, stack[4], stack_bytes;
     } record = {
         .head = {PERF_RECORD_SAMPLE, 7, 1234, 1, 1000},

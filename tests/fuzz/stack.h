@@ -1,7 +1,7 @@
 /* A frame to unwind from, whose registers and stack words all point into its stack. */
 #pragma once
 
-#include "unwind/machine.h"
+#include "unwind/cfi_step.h"
 
 static inline struct machine stack_machine(void)
 {

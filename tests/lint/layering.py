@@ -1,5 +1,6 @@
 """Checks that each folder of the daemon includes only what it may use, as docs/architecture.md
-lays out, and that the client includes only what it links."""
+lays out, that the client includes only what it links, and that nothing outside a processor's or a
+runtime's own folder names it."""
 
 import re
 import sys
@@ -9,12 +10,14 @@ EVERYWHERE = ["base", "protocol"]
 USES = {
     "config": [],
     "profile": [],
-    "object": [],
-    "capture": [],
+    "arch": [],
+    "object": ["arch"],
+    "capture": ["arch"],
     "process": ["object"],
     "unwind": ["process", "object"],
+    "runtime": ["unwind", "profile"],
     "store": ["profile"],
-    "symbol": ["object", "store", "profile"],
+    "symbol": ["object", "runtime", "store", "profile"],
     "record": ["capture", "process", "unwind", "symbol", "store", "profile"],
     "fleet": ["symbol", "store", "profile"],
     "query": ["record", "fleet", "symbol", "store", "profile"],
@@ -23,6 +26,21 @@ USES = {
     "serve": ["report", "control", "query"],
 }
 READ_CONFIG = {"config", "control"}
+
+SEAMS = ["arch", "runtime"]
+
+# These choose among the folders, and so may name them all.
+TABLES = {"daemon/arch/arch.h", "daemon/runtime/table.h"}
+
+# What gives a folder's subject away, where that is not simply the folder's name.
+WORDS = {
+    "x86_64": r"x86|amd64|zydis|fsbase|%r[a-z0-9]+\b|\br(ax|bx|cx|dx|si|di|bp|sp|ip)\b",
+    "go": r"\bgo_[a-z]|goroutine|gopclntab",
+    "python": r"python|\b_?Py[A-Z_]",
+    "hotspot": r"hotspot|jvm|\bjava\b",
+    "perfmap": r"\bjit_(map|names)",
+    "v8": r"\bv8|nodejs|libnode",
+}
 
 
 def reach(folder):
@@ -36,17 +54,33 @@ def allowed(path):
         return {"base"}
     if len(path.parts) == 2:
         return {*EVERYWHERE, *USES}
+    if path.name == "runtimes.bpf.h":
+        return {*EVERYWHERE, "capture", "runtime"}
     folder = path.parts[1]
     return {*EVERYWHERE, *reach(folder)} - (set() if folder in READ_CONFIG else {"config"})
 
 
+def foreign_words(top, path):
+    """A runtime has what it knows of a processor in a file that is named for that."""
+    folders = [folder for seam in SEAMS for folder in (top / "daemon" / seam).iterdir()
+               if folder.is_dir()]
+    own = {path.parent.name, path.stem} if path.parts[1] in SEAMS else set()
+    return {folder.name: re.compile(WORDS.get(folder.name, folder.name), re.IGNORECASE)
+            for folder in folders if folder.name not in own and str(path) not in TABLES}
+
+
 def violations(top):
-    for source in sorted([*top.glob("daemon/**/*.[ch]"), *top.glob("client/*.[ch]")]):
+    for source in sorted([*top.glob("daemon/**/*.[ch]"), *top.glob("daemon/**/*.js"),
+                          *top.glob("client/*.[ch]")]):
         path = source.relative_to(top)
+        words = foreign_words(top, path)
         for number, line in enumerate(source.read_text().splitlines(), 1):
             included = re.match(r'\s*#\s*include\s+"([^"/]+)/', line)
             if included and included[1] not in allowed(path):
                 yield f"{path}:{number}: may not use {included[1]}/"
+            for folder, pattern in words.items():
+                if named := pattern.search(line):
+                    yield f"{path}:{number}: only the folder {folder} may name {named[0]}"
 
 
 if __name__ == "__main__":

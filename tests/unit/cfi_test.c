@@ -114,7 +114,7 @@ static void compare_file(struct comparison *comparison, const char *path)
         return;
 
     struct timed_calls *timed_calls = timed_calls_create(60 * NS_PER_S);
-    struct object *object = object_create(file_open_regular(-1, path), path, 0, timed_calls);
+    struct object *object = object_create(file_open_regular(-1, path), path, 0, timed_calls, NULL);
     array_each (segment, &object->layout.segments) {
         for (int i = 0; object->layout.native && segment->executable && i < ADDRESSES_PER_FILE;
              i++) {

@@ -1,5 +1,5 @@
 /* Instructions as an annotation shows them, encoded as in the Intel manual. */
-#include "object/disassembly.h"
+#include "arch/arch.h"
 #include "unit.h"
 
 enum {
@@ -12,7 +12,7 @@ static struct instruction decode(const uint8_t *bytes, size_t size_bytes, enum s
     struct machine_code code = {bytes, size_bytes, START};
     struct instruction instruction;
 
-    assert_true(disassembly_next(&code, &instruction, syntax, text));
+    assert_true(arch_disassemble(&code, &instruction, syntax, text));
     return instruction;
 }
 
@@ -87,9 +87,9 @@ static void any_bytes_are_covered_exactly(void **state)
 
     for (size_t i = 0; i < sizeof bytes; i++)
         bytes[i] = (uint8_t)random_next(&seed);
-    for (struct instruction at, skim; disassembly_next(&code, &at, SYNTAX_ATT, text);) {
+    for (struct instruction at, skim; arch_disassemble(&code, &at, SYNTAX_ATT, text);) {
         assert_that(at.address == next && at.size_bytes && *text, "at %#" PRIx64, next);
-        assert_true(disassembly_skim(&skimmed, &skim));
+        assert_true(arch_skim(&skimmed, &skim));
         assert_that(skim.size_bytes == at.size_bytes && skim.flow == at.flow &&
                         skim.target == at.target && skim.is_direct == at.is_direct,
                     "a skim of %s", text);

@@ -1,5 +1,5 @@
 /* Go's table of functions, sound and damaged. */
-#include "object/go_table.h"
+#include "runtime/go/go_table.h"
 #include "unit.h"
 
 enum {

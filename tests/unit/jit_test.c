@@ -3,10 +3,9 @@
 #include <semaphore.h>
 #include <unistd.h>
 
+#include "runtime/perfmap/jit_names.h"
+#include "runtime/runtime.h"
 #include "unit.h"
-#include "unwind/runtime/jit_label.h"
-#include "unwind/runtime/jit_names.h"
-#include "unwind/runtime/runtime.h"
 
 #define AUTO_JIT_MAP CLEANUP(jit_map_deinit)
 
@@ -147,7 +146,7 @@ static void damaged_files_leave_a_sound_map(void **state)
 
             assert_true(entry->start >= end);
             end = entry->start + entry->size_bytes;
-            jit_label_read(jit_map_name(&map, entry), true, &room, &frame);
+            runtime_read_label(runtime_hotspot.jit, jit_map_name(&map, entry), &room, &frame);
             assert_non_null(frame.function);
         }
     }
@@ -179,7 +178,8 @@ static void labels_give_the_authors_names(void **state)
     each_case (wanted, cases) {
         struct runtime_frame frame = {0};
 
-        jit_label_read(wanted->label, wanted->is_java, &room, &frame);
+        runtime_read_label(wanted->is_java ? runtime_hotspot.jit : NULL, wanted->label, &room,
+                           &frame);
         assert_string_equal(frame.function, wanted->function);
         assert_string_equal(frame.file ?: "", wanted->file ?: "");
         assert_int_equal(frame.line, wanted->line);
@@ -224,11 +224,11 @@ static void keep(void *gate)
 }
 
 /* Takes a sample in a drain of its own. */
-static bool is_named(void *jit, const struct runtime_world *world, struct walk *walk)
+static bool is_named(void *jit, const struct walk_context *context, struct walk *walk)
 {
-    processes_advance(world->processes, (struct files_time){clock_monotonic_ns()});
+    processes_advance(context->processes, (struct files_time){clock_monotonic_ns()});
     walk->runtime_frame_count = 0;
-    runtime_jit.step(jit, walk, &(struct position){0});
+    runtime_perfmap.walk.step(jit, walk, &(struct position){0});
     return walk->runtime_frames[0].function;
 }
 
@@ -236,31 +236,31 @@ static void names_come_back_after_a_late_call(void **state)
 {
     static sem_t gate;
     int proc_fd = open(".", O_PATH | O_CLOEXEC);
-    struct runtime_world world = {processes_create(proc_fd, (struct file_sink){0}),
-                                  timed_calls_create(10 * NS_PER_MS), proc_fd};
+    struct walk_context context = {processes_create(proc_fd, (struct file_hooks){0}),
+                                   timed_calls_create(10 * NS_PER_MS), proc_fd};
     struct task_ref task_ref = {7, 7, 1, 1, 1};
     struct unwind_input input = {.task_ref = &task_ref, .uid = geteuid()};
     AUTO_FREE struct walk *walk = memory_new(struct walk);
-    void *jit = runtime_jit.create(&world);
+    void *jit = runtime_perfmap.walk.create(&context);
 
     scratch_write_text("7/root/tmp/perf-7.map", "100 10 made\n");
-    input.process = processes_find(world.processes, &task_ref);
+    input.process = processes_find(context.processes, &task_ref);
     walk->input = &input;
     walk->depth = 1;
     walk->frames[0].pc = 0x100;
 
     sem_init(&gate, 0, 0);
     assert_false(
-        timed_calls_run(world.timed_calls, procfs_resource(task_ref.pid), wait_at, keep, &gate));
-    assert_false(is_named(jit, &world, walk));
+        timed_calls_run(context.timed_calls, procfs_resource(task_ref.pid), wait_at, keep, &gate));
+    assert_false(is_named(jit, &context, walk));
     sem_post(&gate);
-    for (int tries = 0; !is_named(jit, &world, walk); tries++) {
+    for (int tries = 0; !is_named(jit, &context, walk); tries++) {
         assert_true(tries < 30000);
         usleep(1000);
     }
-    runtime_jit.destroy(jit);
-    timed_calls_destroy(world.timed_calls);
-    processes_destroy(world.processes);
+    runtime_perfmap.walk.destroy(jit);
+    timed_calls_destroy(context.timed_calls);
+    processes_destroy(context.processes);
     close(proc_fd);
 }
 

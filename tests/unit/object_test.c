@@ -34,7 +34,8 @@ static struct specimen specimen_read(void)
 static struct object *load(const struct specimen *specimen, const uint8_t *bytes, size_t size_bytes)
 {
     scratch_write("copy.so", bytes, size_bytes);
-    return object_create(file_open_regular(-1, "copy.so"), "copy.so", 0, specimen->timed_calls);
+    return object_create(file_open_regular(-1, "copy.so"), "copy.so", 0, specimen->timed_calls,
+                         NULL);
 }
 
 static void assert_sound_rule(const struct cfi_rule *rule, size_t row_bytes)

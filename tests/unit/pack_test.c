@@ -18,7 +18,7 @@ static void add_random_sample(struct dictionary *dictionary, struct profile *pro
     labels.of[LABEL_THREAD] = random_below(seed, 2) ? string : random_below(seed, 2);
     labels.of[LABEL_TID] = random_below(seed, 2) ? task.key.pid : random_below(seed, 3);
     labels.of[LABEL_TASK] = dictionary_add_task(dictionary, task);
-    frame.code = dictionary_add_code(dictionary, string % CODE_KIND_COUNT, "id", name);
+    frame.code = dictionary_add_code(dictionary, string % CODE_KIND_LIMIT, "id", name);
     frame.address = random_next(seed) >> string % 64;
     frame.line = random_below(seed, 5000);
     frame.flags = random_below(seed, 8);
@@ -155,7 +155,7 @@ static void assert_ids_in_range(const struct dictionary *dictionary, const struc
         assert_true(frame->code < dictionary->codes.count && frame->name < strings &&
                     frame->file < strings);
         const struct code *code = dictionary_code(dictionary, frame->code);
-        assert_true(code->kind < CODE_KIND_COUNT && code->identity < strings &&
+        assert_true(code->kind < CODE_KIND_LIMIT && code->identity < strings &&
                     code->path < strings);
     }
 }

@@ -3,7 +3,7 @@
 #include <link.h>
 #include <sys/stat.h>
 
-#include "object/x86_64.h"
+#include "arch/arch.h"
 #include "unit.h"
 
 enum {

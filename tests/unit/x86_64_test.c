@@ -1,8 +1,8 @@
 /* Instruction patterns, encoded as in the Intel manual. */
-#include "object/x86_64.h"
+#include "arch/arch.h"
 #include "unit.h"
 
-struct instruction {
+struct example {
     const char *what;
     const uint8_t *bytes;
     size_t size_bytes;
@@ -19,7 +19,7 @@ static struct code_before ending_in(const uint8_t *bytes, size_t size_bytes)
 
 static void every_form_of_call_is_seen(void **state)
 {
-    static const struct instruction cases[] = {
+    static const struct example cases[] = {
         {"call ahead", BYTES("\xe8\x10\x00\x00\x00"), 0x2010},
         {"call back", BYTES("\xe8\x00\xff\xff\xff"), 0x1f00},
         {"call *%rax", BYTES("\xff\xd0")},
@@ -42,7 +42,7 @@ static void every_form_of_call_is_seen(void **state)
 
 static void other_instructions_are_no_calls(void **state)
 {
-    static const struct instruction cases[] = {
+    static const struct example cases[] = {
         {"ret", BYTES("\xc3")},
         {"jmp", BYTES("\xe9\x10\x00\x00\x00")},
         {"jmp *%rax", BYTES("\xff\xe0")},
@@ -59,7 +59,7 @@ static void other_instructions_are_no_calls(void **state)
 
 static void each_linkers_plt_gives_its_slot(void **state)
 {
-    static const struct instruction cases[] = {
+    static const struct example cases[] = {
         {"plain", BYTES("\xff\x25\x00\x01\x00\x00"), 0x1106},
         {"backwards", BYTES("\xff\x25\x00\xff\xff\xff"), 0xf06},
         {"ibt", BYTES("\xf3\x0f\x1e\xfa\xff\x25\x00\x01\x00\x00"), 0x110a},

@@ -8,9 +8,9 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/runtime_config.h"
 #include "base/text.h"
 #include "capture/bpf/sampler_record.h"
-#include "capture/bpf/scratch.h"
 #include "capture/threads/syscalls.h"
 
 #include "task_iter.skel.h"

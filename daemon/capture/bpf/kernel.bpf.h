@@ -93,10 +93,6 @@ struct css_set {
     struct list_head cgrp_links;
 };
 
-struct thread_struct {
-    unsigned long fsbase;
-};
-
 struct qstr {
     const unsigned char *name;
 };
@@ -186,7 +182,6 @@ struct task_struct {
     char comm[16];
     __u64 self_exec_id;
     struct css_set *cgroups;
-    struct thread_struct thread;
 };
 
 struct bpf_iter_meta {

@@ -1,14 +1,8 @@
-/* Follows the config for a thread's process, if it has one. The program that includes this defines
- * read_user first, which leaves zeros where it cannot read. */
+/* Calls the reader of the runtime that a thread's process has a config for. */
 #pragma once
 
-#include "capture/bpf/scratch.h"
 #include "capture/bpf/task.bpf.h"
-
-enum {
-    SEEN_CODE_SLOTS = 4096,
-    GLIBC_KEYS = 0x310, /* from the thread pointer: the values of its first 32 keys */
-};
+#include "runtime/table.h"
 
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
@@ -17,23 +11,10 @@ struct {
     __type(value, struct runtime_config);
 } runtime_configs SEC(".maps");
 
-struct reader_context {
-    struct reader_scratch *scratch;
-    struct task_struct *task;
-};
-
-__u32 seen_code[SEEN_CODE_SLOTS];
-
-static __always_inline __u64 read_word(struct reader_context *walk, __u64 address)
-{
-    __u64 word;
-
-    read_user(walk->task, &word, sizeof word, address);
-    return word;
-}
-
-#include "capture/bpf/go.bpf.h"
-#include "capture/bpf/python.bpf.h"
+#define WITH_READER(...) __VA_ARGS__
+#define NO_READER(...)
+#define AS_READING(id, name, reader) reader(if (runtime == RUNTIME_##id) name##_read(&walk);)
+#define AS_NAME_TEST(id, name, reader) reader(name##_is_program(program) ||)
 
 /* A child that has not executed anything is a copy of its parent. */
 static __always_inline const struct runtime_config *find_config(struct task_struct *task, __u32 pid)
@@ -55,7 +36,7 @@ static __always_inline const struct runtime_config *find_config(struct task_stru
 
 /* Returns whether the scratch has a report. */
 static __always_inline bool read_runtime(struct reader_scratch *scratch, struct task_struct *task,
-                                         __u32 pid, __u64 sp, __u64 goroutine_register)
+                                         __u32 pid, __u64 sp)
 {
     const struct runtime_config *config = settings.reads_runtimes ? find_config(task, pid) : NULL;
     struct reader_context walk = {scratch, task};
@@ -66,12 +47,13 @@ static __always_inline bool read_runtime(struct reader_scratch *scratch, struct 
     scratch->config = *config;
     scratch->sp = sp;
     scratch->thread_pointer = arch_thread_pointer(task);
-    scratch->goroutine_register = goroutine_register;
-    scratch->report.kind = config->kind;
-    scratch->report.is_partial = false;
-    if (config->kind == RUNTIME_PYTHON)
-        python_report(&walk);
-    else
-        go_report(&walk);
+
+    __u32 runtime = scratch->report.runtime = scratch->config.runtime;
+    RUNTIMES(AS_READING)
     return true;
+}
+
+static __always_inline bool is_interpreter(const char program[READER_NAME_BYTES])
+{
+    return RUNTIMES(AS_NAME_TEST) false;
 }

@@ -28,7 +28,7 @@ struct {
     __array(
         values, struct {
             __uint(type, BPF_MAP_TYPE_RINGBUF);
-            __uint(max_entries, SAMPLER_PAGE_BYTES);
+            __uint(max_entries, ARCH_PAGE_BYTES);
         });
 } ring_holder SEC(".maps");
 
@@ -72,22 +72,22 @@ static __always_inline bool is_idle(struct task_struct *task, const struct pt_re
 static __always_inline void copy_within_page(__u8 *out, __u64 from, __u64 size_bytes)
 {
     barrier_var(size_bytes);
-    if (size_bytes > SAMPLER_PAGE_BYTES)
-        size_bytes = SAMPLER_PAGE_BYTES;
+    if (size_bytes > ARCH_PAGE_BYTES)
+        size_bytes = ARCH_PAGE_BYTES;
     bpf_probe_read_user(out, size_bytes, (void *)from);
 }
 
 /* Page by page, so that one which is not in memory comes out as zeros and costs no others. */
 static __always_inline void copy_stack(__u8 *out, __u64 pages, struct user_stack stack)
 {
-    __u64 skipped = stack.start % SAMPLER_PAGE_BYTES;
+    __u64 skipped = stack.start % ARCH_PAGE_BYTES;
     __u64 end = skipped + stack.size_bytes;
 
     if (pages == 0)
         return;
     copy_within_page(out + skipped, stack.start,
-                     (end < SAMPLER_PAGE_BYTES ? end : SAMPLER_PAGE_BYTES) - skipped);
-    for (__u64 at = SAMPLER_PAGE_BYTES; at < pages * SAMPLER_PAGE_BYTES; at += SAMPLER_PAGE_BYTES) {
+                     (end < ARCH_PAGE_BYTES ? end : ARCH_PAGE_BYTES) - skipped);
+    for (__u64 at = ARCH_PAGE_BYTES; at < pages * ARCH_PAGE_BYTES; at += ARCH_PAGE_BYTES) {
         __s64 left = (__s64)(end - at);
 
         barrier_var(left);
@@ -100,11 +100,11 @@ static __always_inline void copy_stack(__u8 *out, __u64 pages, struct user_stack
 /* The verifier must know the size of each reservation, so there are only a few sizes. */
 static __always_inline __u64 pages_to_reserve(struct user_stack stack)
 {
-    __u64 wanted_bytes = stack.start % SAMPLER_PAGE_BYTES + stack.size_bytes;
+    __u64 wanted_bytes = stack.start % ARCH_PAGE_BYTES + stack.size_bytes;
     __u64 pages = 0;
 
     for (;;) {
-        __s64 lacking = (__s64)(wanted_bytes - pages * SAMPLER_PAGE_BYTES);
+        __s64 lacking = (__s64)(wanted_bytes - pages * ARCH_PAGE_BYTES);
 
         barrier_var(lacking);
         if (lacking <= 0 || pages == MAX_STACK_PAGES)
@@ -194,13 +194,13 @@ static __always_inline __s32 syscall_of(struct task_struct *task, const struct p
 
 /* It goes ahead of its sample, whose own size must be known to the verifier. Returns the flag for
  * that. A chain of calls has 512 bytes of stack, too few for a second copy of the registers. */
-__noinline int send_report(__u32 pid, __u64 sp, __u64 goroutine_register)
+__noinline int send_report(__u32 pid, __u64 sp)
 {
     struct reader_scratch *scratch = bpf_map_lookup_elem(&scratches, &(__u32){0});
     struct task_struct *task = bpf_get_current_task_btf();
     void *ring = find_ring();
 
-    if (!scratch || !ring || !read_runtime(scratch, task, pid, sp, goroutine_register))
+    if (!scratch || !ring || !read_runtime(scratch, task, pid, sp))
         return 0;
 
     __u64 size_bytes = scratch->report.size_bytes;
@@ -253,14 +253,14 @@ int sample(struct bpf_perf_event_data *context)
         else if (ring_eighths_used() >= 7)
             flags |= SAMPLER_STACK_SKIPPED; /* the last eighth keeps the totals right for longer */
         else {
-            flags |= send_report(pid, arch_sp(&user), arch_goroutine(&user));
+            flags |= send_report(pid, arch_sp(&user));
             stack = find_stack(task, arch_sp(&user), reported_stack_top(), &flags);
         }
     }
 
     __u64 pages = pages_to_reserve(stack);
     struct sampler_record *record =
-        bpf_ringbuf_reserve(ring, sizeof *record + pages * SAMPLER_PAGE_BYTES, 0);
+        bpf_ringbuf_reserve(ring, sizeof *record + pages * ARCH_PAGE_BYTES, 0);
     if (!record) {
         if (!first_loss_ns)
             first_loss_ns = now_ns;
@@ -306,14 +306,12 @@ int note_interpreter(__u64 *arguments)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     __u32 pid = visible_id(bpf_get_current_task());
-    char name[sizeof "python"] = "";
+    char name[READER_NAME_BYTES] = "";
 
     bpf_probe_read_kernel_str(name, sizeof name,
                               BPF_CORE_READ(task, mm, exe_file, f_path.dentry, d_name.name));
-    for (__u32 i = 0; i < sizeof name; i++) {
-        if (name[i] != "python"[i])
-            return 0;
-    }
+    if (!is_interpreter(name))
+        return 0;
 
     struct sampler_record *record =
         task_in_scope(bpf_get_current_task(), pid) ? reserve_short(SAMPLER_INTERPRETER) : NULL;

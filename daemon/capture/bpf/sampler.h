@@ -3,15 +3,14 @@
 
 #include <linux/types.h>
 
+#include "arch/arch.h"
 #include "capture/sample.h"
 
 enum {
-    SAMPLER_REGISTERS = 17,
     SAMPLER_KERNEL_FRAMES = 127,
     SAMPLER_COMM_BYTES = 16,
     SAMPLER_HIERARCHIES = 4,
     SAMPLER_PID_LIMIT = 1 << 22,
-    SAMPLER_PAGE_BYTES = 4096,
     SAMPLER_MAX_CONFIGS = 1024,
     SAMPLER_CODE_BYTES = 48,
     SAMPLER_MUTE_SLOTS = 1024,
@@ -71,7 +70,7 @@ struct sampler_record {
     __u64 initial_sp;
     __u64 stack_address;
     __u64 stack_bytes;
-    __u64 registers[SAMPLER_REGISTERS];
+    __u64 registers[REGISTER_COUNT];
     __u8 code[SAMPLER_CODE_BYTES]; /* from the pc on */
     __u64 kernel_frames[SAMPLER_KERNEL_FRAMES];
 };

@@ -37,7 +37,7 @@ struct sample_event sample_from_record(const struct sampler_record *record,
     sample.registers = (const uint64_t *)record->registers;
     sample.initial_sp = record->initial_sp;
     sample.stack_address = record->stack_address;
-    sample.stack = stack_pages + record->stack_address % SAMPLER_PAGE_BYTES;
+    sample.stack = stack_pages + record->stack_address % ARCH_PAGE_BYTES;
     sample.stack_bytes = record->stack_bytes;
     return sample;
 }

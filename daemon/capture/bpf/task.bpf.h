@@ -1,11 +1,11 @@
 /* What both BPF programs read from a task. */
 #pragma once
 
+#include "arch/arch.h"
 #include "capture/bpf/scope.bpf.h"
-#include "capture/x86_64.bpf.h"
 
 enum {
-    MAX_STACK_PAGES = SAMPLER_MAX_STACK_BYTES / SAMPLER_PAGE_BYTES + 1,
+    MAX_STACK_PAGES = SAMPLER_MAX_STACK_BYTES / ARCH_PAGE_BYTES + 1,
     /* A stack pointer further than this below every known top is on some other stack. */
     PLAUSIBLE_STACK_BYTES = 64 << 20,
     OTHER_STACK_BYTES = 32 << 10,

@@ -130,18 +130,18 @@ static __always_inline void copy_user_stack(struct task_struct *task, const stru
 {
     struct user_stack stack =
         find_stack(task, arch_sp(user), scratch.stack_top, &window.record.flags);
-    __u64 first_page = stack.start - stack.start % SAMPLER_PAGE_BYTES;
+    __u64 first_page = stack.start - stack.start % ARCH_PAGE_BYTES;
 
     window.record.stack_address = stack.start;
     window.record.stack_bytes = stack.size_bytes;
-    for (__u64 at = 0; at < MAX_STACK_PAGES * SAMPLER_PAGE_BYTES; at += SAMPLER_PAGE_BYTES) {
+    for (__u64 at = 0; at < MAX_STACK_PAGES * ARCH_PAGE_BYTES; at += ARCH_PAGE_BYTES) {
         __s64 left = (__s64)(stack.start + stack.size_bytes - first_page - at);
 
         barrier_var(left);
         if (left <= 0)
             break;
-        if (left > SAMPLER_PAGE_BYTES)
-            left = SAMPLER_PAGE_BYTES;
+        if (left > ARCH_PAGE_BYTES)
+            left = ARCH_PAGE_BYTES;
         bpf_copy_from_user_task(window.stack_pages + at, left, (void *)(first_page + at), task, 0);
     }
 }
@@ -164,7 +164,7 @@ static __always_inline void read_stacks(struct task_struct *task, bool asleep)
     }
     if (asleep)
         describe_syscall(task, &user);
-    if (read_runtime(&scratch, task, window.record.pid, arch_sp(&user), arch_goroutine(&user)))
+    if (read_runtime(&scratch, task, window.record.pid, arch_sp(&user)))
         window.record.flags |= SAMPLER_HAS_REPORT;
     copy_user_stack(task, &user);
 }

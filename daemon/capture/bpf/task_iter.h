@@ -50,5 +50,5 @@ struct task_iter_window {
     __u32 has_thread;
     struct task_iter_thread thread;
     struct sampler_record record;
-    __u8 stack_pages[SAMPLER_MAX_STACK_BYTES + SAMPLER_PAGE_BYTES];
+    __u8 stack_pages[SAMPLER_MAX_STACK_BYTES + ARCH_PAGE_BYTES];
 };

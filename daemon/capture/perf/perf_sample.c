@@ -15,7 +15,7 @@ struct perf_event_attr perf_sample_attributes(void)
         PERF_RING_CLOCK,
     };
 
-    for (unsigned number = 0; number < ARCH_DWARF_REGISTERS; number++)
+    for (unsigned number = 0; number < REGISTER_COUNT; number++)
         attr.sample_regs_user |= UINT64_C(1) << arch_perf_register(number);
     return attr;
 }
@@ -41,8 +41,8 @@ static void take_kernel_stack(struct cursor *in, struct sample_event *sample)
 /* They come in the order of perf's numbers for them. */
 static void take_registers(struct cursor *in, uint64_t *registers)
 {
-    for (unsigned next = 0, taken = 0; taken < ARCH_DWARF_REGISTERS; next++) {
-        for (unsigned number = 0; number < ARCH_DWARF_REGISTERS; number++) {
+    for (unsigned next = 0, taken = 0; taken < REGISTER_COUNT; next++) {
+        for (unsigned number = 0; number < REGISTER_COUNT; number++) {
             if (arch_perf_register(number) == next) {
                 registers[number] = cursor_read(in, uint64_t);
                 taken++;
@@ -61,7 +61,7 @@ static void take_user_side(struct cursor *in, struct sample_event *sample, uint6
 
     uint64_t room_bytes = cursor_read(in, uint64_t);
     sample->registers = registers;
-    sample->stack_address = registers[ARCH_DWARF_SP];
+    sample->stack_address = registers[REGISTER_SP];
     sample->stack = cursor_take(in, room_bytes);
     sample->stack_bytes = room_bytes ? cursor_read(in, uint64_t) : 0;
     if (sample->stack_bytes > room_bytes)
@@ -69,7 +69,7 @@ static void take_user_side(struct cursor *in, struct sample_event *sample, uint6
 
     /* A system call that has lost its stack is an execve or an exit. */
     if (sample->kernel_depth && !sample->stack_bytes &&
-        (registers[ARCH_DWARF_RESULT] == (uint64_t)-ENOSYS || !sample->stack_address))
+        (registers[REGISTER_RESULT] == (uint64_t)-ENOSYS || !sample->stack_address))
         sample->user = USER_NONE;
     else if (abi == PERF_SAMPLE_REGS_ABI_32)
         sample->user = USER_32_BIT;

@@ -4,9 +4,9 @@
 #include <linux/perf_event.h>
 #include <stdbool.h>
 
+#include "arch/arch.h"
 #include "base/cursor.h"
 #include "capture/event.h"
-#include "capture/x86_64.h"
 
 enum {
     /* A record's size has 16 bits. The kernel sets so much aside, however little it copies. */
@@ -20,7 +20,7 @@ struct perf_event_attr perf_sample_attributes(void);
 struct perf_sample {
     struct event event; /* points into the record, and to `registers` */
     uint64_t event_id;  /* an inherited event has that of the one that profd opened */
-    uint64_t registers[ARCH_DWARF_REGISTERS];
+    uint64_t registers[REGISTER_COUNT];
 };
 
 int64_t perf_sample_time_ns(struct cursor head);

@@ -101,7 +101,7 @@ static bool read_registers(struct proc_thread *thread, struct proc_thread_id id,
                            struct sample_event *seen, int64_t *number)
 {
     char *line = read_file(thread, id, "syscall"), *rest;
-    uint32_t known = 1U << ARCH_DWARF_SP | 1U << ARCH_DWARF_PC;
+    uint32_t known = 1U << REGISTER_SP | 1U << REGISTER_PC;
 
     *number = strtoll(line, &rest, 10);
     if (rest == line)
@@ -111,8 +111,8 @@ static bool read_registers(struct proc_thread *thread, struct proc_thread_id id,
         thread->registers[arch_argument_register(i)] = strtoull(rest, &rest, 16);
         known |= 1U << arch_argument_register(i);
     }
-    thread->registers[ARCH_DWARF_SP] = strtoull(rest, &rest, 16);
-    thread->registers[ARCH_DWARF_PC] = strtoull(rest, &rest, 16);
+    thread->registers[REGISTER_SP] = strtoull(rest, &rest, 16);
+    thread->registers[REGISTER_PC] = strtoull(rest, &rest, 16);
     seen->registers = thread->registers;
     seen->unknown_registers = ~known;
     return true;
@@ -121,7 +121,7 @@ static bool read_registers(struct proc_thread *thread, struct proc_thread_id id,
 static void read_user_stack(struct proc_thread *thread, struct proc_thread_id id,
                             struct sample_event *seen)
 {
-    uint64_t start = thread->registers[ARCH_DWARF_SP];
+    uint64_t start = thread->registers[REGISTER_SP];
     uint64_t main_bytes = thread->stat.initial_sp - start;
     size_t wanted_bytes = id.tid == id.pid ? MIN(main_bytes, SAMPLER_MAX_STACK_BYTES)
                                            : MIN(main_bytes, THREAD_STACK_BYTES);
@@ -177,7 +177,7 @@ bool proc_thread_read_wait(struct proc_thread *thread, struct proc_thread_id id,
         syscalls_read_target(id.proc_fd, id.tid, event->arguments[0], thread->target);
         event->target_kind = kind_of(thread->target);
     }
-    if (thread->registers[ARCH_DWARF_SP])
+    if (thread->registers[REGISTER_SP])
         read_user_stack(thread, id, &event->seen);
     return true;
 }

@@ -2,15 +2,15 @@
  * afterwards that the thread has not run meanwhile. */
 #pragma once
 
+#include "arch/arch.h"
 #include "base/buffer.h"
 #include "base/proc_stat.h"
 #include "capture/threads/syscalls.h"
-#include "capture/x86_64.h"
 
 /* What the event points to. */
 struct proc_thread {
     struct proc_stat stat;
-    uint64_t registers[ARCH_DWARF_REGISTERS];
+    uint64_t registers[REGISTER_COUNT];
     char target[TARGET_SIZE];
     struct buffer kernel_names, stack, scratch;
 };

@@ -5,10 +5,10 @@
 #include <sys/eventfd.h>
 #include <sys/queue.h>
 
+#include "arch/arch.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/thread.h"
-#include "capture/x86_64.h"
 
 #define BUDGET_BYTES (2 * MIB)
 /* The reader leaves events that are very new for its next visit. */
@@ -71,7 +71,7 @@ static void move_contents(struct packing *packing, struct event *event)
     for (size_t i = 0; i < COUNT_OF(strings); i++)
         move_string(packing, strings[i]);
     seen->kernel_frames = move(packing, seen->kernel_frames, seen->kernel_depth * sizeof(uint64_t));
-    seen->registers = move(packing, seen->registers, ARCH_DWARF_REGISTERS * sizeof(uint64_t));
+    seen->registers = move(packing, seen->registers, REGISTER_COUNT * sizeof(uint64_t));
     seen->report = move(packing, seen->report, seen->report ? seen->report->size_bytes : 0);
     seen->stack = move(packing, seen->stack, seen->stack_bytes);
 }

@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "arch/arch.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "capture/x86_64.h"
 
 static enum first_argument subject_of(const char *name)
 {

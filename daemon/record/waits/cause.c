@@ -3,6 +3,7 @@
 #include <linux/futex.h>
 
 #include "base/text.h"
+#include "runtime/runtime.h"
 
 /* Lists have spaces between their words. In a list of functions, a word stands for every function
  * whose name starts so, leading underscores aside, unless it ends in "$". */
@@ -51,7 +52,7 @@ static const char *name_at(const struct evidence *evidence, uint32_t stack)
                              dictionary_leaf(evidence->dictionary, stack)->name);
 }
 
-static bool starts_with_any(const char *name, const char *prefixes)
+static bool starts_with_word_of(const char *name, const char *prefixes)
 {
     name += strspn(name, "_");
     for (const char *word = prefixes; *word; word += strspn(word, " ")) {
@@ -72,7 +73,7 @@ static bool in_kernel(const struct evidence *evidence, const char *functions)
 
     for (uint32_t id = evidence->stack; id && dictionary_leaf_kind(dictionary, id) == CODE_KERNEL;
          id = dictionary_stack(dictionary, id)->caller) {
-        if (starts_with_any(name_at(evidence, id), functions))
+        if (starts_with_word_of(name_at(evidence, id), functions))
             return true;
     }
     return false;
@@ -106,7 +107,7 @@ static bool in_library(const struct evidence *evidence, const char *const *parts
     uint32_t id = innermost_user_stack(evidence);
 
     for (unsigned seen = 0; id && (seen < MIN_FRAMES || is_in_libc(dictionary, id)); seen++) {
-        for (const char *const *part = parts; *part; part++) {
+        for (const char *const *part = parts; part && *part; part++) {
             if (strstr(name_at(evidence, id), *part))
                 return true;
         }
@@ -114,8 +115,6 @@ static bool in_library(const struct evidence *evidence, const char *const *parts
     }
     return false;
 }
-
-#define PARTS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 static bool calls(const struct evidence *evidence, const char *syscalls)
 {
@@ -141,15 +140,19 @@ static enum cause cause_of_futex(const struct evidence *evidence)
     /* First, because a thread that a condition has woken can be stuck on its mutex. */
     if (contended && by_libc)
         return CAUSE_LOCK;
-    if (in_library(evidence,
-                   PARTS("pthread_cond", "cnd_wait", "cnd_timedwait", "Condvar",
-                         "condition_variable", "thread4park", "Parker", "runtime.futexsleep")))
+    runtime_each (runtime) {
+        if (in_library(evidence, runtime->idle_functions))
+            return CAUSE_IDLE;
+        contended |= in_library(evidence, runtime->lock_functions);
+    }
+    if (in_library(evidence, TEXTS("pthread_cond", "cnd_wait", "cnd_timedwait", "Condvar",
+                                   "condition_variable", "thread4park", "Parker")))
         return CAUSE_IDLE;
-    if (in_library(evidence, PARTS("pthread_join", "pthread_clockjoin", "thrd_join")))
+    if (in_library(evidence, TEXTS("pthread_join", "pthread_clockjoin", "thrd_join")))
         return CAUSE_CHILD;
-    if (in_library(evidence, PARTS("mutex", "Mutex", "rwlock", "RwLock", "lll_lock", "sem_wait",
-                                   "sem_timedwait", "sem_clockwait", "pthread_barrier",
-                                   "pthread_once", "PyThread_acquire_lock")) ||
+    if (in_library(evidence,
+                   TEXTS("mutex", "Mutex", "rwlock", "RwLock", "lll_lock", "sem_wait",
+                         "sem_timedwait", "sem_clockwait", "pthread_barrier", "pthread_once")) ||
         contended)
         return CAUSE_LOCK;
     /* A join waits for the kernel to clear the thread's id. */

@@ -162,7 +162,7 @@ static struct error *refuse_ambiguous(struct finder *finder, const char *wanted)
                         shown, finder->candidates.count, buffer_string(&list));
 }
 
-/* Leaves out the frames of Python and of JIT code, whose instructions are in no file. */
+/* Leaves out the frames of interpreters and of JIT code, whose instructions are in no file. */
 static struct error *keep_machine_code(struct finder *finder, const char *wanted)
 {
     id_list *frames = &finder->match->frames;
@@ -172,7 +172,7 @@ static struct error *keep_machine_code(struct finder *finder, const char *wanted
         uint32_t code = dictionary_frame(finder->dictionary, frames->at[i])->code;
         enum code_kind kind = dictionary_code(finder->dictionary, code)->kind;
 
-        if (kind == CODE_PYTHON || kind == CODE_JIT)
+        if (code_is_runtimes(kind))
             array_remove(frames, i);
     }
     if (frames->count)

@@ -123,7 +123,7 @@ static void list_blob(struct lister *lister, const struct code_blob *blob, enum 
     char text[INSTRUCTION_TEXT_SIZE];
     uint32_t line = 0;
 
-    for (struct instruction at; disassembly_next(&code, &at, syntax, text); before = positions) {
+    for (struct instruction at; arch_disassemble(&code, &at, syntax, text); before = positions) {
         uint32_t count = code_blob_positions_at(blob, at.address, &positions);
 
         if (positions != before)

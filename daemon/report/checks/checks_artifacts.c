@@ -1,4 +1,5 @@
 /* The checks for samples that are the sampling's own doing, and not where they seem to be. */
+#include "arch/arch.h"
 #include "report/checks/checks.h"
 #include "report/common/shares.h"
 #include "report/report.h"
@@ -107,18 +108,12 @@ void check_skid(const struct answer *answer, const struct summary *summary, stru
 
 static bool is_profilers(const char *name)
 {
-    static const char *const prefixes[] = {
-        "perf_",       "__perf_",     "___perf_",      "x86_pmu_",    "intel_pmu_",
-        "__intel_pmu", "amd_pmu_",    "bpf_prog_",     "bpf_trace_",  "__bpf_trace_",
-        "bpf_iter_",   "trace_call_", "kprobe_",       "uprobe_",     "ftrace_",
-        "__traceiter", "bpf_trampol", "__bpf_prog_ru", "trace_event",
-    };
-
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
-        if (text_starts_with(name, prefixes[i]))
-            return true;
-    }
-    return false;
+    return arch_is_pmu_function(name) ||
+           text_starts_with_any(name,
+                                TEXTS("perf_", "__perf_", "___perf_", "bpf_prog_", "bpf_trace_",
+                                      "__bpf_trace_", "bpf_iter_", "trace_call_", "kprobe_",
+                                      "uprobe_", "ftrace_", "__traceiter", "bpf_trampol",
+                                      "__bpf_prog_ru", "trace_event"));
 }
 
 /* For each stack, the name of its outermost frame that is a profiler's, or 0. */

@@ -1,5 +1,7 @@
 #include "report/common/frames.h"
 
+#include "runtime/runtime.h"
+
 struct frame_writer frame_writer_for(const struct answer *answer)
 {
     return (struct frame_writer){answer,
@@ -15,13 +17,13 @@ void frame_writer_deinit(struct frame_writer *writer)
 
 const char *frame_kind_name(const struct dictionary *dictionary, const struct frame *frame)
 {
-    static const char *const kinds[CODE_KIND_COUNT] = {[CODE_USER] = "user",
-                                                       [CODE_KERNEL] = "kernel",
-                                                       [CODE_CUT] = "user",
-                                                       [CODE_PYTHON] = "python",
-                                                       [CODE_JIT] = "jit"};
+    enum code_kind kind = dictionary_code(dictionary, frame->code)->kind;
 
-    return kinds[dictionary_code(dictionary, frame->code)->kind];
+    if (!code_is_runtimes(kind))
+        return kind == CODE_KERNEL ? "kernel" : "user";
+
+    const struct runtime *runtime = runtime_of_code(dictionary, frame->code);
+    return runtime->jit ? "jit" : runtime->name;
 }
 
 static json_t *write_frame(const struct answer *answer, const struct frame *frame)

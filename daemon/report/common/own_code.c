@@ -1,13 +1,8 @@
 #include "report/common/own_code.h"
 
+#include "base/text.h"
 #include "report/report.h"
-
-static bool starts_with_any(const char *text, const char *const *prefixes)
-{
-    while (*prefixes && !text_starts_with(text, *prefixes))
-        prefixes++;
-    return *prefixes != NULL;
-}
+#include "runtime/runtime.h"
 
 /* As in read, __read, __libc_read, __GI___libc_read, __open64_nocancel and __syscall_cp. */
 static bool is_wrapper(const char *name, const char *syscall)
@@ -32,8 +27,8 @@ static bool is_systems(const struct dictionary *dictionary, const struct frame *
     };
     static const char *const folders[] = {"/usr/include/", "/rustc/", NULL};
 
-    return starts_with_any(report_object_name(dictionary, frame->code), libraries) ||
-           starts_with_any(dictionary_string(dictionary, frame->file), folders);
+    return text_starts_with_any(report_object_name(dictionary, frame->code), libraries) ||
+           text_starts_with_any(dictionary_string(dictionary, frame->file), folders);
 }
 
 /* A static program holds its libc, which shows only by having no lines where its callers have. */
@@ -53,25 +48,6 @@ static bool is_linked_in(const struct dictionary *dictionary, uint32_t stack)
     return callers_have_lines;
 }
 
-static bool is_runtimes(const struct dictionary *dictionary, const struct frame *frame)
-{
-    static const char *const go_packages[] = {"runtime.", "syscall.", "internal/", "os.",
-                                              "net.",     "sync.",    "time.",     NULL};
-    static const char *const java_packages[] = {"java.", "jdk.", "sun.", NULL};
-    const char *name = dictionary_string(dictionary, frame->name);
-    const char *file = dictionary_string(dictionary, frame->file);
-    enum code_kind kind = dictionary_code(dictionary, frame->code)->kind;
-
-    if (kind == CODE_PYTHON)
-        return text_starts_with(file, "<frozen ") ||
-               (strstr(file, "/lib/python3") && !strstr(file, "-packages/"));
-    if (kind == CODE_JIT)
-        return text_starts_with(file, "node:") || starts_with_any(name, java_packages) ||
-               (frame->flags & FRAME_UNNAMED) || !(*file || strchr(name, '('));
-    return (text_ends_with(file, ".go") || text_ends_with(file, ".s")) &&
-           starts_with_any(name, go_packages);
-}
-
 /* In a stack that has a runtime's frames, those are the program. 0 if there are none. */
 static uint32_t own_script_of(const struct dictionary *dictionary, uint32_t stack)
 {
@@ -80,11 +56,11 @@ static uint32_t own_script_of(const struct dictionary *dictionary, uint32_t stac
     for (; stack; stack = dictionary_stack(dictionary, stack)->caller) {
         enum code_kind kind = dictionary_leaf_kind(dictionary, stack);
 
-        if (kind != CODE_PYTHON && kind != CODE_JIT)
+        if (!code_is_runtimes(kind))
             continue;
-        if (!is_runtimes(dictionary, dictionary_leaf(dictionary, stack)))
+        if (!runtime_is_library(dictionary, dictionary_leaf(dictionary, stack)))
             return stack;
-        innermost = innermost ?: kind == CODE_PYTHON ? stack : 0;
+        innermost = innermost ?: kind != CODE_JIT ? stack : 0;
     }
     return innermost;
 }
@@ -102,7 +78,7 @@ uint32_t own_code_of(const struct dictionary *dictionary, uint32_t stack, const 
         if (dictionary_leaf_kind(dictionary, stack) != CODE_USER ||
             strcmp(report_object_name(dictionary, frame->code), "[vdso]") == 0)
             continue;
-        if (is_systems(dictionary, frame) || is_runtimes(dictionary, frame) ||
+        if (is_systems(dictionary, frame) || runtime_is_library(dictionary, frame) ||
             is_linked_in(dictionary, stack))
             past_library = true;
         else if (past_library || !is_wrapper(dictionary_string(dictionary, frame->name), syscall))

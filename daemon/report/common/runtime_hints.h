@@ -4,9 +4,6 @@
 #include "base/buffer.h"
 #include "query/query.h"
 
-/* For the object of some JIT code that has no names. */
-const char *runtime_hint_for_names(const char *object);
-
 /* Appends what would help the most of a profile, if that is a notable part. Returns whether it did.
  */
 bool runtime_hint_for(const struct answer *answer, struct buffer *hint);

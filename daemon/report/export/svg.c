@@ -20,11 +20,15 @@ enum {
 #define NOISE_DEVIATIONS 3
 
 static const struct paint {
-    const char *kind, *meaning;
+    const char *kinds, *meaning;
     double hue, saturation;
 } paints[] = {
-    {"user", "user", 32, 85}, {"kernel", "kernel", 208, 65},   {"python", "Python", 135, 45},
-    {"jit", "JIT", 280, 55},  {"cut", "cut or folded", 0, 70}, {"command", "command", 220, 8},
+    {"user", "user", 32, 85},
+    {"kernel", "kernel", 208, 65},
+    {"jit", "JIT", 280, 55},
+    {"cut", "cut or folded", 0, 70},
+    {"command cause all", "command", 220, 8},
+    {"", "interpreted", 135, 45}, /* any other kind */
 };
 
 /* At most so many characters, with two dots in place of the rest. */
@@ -81,7 +85,7 @@ static void put_kind_fill(struct buffer *out, const char *kind, const char *name
 {
     const struct paint *paint = paints;
 
-    while (paint < paints + COUNT_OF(paints) - 1 && strcmp(paint->kind, kind) != 0)
+    while (paint < paints + COUNT_OF(paints) - 1 && !text_has_word(paint->kinds, kind))
         paint++;
     put_fill(out, paint->hue, paint->saturation,
              70 + (double)(XXH3_64bits(name, strlen(name)) % 12));
@@ -178,7 +182,7 @@ static unsigned put_legend(struct buffer *out, const struct flame *flame, unsign
         if (flame->compares)
             put_change_fill(out, (double)i - 1);
         else
-            put_kind_fill(out, paints[i].kind, "");
+            put_fill(out, paints[i].hue, paints[i].saturation, 75);
         buffer_printf(out, "/><text x=\"%zu\" y=\"%u\">%s</text>\n", x + 16, y + ROW - 5, meaning);
         x += 36 + strlen(meaning) * LETTER_WIDTH;
     }

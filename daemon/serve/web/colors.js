@@ -5,10 +5,21 @@ import { button } from "./dom.js";
 const PAINTS = {
   user: ["user", 32, 85],
   kernel: ["kernel", 208, 65],
-  python: ["Python", 135, 45],
   jit: ["JIT", 280, 55],
   cut: ["cut or folded", 0, 70],
 };
+
+const GROUPING_KINDS = ["all", "command", "cause"];
+
+/**
+ * A kind that is not listed is an interpreter's name.
+ * @param {string} kind
+ * @returns {[meaning: string, hue: number, saturation: number]}
+ */
+function paintOf(kind) {
+  if (GROUPING_KINDS.includes(kind)) return ["", 220, 8];
+  return PAINTS[kind] ?? [kind.charAt(0).toUpperCase() + kind.slice(1), 135, 45];
+}
 
 const isDark = () => document.documentElement.dataset.theme === "dark";
 
@@ -28,7 +39,7 @@ function paint(hue, saturation, lightness) {
  * @param {number} [hash] tells neighbours apart
  */
 export function kindColor(kind, hash = 4) {
-  const [, hue, saturation] = PAINTS[kind] ?? ["", 220, 8];
+  const [, hue, saturation] = paintOf(kind);
   return paint(hue, saturation, 70 + (hash % 12));
 }
 
@@ -50,9 +61,9 @@ export function colorMeanings(tree) {
     ];
   }
   const kinds = new Set(tree.frames.map((frame) => frame.kind));
-  return Object.entries(PAINTS)
-    .filter(([kind]) => kinds.has(kind))
-    .map(([kind, [meaning]]) => [meaning, kindColor(kind)]);
+  return [...new Set([...Object.keys(PAINTS), ...kinds])]
+    .filter((kind) => kinds.has(kind) && !GROUPING_KINDS.includes(kind))
+    .map((kind) => [paintOf(kind)[0], kindColor(kind)]);
 }
 
 /** @param {string} name of a variable in the style sheet */

@@ -5,8 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "arch/arch.h"
 #include "base/buffer.h"
-#include "object/disassembly.h"
 #include "profile/debug_info.h"
 
 #define CODE_BLOB_MAX_BYTES MIB

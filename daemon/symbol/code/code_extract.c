@@ -53,15 +53,11 @@ static uint64_t next_symbol(const struct code_extractor *extractor, uint64_t add
     return limit;
 }
 
-static bool find_go_function(struct code_extractor *extractor, uint64_t address,
-                             struct go_function *function, struct buffer *name)
+static bool find_runtime_function(struct code_extractor *extractor, uint64_t address,
+                                  struct function_range *function, struct buffer *name)
 {
-    const struct go_table *table = extractor->files.go;
-    struct source file = source_of_fd(&extractor->files.binary_fd);
-
-    return table && go_table_covers(table, address) &&
-           go_table_find(table, file, address, function) &&
-           go_table_read_name(table, file, function->name, name);
+    return runtime_info_find(extractor->files.runtime, source_of_fd(&extractor->files.binary_fd),
+                             address, function, name);
 }
 
 /* By its symbol, or else its unwind rules, or else as the room between its neighbours. */
@@ -69,10 +65,10 @@ static struct cfi_range find_bounds(struct code_extractor *extractor,
                                     const struct elf_segment *segment, uint64_t address,
                                     struct buffer *name)
 {
-    struct go_function function;
+    struct function_range function;
     struct cfi_range range;
 
-    if (find_go_function(extractor, address, &function, name))
+    if (find_runtime_function(extractor, address, &function, name))
         return (struct cfi_range){function.start, function.end};
 
     const struct symbol *symbol = find_symbol(extractor, address, UINT64_MAX, name);
@@ -140,7 +136,7 @@ static void name_targets(struct code_extractor *extractor, struct code_blob *blo
     struct machine_code code = code_blob_code(blob);
     AUTO_BUFFER struct buffer name = {0};
 
-    for (struct instruction at; disassembly_skim(&code, &at); name.count = 0) {
+    for (struct instruction at; arch_skim(&code, &at); name.count = 0) {
         uint64_t target = at.target;
 
         if (target && !at.is_direct) {
@@ -156,8 +152,8 @@ static void name_targets(struct code_extractor *extractor, struct code_blob *blo
         if (!target || (at.flow == FLOW_JUMP && target - blob->file_address < blob->bytes.count))
             continue;
 
-        struct go_function function;
-        if (find_go_function(extractor, target, &function, &name)) {
+        struct function_range function;
+        if (find_runtime_function(extractor, target, &function, &name)) {
             code_extract_name_target(blob, &at, buffer_string(&name), target - function.start);
             continue;
         }

@@ -9,7 +9,7 @@
 struct code_extract_files {
     int binary_fd, debug_fd;
     Elf *binary, *debug;
-    const struct go_table *go;
+    const struct runtime_info *runtime;
 };
 
 struct extraction {

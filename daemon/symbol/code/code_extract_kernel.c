@@ -65,7 +65,7 @@ static void name_relocated_targets(const struct symbol_table *table, struct code
     struct machine_code code = code_blob_code(blob);
 
     relocations_load(&relocations, table->elf, section);
-    for (struct instruction at; disassembly_skim(&code, &at);) {
+    for (struct instruction at; arch_skim(&code, &at);) {
         const struct relocation *relocation =
             relocations_find(&relocations, at.address, code.address);
 

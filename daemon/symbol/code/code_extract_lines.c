@@ -67,7 +67,7 @@ void code_extract_add_lines(const struct line_sources *sources, extraction_list 
         struct machine_code code = code_blob_code(blob);
 
         blob->debug_info.addresses.count = blob->debug_info.checksums.count = 0;
-        for (struct instruction at; disassembly_skim(&code, &at);) {
+        for (struct instruction at; arch_skim(&code, &at);) {
             array_push(&blob->debug_info.addresses, (struct debug_address){at.address});
             array_push(&survey.places, (struct place){base + at.address, at.address, blob});
             array_push(&addresses, base + at.address);

@@ -61,7 +61,7 @@ struct error *code_policy_choose(struct store_reader *reader, const char *identi
 {
     CLEANUP(kept_code_list_deinit) kept_code_list kept = {0};
     bool has_dwarf =
-        search->binary.refs.has_dwarf || search->binary.refs.is_go || search->debug.refs.has_dwarf;
+        search->binary.refs.has_dwarf || search->function_table || search->debug.refs.has_dwarf;
     size_t kept_bytes = 0, renewed_bytes = 0;
 
     TRY(store_list_code(reader, identity, &kept));

@@ -7,6 +7,7 @@
 #include "object/debug_refs.h"
 #include "object/dwarf_lookup.h"
 #include "object/symtab.h"
+#include "runtime/runtime.h"
 #include "symbol/code/code_extract.h"
 #include "symbol/helper/helper.h"
 #include "symbol/helper/line_sources.h"
@@ -92,7 +93,7 @@ static void add_positions(void *context, uint64_t address, const struct source_p
 
 static struct dwarf_findings add_lines(struct reading *reading, const struct dwarf_file *dwarf)
 {
-    struct line_sources sources = {dwarf, reading->lines.go, reading->lines.binary};
+    struct line_sources sources = {dwarf, reading->lines.runtime, reading->lines.binary};
 
     if (reading->extractions.count)
         code_extract_add_lines(&sources, &reading->extractions);
@@ -100,16 +101,16 @@ static struct dwarf_findings add_lines(struct reading *reading, const struct dwa
                                 (struct dwarf_visitor){add_positions, &reading->debug_info});
 }
 
-/* Opening debug info is costly, and a Go program's may have nothing to add. */
+/* Opening debug info is costly, and it may add nothing to a runtime's own table. */
 static bool needs_dwarf(const struct reading *reading)
 {
-    const struct go_table *go = reading->lines.go;
+    const struct runtime_info *runtime = reading->lines.runtime;
     bool needs = false;
 
     for (size_t i = 0; i < reading->count; i++)
-        needs |= !go || !go_table_covers(go, reading->addresses[i]);
+        needs |= !runtime_info_covers(runtime, reading->addresses[i]);
     array_each (extraction, &reading->extractions)
-        needs |= !go || !go_table_covers(go, extraction->blob.start);
+        needs |= !runtime_info_covers(runtime, extraction->blob.start);
     return needs;
 }
 
@@ -154,7 +155,7 @@ static void read_debug_info(struct reading *reading, struct code_extract_files f
 
     bool reads_dwarf = refs.has_dwarf && needs_dwarf(reading);
     struct error *problem = reads_dwarf ? add_dwarf(reading, dwarf_fd, &refs) : NULL;
-    if (!reads_dwarf && files.go)
+    if (!reads_dwarf && files.runtime)
         add_lines(reading, NULL);
     if (problem)
         debug_info_set(&reading->debug_info, PROPERTY_PROBLEM, problem->message);
@@ -192,11 +193,12 @@ int helper_read(void)
         !request_take(&request, &input))
         return EXIT_FAILURE;
 
-    struct go_table go;
-    files.go = go_table_load(&go, binary, source_of_fd(&files.binary_fd)) ? &go : NULL;
+    AUTO_FREE struct runtime_info *runtime =
+        binary ? runtime_detect(binary, source_of_fd(&files.binary_fd), "") : NULL;
+    files.runtime = runtime;
 
     struct reading reading = {request.to_name.at, request.to_name.count,
-                              .lines = {NULL, files.go, source_of_fd(&files.binary_fd)}};
+                              .lines = {NULL, files.runtime, source_of_fd(&files.binary_fd)}};
     debug_info_init(&reading.debug_info);
     if (request_wants_code(&request))
         code_extract(files, &request, &reading.extractions);

@@ -11,8 +11,9 @@ struct dwarf_findings line_sources_look_up(const struct line_sources *sources,
     AUTO_ARRAY address_list others = {0};
 
     for (size_t i = 0; i < count; i++) {
-        if (sources->go && go_table_covers(sources->go, addresses[i]))
-            go_table_look_up(sources->go, sources->binary, addresses[i], visitor);
+        if (runtime_info_covers(sources->runtime, addresses[i]))
+            sources->runtime->functions->look_up(sources->runtime, sources->binary, addresses[i],
+                                                 visitor);
         else
             array_push(&others, addresses[i]);
     }

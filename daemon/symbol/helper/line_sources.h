@@ -1,14 +1,14 @@
-/* In the helper: what can tell a file's lines. Go's own table comes before its debug info, which it
- * may lack, and which then tells of the C code alone. */
+/* In the helper: what can tell a file's lines. A runtime's own table comes before its debug info,
+ * which it may lack, and which then tells of the C code alone. */
 #pragma once
 
 #include "object/dwarf_lookup.h"
-#include "object/go_table.h"
+#include "object/runtime_info.h"
 #include "profile/debug_info.h"
 
 struct line_sources {
     const struct dwarf_file *dwarf; /* either may be NULL */
-    const struct go_table *go;
+    const struct runtime_info *runtime;
     struct source binary;
 };
 

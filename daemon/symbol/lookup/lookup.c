@@ -22,7 +22,7 @@ static void note_binary(struct debug_info *debug_info, const struct search *sear
                    refs->has_eh_frame ? refs->has_debug_frame ? "eh_frame,debug_frame" : "eh_frame"
                    : refs->has_debug_frame ? "debug_frame"
                                            : "none");
-    if (refs->has_dwarf || refs->has_mini_debug_info || refs->is_go)
+    if (refs->has_dwarf || refs->has_mini_debug_info || search->function_table)
         debug_info_set(debug_info, PROPERTY_SELF_CONTAINED, "yes");
     if (!debug_info->properties[PROPERTY_NAMES] || refs->has_symtab) {
         debug_info_set(debug_info, PROPERTY_NAMES,
@@ -31,23 +31,25 @@ static void note_binary(struct debug_info *debug_info, const struct search *sear
                        : refs->has_dynsym          ? "dynsym"
                                                    : "none");
     }
-    if (refs->is_go) {
-        debug_info_set(debug_info, PROPERTY_NAMES, "gopclntab");
-        debug_info_set(debug_info, PROPERTY_UNWIND,
-                       refs->has_eh_frame ? "gopclntab,eh_frame" : "gopclntab");
+    if (search->function_table) {
+        AUTO_FREE char *unwind =
+            memory_format("%s%s", search->function_table, refs->has_eh_frame ? ",eh_frame" : "");
+
+        debug_info_set(debug_info, PROPERTY_NAMES, search->function_table);
+        debug_info_set(debug_info, PROPERTY_UNWIND, unwind);
     }
     if (search->runtime_problem)
         debug_info_set(debug_info, PROPERTY_RUNTIME_PROBLEM, search->runtime_problem->message);
 }
 
-static void debug_info_sources(struct debug_info *debug_info, const struct search *search)
+static void note_sources(struct debug_info *debug_info, const struct search *search)
 {
     const struct found_file *debug = &search->debug;
 
     if (debug->fd >= 0)
         debug_info_set(debug_info, PROPERTY_DEBUG_FILE, debug->downloaded ? NULL : debug->path);
-    if (search->binary.refs.is_go) {
-        debug_info_set(debug_info, PROPERTY_LINES, "gopclntab");
+    if (search->function_table) {
+        debug_info_set(debug_info, PROPERTY_LINES, search->function_table);
         return;
     }
     if (debug->refs.has_symtab &&
@@ -210,7 +212,7 @@ static bool read_sources(struct lookup_context *context, struct store_reader *re
     if (error_dismiss(error) || request.skips_debug_info)
         return !gives_up;
 
-    debug_info_sources(debug_info, search);
+    note_sources(debug_info, search);
     array_each (kept, code)
         kept->sources = search->fingerprint;
     array_each (address, &request.to_name)

@@ -8,7 +8,7 @@
 #include "base/async_close.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "object/cpython.h"
+#include "runtime/runtime.h"
 #include "symbol/lookup/kernel_files.h"
 
 enum {
@@ -62,6 +62,7 @@ static bool try_binary(struct search *search, int given_fd)
     AUTO_CLOSE int fd = given_fd;
     AUTO_ELF Elf *elf = fd >= 0 ? elf_open(fd) : NULL;
     struct debug_refs *refs = &search->binary.refs;
+    AUTO_FREE struct runtime_info *runtime = NULL;
     char identity[ELF_IDENTITY_SIZE];
 
     if (!elf)
@@ -72,8 +73,8 @@ static bool try_binary(struct search *search, int given_fd)
 
     debug_refs_read(elf, refs);
     error_destroy(search->runtime_problem);
-    search->runtime_problem =
-        cpython_read(elf, source_of_fd(&fd), search->path, &(struct python_config){0});
+    search->runtime_problem = runtime_try_detect(elf, source_of_fd(&fd), search->path, &runtime);
+    search->function_table = runtime && runtime->functions ? runtime->functions->name : NULL;
     memory_free(search->link);
     search->link = refs->link[0] ? memory_format("%08x %s", refs->link_crc, refs->link) : NULL;
     search->binary.fd = file_take(&fd);
@@ -242,7 +243,10 @@ void search_run(void *self)
         find_debug_file(search, roots, root_count);
     find_shared_file(search, roots, root_count);
 
-    search->fingerprint = own->has_dwarf ? 1 : own->has_mini_debug_info ? 2 : own->is_go ? 3 : 0;
+    search->fingerprint = own->has_dwarf             ? 1
+                          : own->has_mini_debug_info ? 2
+                          : search->function_table   ? 3
+                                                     : 0;
     search->fingerprint = add_to_fingerprint(search->fingerprint, search->debug.fd);
     search->fingerprint = add_to_fingerprint(search->fingerprint, search->shared.fd);
     file_close_at(&search->root_fd);

@@ -36,6 +36,7 @@ struct search {
     struct found_file binary; /* its descriptor may be given */
     struct found_file debug, shared;
     struct error *runtime_problem;   /* why the interpreter in the binary cannot be followed */
+    const char *function_table;      /* the name of the binary's runtime's own, or NULL */
     char *mismatch;                  /* a file that had the right name and the wrong contents */
     char lacking[ELF_IDENTITY_SIZE]; /* the build id of a file that would help */
     bool binary_is_at_path;          /* on the host, so it can be opened again */

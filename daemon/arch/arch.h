@@ -1,0 +1,157 @@
+/* All that profd knows about a processor: registers, return addresses, steps from frame to frame,
+ * calls, system calls and disassembly. Each processor has a folder that implements it. */
+#pragma once
+
+#if defined(__x86_64__)
+#include "arch/x86_64/constants.h"
+#endif
+
+#ifdef __bpf__
+#include ARCH_BPF_PART
+#else
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "base/buffer.h"
+
+/* Registers. */
+
+/* Where a system call has its arguments. */
+unsigned arch_argument_register(unsigned index);
+
+/* What perf calls a register. */
+unsigned arch_perf_register(unsigned dwarf_number);
+
+struct stack_copy {
+    uint64_t address;
+    const uint8_t *bytes;
+    size_t size_bytes;
+};
+
+/* One frame's registers, over a copy of the stack. */
+struct machine {
+    struct stack_copy stack;
+    uint64_t registers[REGISTER_COUNT];
+    uint32_t unknown;        /* a bit for each register */
+    uint64_t missed_address; /* of the last read outside the copy */
+};
+
+static inline bool machine_load(struct machine *machine, uint64_t address, uint64_t *value)
+{
+    uint64_t offset = address - machine->stack.address;
+
+    if (offset >= machine->stack.size_bytes || machine->stack.size_bytes - offset < sizeof *value) {
+        machine->missed_address = address;
+        return false;
+    }
+    memcpy(value, machine->stack.bytes + offset, sizeof *value);
+    return true;
+}
+
+static inline bool machine_get(const struct machine *machine, uint64_t number, uint64_t *value)
+{
+    if (number >= REGISTER_COUNT || (machine->unknown >> number & 1))
+        return false;
+    *value = machine->registers[number];
+    return true;
+}
+
+/* Machine code. */
+
+enum instruction_flow {
+    FLOW_ON,
+    FLOW_JUMP,
+    FLOW_CALL,
+    FLOW_SYSCALL
+};
+
+struct instruction {
+    uint64_t address;
+    uint32_t size_bytes;
+    enum instruction_flow flow;
+    bool is_direct;      /* it jumps to `target`, or calls it */
+    uint64_t target;     /* otherwise where in memory it finds that, or 0 */
+    const char *slow_as; /* "load", "divide" and so on, if it can take long; or NULL */
+};
+
+struct machine_code {
+    const uint8_t *bytes;
+    size_t size_bytes;
+    uint64_t address;
+    bool is_32_bit;
+};
+
+enum syntax {
+    SYNTAX_ATT,
+    SYNTAX_INTEL
+};
+
+enum {
+    INSTRUCTION_TEXT_SIZE = 160
+};
+
+/* Steps over one instruction, or returns false at the end. A byte that starts none counts as one.
+ */
+bool arch_disassemble(struct machine_code *code, struct instruction *instruction,
+                      enum syntax syntax, char text[INSTRUCTION_TEXT_SIZE]);
+
+/* The same, but faster for lack of the text and `slow_as`. */
+bool arch_skim(struct machine_code *code, struct instruction *instruction);
+
+/* If a PLT entry starts here, gives the address of the GOT slot that it jumps through. */
+bool arch_plt_slot(const uint8_t *code, size_t size_bytes, uint64_t address, uint64_t *slot);
+
+/* The bytes that end at some address. */
+struct code_before {
+    uint8_t bytes[ARCH_LOOK_BACK_BYTES];
+    uint64_t end;
+};
+
+/* Whether they end in a call. `target` is 0 unless the call is direct. */
+bool arch_ends_in_call(const struct code_before *code, uint64_t *target);
+
+/* Whether they end with, or just after, the system call that makes a thread. */
+bool arch_ends_in_clone(const struct code_before *code);
+
+/* Steps to the caller, for code that has no unwind rules. Each returns false if the registers or
+ * the copy of the stack do not tell where the caller is. */
+
+enum frame_state {
+    FRAME_IS_SET_UP, /* or nothing says otherwise */
+    FRAME_IS_ABSENT, /* the return address is on top of the stack */
+    FRAME_IS_PUSHED, /* the caller's frame pointer is, and that is below it */
+};
+
+/* For a function that keeps a frame pointer, by the instructions that it is about to run. */
+enum frame_state arch_frame_state(struct machine_code ahead);
+
+bool arch_step_by_frame_pointer(struct machine *machine, enum frame_state state);
+
+/* For a function that has moved the stack pointer by so much, and saves only the frame pointer. */
+bool arch_step_by_frame_size(struct machine *machine, uint32_t frame_bytes);
+uint64_t arch_caller_sp(uint64_t sp, uint32_t frame_bytes);
+
+/* A guess, for a stub that has saved one register at most. `has_called` says that it is no leaf. */
+bool arch_step_from_stub(struct machine *machine, bool has_called);
+
+/* Where a function would return to, if it has no frame yet. */
+bool arch_leaf_return_address(struct machine *machine, uint64_t *address);
+
+/* The kernel's functions, by name. */
+
+enum kernel_entry {
+    ENTRY_NONE, /* this function is no entry point */
+    ENTRY_SYSCALL,
+    ENTRY_EXCEPTION,
+    ENTRY_INTERRUPT,
+};
+
+/* Appends the name of the system call or the exception, if the function tells it. */
+enum kernel_entry arch_kernel_entry(const char *function, struct buffer *name);
+
+/* Whether it drives the processor's performance counters. */
+bool arch_is_pmu_function(const char *function);
+
+#endif

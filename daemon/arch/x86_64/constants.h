@@ -1,0 +1,32 @@
+/* The numbers of x86-64. BPF programs include this too. */
+#pragma once
+
+/* A runtime that must know the processor has a file of this name in its own folder. */
+#define ARCH_PART "x86_64.h"
+#define ARCH_BPF_PART "arch/x86_64/arch.bpf.h"
+
+/* As DWARF numbers them. */
+enum {
+    REGISTER_RESULT = 0,
+    REGISTER_FP = 6,
+    REGISTER_SP = 7,
+    REGISTER_PC = 16,
+    REGISTER_COUNT,
+
+    /* In unwind rules. No register with a higher number has any. */
+    REGISTER_RETURN_ADDRESS = REGISTER_PC,
+};
+
+enum {
+    ARCH_PAGE_BYTES = 4096,
+    ARCH_RED_ZONE_BYTES = 128, /* a leaf function may save registers below the stack pointer */
+    ARCH_SYSCALL_ARGUMENTS = 6,
+    ARCH_PLT_STEP_BYTES = 8,
+    ARCH_PLT_ENTRY_BYTES = 16,
+    ARCH_LOOK_BACK_BYTES = 40, /* enough code to recognize a call or a clone by */
+};
+
+#define ARCH_ELF_MACHINE EM_X86_64
+#define ARCH_RELOCATION_JUMP_SLOT R_X86_64_JUMP_SLOT
+#define ARCH_RELOCATION_GLOBAL R_X86_64_GLOB_DAT
+#define ARCH_RELOCATION_INDIRECT R_X86_64_IRELATIVE

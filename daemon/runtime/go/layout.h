@@ -1,0 +1,29 @@
+/* What the daemon and the BPF reader tell each other about a Go program. */
+#pragma once
+
+#include "arch/arch.h"
+#include "base/runtime_config.h"
+
+enum {
+    GO_COPY_BYTES = 20 * 1024
+};
+
+struct go_config {
+    __s32 tls_offset; /* of the running goroutine, from the thread pointer; 0 if it is not known */
+    __u32 m_curg;
+};
+
+struct go_stack {
+    __u64 low, high;
+    __u64 saved_sp, saved_pc; /* where the thread last left it */
+};
+
+struct go_report {
+    struct go_stack system, goroutine; /* the second is all 0 if there is none */
+
+    /* Of the one that the thread is not on. */
+    __u64 copy_address;
+    __u8 copy[GO_COPY_BYTES];
+};
+
+_Static_assert(sizeof(struct go_report) <= RUNTIME_REPORT_BYTES, "it must fit");

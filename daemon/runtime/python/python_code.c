@@ -1,0 +1,255 @@
+#include "runtime/python/python_code.h"
+
+#include <sys/param.h>
+
+#include "base/cursor.h"
+#include "process/peek.h"
+
+#define BUDGET_BYTES (4 * MIB)
+#define MAX_STRING_BYTES (4 * KIB)
+#define MAX_LINES_BYTES (256 * KIB)
+
+struct known_code {
+    struct code_key {
+        uint64_t fingerprint;
+        uint64_t owner; /* a uid, or a process where the fingerprint does not cover everything */
+    } key;
+    uint32_t name, file, lines; /* in `texts` */
+    uint32_t lines_bytes, first_line;
+    bool lacks_lines;
+};
+
+struct wanted_code {
+    uint64_t address, fingerprint;
+    bool is_read, is_long;
+    struct buffer name, file, lines;
+    uint32_t first_line;
+};
+
+struct code_reading {
+    uint32_t tid;
+    struct python_config config;
+    ARRAY(struct wanted_code) codes;
+};
+
+void python_codes_init(struct python_codes *codes)
+{
+    *codes = (struct python_codes){TABLE_BY_KEY(struct known_code)};
+}
+
+void python_codes_deinit(struct python_codes *codes)
+{
+    table_clear(&codes->known);
+    pool_clear(&codes->texts);
+}
+
+static void put_utf8(struct buffer *out, uint32_t point)
+{
+    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
+    int more = (point > 0x7f) + (point > 0x7ff) + (point > 0xffff);
+
+    buffer_put(out, &(uint8_t){(uint8_t)(leads[more] | point >> 6 * more)}, 1);
+    while (more-- > 0)
+        buffer_put(out, &(uint8_t){(uint8_t)(0x80 | (point >> 6 * more & 0x3f))}, 1);
+}
+
+/* Gives a str as UTF-8, or a bytes object as it is, and returns its fingerprint. */
+static uint64_t read_text(uint32_t tid, uint64_t object, uint32_t ascii_bytes, struct buffer *out,
+                          bool *is_long)
+{
+    __u64 header[PYTHON_HEADER_BYTES / 8], tail[PYTHON_FINGERPRINT_BYTES / 8] = {0};
+    AUTO_BUFFER struct buffer raw = {0};
+
+    peek(tid, object, header, sizeof header);
+
+    struct python_text text = python_text_of(object, header, ascii_bytes);
+    size_t tail_bytes = MIN(text.size_bytes, PYTHON_FINGERPRINT_BYTES);
+    if (text.size_bytes > (ascii_bytes ? MAX_STRING_BYTES : MAX_LINES_BYTES)) {
+        peek(tid, text.address + text.size_bytes - tail_bytes, tail, tail_bytes);
+        return python_fingerprint_text(tail, text.size_bytes);
+    }
+    peek(tid, text.address, buffer_room(&raw, text.size_bytes + 1), text.size_bytes);
+    memcpy(tail, raw.at + text.size_bytes - tail_bytes, tail_bytes);
+    *is_long |= ascii_bytes && text.size_bytes > PYTHON_FINGERPRINT_BYTES;
+
+    if (!ascii_bytes)
+        buffer_put(out, raw.at, text.size_bytes);
+    for (size_t at = 0; ascii_bytes && at < text.size_bytes; at += text.character_bytes) {
+        uint32_t point = 0;
+
+        memcpy(&point, raw.at + at, MIN(text.character_bytes, sizeof point));
+        put_utf8(out, point & 0x1fffff);
+    }
+    return python_fingerprint_text(tail, text.size_bytes);
+}
+
+static void read_code(const struct code_reading *reading, struct wanted_code *code)
+{
+    const struct python_config *config = &reading->config;
+    uint64_t name, file, lines;
+    uint8_t bytes[PYTHON_CODE_BYTES];
+
+    if (!peek(reading->tid, code->address, bytes, sizeof bytes))
+        return;
+    memcpy(&name, bytes + config->code_name, sizeof name);
+    memcpy(&file, bytes + config->code_file, sizeof file);
+    memcpy(&lines, bytes + config->code_lines, sizeof lines);
+    memcpy(&code->first_line, bytes + config->code_first_line, sizeof code->first_line);
+    name = read_text(reading->tid, name, config->ascii_bytes, &code->name, &code->is_long);
+    file = read_text(reading->tid, file, config->ascii_bytes, &code->file, &code->is_long);
+    lines = read_text(reading->tid, lines, 0, &code->lines, &code->is_long);
+    code->is_read =
+        python_fingerprint_code(name, file, lines, code->first_line) == code->fingerprint;
+}
+
+static void run_reading(void *self)
+{
+    struct code_reading *reading = self;
+
+    array_each (code, &reading->codes)
+        read_code(reading, code);
+}
+
+static void discard_reading(void *self)
+{
+    struct code_reading *reading = self;
+
+    array_each (code, &reading->codes) {
+        buffer_deinit(&code->name);
+        buffer_deinit(&code->file);
+        buffer_deinit(&code->lines);
+    }
+    array_deinit(&reading->codes);
+    memory_free(reading);
+}
+
+static struct code_key key_for(struct python_thread thread, uint64_t fingerprint, bool is_own)
+{
+    const struct task_ref *seen = thread.task_ref;
+    uint64_t program =
+        python_fingerprint_mix(seen->start_ns, (uint64_t)seen->exec_count << 32 | seen->pid);
+
+    return (struct code_key){fingerprint, is_own ? UINT64_C(1) << 63 | program : thread.uid};
+}
+
+static const struct known_code *find(struct python_codes *codes, struct python_thread thread,
+                                     uint64_t fingerprint)
+{
+    struct code_key shared_key = key_for(thread, fingerprint, false),
+                    own_key = key_for(thread, fingerprint, true);
+    const struct known_code *shared = table_find(&codes->known, &shared_key);
+
+    return shared && !shared->lacks_lines ? shared : table_find(&codes->known, &own_key) ?: shared;
+}
+
+/* An edit near the top of a long function moves its lines and leaves its fingerprint as it was, so
+ * other processes get only the name. */
+static void remember(struct python_codes *codes, struct python_thread thread,
+                     struct wanted_code *code)
+{
+    bool is_own = code->is_long || code->lines.count > PYTHON_FINGERPRINT_BYTES;
+    struct known_code known = {key_for(thread, code->fingerprint, is_own),
+                               .lines_bytes = (uint32_t)code->lines.count,
+                               .first_line = code->first_line};
+
+    known.name = pool_intern_string(&codes->texts, buffer_string(&code->name));
+    known.file = pool_intern_string(&codes->texts, buffer_string(&code->file));
+    known.lines = pool_intern(&codes->texts, buffer_string(&code->lines), code->lines.count + 1);
+    table_append(&codes->known, &known);
+
+    known.key = key_for(thread, code->fingerprint, false);
+    known.lines_bytes = 0;
+    known.lacks_lines = true;
+    if (!code->is_long && !table_find(&codes->known, &known.key))
+        table_append(&codes->known, &known);
+}
+
+void python_codes_learn(struct python_codes *codes, struct timed_calls *timed_calls,
+                        struct python_thread thread, const struct python_frame *frames,
+                        size_t count)
+{
+    AUTO_TABLE struct table listed = TABLE_OF(uint64_t);
+    struct code_reading wanted = {thread.task_ref->pid, *thread.config};
+
+    if (table_size_bytes(&codes->known) + pool_size_bytes(&codes->texts) > BUDGET_BYTES)
+        python_codes_deinit(codes);
+    for (const struct python_frame *frame = frames; frame < frames + count; frame++) {
+        const struct known_code *known = find(codes, thread, frame->fingerprint);
+
+        if ((!known || known->lacks_lines) &&
+            table_intern(&listed, &frame->fingerprint) == wanted.codes.count)
+            array_push(&wanted.codes, (struct wanted_code){frame->code, frame->fingerprint});
+    }
+    if (wanted.codes.count == 0)
+        return;
+
+    struct code_reading *reading = memory_copy(&wanted, sizeof wanted);
+    if (!timed_calls_run(timed_calls, procfs_resource(wanted.tid), run_reading, discard_reading,
+                         reading))
+        return;
+    array_each (code, &reading->codes) {
+        if (code->is_read)
+            remember(codes, thread, code);
+    }
+    discard_reading(reading);
+}
+
+/* Six bits at a time, the lowest first. */
+static int64_t take_signed(struct cursor *in)
+{
+    uint64_t value = 0;
+    uint8_t byte = 0x40;
+
+    for (unsigned shift = 0; (byte & 0x40) && shift < 36; shift += 6)
+        value |= (uint64_t)((byte = cursor_read(in, uint8_t)) & 0x3f) << shift;
+    return value & 1 ? -(int64_t)(value >> 1) : (int64_t)(value >> 1);
+}
+
+/* Each entry starts with the one byte that has its top bit set: a form, and the number of two-byte
+ * units that it covers. Returns 0 for an instruction that has no line. */
+static uint32_t line_at(struct cursor in, uint32_t first_line, int32_t offset)
+{
+    enum {
+        ONE_LINE = 10,
+        NO_COLUMNS = 13,
+        LONG = 14,
+        NO_LINE = 15
+    };
+    int64_t line = first_line, reached = 0;
+
+    while (offset >= 0 && in.left) {
+        uint8_t byte = cursor_read(&in, uint8_t), form = byte >> 3 & 15;
+
+        if (!(byte & 0x80))
+            continue;
+        if (form == NO_COLUMNS || form == LONG)
+            line += take_signed(&in);
+        else if (form >= ONE_LINE && form < NO_COLUMNS)
+            line += form - ONE_LINE;
+        reached += 2 * ((int64_t)(byte & 7) + 1);
+        if (offset < reached)
+            return form == NO_LINE || line < 0 ? 0 : (uint32_t)line;
+    }
+    return offset < 0 ? first_line : 0;
+}
+
+struct runtime_frame python_codes_frame(struct python_codes *codes, struct python_thread thread,
+                                        const struct python_frame *frame)
+{
+    const struct known_code *code = find(codes, thread, frame->fingerprint);
+
+    if (!code)
+        return (struct runtime_frame){PYTHON_CODE_KIND, .object = "[python]"};
+
+    const char *file = pool_at(&codes->texts, code->file),
+               *name = pool_at(&codes->texts, code->name);
+    uint32_t line = line_at(cursor_over(pool_at(&codes->texts, code->lines), code->lines_bytes),
+                            code->first_line, frame->offset);
+    return (struct runtime_frame){
+        PYTHON_CODE_KIND,
+        python_fingerprint_mix(python_fingerprint_mix(frame->fingerprint, code->key.owner), line),
+        *name ? name : NULL,
+        file,
+        line ? file : NULL,
+        line};
+}

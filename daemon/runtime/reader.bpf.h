@@ -1,0 +1,71 @@
+/* What a runtime's BPF reader has to work with. A reader defines two functions:
+ *
+ *   NAME_read(walk) fills in the report, for a thread whose process has a config;
+ *   NAME_is_program(name) says whether a program of that name is to be attached to as it starts.
+ *
+ * The BPF program defines read_user first, which leaves zeros where it cannot read. */
+#pragma once
+
+#include "arch/arch.h"
+#include "base/runtime_config.h"
+
+enum {
+    READER_NAME_BYTES = 16,
+    SEEN_CODE_SLOTS = 4096,
+};
+
+struct reader_context {
+    struct reader_scratch *scratch;
+    struct task_struct *task;
+};
+
+__u32 seen_code[SEEN_CODE_SLOTS];
+
+static __always_inline const void *reader_config(struct reader_context *walk)
+{
+    return walk->scratch->config.data;
+}
+
+static __always_inline void *reader_work(struct reader_context *walk)
+{
+    return walk->scratch->work;
+}
+
+static __always_inline void *reader_report(struct reader_context *walk)
+{
+    return walk->scratch->report.data;
+}
+
+/* Says how much of the report is filled in, and whether there was more than fits. */
+static __always_inline void reader_finish(struct reader_context *walk, __u32 size_bytes,
+                                          bool is_partial)
+{
+    walk->scratch->report.size_bytes = RUNTIME_REPORT_HEAD_BYTES + size_bytes;
+    walk->scratch->report.is_partial = is_partial;
+}
+
+/* Code that is new wakes the daemon, which must read its name before the process frees it. */
+static __always_inline void reader_note_code(struct reader_context *walk, __u64 fingerprint)
+{
+    __u32 *seen = &seen_code[fingerprint % SEEN_CODE_SLOTS], mark = fingerprint >> 32;
+
+    if (*seen != mark)
+        walk->scratch->unseen = *seen = mark;
+}
+
+static __always_inline bool reader_starts_with(const char *name, const char *prefix)
+{
+    for (__u32 i = 0; i < READER_NAME_BYTES && prefix[i]; i++) {
+        if (name[i] != prefix[i])
+            return false;
+    }
+    return true;
+}
+
+static __always_inline __u64 read_word(struct reader_context *walk, __u64 address)
+{
+    __u64 word;
+
+    read_user(walk->task, &word, sizeof word, address);
+    return word;
+}

@@ -1,0 +1,72 @@
+#include "runtime/runtime.h"
+
+#define AS_RUNTIME(id, name, reader) &runtime_##name,
+#define AS_HOOKS(id, name, reader) &runtime_##name.walk,
+
+const struct runtime *const runtimes[] = {RUNTIMES(AS_RUNTIME) NULL};
+const struct walk_hooks *const runtime_walk_hooks[] = {RUNTIMES(AS_HOOKS) NULL};
+
+struct error *runtime_try_detect(Elf *elf, struct source file, const char *path,
+                                 struct runtime_info **info)
+{
+    struct error *problem = NULL;
+
+    *info = NULL;
+    runtime_each (runtime) {
+        struct error *error =
+            runtime->detect && !*info ? runtime->detect(elf, file, path, info) : NULL;
+
+        if (problem)
+            error_destroy(TAKE(error));
+        problem = problem ?: error;
+    }
+    return problem;
+}
+
+struct runtime_info *runtime_detect(Elf *elf, struct source file, const char *path)
+{
+    struct runtime_info *info;
+
+    error_destroy(runtime_try_detect(elf, file, path, &info));
+    return info;
+}
+
+/* Code that no runtime claims goes to the last, which takes any JIT compiler's. */
+const struct runtime *runtime_of_code(const struct dictionary *dictionary, uint32_t code)
+{
+    const struct code *made = dictionary_code(dictionary, code);
+
+    runtime_each (runtime) {
+        if (runtime->code_kind == made->kind &&
+            (!runtime->jit ||
+             strcmp(runtime->jit->object, dictionary_string(dictionary, made->path)) == 0))
+            return runtime;
+    }
+    return runtimes[COUNT_OF(runtimes) - 2];
+}
+
+bool runtime_is_library(const struct dictionary *dictionary, const struct frame *frame)
+{
+    runtime_each (runtime) {
+        if (runtime->code_kind == dictionary_code(dictionary, frame->code)->kind &&
+            runtime->is_library &&
+            runtime->is_library(dictionary_string(dictionary, frame->name),
+                                dictionary_string(dictionary, frame->file)))
+            return true;
+    }
+    return false;
+}
+
+void runtime_read_label(const struct jit_compiler *own, const char *label, struct buffer *room,
+                        struct runtime_frame *frame)
+{
+    room->count = 0;
+    runtime_each (runtime) {
+        const struct jit_compiler *jit = runtime->jit;
+
+        if (jit && jit->read_label && jit->read_label(label, jit == own, room, frame))
+            return;
+    }
+    buffer_put_string(room, label);
+    frame->function = (char *)room->at;
+}

@@ -1,0 +1,85 @@
+/* A language runtime, as the rest of profd sees it. Each fills in one `struct runtime`, as far as
+ * it needs to, and has a row in table.h. */
+#pragma once
+
+#include "base/error.h"
+#include "profile/dictionary.h"
+#include "runtime/table.h"
+#include "unwind/walk.h"
+
+enum frame_pointers {
+    FRAME_POINTERS_UNKNOWN,
+    FRAME_POINTERS_OFF,
+    FRAME_POINTERS_ON
+};
+
+/* What is particular to one JIT compiler. The runtime that reads perf maps does the rest. */
+struct jit_compiler {
+    const char *object; /* that its code is shown in, such as "[jit]" */
+
+    /* Whether a process that has mapped a file of that name runs it. */
+    bool (*has_file_name)(const char *name);
+
+    bool map_is_snapshot; /* its perf map is written on request, and does not follow the code */
+
+    /* NULL if its code always keeps them. It may read the process's memory, inside a timed call.
+     * `bias` is what the process adds to the addresses of the file. */
+    enum frame_pointers (*read_frame_pointers)(uint32_t pid, const struct runtime_info *info,
+                                               uint64_t bias);
+
+    /* Turns a label from a perf map into the frame's function, file and line, which point into
+     * `room`. Returns false if the label is not of its sort. `is_own` says that the process runs
+     * it. */
+    bool (*read_label)(const char *label, bool is_own, struct buffer *room,
+                       struct runtime_frame *frame);
+
+    /* What a user must do to get names, and callers. */
+    const char *hint_for_names, *hint_for_callers;
+};
+
+struct runtime {
+    const char *name; /* of an interpreter, it is also its frames' `kind` in JSON */
+
+    /* That its frames are stored with. An interpreter takes a number that none has had. */
+    enum code_kind code_kind;
+
+    /* Reads an ELF file directly, and sets `info` if the file holds the runtime. For a version that
+     * profd cannot follow, the error says why. */
+    struct error *(*detect)(Elf *elf, struct source file, const char *path,
+                            struct runtime_info **info);
+
+    struct walk_hooks walk;
+    const struct jit_compiler *jit;
+
+    /* Whether a frame of its `code_kind` is in its standard library, and not the user's own. */
+    bool (*is_library)(const char *function, const char *file);
+
+    /* Parts of the names of the native functions in which its threads sleep on a futex. */
+    const char *const *idle_functions, *const *lock_functions;
+};
+
+#define RUNTIME_AS_DECLARATION(id, name, reader) extern const struct runtime runtime_##name;
+RUNTIMES(RUNTIME_AS_DECLARATION)
+
+/* Both are in the table's order, and end with NULL. */
+extern const struct runtime *const runtimes[];
+extern const struct walk_hooks *const runtime_walk_hooks[];
+
+#define runtime_each(runtime_) \
+    for (const struct runtime *const *at_ = runtimes, *runtime_; ((runtime_) = *at_); at_++)
+
+/* Asks each runtime's `detect`. The first gives NULL in place of an error. */
+runtime_detector runtime_detect;
+MUST_CHECK struct error *runtime_try_detect(Elf *elf, struct source file, const char *path,
+                                            struct runtime_info **info);
+
+/* The runtime that made the frames of some code whose kind is a runtime's. */
+const struct runtime *runtime_of_code(const struct dictionary *dictionary, uint32_t code);
+
+/* Whether any runtime's `is_library` says so. */
+bool runtime_is_library(const struct dictionary *dictionary, const struct frame *frame);
+
+/* Has some JIT compiler's `read_label` read it, or else takes the label for the function. `own` is
+ * the process's compiler. */
+void runtime_read_label(const struct jit_compiler *own, const char *label, struct buffer *room,
+                        struct runtime_frame *frame);

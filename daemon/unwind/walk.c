@@ -1,0 +1,32 @@
+#include "unwind/walk.h"
+
+void walk_set_config(const struct walk_context *context, const struct task_ref *task_ref,
+                     unsigned runtime, const void *data, size_t size_bytes)
+{
+    struct runtime_config config = {
+        .start_ns = task_ref->start_ns, .exec_count = task_ref->exec_count, .runtime = runtime};
+
+    memcpy(config.data, data, size_bytes);
+    if (task_ref->exec_count)
+        context->sink.set_config(context->sink.context, task_ref->pid, &config);
+}
+
+enum frame_state walk_frame_state(const struct walk *walk)
+{
+    return arch_frame_state((struct machine_code){
+        .bytes = walk->input->code, .size_bytes = walk->depth == 1 ? walk->input->code_bytes : 0});
+}
+
+enum runtime_step walk_follow_frame_pointer(struct walk *walk, struct position *position,
+                                            enum frame_state state)
+{
+    position->is_return = true;
+    position->is_doubtful = false;
+    return arch_step_by_frame_pointer(&position->machine, state) ? RUNTIME_STEPPED
+                                                                 : walk_end_chain(walk);
+}
+
+enum runtime_step walk_end_chain(struct walk *walk)
+{
+    return walk_end(walk, walk->input->stack_goes_on ? CUT_TOO_LARGE : CUT_ANONYMOUS_CODE);
+}

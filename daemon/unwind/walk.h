@@ -1,0 +1,108 @@
+/* A walk of one stack, and the hooks by which a language runtime takes part in it. A runtime may
+ * step over frames that have no unwind rules, put its own frames among the native ones, and have
+ * its BPF reader read more at each sample. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "unwind/cfi_cache.h"
+#include "unwind/unwind.h"
+
+struct walk_context {
+    struct processes *processes;
+    struct timed_calls *timed_calls;
+    int proc_fd;
+    struct unwinder_sink sink;
+};
+
+struct position {
+    struct machine machine;
+    bool is_return;   /* the pc is a return address, not where the thread was interrupted */
+    bool is_doubtful; /* and may not be the one that the call left */
+    unsigned inferences;
+
+    /* How it was reached, if by a frame pointer. */
+    enum {
+        CHAIN_NONE,
+        CHAIN_KEPT,   /* by code that is known to keep one */
+        CHAIN_ASSUMED /* by code that may not: its native caller must bear that out */
+    } chain;
+};
+
+/* The walk in progress. */
+struct walk {
+    const struct unwind_input *input;
+    struct cfi_cache *cfi_cache;
+    enum cut cut; /* once it has ended */
+    size_t depth;
+    struct unwound_frame frames[UNWIND_MAX_DEPTH];
+
+    size_t runtime_frame_count;
+    struct runtime_frame runtime_frames[UNWIND_MAX_DEPTH];
+};
+
+enum runtime_step {
+    RUNTIME_DECLINED, /* the frame is not its own */
+    RUNTIME_STEPPED,
+    RUNTIME_ENDED,
+};
+
+/* Any of them may be NULL. `self` is what `create` gave. */
+struct walk_hooks {
+    void *(*create)(const struct walk_context *context);
+    void (*destroy)(void *self);
+
+    /* Offered each frame that is in no file, or in a file that holds a runtime. The frame has been
+     * located, and is the walk's last. It moves the position to the caller, or sets the walk's cut.
+     */
+    enum runtime_step (*step)(void *self, struct walk *walk, struct position *position);
+
+    /* After a walk that had such a frame. */
+    void (*finish)(void *self, struct walk *walk);
+
+    /* Looks at a process that has just executed what may be this runtime. Returns whether it was.
+     */
+    bool (*attach)(void *self, struct process *process, const struct task_ref *task_ref);
+
+    /* After each drain. */
+    void (*update)(void *self, struct files_time time, bool is_awaited);
+};
+
+/* NULL unless the frame is in a file that holds that runtime. */
+static inline const void *walk_runtime_info(const struct unwound_frame *frame, unsigned runtime)
+{
+    const struct runtime_info *info =
+        frame->location.object ? frame->location.object->runtime_info : NULL;
+
+    return info && info->runtime == runtime ? info : NULL;
+}
+
+static inline enum runtime_step walk_end(struct walk *walk, enum cut cut)
+{
+    walk->cut = cut;
+    return RUNTIME_ENDED;
+}
+
+/* NULL unless the sample has one from that runtime's reader. */
+static inline const struct runtime_report *walk_report(const struct walk *walk, unsigned runtime)
+{
+    const struct runtime_report *report = walk->input->report;
+
+    return report && report->runtime == runtime ? report : NULL;
+}
+
+/* From now on, the runtime's reader gets that data at each sample of the program. */
+void walk_set_config(const struct walk_context *context, const struct task_ref *task_ref,
+                     unsigned runtime, const void *data, size_t size_bytes);
+
+/* Of the last frame. A leaf may be where its frame is not yet set up, or no longer: the frame
+ * pointer is then still its caller's, and following it would leave the caller out. */
+enum frame_state walk_frame_state(const struct walk *walk);
+
+/* A `step` for code that keeps a frame pointer. */
+enum runtime_step walk_follow_frame_pointer(struct walk *walk, struct position *position,
+                                            enum frame_state state);
+
+/* Ends a walk where there is no frame pointer to follow. */
+enum runtime_step walk_end_chain(struct walk *walk);
