@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "protocol/kinds.h"
 #include "protocol/units.h"
 
 __attribute__((format(printf, 1, 2))) static struct figure figure_of(const char *format, ...)
@@ -60,11 +61,9 @@ struct figure format_rate(const json_t *row, const char *prefix, const json_t *r
 
 const char *format_rate_unit(const json_t *reply, bool as_title)
 {
-    if (json_object_get(reply, "events"))
-        return as_title ? "EVENTS" : "events";
-    if (strcmp(json_get_string(reply, "kind"), "wall") == 0)
-        return as_title ? "THREADS" : "threads";
-    return as_title ? "CORES" : "cores";
+    const struct kind_info *kind = &kind_infos[kind_named(json_get_string(reply, "kind"))];
+
+    return as_title ? kind->rate_title : kind->rate_unit;
 }
 
 struct figure format_seconds(double seconds)

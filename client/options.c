@@ -118,9 +118,11 @@ static struct error *take_option(struct options *options, char ***argv)
         return value ? error_create(ERROR_INVALID, "%s takes no value", name) : NULL;
     }
 
-    if (!value && (!**argv || text_starts_with(**argv, "--")))
-        return error_create(ERROR_INVALID, "%s needs a value: %s", name,
-                            param ? param->argument : "PATH");
+    if (!value && (!**argv || text_starts_with(**argv, "--"))) {
+        AUTO_FREE char *argument = param ? param_argument(param) : NULL;
+
+        return error_create(ERROR_INVALID, "%s needs a value: %s", name, argument ?: "PATH");
+    }
     value = value ?: *(*argv)++;
     if (param && !param->repeatable)
         return set_single(options, param, value, argv);
@@ -262,11 +264,12 @@ void options_print_help(const struct method *method, FILE *out)
             method->summary);
     for (size_t i = 0; (param = method_param_at(method, i)); i++) {
         AUTO_FREE char *help = describe(method, param);
+        AUTO_FREE char *argument = param_argument(param);
 
         if (i < method->arguments)
-            fprintf(out, "  %-*s %s\n", USAGE_COLUMNS, param->argument, help);
+            fprintf(out, "  %-*s %s\n", USAGE_COLUMNS, argument, help);
         else if (!method_refuses(method, param))
-            print_option(out, param->name, param->argument, help);
+            print_option(out, param->name, argument, help);
     }
     print_option(out, "json", NULL, "print the whole answer as JSON");
     if (can_be_watched(method))

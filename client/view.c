@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "format.h"
+#include "protocol/kinds.h"
 #include "protocol/units.h"
 
 enum {
@@ -57,7 +58,7 @@ void view_print_headline(const json_t *reply)
         AUTO_FREE char *kind = format_name(reply, "kind");
 
         printf("  %s %s", format_count(json_get_number(reply, "events")).text, kind);
-    } else if (seconds > 0 && strcmp(json_get_string(reply, "kind"), "wall") == 0) {
+    } else if (seconds > 0 && kind_is_scanned(kind_named(json_get_string(reply, "kind")))) {
         printf("  %s threads", format_cores(seconds, reply).text);
     } else if (seconds > 0) {
         double user_percent = 100 * json_get_number(quality, "user_seconds") / seconds;

@@ -26,8 +26,8 @@ static struct error *carry_out(struct bursts *bursts, void *self)
 json_t *control_write_burst(const struct burst_info *info)
 {
     return json_pack("{s:I, s:s, s:I, s:f, s:f, s:I}", "id", (json_int_t)info->id, "kind",
-                     kind_name(info->kind), "frequency", (json_int_t)info->frequency_hz, "since",
-                     (double)info->span.since_ms / MS_PER_S, "until",
+                     kind_infos[info->kind].name, "frequency", (json_int_t)info->frequency_hz,
+                     "since", (double)info->span.since_ms / MS_PER_S, "until",
                      (double)info->span.until_ms / MS_PER_S, "uid", (json_int_t)info->uid);
 }
 

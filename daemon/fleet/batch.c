@@ -28,8 +28,7 @@ static bool copy_rows(struct unpacker *unpacker, const struct packed_bucket *pac
                                 rows.row.amount});
     }
     if (kind_is_time(kind) || bucket->rows[kind].count)
-        bucket->frequencies_hz[kind] =
-            kind == PROFILE_WALL ? packed->wait_frequency_hz : packed->frequency_hz;
+        bucket->frequencies_hz[kind] = packed_bucket_frequency_hz(packed, kind);
     return true;
 }
 

@@ -12,6 +12,10 @@ enum {
     MAX_PREFIX_BYTES = 200
 };
 
+/* Of the attachment that has the chosen values of each label. */
+#define AS_CHOSEN_NAME(id, number, name, ...) [LABEL_##id] = "chosen_" name "s",
+static const char *const chosen_names[LABEL_COUNT] = {LABELS(AS_CHOSEN_NAME)};
+
 static void put_literal(struct buffer *out, const char *text, size_t max_bytes)
 {
     buffer_printf(out, "unhex('");
@@ -74,14 +78,14 @@ static void choose_buckets(struct conditions *conditions, const struct selector 
     buffer_printf(out,
                   "%s AND kind = '%s' AND since_ms >= %" PRId64 " AND since_ms < %" PRId64
                   " AND until_ms > %" PRId64,
-                  buffer_string(&conditions->hours), kind_name(selector->kind), earliest_ms,
+                  buffer_string(&conditions->hours), kind_infos[selector->kind].name, earliest_ms,
                   window.until_ms, window.since_ms);
     choose_tags(out, selector->tags);
-    if (!selector->hosts)
+    if (!selector->values[SELECT_HOST])
         return;
 
     struct buffer *hosts = attach(conditions, "chosen_hosts", "String");
-    json_array_foreach (selector->hosts, index, host)
+    json_array_foreach (selector->values[SELECT_HOST], index, host)
         wire_put_text(hosts, json_string_value(host));
     buffer_printf(out, " AND host IN chosen_hosts");
 }
@@ -137,20 +141,27 @@ static void choose_numbers(struct conditions *conditions, const json_t *numbers,
 static struct error *choose_labels(struct conditions *conditions, struct session *session,
                                    const struct selector *selector)
 {
-    bool by_line = selector->pids && selector->children;
+    const json_t *pids = selector->values[SELECT_PID];
+    bool by_line = pids && selector->children;
     AUTO_BUFFER struct buffer where = {0};
 
-    choose_numbers(conditions, selector->pids, by_line ? "member" : "pid", "chosen_pids", &where);
-    choose_numbers(conditions, selector->uids, "uid", "chosen_uids", &where);
-    if (selector->comms)
-        TRY(choose_texts(conditions, session, (struct choice){selector, LABEL_COMM}, "chosen_comms",
-                         &where));
-    if (selector->threads)
-        TRY(choose_texts(conditions, session, (struct choice){selector, LABEL_THREAD},
-                         "chosen_threads", &where));
-    if (selector->cgroups || selector->units || selector->containers)
-        TRY(choose_texts(conditions, session, (struct choice){selector, LABEL_CGROUP},
-                         "chosen_cgroups", &where));
+    choose_numbers(conditions, pids, by_line ? "member" : "pid", chosen_names[LABEL_TASK], &where);
+    for (enum selector_id id = 0; id < SELECT_COUNT; id++) {
+        const char *column = wire_label_column(selector_infos[id].label);
+
+        if (column && !selector_infos[id].matches)
+            choose_numbers(conditions, selector->values[id], column,
+                           chosen_names[selector_infos[id].label], &where);
+    }
+
+    /* Hosts are chosen by the bucket. */
+    for (enum label label = 0; label < LABEL_COUNT; label++) {
+        if (label_infos[label].type == LABEL_IS_STRING && label != LABEL_HOST &&
+            selector_uses(selector, label))
+            TRY(choose_texts(conditions, session,
+                             (struct choice){.selector = selector, .label = label},
+                             chosen_names[label], &where));
+    }
     if (where.count)
         buffer_printf(&conditions->labels,
                       "label GLOBAL IN (SELECT id FROM labels%s WHERE %s AND %s)",

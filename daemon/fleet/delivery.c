@@ -14,10 +14,10 @@ enum {
 
 /* In the order in which they are sent. */
 enum {
-    FRAMES,
-    STACKS,
-    LABELS,
-    SAMPLES,
+    FRAMES_TABLE,
+    STACKS_TABLE,
+    LABELS_TABLE,
+    SAMPLES_TABLE,
     TABLES
 };
 
@@ -113,7 +113,7 @@ static uint64_t add_frame(struct delivery *delivery, const struct frame *frame)
     /* The others' identities are of one boot or process, and would keep hosts' stacks apart. */
     put_string(delivery, code->kind == CODE_USER ? code->identity : 0);
     put_string(delivery, code->path);
-    return end_word(delivery, FRAMES, ID_FRAME);
+    return end_word(delivery, FRAMES_TABLE, ID_FRAME);
 }
 
 static uint64_t process_of(const struct dictionary *dictionary, const uint32_t *label)
@@ -144,12 +144,12 @@ static uint64_t add_labels(struct delivery *delivery, const uint32_t *label)
 {
     put_task(delivery, label);
     for (enum label which = 0; which < LABEL_COUNT; which++) {
-        if (wire_label_column(which) && label_type_of(which) == LABEL_IS_STRING)
+        if (wire_label_column(which) && label_infos[which].type == LABEL_IS_STRING)
             put_string(delivery, label[which]);
         else if (wire_label_column(which))
             wire_put(&delivery->word, uint32_t, label[which]);
     }
-    return end_word(delivery, LABELS, ID_CLASS);
+    return end_word(delivery, LABELS_TABLE, ID_CLASS);
 }
 
 static void find_ids(struct delivery *delivery)
@@ -176,7 +176,7 @@ static void find_ids(struct delivery *delivery)
 
 static void add_stack(struct delivery *delivery, uint32_t id)
 {
-    struct buffer *row = begin_word(delivery, STACKS, delivery->stack_ids[id]);
+    struct buffer *row = begin_word(delivery, STACKS_TABLE, delivery->stack_ids[id]);
     struct buffer *frames = &delivery->word;
 
     if (!row)
@@ -232,9 +232,9 @@ static void add_profile(struct delivery *delivery, const struct batch_bucket *bu
     array_each (row, &bucket->rows[kind])
         add_stack(delivery, row->key.stack);
     for (size_t first = 0; first == 0 || first < count; first += ROWS_PER_PART) {
-        struct buffer *out = begin_row(delivery, SAMPLES);
+        struct buffer *out = begin_row(delivery, SAMPLES_TABLE);
 
-        wire_put_text(out, kind_name(kind));
+        wire_put_text(out, kind_infos[kind].name);
         wire_put(out, uint64_t, bucket->span.since_ms);
         wire_put(out, uint64_t, XXH3_64bits_withSeed(&bucket->id, sizeof bucket->id, stretch->run));
         wire_put(out, uint32_t, first / ROWS_PER_PART);

@@ -194,7 +194,7 @@ static struct error *take_sum(void *self, struct cursor *row)
         if (!wire_label_column(label) || !keeps(summing, label))
             continue;
         labels.of[label] =
-            label_type_of(label) == LABEL_IS_STRING
+            label_infos[label].type == LABEL_IS_STRING
                 ? dictionary_add_string(summing->dictionary, wire_take_text(row, &summing->room))
                 : cursor_read(row, uint32_t);
     }

@@ -26,18 +26,10 @@ static inline uint32_t wire_hour_of(int64_t time_ms)
     return (uint32_t)(time_ms / MS_PER_HOUR);
 }
 
-/* The column of the table `labels`. The task has several, and the rest have none. */
+/* The column of the table `labels`, or NULL. The task has several columns of its own. */
 static inline const char *wire_label_column(enum label label)
 {
-    static const char *const columns[LABEL_COUNT] = {
-        [LABEL_COMM] = "comm",     [LABEL_THREAD] = "thread",   [LABEL_UID] = "uid",
-        [LABEL_CGROUP] = "cgroup", [LABEL_HOST] = "host",       [LABEL_PRIVILEGED] = "privileged",
-        [LABEL_TID] = "tid",       [LABEL_CAUSE] = "cause",     [LABEL_STATE] = "state",
-        [LABEL_IOWAIT] = "iowait", [LABEL_SYSCALL] = "syscall", [LABEL_WCHAN] = "wchan",
-        [LABEL_TARGET] = "target", [LABEL_EPISODE] = "episode",
-    };
-
-    return columns[label];
+    return label_infos[label].uses & IN_FLEET ? label_infos[label].name : NULL;
 }
 
 /* Numbers are little-endian, as the machine's are. */

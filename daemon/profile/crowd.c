@@ -160,8 +160,9 @@ bool roster_has(const struct roster *roster, const struct selector *selector)
 
     if (!compress_unpack(&roster->pids, &plain))
         return true;
-    for (size_t i = 0; i < json_array_size(selector->pids); i++) {
-        uint64_t wanted = 2 * (uint64_t)json_integer_value(json_array_get(selector->pids, i));
+    for (size_t i = 0; i < json_array_size(selector->values[SELECT_PID]); i++) {
+        uint64_t wanted =
+            2 * (uint64_t)json_integer_value(json_array_get(selector->values[SELECT_PID], i));
         struct cursor in = cursor_over(plain.at, plain.count);
 
         for (uint64_t entry = 0; in.left && entry <= wanted;) {

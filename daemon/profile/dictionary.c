@@ -1,18 +1,7 @@
 #include "profile/dictionary.h"
 
 #include "base/text.h"
-
-enum label_type label_type_of(enum label label)
-{
-    static const enum label_type types[LABEL_COUNT] = {
-        [LABEL_TASK] = LABEL_IS_TASK,      [LABEL_COMM] = LABEL_IS_STRING,
-        [LABEL_THREAD] = LABEL_IS_STRING,  [LABEL_CGROUP] = LABEL_IS_STRING,
-        [LABEL_HOST] = LABEL_IS_STRING,    [LABEL_STATE] = LABEL_IS_STRING,
-        [LABEL_SYSCALL] = LABEL_IS_STRING, [LABEL_WCHAN] = LABEL_IS_STRING,
-        [LABEL_TARGET] = LABEL_IS_STRING,
-    };
-    return types[label];
-}
+#include "protocol/causes.h"
 
 static void add_nones(struct dictionary *dictionary)
 {
@@ -92,4 +81,20 @@ uint32_t dictionary_add_task(struct dictionary *dictionary, struct task task)
     if (id == known)
         *(struct task *)table_at(&dictionary->tasks, id) = task;
     return id;
+}
+
+char *dictionary_label_text(const struct dictionary *dictionary, uint32_t labels, enum label label)
+{
+    uint32_t value = dictionary_labels(dictionary, labels)->of[label];
+
+    switch (label_infos[label].type) {
+    case LABEL_IS_STRING:
+        return memory_copy_string(dictionary_string(dictionary, value));
+    case LABEL_IS_CAUSE:
+        return memory_copy_string(cause_name(value));
+    case LABEL_IS_TASK:
+        return memory_format("%u", dictionary_pid(dictionary, labels));
+    default:
+        return memory_format("%u", value);
+    }
 }

@@ -6,6 +6,7 @@
 
 #include "base/pool.h"
 #include "base/table.h"
+#include "protocol/labels.h"
 
 /* The numbers of this file's enums are stored, so they never change. */
 enum code_kind {
@@ -80,47 +81,6 @@ struct task {
 
 /* The pid of a task that stands for many short processes. */
 #define TASK_POOLED UINT32_MAX
-
-enum label {
-    LABEL_TASK = 0,
-    LABEL_COMM = 1,
-    LABEL_THREAD = 2,
-    LABEL_UID = 3,
-    LABEL_CGROUP = 4,
-    LABEL_HOST = 5,
-    LABEL_PRIVILEGED = 6, /* 1 if even its own user may not inspect the process */
-
-    /* Wall time only, except that a CPU sample has its system call too. */
-    LABEL_TID = 7,
-    LABEL_CAUSE = 8,
-    LABEL_STATE = 9,
-    LABEL_IOWAIT = 10, /* 0 no, 1 yes, 2 not known */
-    LABEL_SYSCALL = 11,
-    LABEL_WCHAN = 12,
-    LABEL_TARGET = 13,
-    LABEL_EPISODE = 14, /* tells a thread's long waits apart; 0 for the others */
-
-    /* Usage only: 1 if it is not the task's own, but that of descendants that were never sampled.
-     */
-    LABEL_OFFSPRING = 15,
-    LABEL_COUNT,
-};
-
-#define LABEL_BIT(label) (1U << (label))
-#define NO_LABELS LABEL_BIT(LABEL_COUNT) /* a set that is empty, and yet not 0 */
-#define ALL_LABELS (NO_LABELS - 1)
-
-enum label_type {
-    LABEL_IS_NUMBER,
-    LABEL_IS_STRING,
-    LABEL_IS_TASK
-};
-
-enum label_type label_type_of(enum label label);
-
-enum {
-    LABEL_IOWAIT_UNKNOWN = 2
-};
 
 struct labels {
     uint32_t of[LABEL_COUNT];
@@ -223,3 +183,6 @@ static inline uint32_t dictionary_pid(const struct dictionary *dictionary, uint3
     return dictionary_task(dictionary, dictionary_labels(dictionary, labels)->of[LABEL_TASK])
         ->key.pid;
 }
+
+/* A label's value as text; the task's is its pid. The caller frees it. */
+char *dictionary_label_text(const struct dictionary *dictionary, uint32_t labels, enum label label);

@@ -1,11 +1,6 @@
 #include "profile/filter.h"
 
 #include "base/text.h"
-#include "profile/cgroup_path.h"
-
-enum {
-    KERNEL_NAME_BYTES = 15
-};
 
 static bool any_text(const json_t *wanted, const char *text,
                      bool (*matches)(const char *, const char *))
@@ -26,31 +21,13 @@ static bool any_number(const json_t *wanted, uint32_t number)
     return !wanted;
 }
 
-static bool is_same(const char *text, const char *wanted)
-{
-    return strcmp(text, wanted) == 0;
-}
-
-/* A name matches in full, as the kernel would have cut it, or as a table shows it. */
-static bool is_task_name(const char *name, const char *wanted)
-{
-    if (name[0] != wanted[0] && wanted[0] != '\\')
-        return false;
-
-    AUTO_FREE char *head = memory_format("%.*s", KERNEL_NAME_BYTES, wanted);
-    AUTO_FREE char *cut = text_escape(head, TEXT_UTF8);
-    AUTO_FREE char *shown = text_escape(name, TEXT_TERMINAL);
-
-    return is_same(name, wanted) || is_same(name, cut) || is_same(shown, wanted);
-}
-
 static bool takes_task(const struct selector *selector, const struct dictionary *dictionary,
                        uint32_t id)
 {
     do {
         const struct task *task = dictionary_task(dictionary, id);
 
-        if (any_number(selector->pids, task->key.pid))
+        if (any_number(selector->values[SELECT_PID], task->key.pid))
             return true;
         id = task->parent;
     } while (selector->children && id);
@@ -59,26 +36,25 @@ static bool takes_task(const struct selector *selector, const struct dictionary 
 
 bool filter_takes_text(const struct selector *selector, enum label label, const char *text)
 {
-    switch (label) {
-    case LABEL_COMM:
-        return any_text(selector->comms, text, is_task_name);
-    case LABEL_THREAD:
-        return any_text(selector->threads, text, is_task_name);
-    case LABEL_HOST:
-        return any_text(selector->hosts, text, is_same);
-    case LABEL_CGROUP:
-        return any_text(selector->cgroups, text, cgroup_path_is_below) &&
-               any_text(selector->units, text, cgroup_path_in_unit) &&
-               any_text(selector->containers, text, cgroup_path_in_container);
-    default:
-        return true;
+    for (enum selector_id id = 0; id < SELECT_COUNT; id++) {
+        if (selector_infos[id].label == label &&
+            !any_text(selector->values[id], text, selector_infos[id].matches))
+            return false;
     }
+    return true;
 }
 
-static bool takes_string(const struct selector *selector, const struct dictionary *dictionary,
-                         const uint32_t *labels, enum label label)
+static bool takes_value(const struct selector *selector, enum selector_id id,
+                        const struct dictionary *dictionary, const uint32_t *labels)
 {
-    return filter_takes_text(selector, label, dictionary_string(dictionary, labels[label]));
+    const struct selector_info *info = &selector_infos[id];
+    uint32_t value = labels[info->label];
+
+    if (label_infos[info->label].type == LABEL_IS_TASK)
+        return takes_task(selector, dictionary, value);
+    return info->matches
+               ? any_text(selector->values[id], dictionary_string(dictionary, value), info->matches)
+               : any_number(selector->values[id], value);
 }
 
 bool filter_takes_labels(const struct selector *selector, struct rights rights,
@@ -88,14 +64,13 @@ bool filter_takes_labels(const struct selector *selector, struct rights rights,
 
     if (!rights.full && (label[LABEL_UID] != rights.uid || label[LABEL_PRIVILEGED]))
         return false;
-    if (label[LABEL_OFFSPRING] && selector->pids && !selector->children)
+    if (label[LABEL_OFFSPRING] && selector->values[SELECT_PID] && !selector->children)
         return false;
-    return takes_task(selector, dictionary, label[LABEL_TASK]) &&
-           any_number(selector->uids, label[LABEL_UID]) &&
-           takes_string(selector, dictionary, label, LABEL_COMM) &&
-           takes_string(selector, dictionary, label, LABEL_THREAD) &&
-           takes_string(selector, dictionary, label, LABEL_HOST) &&
-           takes_string(selector, dictionary, label, LABEL_CGROUP);
+    for (enum selector_id id = 0; id < SELECT_COUNT; id++) {
+        if (selector->values[id] && !takes_value(selector, id, dictionary, label))
+            return false;
+    }
+    return true;
 }
 
 bool filter_is_function(const char *name, const char *wanted)

@@ -136,7 +136,7 @@ static bool fold_profile(const struct profile *from, enum profile_kind kind, str
     const struct dictionary *dictionary = merge->from;
     AUTO_FREE uint8_t *cut_of = cut_of_stacks(dictionary);
     AUTO_TABLE struct table families = TABLE_BY_KEY(struct family);
-    uint64_t blurred_weight = kind == PROFILE_WALL ? weight_at_rank(from, folding.budget / 2) : 0;
+    uint64_t blurred_weight = kind_is_scanned(kind) ? weight_at_rank(from, folding.budget / 2) : 0;
     uint32_t root = 0;
 
     rank_families(&families, dictionary, from, cut_of);

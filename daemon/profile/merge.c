@@ -149,9 +149,9 @@ static uint32_t merge_task(struct merge *merge, uint32_t task)
 void merge_label_values(struct merge *merge, struct labels *labels)
 {
     for (enum label label = 0; label < LABEL_COUNT; label++) {
-        if (label_type_of(label) == LABEL_IS_STRING)
+        if (label_infos[label].type == LABEL_IS_STRING)
             labels->of[label] = merge_string(merge, labels->of[label]);
-        else if (label_type_of(label) == LABEL_IS_TASK)
+        else if (label_infos[label].type == LABEL_IS_TASK)
             labels->of[label] = merge_task(merge, labels->of[label]);
     }
 }

@@ -102,7 +102,7 @@ bool packed_bucket_lacks(const struct packed_bucket *packed, enum profile_kind k
 {
     if (!kind_is_time(kind))
         return packed->profiles[kind].total.samples == 0;
-    return (kind == PROFILE_CPU ? packed->frequency_hz : packed->wait_frequency_hz) == 0;
+    return packed_bucket_frequency_hz(packed, kind) == 0;
 }
 
 static void put_columns(struct buffer *out, struct buffer *columns, size_t count)

@@ -93,3 +93,10 @@ MUST_CHECK struct error *unpack_words(const struct packed_bucket *packed,
 /* Adds to a table of struct usage_row that has been empty. */
 MUST_CHECK struct error *unpack_usage(const struct packed_bucket *packed,
                                       const struct dictionary *dictionary, struct table *usage);
+
+/* At which a kind was sampled; 0 if it was not. */
+static inline unsigned packed_bucket_frequency_hz(const struct packed_bucket *packed,
+                                                  enum profile_kind kind)
+{
+    return kind_is_scanned(kind) ? packed->wait_frequency_hz : packed->frequency_hz;
+}

@@ -135,6 +135,8 @@ static void take_labels(struct cursor *in, struct dictionary *dictionary)
 {
     const uint64_t limits[] = {
         [LABEL_IS_NUMBER] = UINT64_MAX,
+        [LABEL_IS_CAUSE] = UINT64_MAX,
+        [LABEL_IS_ANSWER] = UINT64_MAX,
         [LABEL_IS_STRING] = pool_count(&dictionary->strings),
     };
     struct labels masked = {0};
@@ -147,7 +149,7 @@ static void take_labels(struct cursor *in, struct dictionary *dictionary)
         for (changed &= ~(1U << LABEL_TASK); changed; changed &= changed - 1) {
             enum label label = (enum label)__builtin_ctz(changed);
 
-            masked.of[label] = cursor_index(in, limits[label_type_of(label)]);
+            masked.of[label] = cursor_index(in, limits[label_infos[label].type]);
         }
 
         struct labels labels = layout_mask_labels(dictionary, masked);

@@ -2,30 +2,40 @@
 
 #include <string.h>
 
-static const char *const names[PROFILE_KIND_COUNT] = {
-    [PROFILE_CPU] = "cpu",
-    [PROFILE_WALL] = "wall",
-    [PROFILE_CYCLES] = "cycles",
-    [PROFILE_INSTRUCTIONS] = "instructions",
-    [PROFILE_CACHE_MISSES] = "cache-misses",
-    [PROFILE_PAGE_FAULTS] = "page-faults",
-    [PROFILE_CONTEXT_SWITCHES] = "context-switches",
+#define EVENT(name_)                                                                            \
+    {                                                                                           \
+        .name = (name_), .unit = "events", .rate_unit = "events", .rate_title = "EVENTS",       \
+        .weighing = WEIGHED_BY_COUNT,                                                           \
+        .if_lacking =                                                                           \
+            "an event is sampled only on request, by profctl burst --event or record --event, " \
+            "and within the scope that profctl status shows"                                    \
+    }
+
+const struct kind_info kind_infos[PROFILE_KIND_COUNT] = {
+    [PROFILE_CPU] = {.name = "cpu",
+                     .unit = "nanoseconds",
+                     .rate_unit = "cores",
+                     .rate_title = "CORES",
+                     .weighing = WEIGHED_BY_TICK,
+                     .if_lacking =
+                         "profd was not sampling CPUs, only waits; profctl status says why"},
+    [PROFILE_WALL] = {.name = "wall",
+                      .unit = "nanoseconds",
+                      .rate_unit = "threads",
+                      .rate_title = "THREADS",
+                      .weighing = WEIGHED_BY_SCAN,
+                      .if_lacking = "profd was not sampling waits; set its wait-frequency"},
+    [PROFILE_CYCLES] = EVENT("cycles"),
+    [PROFILE_INSTRUCTIONS] = EVENT("instructions"),
+    [PROFILE_CACHE_MISSES] = EVENT("cache-misses"),
+    [PROFILE_PAGE_FAULTS] = EVENT("page-faults"),
+    [PROFILE_CONTEXT_SWITCHES] = EVENT("context-switches"),
 };
-
-const char *kind_name(enum profile_kind kind)
-{
-    return names[kind];
-}
-
-const char *kind_unit(enum profile_kind kind)
-{
-    return kind_is_time(kind) ? "nanoseconds" : "events";
-}
 
 enum profile_kind kind_named(const char *name)
 {
     for (enum profile_kind kind = 0; kind < PROFILE_KIND_COUNT; kind++) {
-        if (strcmp(names[kind], name) == 0)
+        if (strcmp(kind_infos[kind].name, name) == 0)
             return kind;
     }
     return PROFILE_CPU;

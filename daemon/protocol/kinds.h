@@ -16,15 +16,39 @@ enum profile_kind {
     PROFILE_KIND_COUNT
 };
 
+/* What a sample's weight is. */
+enum weighing {
+    WEIGHED_BY_TICK,  /* the time since its CPU's last tick */
+    WEIGHED_BY_SCAN,  /* the time since the last thread scan, divided among causes */
+    WEIGHED_BY_COUNT, /* the number of events that it stands for */
+};
+
+struct kind_info {
+    const char *name;
+    const char *unit;                   /* of the weight */
+    const char *rate_unit, *rate_title; /* of the weight in a second, and as a column's title */
+    enum weighing weighing;
+    const char *if_lacking; /* why profd may have run without recording it */
+};
+
+extern const struct kind_info kind_infos[PROFILE_KIND_COUNT];
+
 static inline bool kind_is_time(enum profile_kind kind)
 {
-    return kind <= PROFILE_WALL;
+    return kind_infos[kind].weighing != WEIGHED_BY_COUNT;
 }
 
-const char *kind_name(enum profile_kind kind);
+/* The kernel accounts for the same time, so such a profile can be checked against that. */
+static inline bool kind_is_ticked(enum profile_kind kind)
+{
+    return kind_infos[kind].weighing == WEIGHED_BY_TICK;
+}
 
-/* Of the weight. */
-const char *kind_unit(enum profile_kind kind);
+/* Such a profile has causes and thread ids. It loses no samples when the sampler does. */
+static inline bool kind_is_scanned(enum profile_kind kind)
+{
+    return kind_infos[kind].weighing == WEIGHED_BY_SCAN;
+}
 
 /* Any other name is CPU time. */
 enum profile_kind kind_named(const char *name);

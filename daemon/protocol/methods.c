@@ -6,15 +6,23 @@
 #include "protocol/formats.h"
 #include "protocol/kinds.h"
 
+#define AS_PARAM(id, name_, type_, argument_, what, ...) \
+    {.name = (name_),                                    \
+     .type = PARAM_##type_,                              \
+     .argument = (argument_),                            \
+     .help = "only " what,                               \
+     .repeatable = true},
+#define AS_BASE_PARAM(id, name_, type_, argument_, what, ...) \
+    {.name = "base-" name_,                                   \
+     .type = PARAM_##type_,                                   \
+     .argument = (argument_),                                 \
+     .help = "compare with " what,                            \
+     .repeatable = true},
+
+/* clang-format off */
 static const struct param process_selectors[] = {
-    {"pid", PARAM_PID, "PID", "only this process", true},
-    {"children", PARAM_FLAG, NULL, "and its descendants"},
-    {"comm", PARAM_TEXT, "NAME", "only processes of this name", true},
-    {"thread", PARAM_TEXT, "NAME", "only threads of this name", true},
-    {"user", PARAM_USER, "USER", "only this user's processes (name or uid)", true},
-    {"cgroup", PARAM_TEXT, "PATH", "only this cgroup and those below it", true},
-    {"unit", PARAM_TEXT, "UNIT", "only this systemd unit or slice", true},
-    {"container", PARAM_TEXT, "ID", "only the container whose id starts so", true},
+    PROCESS_SELECTORS(AS_PARAM)
+    {"children", PARAM_FLAG, NULL, "with --pid, its descendants too"},
     {0},
 };
 
@@ -29,15 +37,15 @@ static const struct param sample_selectors[] = {
     {"whole", PARAM_FLAG, NULL,
      "read fine buckets for a long window too, so that no stack is folded"},
     {"fleet", PARAM_FLAG, NULL, "ask about every host of the fleet"},
-    {"host", PARAM_TEXT, "NAME", "only this host", true},
-    {"label", PARAM_PAIR, "KEY=VALUE", "only the fleet's hosts that have this label", true},
+    HOST_SELECTORS(AS_PARAM)
+    {"label", PARAM_PAIR, "KEY=VALUE", "only the fleet's hosts that have this label",
+     .repeatable = true},
     {0},
 };
 
-/* clang-format off */
 #define TOP_PARAMS \
-    {"by", PARAM_CHOICE, "function|line|object|comm|thread|cgroup|host", \
-     "what a row is (default: function)"}, \
+    {"by", PARAM_CHOICE, "function|line|object", "what a row is (default: function)", \
+     .labels = IN_TOP}, \
     {"sort", PARAM_CHOICE, "self|total", "by time in it, or in it and beneath (default: self)"}
 
 /* A burst's last three are for the `top` that profctl shows afterwards. */
@@ -51,15 +59,9 @@ static const struct param sample_selectors[] = {
 #define BASE_PARAMS \
     {"base-since", PARAM_TIME, "TIME", "start of the base (default: as long before its end)"}, \
     {"base-until", PARAM_TIME, "TIME", "end of the base (default: the window's start)"}, \
-    {"base-pid", PARAM_PID, "PID", "compare with this process, in the same window", true}, \
-    {"base-comm", PARAM_TEXT, "NAME", "or with processes of this name", true}, \
-    {"base-thread", PARAM_TEXT, "NAME", "or threads of this name", true}, \
-    {"base-user", PARAM_USER, "USER", "or this user's processes", true}, \
-    {"base-cgroup", PARAM_TEXT, "PATH", "or this cgroup", true}, \
-    {"base-unit", PARAM_TEXT, "UNIT", "or this unit", true}, \
-    {"base-container", PARAM_TEXT, "ID", "or this container", true}, \
-    {"base-host", PARAM_TEXT, "NAME", "or this host", true}, \
-    {"base-label", PARAM_PAIR, "KEY=VALUE", "or the hosts that have this label", true}
+    SELECTORS(AS_BASE_PARAM) \
+    {"base-label", PARAM_PAIR, "KEY=VALUE", "compare with the hosts that have this label", \
+     .repeatable = true}
 /* clang-format on */
 
 static const struct param top_params[] = {TOP_PARAMS, {0}};
@@ -93,14 +95,14 @@ static const struct param annotate_params[] = {
 };
 
 static const struct param waits_params[] = {
-    {"by", PARAM_CHOICE, "cause|comm|pid|thread|tid|state|iowait|syscall|wchan|target|host",
-     "what a row is, as a list with commas (default: cause)", true},
+    {"by", PARAM_CHOICE, NULL, "what a row is, as a list with commas (default: cause)",
+     .repeatable = true, .labels = IN_WAITS},
     {"idle", PARAM_FLAG, NULL, "list idle threads too, instead of folding them into one row"},
     {0},
 };
 
 static const struct param timeline_params[] = {
-    {"by", PARAM_CHOICE, "comm|pid|thread|user|cgroup|cause|host", "draw the largest of these too"},
+    {"by", PARAM_CHOICE, NULL, "draw the largest of these too", .labels = IN_TIMELINE},
     {"step", PARAM_DURATION, "DURATION", "the length of a point (default: about 60 in all)"},
     {0},
 };
@@ -193,6 +195,15 @@ const struct method methods[METHOD_COUNT] = {
     {METHOD_MARK, "mark", "Note a moment, such as a deploy.", "profctl mark 'deployed 2.4.1'",
      SELECTS_NOTHING, mark_params, 1},
 };
+
+char *param_argument(const struct param *param)
+{
+    if (!param->labels)
+        return param->argument ? memory_copy_string(param->argument) : NULL;
+
+    AUTO_FREE char *labels = label_list_choices(param->labels);
+    return memory_format("%s%s%s", param->argument ?: "", param->argument ? "|" : "", labels);
+}
 
 const struct method *method_named(const char *name)
 {

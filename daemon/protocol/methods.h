@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "protocol/labels.h"
+
 enum param_type {
     PARAM_FLAG,
     PARAM_TIME,
@@ -23,9 +25,13 @@ struct param {
     enum param_type type;
     const char *argument; /* for a choice, the choices: "a|b" */
     const char *help;
-    bool repeatable; /* any one of the values may then match */
-    unsigned max;    /* of a count; 0 for no limit */
+    bool repeatable;       /* any one of the values may then match */
+    unsigned max;          /* of a count; 0 for no limit */
+    enum label_use labels; /* for a choice: the labels that have this use are choices too */
 };
+
+/* Its argument, with all choices; NULL for a flag. The caller frees it. */
+char *param_argument(const struct param *param);
 
 enum method_id {
     METHOD_STATUS,

@@ -73,8 +73,9 @@ static struct error *read_user(const json_t *given, json_t **value)
     return NULL;
 }
 
-static struct error *read_choice(const char *choices, const char *given, json_t **value)
+static struct error *read_choice(const struct param *param, const char *given, json_t **value)
 {
+    AUTO_FREE char *choices = param_argument(param);
     for (const char *at = choices; *at; at += strspn(at, "|")) {
         size_t length = strcspn(at, "|");
 
@@ -108,7 +109,7 @@ static struct error *read_value(const struct param *param, const json_t *given, 
     case PARAM_USER:
         return read_user(given, value);
     case PARAM_CHOICE:
-        return read_choice(param->argument, json_string_value(given) ?: "", value);
+        return read_choice(param, json_string_value(given) ?: "", value);
     case PARAM_PAIR:
         if (!strchr(json_string_value(given) ?: "", '='))
             return error_create(ERROR_INVALID, "expected %s", param->argument);

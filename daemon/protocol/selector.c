@@ -22,22 +22,18 @@ static const json_t *prefixed(const json_t *params, const char *prefix, const ch
 
 static void choose_processes(struct selector *selector, const json_t *params, const char *prefix)
 {
-    selector->pids = prefixed(params, prefix, "pid");
-    selector->uids = prefixed(params, prefix, "user");
-    selector->comms = prefixed(params, prefix, "comm");
-    selector->threads = prefixed(params, prefix, "thread");
-    selector->cgroups = prefixed(params, prefix, "cgroup");
-    selector->units = prefixed(params, prefix, "unit");
-    selector->containers = prefixed(params, prefix, "container");
-    selector->hosts = prefixed(params, prefix, "host");
+    for (enum selector_id id = 0; id < SELECT_COUNT; id++)
+        selector->values[id] = prefixed(params, prefix, selector_infos[id].name);
     selector->tags = prefixed(params, prefix, "label");
 }
 
 static bool chooses_processes(const struct selector *selector)
 {
-    return selector->pids || selector->uids || selector->comms || selector->threads ||
-           selector->cgroups || selector->units || selector->containers || selector->hosts ||
-           selector->tags;
+    for (enum selector_id id = 0; id < SELECT_COUNT; id++) {
+        if (selector->values[id])
+            return true;
+    }
+    return selector->tags;
 }
 
 struct selector selector_from_params(const json_t *params, int64_t now_ms)
@@ -102,4 +98,13 @@ struct error *selector_for_base(const struct selector *selector, const json_t *p
 bool selector_is_narrow(const struct selector *selector)
 {
     return chooses_processes(selector) || selector->through || selector->mode;
+}
+
+bool selector_uses(const struct selector *selector, enum label label)
+{
+    for (enum selector_id id = 0; id < SELECT_COUNT; id++) {
+        if (selector->values[id] && selector_infos[id].label == label)
+            return true;
+    }
+    return false;
 }

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "protocol/kinds.h"
+#include "protocol/labels.h"
 
 enum mode {
     MODE_BOTH,
@@ -22,7 +23,7 @@ struct selector {
     bool whole; /* no folded stacks where there are whole ones, whatever that takes */
 
     /* Which processes. Each is an array of which one must match, or NULL for any. */
-    const json_t *pids, *uids, *comms, *threads, *cgroups, *units, *containers, *hosts;
+    const json_t *values[SELECT_COUNT];
     const json_t *tags; /* the hosts' labels, as KEY=VALUE: one of each key must match */
     bool children;
 
@@ -46,3 +47,6 @@ MUST_CHECK struct error *selector_for_base(const struct selector *selector, cons
 
 /* Whether it leaves out any process or stack. */
 bool selector_is_narrow(const struct selector *selector);
+
+/* Whether any of its selectors goes by that label. */
+bool selector_uses(const struct selector *selector, enum label label);

@@ -91,7 +91,7 @@ static bool wants_crowd(void *self, const struct roster *roster)
 {
     const struct selector *selector = ((struct extraction *)self)->unpacker.selector;
 
-    return !selector->pids || roster_has(roster, selector);
+    return !selector->values[SELECT_PID] || roster_has(roster, selector);
 }
 
 static struct error *copy_code(struct store_reader *reader, const char *identity,

@@ -22,7 +22,7 @@ static void note_slot(struct answer *answer, const struct presence_slot *slot, i
 {
     int64_t new_ms = MAX(MIN(slot->recorded_ms, slot->span.until_ms - *reached_ms), 0);
     int64_t recorded_ns =
-        answer->kind == PROFILE_WALL ? slot->scanned_ns : slot->recorded_ms * NS_PER_MS;
+        kind_is_scanned(answer->kind) ? slot->scanned_ns : slot->recorded_ms * NS_PER_MS;
 
     *reached_ms = MAX(*reached_ms, slot->span.until_ms);
     coverage_add(&answer->coverage, slot->span, 0);
@@ -62,7 +62,7 @@ static struct sum_options options_for(const struct answer *answer, struct needs 
 {
     uint32_t labels = needs.labels ? needs.labels & ALL_LABELS : ALL_LABELS;
 
-    if (answer->kind == PROFILE_WALL)
+    if (kind_is_scanned(answer->kind))
         labels |= LABEL_BIT(LABEL_IOWAIT); /* the envelope reads it */
     else
         labels &= ~LABEL_BIT(LABEL_CAUSE);

@@ -137,7 +137,7 @@ static void merge_rows(struct reading *reading, struct rows rows, struct slice *
 {
     struct row sum = {.key.labels = LEFT_OUT};
     bool may_be_blurred =
-        reading->answer->kind == PROFILE_WALL && reading->unpacker.dictionary_id < 0;
+        kind_is_scanned(reading->answer->kind) && reading->unpacker.dictionary_id < 0;
 
     array_extend(&reading->labels_for, reading->unpacker.dictionary.labels.count);
     while (rows_next(&rows) && memory_budget_allows(0)) {
@@ -176,12 +176,12 @@ static void merge_usage(struct reading *reading, const struct packed_bucket *buc
 static void note_bucket(struct answer *answer, const struct packed_bucket *bucket,
                         struct slice *slice)
 {
-    bool is_wall = answer->kind == PROFILE_WALL;
-    unsigned frequency_hz = is_wall ? bucket->wait_frequency_hz : bucket->frequency_hz;
+    unsigned frequency_hz = packed_bucket_frequency_hz(bucket, answer->kind);
     int64_t length_ms = bucket->span.until_ms - bucket->span.since_ms;
     /* A scan charges the time since the one before, so wall time lags behind the buckets. */
-    int64_t recorded_ns =
-        is_wall ? (int64_t)bucket->counters[COUNTER_SCANNED_NS] : length_ms * NS_PER_MS;
+    int64_t recorded_ns = kind_is_scanned(answer->kind)
+                              ? (int64_t)bucket->counters[COUNTER_SCANNED_NS]
+                              : length_ms * NS_PER_MS;
 
     coverage_add(&answer->coverage, bucket->span, bucket->run);
     answer->recorded_ns += recorded_ns;
@@ -215,10 +215,11 @@ static bool wants_crowd(void *context, const struct roster *roster)
         return false;
     if (reading->unpacker.takes_pools) {
         answer->pooled_processes +=
-            answer->kind == PROFILE_CPU ? roster->cpu_processes : roster->wall_processes;
+            kind_is_ticked(answer->kind) ? roster->cpu_processes : roster->wall_processes;
         return false;
     }
-    return answer->selector->pids ? roster_has(roster, answer->selector) : reading->has_wanted_pool;
+    return answer->selector->values[SELECT_PID] ? roster_has(roster, answer->selector)
+                                                : reading->has_wanted_pool;
 }
 
 /* For the sake of one fine bucket, a roll-up's lack of detail is not worth it. */
@@ -257,7 +258,7 @@ static void merge_bucket(struct reading *reading, const struct packed_bucket *bu
 
     struct slice *slice = reading->needs.step_ms ? slice_for(reading, reading->span) : NULL;
     merge_rows(reading, rows, slice);
-    if (answer->kind == PROFILE_CPU)
+    if (kind_is_ticked(answer->kind))
         merge_usage(reading, bucket);
     if (!bucket->is_crowd)
         note_bucket(answer, bucket, slice);

@@ -219,12 +219,12 @@ static void handle_sample(struct event_handler *handler, const struct event *eve
                                    entry.labels, &kind);
     if (!weight)
         return;
-    if (kind == PROFILE_CPU)
+    if (kind_is_ticked(kind))
         weight = rounding_of_weight(weight);
     sample_resolver_add_stack(&handler->resolver, event, sample, &entry);
     profile_add(&bucket_writer->bucket.profiles[kind], with_syscall(handler, entry.labels, sample),
                 entry.stack, (struct amount){1, weight, (double)weight * (double)weight});
-    if (kind == PROFILE_CPU)
+    if (kind_is_ticked(kind))
         note_cpu_time(handler, event, weight, entry);
 }
 

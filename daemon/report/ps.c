@@ -1,5 +1,5 @@
 /* Who used the CPU? One row for each program that a process ran. */
-#include "profile/cgroup_path.h"
+#include "protocol/cgroup_path.h"
 #include "report/common/list.h"
 #include "report/report.h"
 

@@ -60,15 +60,9 @@ static void timeline_deinit(struct timeline *timeline)
 
 static enum label label_of(const char *by)
 {
-    static const char *const names[LABEL_COUNT] = {
-        [LABEL_TASK] = "pid",      [LABEL_THREAD] = "thread", [LABEL_UID] = "user",
-        [LABEL_CGROUP] = "cgroup", [LABEL_HOST] = "host",     [LABEL_CAUSE] = "cause"};
+    enum label label;
 
-    for (enum label label = 0; label < LABEL_COUNT; label++) {
-        if (names[label] && strcmp(by, names[label]) == 0)
-            return label;
-    }
-    return LABEL_COMM;
+    return label_find(by, &label) ? label : LABEL_COMM;
 }
 
 static uint32_t name_of(struct timeline *timeline, const struct dictionary *dictionary, uint32_t id)
@@ -78,10 +72,7 @@ static uint32_t name_of(struct timeline *timeline, const struct dictionary *dict
     AUTO_FREE char *name =
         by == LABEL_TASK ? memory_format("%s[%u]", dictionary_string(dictionary, label[LABEL_COMM]),
                                          dictionary_pid(dictionary, id))
-        : by == LABEL_UID
-            ? memory_format("%u", label[by])
-            : memory_copy_string(by == LABEL_CAUSE ? cause_name(label[by])
-                                                   : dictionary_string(dictionary, label[by]));
+                         : dictionary_label_text(dictionary, id, by);
 
     return pool_intern_string(&timeline->names, name);
 }
@@ -101,7 +92,7 @@ static int measure_of(const struct answer *answer, uint32_t labels)
 {
     enum cause cause = dictionary_labels(&answer->dictionary, labels)->of[LABEL_CAUSE];
 
-    if (answer->kind != PROFILE_WALL)
+    if (!kind_is_scanned(answer->kind))
         return CPU;
     if (cause == CAUSE_RUNQUEUE)
         return RUNQUEUE;
@@ -129,7 +120,7 @@ static void add_answer(struct timeline *timeline, const struct answer *answer)
 
         point->span = (struct span){MIN(point->span.since_ms ?: INT64_MAX, slice->span.since_ms),
                                     MAX(point->span.until_ms, slice->span.until_ms)};
-        if (answer->kind == PROFILE_WALL)
+        if (kind_is_scanned(answer->kind))
             point->recorded_ns[WAITS] = point->recorded_ns[RUNQUEUE] = slice->recorded_ns;
         else
             point->recorded_ns[CPU] = slice->recorded_ns;

@@ -5,16 +5,6 @@
 #include "report/common/shares.h"
 #include "report/report.h"
 
-static const struct field {
-    const char *name;
-    enum label label;
-} fields[] = {
-    {"cause", LABEL_CAUSE},   {"comm", LABEL_COMM},       {"pid", LABEL_TASK},
-    {"thread", LABEL_THREAD}, {"tid", LABEL_TID},         {"state", LABEL_STATE},
-    {"iowait", LABEL_IOWAIT}, {"syscall", LABEL_SYSCALL}, {"wchan", LABEL_WCHAN},
-    {"target", LABEL_TARGET}, {"host", LABEL_HOST},
-};
-
 /* Whoever accounts for the most of a row's time. */
 struct waiter {
     struct waiter_key {
@@ -100,12 +90,12 @@ static int heaviest_first_and_idle_last(const void *left, const void *right, voi
 
 static json_t *write_field(const struct answer *answer, enum label label, uint32_t value)
 {
-    if (label == LABEL_CAUSE)
+    if (label_infos[label].type == LABEL_IS_CAUSE)
         return json_string(cause_name(value));
-    if (label == LABEL_IOWAIT)
-        return value == LABEL_IOWAIT_UNKNOWN ? json_null() : json_boolean(value);
-    return label_type_of(label) == LABEL_IS_STRING ? report_string(answer, value)
-                                                   : json_integer(value);
+    if (label_infos[label].type == LABEL_IS_ANSWER)
+        return value == LABEL_UNKNOWN ? json_null() : json_boolean(value);
+    return label_infos[label].type == LABEL_IS_STRING ? report_string(answer, value)
+                                                      : json_integer(value);
 }
 
 static json_t *write_row(const struct tabulation *state, const struct group *group)
@@ -114,11 +104,10 @@ static json_t *write_row(const struct tabulation *state, const struct group *gro
     int64_t recorded_ns = answer->recorded_ns;
     json_t *row = json_object();
 
-    for (size_t i = 0; i < COUNT_OF(fields); i++) {
-        if (state->by[fields[i].label])
-            json_object_set_new(
-                row, fields[i].name,
-                write_field(answer, fields[i].label, group->key.labels.of[fields[i].label]));
+    for (enum label label = 0; label < LABEL_COUNT; label++) {
+        if (state->by[label])
+            json_object_set_new(row, label_infos[label].name,
+                                write_field(answer, label, group->key.labels.of[label]));
     }
     report_set_amount(row, answer, "", group->amount);
     json_object_set_new(
@@ -149,8 +138,10 @@ static void choose_fields(struct tabulation *state, const json_t *params, json_t
              ?: state->opens_idle ? json_pack("[s, s, s]", "cause", "comm", "syscall")
                                   : json_pack("[s]", "cause");
     json_array_foreach (by, index, name) {
-        for (size_t i = 0; i < COUNT_OF(fields); i++)
-            state->by[fields[i].label] |= strcmp(fields[i].name, json_string_value(name)) == 0;
+        enum label label;
+
+        if (label_find(json_string_value(name), &label))
+            state->by[label] = true;
     }
     json_object_set_new(reply, "by", by);
 }

@@ -142,7 +142,7 @@ static void set_particulars(json_t *out, const struct change *change,
 static void put_next_question(struct buffer *command, const struct change *change,
                               const char *function)
 {
-    bool is_wait = change->kind == PROFILE_WALL;
+    bool is_wait = kind_is_scanned(change->kind);
 
     if (change->rate < change->usual_rate) {
         buffer_printf(command, "diff --sort total%s", is_wait ? " --kind wall" : "");
@@ -182,15 +182,15 @@ static json_t *write_next_command(const struct change *change,
 static json_t *write_change(const struct change *change, struct function_series *all_series,
                             const json_t *params)
 {
-    json_t *out = json_pack("{s:f, s:f, s:s, s:s, s:s, s:s, s:f, s:f, s:o, s:o}", "since",
-                            (double)change->span.since_ms / MS_PER_S, "until",
-                            (double)change->span.until_ms / MS_PER_S, "comm",
-                            function_series_name(all_series, change->entry->key.comm), "kind",
-                            kind_name(change->kind), "cause", cause_name(change->cause), "function",
-                            function_series_name(all_series, change->entry->key.function),
-                            "base_cores", change->usual_rate, "cores", change->rate, "outside",
-                            write_outside(all_series->sources[change->kind].answer, change->span),
-                            "next", write_next_command(change, all_series, params));
+    json_t *out = json_pack(
+        "{s:f, s:f, s:s, s:s, s:s, s:s, s:f, s:f, s:o, s:o}", "since",
+        (double)change->span.since_ms / MS_PER_S, "until", (double)change->span.until_ms / MS_PER_S,
+        "comm", function_series_name(all_series, change->entry->key.comm), "kind",
+        kind_infos[change->kind].name, "cause", cause_name(change->cause), "function",
+        function_series_name(all_series, change->entry->key.function), "base_cores",
+        change->usual_rate, "cores", change->rate, "outside",
+        write_outside(all_series->sources[change->kind].answer, change->span), "next",
+        write_next_command(change, all_series, params));
 
     if (change->under)
         json_object_set_new(out, "under",

@@ -33,7 +33,7 @@ static void add_series(struct family *family, const char *const *pairs, double v
     family->values.at[id] += value;
 }
 
-#define LABELS(...) ((const char *const[]){__VA_ARGS__ __VA_OPT__(, ) NULL})
+#define METRIC_LABELS(...) ((const char *const[]){__VA_ARGS__ __VA_OPT__(, ) NULL})
 
 /* Leaves the family empty. A name that ends in _total is a counter's. */
 static void write_family(struct buffer *out, struct family *family, const char *name,
@@ -52,7 +52,7 @@ static void write_single(struct buffer *out, const char *name, double value, con
 {
     struct family family = {0};
 
-    add_series(&family, LABELS(), value);
+    add_series(&family, METRIC_LABELS(), value);
     write_family(out, &family, name, help);
 }
 
@@ -61,9 +61,9 @@ static void write_commands(struct buffer *out, const command_totals *commands)
     struct family family = {0};
 
     array_each (command, commands) {
-        add_series(&family, LABELS("comm", command->comm, "mode", "user"),
+        add_series(&family, METRIC_LABELS("comm", command->comm, "mode", "user"),
                    (double)command->user_ns / NS_PER_S);
-        add_series(&family, LABELS("comm", command->comm, "mode", "kernel"),
+        add_series(&family, METRIC_LABELS("comm", command->comm, "mode", "kernel"),
                    (double)command->kernel_ns / NS_PER_S);
     }
     write_family(out, &family, "profd_cpu_seconds_total", "Sampled CPU time, by command and mode.");
@@ -76,7 +76,7 @@ static void write_waiters(struct buffer *out, const command_totals *waiters)
     array_each (waiter, waiters) {
         for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
             if (waiter->waited_ns[cause])
-                add_series(&family, LABELS("comm", waiter->comm, "cause", cause_name(cause)),
+                add_series(&family, METRIC_LABELS("comm", waiter->comm, "cause", cause_name(cause)),
                            (double)waiter->waited_ns[cause] / NS_PER_S);
         }
     }
@@ -105,8 +105,8 @@ static void write_functions(struct buffer *out, const struct control *control, s
     json_array_foreach (json_object_get(top, "rows"), index, row) {
         if (json_get_number(row, "self_samples") > 0) {
             add_series(&family,
-                       LABELS("function", json_get_string(row, "function"), "object",
-                              json_get_string(row, "object")),
+                       METRIC_LABELS("function", json_get_string(row, "function"), "object",
+                                     json_get_string(row, "object")),
                        json_get_number(row, "self_seconds") / recorded_seconds);
         }
     }
@@ -121,7 +121,7 @@ static void write_samples(struct buffer *out, const struct totals *totals)
     write_single(out, "profd_samples_total", (double)totals->samples, "CPU samples taken.");
     for (size_t counter = 0; counter < COUNTER_COUNT; counter++) {
         if (counters[counter].counts_lost_samples)
-            add_series(&family, LABELS("cause", counters[counter].name),
+            add_series(&family, METRIC_LABELS("cause", counters[counter].name),
                        (double)totals->counters[counter]);
     }
     write_family(out, &family, "profd_lost_samples_total", "Samples that were lost, by cause.");
@@ -131,7 +131,7 @@ static void write_samples(struct buffer *out, const struct totals *totals)
     write_single(out, "profd_throttlings_total", (double)totals->counters[COUNTER_THROTTLINGS],
                  "Times that the kernel held the sampling back.");
     for (enum cut cut = CUT_NONE + 1; cut < CUT_COUNT; cut++)
-        add_series(&family, LABELS("cause", cuts[cut].name), (double)totals->by_cut[cut]);
+        add_series(&family, METRIC_LABELS("cause", cuts[cut].name), (double)totals->by_cut[cut]);
     write_family(out, &family, "profd_cut_stacks_total",
                  "Samples whose stack does not reach its root, by cause.");
     write_single(out, "profd_whole_stack_ratio", totals_whole_share(totals),
@@ -144,9 +144,9 @@ static void write_shipping(struct buffer *out, const struct shipper_health *ship
 
     write_single(out, "profd_fleet_lag_seconds", (double)shipper->lag_ms / MS_PER_S,
                  "Age of the oldest time that is not yet shipped to the fleet.");
-    add_series(&family, LABELS("outcome", "shipped"), (double)shipper->shipped_buckets);
-    add_series(&family, LABELS("outcome", "expired"), (double)shipper->expired_buckets);
-    add_series(&family, LABELS("outcome", "refused"), (double)shipper->refused_buckets);
+    add_series(&family, METRIC_LABELS("outcome", "shipped"), (double)shipper->shipped_buckets);
+    add_series(&family, METRIC_LABELS("outcome", "expired"), (double)shipper->expired_buckets);
+    add_series(&family, METRIC_LABELS("outcome", "refused"), (double)shipper->refused_buckets);
     write_family(out, &family, "profd_fleet_buckets_total",
                  "Buckets that were meant for the fleet, by outcome.");
     write_single(out, "profd_fleet_failures_total", (double)shipper->failures,
@@ -162,8 +162,8 @@ static void write_jobs(struct buffer *out, struct job_health *jobs)
     for (enum job_id job = 0; job < JOB_COUNT; job++) {
         struct job_state state = job_health_read(jobs, job);
 
-        add_series(&failing, LABELS("name", job_infos[job].name), state.problem[0] != '\0');
-        add_series(&failures, LABELS("name", job_infos[job].name), (double)state.failures);
+        add_series(&failing, METRIC_LABELS("name", job_infos[job].name), state.problem[0] != '\0');
+        add_series(&failures, METRIC_LABELS("name", job_infos[job].name), (double)state.failures);
     }
     write_family(out, &failing, "profd_job_failing",
                  "Whether a background job failed the last time that it was tried.");
@@ -202,6 +202,7 @@ void metrics_write(const struct control *control, struct rights rights, struct b
                  "Buckets waiting to be written.");
     if (control->shipper)
         write_shipping(out, &health.shipper);
-    add_series(&build, LABELS("version", PACKAGE_VERSION, "capture", health.recorder.capture), 1);
+    add_series(&build,
+               METRIC_LABELS("version", PACKAGE_VERSION, "capture", health.recorder.capture), 1);
     write_family(out, &build, "profd_build_info", "The version and the capture back end.");
 }

@@ -35,8 +35,9 @@ static void insert_profile(struct sql *sql, const struct packed_bucket *bucket,
 
     if (profile->rows.count)
         sql_run(sql, "INSERT INTO profiles VALUES (?, ?, ?, ?, ?, ?)", SQL_INT(bucket->id),
-                SQL_STR(kind_name(kind)), SQL_STR(kind_unit(kind)), SQL_INT(profile->total.samples),
-                SQL_INT(profile->total.weight), SQL_BUF(&profile->rows));
+                SQL_STR(kind_infos[kind].name), SQL_STR(kind_infos[kind].unit),
+                SQL_INT(profile->total.samples), SQL_INT(profile->total.weight),
+                SQL_BUF(&profile->rows));
 }
 
 static void insert_counters(struct sql *sql, const struct packed_bucket *bucket)

@@ -9,7 +9,7 @@ static void read_profile(struct sql *sql, struct packed_bucket *bucket, enum pro
     struct packed_profile *profile = &bucket->profiles[kind];
     sqlite3_stmt *row =
         sql_query(sql, "SELECT samples, weight, stacks FROM profiles WHERE bucket = ? AND kind = ?",
-                  SQL_INT(bucket->id), SQL_STR(kind_name(kind)));
+                  SQL_INT(bucket->id), SQL_STR(kind_infos[kind].name));
 
     while (sql_next(sql, row)) {
         profile->total.samples = (uint64_t)sqlite3_column_int64(row, 0);

@@ -24,8 +24,11 @@ static json_t *example_of(const struct param *param)
         return json_string("main");
     case PARAM_PAIR:
         return json_string("/a=/b");
-    case PARAM_CHOICE:
-        return json_string((strrchr(param->argument, '|') ?: param->argument - 1) + 1);
+    case PARAM_CHOICE: {
+        AUTO_FREE char *choices = param_argument(param);
+
+        return json_string((strrchr(choices, '|') ?: choices - 1) + 1);
+    }
     default:
         return json_string("100");
     }

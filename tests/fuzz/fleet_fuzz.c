@@ -74,7 +74,7 @@ static void put_sum(struct buffer *out, const char *keys, uint64_t what)
         AUTO_FREE char *key = memory_format("%s,", wire_label_column(label) ?: "none");
 
         if (text_has_word(keys, key))
-            PUT(out, label_type_of(label) == LABEL_IS_STRING ? "s" : "i", 1);
+            PUT(out, label_infos[label].type == LABEL_IS_STRING ? "s" : "i", 1);
     }
 }
 

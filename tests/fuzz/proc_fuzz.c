@@ -9,7 +9,7 @@
 #include "fuzz.h"
 #include "process/cgroups.h"
 #include "process/procfs.h"
-#include "profile/cgroup_path.h"
+#include "protocol/cgroup_path.h"
 #include "symbol/kallsyms.h"
 #include "unit/unit.h"
 

@@ -1,5 +1,5 @@
 /* Units and containers, from the paths that real managers give their cgroups. */
-#include "profile/cgroup_path.h"
+#include "protocol/cgroup_path.h"
 #include "unit.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"

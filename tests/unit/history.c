@@ -239,7 +239,8 @@ bool *history_find_pages(const struct history *history, struct span window)
     CLEANUP(answer_deinit) struct answer answer = {0};
     AUTO_JSON json_t *pids = json_pack("[i]", HISTORY_WITNESS_PID);
 
-    history_ask(history, &(struct selector){window, .pids = pids}, (struct needs){0}, &answer);
+    history_ask(history, &(struct selector){window, .values[SELECT_PID] = pids}, (struct needs){0},
+                &answer);
     return history_pages_of(&answer);
 }
 
@@ -272,10 +273,10 @@ static void assert_balanced(const struct table *balances)
 
 static bool is_selected(const struct selector *selector, uint32_t pid)
 {
-    json_int_t wanted = json_integer_value(json_array_get(selector->pids, 0));
+    json_int_t wanted = json_integer_value(json_array_get(selector->values[SELECT_PID], 0));
 
-    if (selector->uids)
-        return pid % 3 == json_integer_value(json_array_get(selector->uids, 0));
+    if (selector->values[SELECT_USER])
+        return pid % 3 == json_integer_value(json_array_get(selector->values[SELECT_USER], 0));
     return !wanted || pid == wanted ||
            (selector->children && wanted == FIRST_SERVICE_PID && pid >= FIRST_SHORT_PID);
 }
@@ -359,7 +360,8 @@ static bool *check_pages(const struct history *history, struct span window, uint
     CLEANUP(answer_deinit) struct answer answer = {0};
     AUTO_JSON json_t *pids = json_pack("[i]", HISTORY_WITNESS_PID);
 
-    history_ask(history, &(struct selector){window, .pids = pids}, (struct needs){0}, &answer);
+    history_ask(history, &(struct selector){window, .values[SELECT_PID] = pids}, (struct needs){0},
+                &answer);
 
     bool *has = history_pages_of(&answer);
     for (uint32_t number = 0; number < history->count; number++) {
@@ -385,10 +387,11 @@ void history_check(const struct history *history, struct span window, uint32_t f
     AUTO_JSON json_t *service = json_pack("[i]", FIRST_SERVICE_PID + random_below(seed, 2));
     AUTO_JSON json_t *brief = json_pack("[i]", FIRST_SHORT_PID + page * SHORT_PROCESSES + 1);
     AUTO_JSON json_t *uid = json_pack("[i]", random_below(seed, 3));
-    struct selector selectors[] = {{window},
-                                   {window, .pids = service, .children = random_below(seed, 2)},
-                                   {window, .pids = brief},
-                                   {window, .uids = uid}};
+    struct selector selectors[] = {
+        {window},
+        {window, .values[SELECT_PID] = service, .children = random_below(seed, 2)},
+        {window, .values[SELECT_PID] = brief},
+        {window, .values[SELECT_USER] = uid}};
 
     each_case (selector, selectors) {
         uint32_t how = random_below(seed, 3);

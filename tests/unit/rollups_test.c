@@ -189,7 +189,8 @@ static void folding_is_stated_and_spares_the_heaviest_stacks(void **state)
     history_stop(history);
 
     AUTO_JSON json_t *all = ask_envelope(history, (struct selector){first, .whole = true});
-    AUTO_JSON json_t *spared = ask_envelope(history, (struct selector){first, .pids = small});
+    AUTO_JSON json_t *spared =
+        ask_envelope(history, (struct selector){first, .values[SELECT_PID] = small});
     AUTO_JSON json_t *narrow = ask_envelope(history, (struct selector){page});
     assert_true(json_equal(json_object_get(all, "samples"), json_object_get(whole, "samples")));
     assert_true(folded_share(all) > 0 && reply_warns(all, "folded_stacks"));

@@ -116,7 +116,7 @@ static bool check_gaps(const struct history *history, size_t page)
     struct sources sources = {0};
 
     assert_ok(store_open_read_only(HISTORY_DATABASE, &sources.store));
-    assert_ok(query_run(&sources, &(struct selector){all_time, .pids = pids},
+    assert_ok(query_run(&sources, &(struct selector){all_time, .values[SELECT_PID] = pids},
                         (struct rights){.full = true}, (struct needs){0}, &answer));
     assert_ok(store_close(sources.store));
 

@@ -133,7 +133,7 @@ struct error *bursts_begin(struct bursts *bursts, const struct burst_request *re
     TRY(burst_quota_check(&bursts->quota, request->rights, request->frequency_hz, asked_ns, paid_ns,
                           &duration_ns));
     TRY(error_prefix(set_rate(bursts, burst.source, request->frequency_hz), "cannot sample %s",
-                     kind_name(request->kind)));
+                     kind_infos[request->kind].name));
 
     struct capture_time now = capture->ops->now(capture);
     int64_t since_ms = (now.monotonic_ns + now.wall_offset_ns) / NS_PER_MS;

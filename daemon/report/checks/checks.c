@@ -37,7 +37,7 @@ static void check_samples(const struct answer *answer, const struct summary *sum
         finding_set(finding, VERDICT_UNKNOWN, 0, "there are no samples");
     else if (!kind_is_time(answer->kind) && total.weight == total.samples)
         finding_set(finding, VERDICT_OK, count, "every event was taken");
-    else if (answer->kind == PROFILE_WALL ||
+    else if (kind_is_scanned(answer->kind) ||
              (total.samples >= ENOUGH_SAMPLES && margin <= NOTABLE_MARGIN))
         finding_set(finding, VERDICT_OK, count,
                     "%s samples put a share of one half within %.1f points",
@@ -103,7 +103,7 @@ static void check_lost(const struct answer *answer, const struct summary *summar
 static void check_throttled(const struct answer *answer, const struct summary *summary,
                             struct finding *finding)
 {
-    uint64_t count = answer->kind == PROFILE_WALL ? 0 : answer->counters[COUNTER_THROTTLINGS];
+    uint64_t count = kind_is_scanned(answer->kind) ? 0 : answer->counters[COUNTER_THROTTLINGS];
 
     if (!count)
         finding_set(finding, VERDICT_OK, 0, "the kernel never held the sampling back");

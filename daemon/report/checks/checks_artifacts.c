@@ -144,7 +144,7 @@ void check_overhead(const struct answer *answer, const struct summary *summary,
     CLEANUP(suspects_deinit) struct suspects suspects = suspects_for(dictionary);
     AUTO_FREE uint32_t *profiler_of = find_profilers(dictionary);
     /* Whoever asks about one process knows what it is. */
-    bool counts_ours = summary->processes > 1 && !answer->selector->comms;
+    bool counts_ours = summary->processes > 1 && !answer->selector->values[SELECT_COMM];
     bool leader_is_command = false;
 
     profile_each (row, &answer->profile) {

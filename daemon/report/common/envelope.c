@@ -27,7 +27,7 @@ struct summary envelope_summarize(const struct answer *answer)
     AUTO_FREE bool *is_seen = memory_alloc(dictionary->labels.count, sizeof *is_seen);
     AUTO_TABLE struct table processes = TABLE_OF(struct task_key);
     struct summary summary = {
-        .lost = answer->kind == PROFILE_WALL ? 0 : counters_lost_samples(answer->counters)};
+        .lost = kind_is_scanned(answer->kind) ? 0 : counters_lost_samples(answer->counters)};
     uint64_t heaviest = 0;
 
     profile_each (row, &answer->profile) {
@@ -60,7 +60,7 @@ struct summary envelope_summarize(const struct answer *answer)
 
         process.exec_count = 0;
         if (is_seen[id]) {
-            summary.from_proc |= label[LABEL_IOWAIT] == LABEL_IOWAIT_UNKNOWN;
+            summary.from_proc |= label[LABEL_IOWAIT] == LABEL_UNKNOWN;
             table_intern(&processes, &process);
         }
     }
@@ -115,14 +115,11 @@ static void warn_of_no_samples(json_t *warnings, const struct answer *answer)
     AUTO_BUFFER struct buffer near = {0};
 
     if (!kind_is_time(answer->kind) && !answer->selected.samples)
-        why = "an event is sampled only on request, by profctl burst --event or record --event, "
-              "and within the scope that profctl status shows";
+        why = kind_infos[answer->kind].if_lacking;
     else if (!answer->coverage.recorded_ms && answer->damaged_buckets)
         why = "the history of that time is damaged";
     else if (!answer->coverage.recorded_ms && answer->lacks_kind)
-        why = answer->kind == PROFILE_CPU
-                  ? "profd was not sampling CPUs, only waits; profctl status says why"
-                  : "profd was not sampling waits; set its wait-frequency";
+        why = kind_infos[answer->kind].if_lacking;
     else if (!answer->coverage.recorded_ms && answer->selector->fleet)
         why = "no host that matches has shipped that time; the last 20 seconds are on their way";
     else if (!answer->coverage.recorded_ms)
@@ -189,7 +186,7 @@ static void warn_of_failed_checks(json_t *warnings, const struct answer *answer,
     for (size_t i = 0; (check = check_at(i)); i++) {
         struct finding finding = {0};
 
-        if (!check->warning || (check->only_cpu_time && answer->kind != PROFILE_CPU))
+        if (!check->warning || (check->only_cpu_time && !kind_is_ticked(answer->kind)))
             continue;
         check->run(answer, summary, &finding);
         if (finding.verdict == VERDICT_WARN)
@@ -200,7 +197,7 @@ static void warn_of_failed_checks(json_t *warnings, const struct answer *answer,
 
 static void warn_of_missing_rights(json_t *warnings, const struct answer *answer)
 {
-    if (answer->counters[COUNTER_USER_ONLY_NS] && answer->kind != PROFILE_WALL)
+    if (answer->counters[COUNTER_USER_ONLY_NS] && !kind_is_scanned(answer->kind))
         warn(warnings, "user_time_only",
              "profd was not allowed to sample the kernel, so time in system calls and page faults "
              "is missing: profctl status has the remedy");
@@ -321,9 +318,10 @@ json_t *envelope_create(const struct answer *answer)
 {
     struct summary summary = envelope_summarize(answer);
     struct span window = answer->coverage.window;
-    json_t *reply = json_pack(
-        "{s:{s:I, s:I}, s:s}", "window", "since", (json_int_t)(window.since_ms / MS_PER_S), "until",
-        (json_int_t)((window.until_ms + MS_PER_S - 1) / MS_PER_S), "kind", kind_name(answer->kind));
+    json_t *reply = json_pack("{s:{s:I, s:I}, s:s}", "window", "since",
+                              (json_int_t)(window.since_ms / MS_PER_S), "until",
+                              (json_int_t)((window.until_ms + MS_PER_S - 1) / MS_PER_S), "kind",
+                              kind_infos[answer->kind].name);
 
     json_set_count(reply, "samples", answer->profile.total.samples);
     report_set_weight(reply, answer, "", answer->profile.total.weight);

@@ -39,7 +39,7 @@ static uint32_t add_top(struct flame *flame, const struct answer *answer, uint32
     uint32_t node =
         add_node(flame, 0, add_frame(flame, *comm ? comm : "[unknown]", "", "command", false));
 
-    if (answer->kind != PROFILE_WALL)
+    if (!kind_is_scanned(answer->kind))
         return node;
 
     AUTO_FREE char *cause = memory_format("[%s]", cause_name(label[LABEL_CAUSE]));

@@ -2,22 +2,6 @@
 
 #include "report/report.h"
 
-struct grouping {
-    const char *name;
-    bool by_function, by_line; /* what else than the object tells frames apart */
-    enum label label;          /* LABEL_TASK if it groups frames */
-};
-
-static const struct grouping groupings[] = {
-    {"function", .by_function = true},
-    {"line", .by_function = true, .by_line = true},
-    {"object"},
-    {"comm", .label = LABEL_COMM},
-    {"thread", .label = LABEL_THREAD},
-    {"cgroup", .label = LABEL_CGROUP},
-    {"host", .label = LABEL_HOST},
-};
-
 /* The tree of stacks, from the root down. */
 struct branch {
     uint32_t caller, first_child, next_sibling;
@@ -27,7 +11,7 @@ struct branch {
 static void group_frames(struct groups *groups, bool by_object, uint32_t *group_of)
 {
     const struct dictionary *dictionary = &groups->answer->dictionary;
-    const struct grouping *grouping = groups->grouping;
+    const struct grouping *grouping = &groups->grouping;
     AUTO_FREE uint32_t *object_of = memory_alloc(dictionary->codes.count, sizeof *object_of);
 
     for (uint32_t code = 0; code < dictionary->codes.count; code++)
@@ -116,7 +100,7 @@ static void sum_labels(struct groups *groups)
         const struct labels *labels =
             dictionary_labels(&groups->answer->dictionary, row->key.labels);
         struct group *group = table_ensure(
-            &groups->table, &(struct group_key){.name = labels->of[groups->grouping->label]});
+            &groups->table, &(struct group_key){.name = labels->of[groups->grouping.label]});
 
         amount_add(&group->self, row->amount);
         amount_add(&group->total, row->amount);
@@ -132,7 +116,7 @@ static void drop_empty(struct groups *groups)
     for (uint32_t i = 0; i < all.count; i++) {
         struct group group = *(struct group *)table_at(&all, i);
 
-        if (!groups->grouping->by_function && !groups->grouping->label &&
+        if (!groups->grouping.by_function && !groups->grouping.label &&
             !*(const char *)pool_at(&groups->objects, group.key.object))
             group.total = group.self;
         if (group.total.weight)
@@ -141,18 +125,17 @@ static void drop_empty(struct groups *groups)
     table_clear(&all);
 }
 
-static const struct grouping *grouping_named(const char *by)
+static struct grouping grouping_named(const char *by)
 {
-    for (size_t i = 0; i < COUNT_OF(groupings); i++) {
-        if (strcmp(by, groupings[i].name) == 0)
-            return &groupings[i];
-    }
-    return &groupings[0];
+    struct grouping grouping = {.by_line = strcmp(by, "line") == 0};
+
+    grouping.by_function = !label_find(by, &grouping.label) && strcmp(by, "object") != 0;
+    return grouping;
 }
 
 struct needs groups_needs(const char *by)
 {
-    enum label label = grouping_named(by)->label;
+    enum label label = grouping_named(by).label;
 
     return (struct needs){DETAIL_LINES, .only_sums = true,
                           .labels = label ? LABEL_BIT(label) : NO_LABELS, .without_stacks = label};
@@ -161,7 +144,7 @@ struct needs groups_needs(const char *by)
 void groups_init(struct groups *groups, const struct answer *answer, const char *by, bool by_object)
 {
     *groups = (struct groups){answer, grouping_named(by), TABLE_BY_KEY(struct group)};
-    if (groups->grouping->label)
+    if (groups->grouping.label)
         sum_labels(groups);
     else
         sum_frames(groups, by_object);
@@ -176,11 +159,11 @@ void groups_deinit(struct groups *groups)
 
 json_t *groups_write_key(const struct groups *groups, const struct group *group)
 {
-    const struct grouping *grouping = groups->grouping;
+    const struct grouping *grouping = &groups->grouping;
     json_t *row = json_object();
 
     if (grouping->label || grouping->by_function)
-        json_object_set_new(row, grouping->label ? grouping->name : "function",
+        json_object_set_new(row, grouping->label ? label_infos[grouping->label].name : "function",
                             report_string(groups->answer, group->key.name));
     if (!grouping->label)
         json_object_set_new(row, "object",
@@ -196,7 +179,7 @@ void groups_put_identity(const struct groups *groups, const struct group *group,
 {
     const struct dictionary *dictionary = &groups->answer->dictionary;
 
-    if (!groups->grouping->label && !groups->grouping->by_function)
+    if (!groups->grouping.label && !groups->grouping.by_function)
         buffer_put_string(out, pool_at(&groups->objects, group->key.object));
     buffer_put_string(out, dictionary_string(dictionary, group->key.name));
     buffer_put_string(out, dictionary_string(dictionary, group->key.file));

@@ -1,4 +1,4 @@
-/* Sums a profile by function, line, object, command, thread or cgroup. */
+/* Sums a profile by function, line, object or label. */
 #pragma once
 
 #include "base/json.h"
@@ -13,9 +13,14 @@ struct group {
     struct amount self, total; /* in the second, recursion counts once */
 };
 
+struct grouping {
+    bool by_function, by_line; /* what else than the object tells frames apart */
+    enum label label;          /* LABEL_TASK if it groups frames */
+};
+
 struct groups {
     const struct answer *answer;
-    const struct grouping *grouping;
+    struct grouping grouping;
     struct table table;
     struct pool objects;
 };

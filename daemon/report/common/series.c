@@ -20,7 +20,7 @@ struct error *series_query(struct series *series, const struct report_request *r
 {
     *series = (struct series){{request->selector, request->selector}};
     series->selectors[0].window = series->selectors[1].window = window;
-    if (request->selector.kind == PROFILE_WALL)
+    if (kind_is_scanned(request->selector.kind))
         series->selectors[0].kind = PROFILE_CPU;
     series->selectors[1].kind = PROFILE_WALL;
     TRY(query_run(request->sources, &series->selectors[0], request->rights, needs, &series->cpu));
@@ -39,7 +39,7 @@ const struct answer *series_main(const struct series *series, const struct repor
     bool has_only_waits = !series->cpu.recorded_ns && series->wall.recorded_ns &&
                           kind_is_time(request->selector.kind);
 
-    return request->selector.kind == PROFILE_WALL || has_only_waits ? &series->wall : &series->cpu;
+    return kind_is_scanned(request->selector.kind) || has_only_waits ? &series->wall : &series->cpu;
 }
 
 struct error *series_write_moments(const struct report_request *request,

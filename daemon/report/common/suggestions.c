@@ -3,7 +3,6 @@
 #include <ctype.h>
 
 #include "base/text.h"
-#include "profile/cgroup_path.h"
 #include "protocol/reply.h"
 #include "protocol/shell_words.h"
 
@@ -32,20 +31,14 @@ bool suggest_functions(const struct answer *answer, const char *function, struct
     return suggested.count > 0;
 }
 
-/* The selectors that take a name. */
-static const struct option {
-    const char *name;
-    enum label label;
-    char *(*value_of)(const char *label); /* may give NULL */
-    bool stands_in;                       /* it is suggested in place of the others too */
-} options[] = {
-    {"comm", LABEL_COMM, memory_copy_string, .stands_in = true},
-    {"unit", LABEL_CGROUP, cgroup_path_unit, .stands_in = true},
-    {"thread", LABEL_THREAD, memory_copy_string},
-    {"container", LABEL_CGROUP, cgroup_path_container},
-    {"cgroup", LABEL_CGROUP, memory_copy_string},
-    {"host", LABEL_HOST, memory_copy_string},
-};
+/* Steps through the selectors that take a name, from NULL on. */
+static bool next_option(const struct selector_info **option)
+{
+    do
+        *option = *option ? *option + 1 : selector_infos;
+    while (*option < selector_infos + SELECT_COUNT && !(*option)->matches);
+    return *option < selector_infos + SELECT_COUNT;
+}
 
 /* What there is to choose from in the window. */
 struct survey {
@@ -64,8 +57,8 @@ static bool finds_any(const struct report_request *request, const struct selecto
 {
     struct needs needs = {.detail = DETAIL_RECORDED, .only_sums = true, .without_stacks = true};
 
-    for (size_t i = 0; i < COUNT_OF(options); i++)
-        needs.labels |= LABEL_BIT(options[i].label);
+    for (const struct selector_info *option = NULL; next_option(&option);)
+        needs.labels |= LABEL_BIT(option->label);
     return !error_dismiss(query_run(request->sources, selector, request->rights, needs, answer)) &&
            answer->profile.total.weight;
 }
@@ -82,7 +75,7 @@ static void survey_kind(struct survey *survey, const struct report_request *requ
     for (uint32_t id = 1; id < answer.dictionary.labels.count; id++) {
         const uint32_t *label = dictionary_labels(&answer.dictionary, id)->of;
 
-        for (const struct option *option = options; option < options + COUNT_OF(options); option++)
+        for (const struct selector_info *option = NULL; next_option(&option);)
             pool_intern_string(&survey->labels[option->label],
                                dictionary_string(&answer.dictionary, label[option->label]));
     }
@@ -115,17 +108,17 @@ static bool is_near(const char *name, const char *typed)
            text_likelier(typed, NULL, name);
 }
 
-static void list_near(const struct survey *survey, const struct option *option, const char *typed,
-                      struct pool *suggested)
+static void list_near(const struct survey *survey, const struct selector_info *option,
+                      const char *typed, struct pool *suggested)
 {
     const struct pool *labels = &survey->labels[option->label];
 
     for (uint32_t id = 0; id < pool_count(labels) && pool_count(suggested) < MAX_SUGGESTIONS;
          id++) {
-        AUTO_FREE char *value = option->value_of(pool_at(labels, id));
+        AUTO_FREE char *value = (option->extract ?: memory_copy_string)(pool_at(labels, id));
         AUTO_BUFFER struct buffer words = {0};
 
-        if (value && option->value_of == cgroup_path_unit && text_ends_with(value, ".service"))
+        if (value && option == &selector_infos[SELECT_UNIT] && text_ends_with(value, ".service"))
             value[strlen(value) - strlen(".service")] = '\0';
         if (!value || !is_near(value, typed))
             continue;
@@ -135,7 +128,8 @@ static void list_near(const struct survey *survey, const struct option *option, 
     }
 }
 
-static bool matches_any(const struct survey *survey, const struct option *option, json_t *values)
+static bool matches_any(const struct survey *survey, const struct selector_info *option,
+                        json_t *values)
 {
     AUTO_JSON json_t *params = json_pack("{s:O}", option->name, values);
     struct selector selector = selector_from_params(params, 0);
@@ -148,7 +142,7 @@ static bool matches_any(const struct survey *survey, const struct option *option
     return false;
 }
 
-static void suggest_for(const struct survey *survey, const struct option *option,
+static void suggest_for(const struct survey *survey, const struct selector_info *option,
                         const json_t *values, struct pool *suggested)
 {
     for (size_t i = 0; i < json_array_size(values) && i < MAX_CHECKED_VALUES; i++) {
@@ -156,10 +150,10 @@ static void suggest_for(const struct survey *survey, const struct option *option
         uint32_t before = pool_count(suggested);
 
         list_near(survey, option, typed, suggested);
-        for (size_t other = 0; other < COUNT_OF(options) && pool_count(suggested) == before;
-             other++) {
-            if (options[other].stands_in)
-                list_near(survey, &options[other], typed, suggested);
+        for (const struct selector_info *other = NULL;
+             next_option(&other) && pool_count(suggested) == before;) {
+            if (other->is_often_meant)
+                list_near(survey, other, typed, suggested);
         }
     }
 }
@@ -170,7 +164,7 @@ static void suggest_names(const struct report_request *request, struct buffer *o
     CLEANUP(pool_clear) struct pool suggested = {0};
     bool is_surveyed = false;
 
-    for (const struct option *option = options; option < options + COUNT_OF(options); option++) {
+    for (const struct selector_info *option = NULL; next_option(&option);) {
         json_t *values = json_object_get(request->params, option->name);
 
         if (values && !is_surveyed) {
@@ -210,7 +204,7 @@ void suggest_selectors(const struct report_request *request, bool may_change_kin
         !(no_function || selector_is_narrow(&request->selector)) ||
         json_get_number(json_object_get(reply, "quality"), "recorded_seconds") <= 0)
         return;
-    if (may_change_kind && request->selector.kind == PROFILE_CPU && only_waited(request))
+    if (may_change_kind && kind_is_ticked(request->selector.kind) && only_waited(request))
         buffer_printf(&advice, "It was seen waiting: add --kind wall");
     else if (no_samples)
         suggest_names(request, &advice);

@@ -88,7 +88,7 @@ static void visit_series(struct visit *visit)
     uint32_t comm = name_of(all_series, visit->kind, label[LABEL_COMM]), cause = label[LABEL_CAUSE];
     uint32_t call = name_of(all_series, visit->kind, label[LABEL_SYSCALL] ?: label[LABEL_WCHAN]);
 
-    if (visit->kind == PROFILE_CPU)
+    if (kind_is_ticked(visit->kind))
         visit_functions(visit, comm);
     else if (cause != CAUSE_CPU && cause != CAUSE_IDLE)
         visit->arrive(visit, (struct series_key){SERIES_WAIT, cause, comm, call}, 0);
@@ -112,7 +112,7 @@ static void count_row(struct visit *visit, struct series_key key, uint32_t depth
     entry->counted_for = row;
     entry->depth = MAX(entry->depth, depth);
     amount_add(&entry->amounts[visit->kind], row->amount);
-    if (visit->kind == PROFILE_WALL && row->amount.weight > entry->main_wait_weight) {
+    if (kind_is_scanned(visit->kind) && row->amount.weight > entry->main_wait_weight) {
         entry->main_wait = dictionary_labels(dictionary, row->key.labels)->of[LABEL_CAUSE];
         entry->main_wait_weight = row->amount.weight;
     }
@@ -188,7 +188,8 @@ static void measure_folding(struct function_series *all_series, enum profile_kin
             const uint32_t *label = dictionary_labels(&answer->dictionary, row->key.labels)->of;
 
             if (cut_of[row->key.stack] != CUT_FOLDED || !slice->recorded_ns ||
-                (kind == PROFILE_WALL && !label[LABEL_SYSCALL]) || label[LABEL_CAUSE] == CAUSE_IDLE)
+                (kind_is_scanned(kind) && !label[LABEL_SYSCALL]) ||
+                label[LABEL_CAUSE] == CAUSE_IDLE)
                 continue;
 
             uint32_t comm = name_of(all_series, kind, label[LABEL_COMM]);

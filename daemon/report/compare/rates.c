@@ -16,7 +16,7 @@ double rates_usual_sample_weight(const struct answer *answer)
     double sample_weight = unit_of(answer->selected) ?: period_ns;
 
     /* Scans fall on all threads alike. */
-    if (answer->kind == PROFILE_WALL)
+    if (kind_is_scanned(answer->kind))
         return fmax((double)answer->selected.weight / (double)(answer->selected.samples ?: 1),
                     period_ns);
     profile_each (row, &answer->profile)

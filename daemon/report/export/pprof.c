@@ -4,8 +4,6 @@
 
 #include "base/compress.h"
 #include "base/text.h"
-#include "profile/cgroup_path.h"
-#include "protocol/causes.h"
 #include "report/export/protobuf.h"
 #include "report/export/writers.h"
 
@@ -142,31 +140,35 @@ static void put_number_label(struct writer *writer, struct buffer *out, const ch
                          string_of(writer, key));
 }
 
+static void put_label(struct writer *writer, struct buffer *out, uint32_t id, enum label label)
+{
+    const struct label_info *info = &label_infos[label];
+    uint32_t value = dictionary_labels(writer->dictionary, id)->of[label];
+    AUTO_FREE char *text = dictionary_label_text(writer->dictionary, id, label);
+
+    if (info->type == LABEL_IS_TASK)
+        put_number_label(writer, out, info->name, dictionary_pid(writer->dictionary, id));
+    else if (info->type != LABEL_IS_NUMBER)
+        put_text_label(writer, out, info->name, text);
+    else if (value || !info->is_of_scans)
+        put_number_label(writer, out, info->name, value);
+
+    for (const struct selector_info *selector = selector_infos;
+         selector < selector_infos + SELECT_COUNT; selector++) {
+        AUTO_FREE char *part =
+            selector->label == label && selector->extract ? selector->extract(text) : NULL;
+
+        put_text_label(writer, out, selector->name, part);
+    }
+}
+
 static void put_labels(struct writer *writer, struct buffer *out, uint32_t id)
 {
-    static const char *const keys[LABEL_COUNT] = {
-        [LABEL_COMM] = "comm",   [LABEL_THREAD] = "thread", [LABEL_CGROUP] = "cgroup",
-        [LABEL_HOST] = "host",   [LABEL_STATE] = "state",   [LABEL_SYSCALL] = "syscall",
-        [LABEL_WCHAN] = "wchan", [LABEL_TARGET] = "target",
-    };
-    const uint32_t *label = dictionary_labels(writer->dictionary, id)->of;
-    const char *cgroup = dictionary_string(writer->dictionary, label[LABEL_CGROUP]);
-    AUTO_FREE char *unit = cgroup_path_unit(cgroup);
-    AUTO_FREE char *container = cgroup_path_container(cgroup);
-
-    put_number_label(writer, out, "pid", dictionary_pid(writer->dictionary, id));
-    put_number_label(writer, out, "uid", label[LABEL_UID]);
-    for (enum label which = 0; which < LABEL_COUNT; which++) {
-        if (keys[which])
-            put_text_label(writer, out, keys[which],
-                           dictionary_string(writer->dictionary, label[which]));
+    for (enum label label = 0; label < LABEL_COUNT; label++) {
+        if ((label_infos[label].uses & IN_PPROF) &&
+            (!label_infos[label].is_of_scans || kind_is_scanned(writer->answer->kind)))
+            put_label(writer, out, id, label);
     }
-    put_text_label(writer, out, "unit", unit);
-    put_text_label(writer, out, "container", container);
-    if (writer->answer->kind == PROFILE_WALL)
-        put_text_label(writer, out, "cause", cause_name(label[LABEL_CAUSE]));
-    if (label[LABEL_TID])
-        put_number_label(writer, out, "tid", label[LABEL_TID]);
 }
 
 static void put_sample(struct writer *writer, const struct row *row)
@@ -237,7 +239,7 @@ static void put_header(struct writer *writer, const json_t *envelope)
     const struct answer *answer = writer->answer;
     struct span window = answer->coverage.window;
     struct buffer *out = &writer->out;
-    uint32_t type = string_of(writer, kind_name(answer->kind));
+    uint32_t type = string_of(writer, kind_infos[answer->kind].name);
     uint32_t unit = string_of(writer, kind_is_time(answer->kind) ? "nanoseconds" : "count");
     size_t index;
     json_t *warning;

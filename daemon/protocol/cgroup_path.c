@@ -1,4 +1,4 @@
-#include "profile/cgroup_path.h"
+#include "protocol/cgroup_path.h"
 
 #include <string.h>
 #include <strings.h>

@@ -1,0 +1,115 @@
+/* The labels that a sample has, and the selectors that choose by them. These two tables drive the
+ * options, the filters, `--by`, the exports and the fleet's columns. */
+#pragma once
+
+#include <stdbool.h>
+
+enum label_type {
+    LABEL_IS_NUMBER,
+    LABEL_IS_STRING,
+    LABEL_IS_TASK,
+    LABEL_IS_CAUSE,
+    LABEL_IS_ANSWER, /* 0 no, 1 yes, or LABEL_UNKNOWN */
+};
+
+enum {
+    LABEL_UNKNOWN = 2
+};
+
+enum label_use {
+    IN_TOP = 1 << 0, /* these three are for `--by` */
+    IN_WAITS = 1 << 1,
+    IN_TIMELINE = 1 << 2,
+    IN_PPROF = 1 << 3,
+    IN_FLEET = 1 << 4, /* it has a column of its name in schema/clickhouse.sql */
+    IN_ALL = (1 << 5) - 1,
+};
+
+/* clang-format off */
+
+/* A row has the label's id, the number that it is stored under, its name, its type and its uses. The
+ * rows are in the order in which help lists them. */
+#define LABELS(ROW) \
+    ROW(CAUSE,      8,  "cause",      CAUSE,  IN_ALL & ~IN_TOP, .is_of_scans = true) \
+    ROW(COMM,       1,  "comm",       STRING, IN_ALL) \
+    ROW(TASK,       0,  "pid",        TASK,   IN_WAITS | IN_TIMELINE | IN_PPROF) \
+    ROW(THREAD,     2,  "thread",     STRING, IN_ALL) \
+    ROW(UID,        3,  "uid",        NUMBER, IN_TIMELINE | IN_PPROF | IN_FLEET, .choice = "user") \
+    ROW(CGROUP,     4,  "cgroup",     STRING, IN_ALL & ~IN_WAITS) \
+    ROW(TID,        7,  "tid",        NUMBER, IN_WAITS | IN_PPROF | IN_FLEET, .is_of_scans = true) \
+    ROW(STATE,      9,  "state",      STRING, IN_WAITS | IN_PPROF | IN_FLEET, .is_of_scans = true) \
+    ROW(IOWAIT,     10, "iowait",     ANSWER, IN_WAITS | IN_FLEET, .is_of_scans = true) \
+    ROW(SYSCALL,    11, "syscall",    STRING, IN_WAITS | IN_PPROF | IN_FLEET) \
+    ROW(WCHAN,      12, "wchan",      STRING, IN_WAITS | IN_PPROF | IN_FLEET, .is_of_scans = true) \
+    ROW(TARGET,     13, "target",     STRING, IN_WAITS | IN_PPROF | IN_FLEET, .is_of_scans = true) \
+    ROW(HOST,       5,  "host",       STRING, IN_ALL) \
+    /* 1 if even its own user may not inspect the process. */ \
+    ROW(PRIVILEGED, 6,  "privileged", NUMBER, IN_FLEET) \
+    /* Tells a thread's long waits apart; 0 for the others. */ \
+    ROW(EPISODE,    14, "episode",    NUMBER, IN_FLEET, .is_of_scans = true) \
+    /* In usage: 1 if it is not the task's own, but that of descendants that were never sampled. */ \
+    ROW(OFFSPRING,  15, "offspring",  NUMBER, 0)
+
+/* A row has the selector's id, name, type of parameter and argument, what it chooses, and its label.
+ * One that takes text also says how that is matched. A burst cannot choose hosts. */
+#define PROCESS_SELECTORS(ROW) \
+    ROW(PID, "pid", PID, "PID", "this process", TASK) \
+    ROW(COMM, "comm", TEXT, "NAME", "processes of this name", COMM, \
+        .matches = is_task_name, .is_often_meant = true) \
+    ROW(THREAD, "thread", TEXT, "NAME", "threads of this name", THREAD, .matches = is_task_name) \
+    ROW(USER, "user", USER, "USER", "this user's processes (name or uid)", UID) \
+    ROW(CGROUP, "cgroup", TEXT, "PATH", "this cgroup and those below it", CGROUP, \
+        .matches = cgroup_path_is_below) \
+    ROW(UNIT, "unit", TEXT, "UNIT", "this systemd unit or slice", CGROUP, \
+        .matches = cgroup_path_in_unit, .extract = cgroup_path_unit, .is_often_meant = true) \
+    ROW(CONTAINER, "container", TEXT, "ID", "the container whose id starts with this", CGROUP, \
+        .matches = cgroup_path_in_container, .extract = cgroup_path_container)
+
+#define HOST_SELECTORS(ROW) \
+    ROW(HOST, "host", TEXT, "NAME", "this host", HOST, .matches = is_same)
+
+#define SELECTORS(ROW) PROCESS_SELECTORS(ROW) HOST_SELECTORS(ROW)
+
+#define LABEL_AS_ID(id, number, ...) LABEL_##id = (number),
+#define LABEL_AS_PLACE(id, ...) LABEL_PLACE_##id,
+#define SELECTOR_AS_ID(id, ...) SELECT_##id,
+
+enum { LABELS(LABEL_AS_PLACE) LABEL_PLACES };
+enum label { LABELS(LABEL_AS_ID) LABEL_COUNT = LABEL_PLACES };
+enum selector_id { SELECTORS(SELECTOR_AS_ID) SELECT_COUNT };
+
+/* clang-format on */
+
+#define LABEL_BIT(label) (1U << (label))
+#define NO_LABELS LABEL_BIT(LABEL_COUNT) /* a set that is empty, and yet not 0 */
+#define ALL_LABELS (NO_LABELS - 1)
+
+struct label_info {
+    const char *name; /* in JSON, pprof and the fleet's tables */
+    enum label_type type;
+    unsigned uses;
+    const char *choice; /* for `--by`, if that is not its name */
+    bool is_of_scans;   /* only a thread scan finds it */
+};
+
+struct selector_info {
+    const char *name;
+    enum label label;
+
+    /* NULL for a selector that takes numbers. */
+    bool (*matches)(const char *value, const char *wanted);
+
+    /* If it chooses by a part of the label's value, this gives a copy of that part, or NULL. */
+    char *(*extract)(const char *value);
+
+    bool is_often_meant; /* it is suggested in place of other selectors too */
+};
+
+extern const struct label_info label_infos[LABEL_COUNT];
+extern const struct selector_info selector_infos[SELECT_COUNT];
+
+/* Finds the label that `--by` calls so. */
+bool label_find(const char *choice, enum label *label);
+
+/* The choices of those that have a use, as "a|b". The caller frees it. */
+char *label_list_choices(enum label_use use);
