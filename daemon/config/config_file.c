@@ -1,65 +1,46 @@
 #include "config/config_file.h"
 
-#include <iconv.h>
 #include <strings.h>
 
 #include "base/text.h"
 #include "config/settings.h"
+
+#define BYTE_ORDER_MARK "\ufeff"
 
 struct earlier {
     unsigned line;
     char *value;
 };
 
-static bool starts_with_bytes(const struct buffer *bytes, const char *mark)
+/* Text that was copied from a web page has these, and they look like plain spaces and quotes. */
+static struct error *check_characters(const char *text)
 {
-    return bytes->count >= strlen(mark) && memcmp(bytes->at, mark, strlen(mark)) == 0;
-}
-
-static bool from_utf16(const struct buffer *bytes, struct buffer *text)
-{
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    size_t in_left = bytes->count, room = 2 * bytes->count, out_left = room;
-    char *in = (char *)bytes->at, *out = (char *)buffer_room(text, room);
-
-    if ((intptr_t)converter == -1)
-        return false;
-
-    bool whole = iconv(converter, &in, &in_left, &out, &out_left) == 0;
-    text->count = room - out_left;
-    iconv_close(converter);
-    return whole;
-}
-
-/* Gives UTF-8 with plain line ends. Text pasted from a page also gets plain spaces and quotes. */
-static bool decode(const struct buffer *bytes, struct buffer *text)
-{
-    static const char *const lookalikes[][2] = {
-        {"\r\n", "\n"},   {"\r", "\n"},     {"\ufeff", ""},  {"\u200b", ""},  {"\u00a0", " "},
-        {"\u201c", "\""}, {"\u201d", "\""}, {"\u2018", "'"}, {"\u2019", "'"},
+    static const char *const refused[][2] = {
+        {"\u00a0", "a no-break space"}, {"\u200b", "a zero-width space"},
+        {"\u201c", "a curly quote"},    {"\u201d", "a curly quote"},
+        {"\u2018", "a curly quote"},    {"\u2019", "a curly quote"},
     };
-    AUTO_BUFFER struct buffer raw = {0};
 
-    if (!starts_with_bytes(bytes, "\xff\xfe") && !starts_with_bytes(bytes, "\xfe\xff"))
-        buffer_put(&raw, bytes->at, bytes->count);
-    else if (!from_utf16(bytes, &raw))
-        return false;
-    if (strlen(buffer_string(&raw)) != raw.count)
-        return false;
-
-    for (const char *at = buffer_string(&raw); *at;) {
-        size_t i = 0;
-
-        while (i < COUNT_OF(lookalikes) && !text_starts_with(at, lookalikes[i][0]))
-            i++;
-        if (i < COUNT_OF(lookalikes)) {
-            buffer_printf(text, "%s", lookalikes[i][1]);
-            at += strlen(lookalikes[i][0]);
-        } else {
-            buffer_put(text, at++, 1);
-        }
+    for (size_t i = 0; i < COUNT_OF(refused); i++) {
+        if (strstr(text, refused[i][0]))
+            return error_create(ERROR_INVALID,
+                                "this line has %s (type it again, with plain spaces and quotes)",
+                                refused[i][1]);
     }
-    return true;
+    return NULL;
+}
+
+/* Ends the first line in place, and returns the next, or NULL. */
+static char *split_line(char *text)
+{
+    char *end = strpbrk(text, "\r\n");
+
+    if (!end)
+        return NULL;
+
+    char *next = end + 1 + text_starts_with(end, "\r\n");
+    *end = '\0';
+    return next;
 }
 
 /* Takes off quotes and a trailing comment. In a path, a comment needs a space before it. */
@@ -104,12 +85,14 @@ static struct error *parse_line(struct config *config, char *line, unsigned numb
     AUTO_FREE char *key = memory_format("%.*s", (int)key_length, line);
     char *value = text_trim(line + key_length);
 
+    TRY(check_characters(key));
     TRY(setting_find(key, &setting));
     if (*value == '=' || *value == ':')
         value++;
     else if (!*value && setting->type == SETTING_SWITCH)
         return setting_apply(setting, config, "yes");
     TRY(clean_value(&value, setting->type == SETTING_TEXT || setting->type == SETTING_PATHS));
+    TRY(check_characters(value));
 
     struct earlier *first = &earlier[setting - settings];
     if (first->line && !setting_is_list(setting) && strcmp(first->value, value) != 0) {
@@ -126,9 +109,16 @@ struct error *config_file_parse(struct config *config, const char *path, const s
     AUTO_BUFFER struct buffer text = {0};
     unsigned number = 1;
 
-    if (!decode(bytes, &text))
-        return error_create(ERROR_INVALID, "%s is not a text file (save it as UTF-8)", path);
-    for (char *rest = buffer_string(&text), *line; (line = strsep(&rest, "\n")); number++)
+    buffer_put(&text, bytes->at, bytes->count);
+
+    char *line = buffer_string(&text);
+    if (strlen(line) != text.count)
+        return error_create(ERROR_INVALID, "%s is in UTF-16, or is not text (save it as UTF-8)",
+                            path);
+    line += text_starts_with(line, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    for (char *next; line; line = next, number++) {
+        next = split_line(line);
         TRY(error_prefix(parse_line(config, line, number, earlier), "%s:%u", path, number));
+    }
     return NULL;
 }

@@ -1,4 +1,4 @@
-/* Reads profd.conf: lines of `key = value`, however an editor has saved them. */
+/* Reads profd.conf: lines of `key = value`, in UTF-8, with any line ends. */
 #pragma once
 
 #include "base/buffer.h"

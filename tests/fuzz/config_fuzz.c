@@ -1,5 +1,4 @@
 /* The input is a config file. One that is accepted must print as one that means the same. */
-#include "base/text.h"
 #include "config/config.h"
 #include "config/settings.h"
 #include "fuzz.h"
@@ -30,9 +29,7 @@ static bool run(struct cursor input)
     AUTO_FREE char *first = load_and_print(input);
     AUTO_FREE char *second = first ? load_and_print(cursor_over(first, strlen(first))) : NULL;
 
-    /* Among stray bytes, leaving out an invisible mark can make another. */
-    AUTO_FREE char *text = fuzz_string(input);
-    assert(!first || !text_is_utf8(text) || (second && strcmp(first, second) == 0));
+    assert(!first || (second && strcmp(first, second) == 0));
     return first;
 }
 
@@ -42,13 +39,10 @@ static void sow(void)
         if (settings[i].fallback)
             fuzz_sow_text("%s = %s\n", settings[i].name, settings[i].fallback);
     }
-    fuzz_sow_text("\ufeff[profd]\r\nState_Dir: \u201c/a #b\u201d ; c\r\nonly-pid 1, 2\nserve-only\n"
+    fuzz_sow_text("\ufeff[profd]\r\nState_Dir: \"/a #b\" ; c\r\nonly-pid 1, 2\nserve-only\n"
                   "database='/x'\ndebug-dir = /a#b # c\nlisten = [::1]:9\nfrequency = 49 Hz\n"
                   "debuginfod-urls = file:///a file:///b\nlabel = a=b\n"
                   "fleet-url = http://127.0.0.1:8123\n");
-    FUZZ_SOW_BYTES("\xff\xfe"
-                   "b\0u\0c\0k\0e\0t\0=\0"
-                   "1\0m\0");
 }
 
 FUZZ_TARGET(config, run, sow)

@@ -52,8 +52,7 @@ def test_the_shipped_file_changes_nothing():
     b"max-size = \"64M\"\nfrequency = '49'\n",
     b"max_size = 64M\nfrequency = 49\n",
     b"# Why.\n\n\tmax-size = 64M  # enough\nfrequency = \"49\" # odd\n",
-    "max-size = 64M\r\nfrequency = 49\r\n".encode("utf-16"),
-], ids=["plain", "tight", "bom", "crlf", "case", "quotes", "underscore", "comments", "utf-16"])
+], ids=["plain", "tight", "bom", "crlf", "case", "quotes", "underscore", "comments"])
 def test_it_is_read_as_meant(config, text):
     config.write_bytes(text)
     changed = set(settings_in_force(config)) - set(settings_in_force(os.devnull))

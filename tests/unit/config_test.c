@@ -47,7 +47,7 @@ static void spellings_mean_the_same(void **state)
         "max-size = '2G' # note",
         "max-size = 2G# note",
         "max-size = 2G ; note",
-        "max-size\u00a0=\u00a0\u201c2G\u201d",
+        "max-size = 2G # it\u2019s enough",
         "[profd]\nmax-size = 2G",
         "max-size = 2G\nmax-size = 2G",
     };
@@ -58,17 +58,22 @@ static void spellings_mean_the_same(void **state)
     }
 }
 
-static void utf16_is_read_in_either_order(void **state)
+static void text_that_only_looks_right_is_refused_by_its_cause(void **state)
 {
-    for (int big_endian = 0; big_endian <= 1; big_endian++) {
+    static const char *const cases[][2] = {
+        {"\r\nmax-size\u00a0= 2G", "profd.conf:2: this line has a no-break space"},
+        {"state-dir = \u201c/data\u201d", "a curly quote"},
+        {"host-name = db\u200b1", "a zero-width space"},
+    };
+    AUTO_CONFIG struct config wide;
+
+    each_case (wrong, cases) {
         AUTO_CONFIG struct config config;
-        AUTO_BUFFER struct buffer bytes = {0};
-        for (const uint16_t *unit = u"\ufeffhost-name = caf\u00e9\r\n"; *unit; unit++)
-            buffer_put(&bytes, &(uint16_t){big_endian ? htobe16(*unit) : htole16(*unit)}, 2);
-        scratch_write("profd.conf", bytes.at, bytes.count);
-        assert_ok(load_file(&config, NULL));
-        assert_string_equal(config.host_name, "caf\u00e9");
+
+        assert_error(load(&config, (*wrong)[0], NULL), ERROR_INVALID, (*wrong)[1]);
     }
+    scratch_write("profd.conf", BYTES("\xff\xfe#\0\n\0"));
+    assert_error(load_file(&wide, NULL), ERROR_INVALID, "UTF-16");
 }
 
 static void paths_keep_their_marks_and_case(void **state)
@@ -155,6 +160,7 @@ static void printed_settings_read_back(void **state)
 }
 
 GROUP(config, TEST(an_empty_file_gives_the_defaults), TEST(spellings_mean_the_same),
-      TEST(utf16_is_read_in_either_order), TEST(paths_keep_their_marks_and_case),
-      TEST(errors_name_the_line_and_the_remedy), TEST(a_binary_file_is_refused),
-      TEST(lists_add_up_and_flags_win), TEST(printed_settings_read_back))
+      TEST(text_that_only_looks_right_is_refused_by_its_cause),
+      TEST(paths_keep_their_marks_and_case), TEST(errors_name_the_line_and_the_remedy),
+      TEST(a_binary_file_is_refused), TEST(lists_add_up_and_flags_win),
+      TEST(printed_settings_read_back))
