@@ -38,7 +38,7 @@ WORDS = {
     "go": r"\bgo_[a-z]|goroutine|gopclntab",
     "python": r"python|\b_?Py[A-Z_]",
     "hotspot": r"hotspot|jvm|\bjava\b",
-    "perfmap": r"\bjit_(map|names)",
+    "perfmap": r"\bjit_(map_|names)",
     "v8": r"\bv8|nodejs|libnode",
 }
 

@@ -69,4 +69,4 @@ static void the_latest_mapping_wins_and_a_copy_stands_alone(void **state)
     }
 }
 
-GROUP(space, TEST(the_latest_mapping_wins_and_a_copy_stands_alone))
+GROUP(address_space, TEST(the_latest_mapping_wins_and_a_copy_stands_alone))

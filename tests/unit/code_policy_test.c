@@ -242,7 +242,7 @@ static void a_wrong_clock_takes_no_later_mark_with_it(void **state)
     assert_int_equal(history_select("SELECT count(*) FROM marks"), 1);
 }
 
-GROUP(keeping, TEST(a_pin_outlasts_the_retention), TEST(a_pin_outlasts_the_size_cap),
+GROUP(code_policy, TEST(a_pin_outlasts_the_retention), TEST(a_pin_outlasts_the_size_cap),
       TEST(a_pin_keeps_its_code_when_space_is_short),
       TEST(a_late_pin_keeps_the_roll_up_and_says_so), TEST(pins_take_half_of_the_cap_at_most),
       TEST(the_cap_holds_with_wal_and_code_and_detail_goes_first),

@@ -38,5 +38,5 @@ static void debug_info_that_goes_with_its_file_is_read_while_that_is_held(void *
     assert_int_equal(seconds_to_second_lookup(outcome), 15);
 }
 
-GROUP(queue, TEST(only_an_old_file_waits_unheld_from_the_start),
+GROUP(symbol_queue, TEST(only_an_old_file_waits_unheld_from_the_start),
       TEST(debug_info_that_goes_with_its_file_is_read_while_that_is_held))
