@@ -126,7 +126,8 @@ static bool is_same_stretch(const json_t *a, const json_t *b)
 static void print_stretch(const struct layout *layout, const json_t *lines, size_t first,
                           size_t end, const char *margin)
 {
-    struct stretch stretch = {margin, json_get_string(json_array_get(lines, first), "file")};
+    struct stretch stretch = {.margin = margin,
+                              .file = json_get_string(json_array_get(lines, first), "file")};
     AUTO_FREE char *deeper = memory_format("%s%*s  | ", margin, NUMBER_COLUMNS, "");
     json_int_t last_warm = -CONTEXT_LINES - 1;
 
@@ -184,7 +185,7 @@ static void print_lines(const struct layout *layout, const json_t *lines, const 
 static void print_unlisted(const json_t *reply)
 {
     AUTO_JSON json_t *unlisted = json_copy(json_object_get(reply, "instructions"));
-    struct stretch rest = {""};
+    struct stretch rest = {.margin = ""};
     size_t index, at;
     json_t *row, *member;
 

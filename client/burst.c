@@ -129,4 +129,4 @@ static void print_burst(const json_t *reply, const json_t *params)
            format_span(json_get_number(burst, "since"), json_get_number(burst, "until")).text);
 }
 
-const struct view view_burst = {print_burst};
+const struct view view_burst = {.print = print_burst};

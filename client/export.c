@@ -135,4 +135,4 @@ static void print_export(const json_t *reply, const json_t *params)
         printf(" to%s\n", buffer_string(&path));
 }
 
-const struct view view_export = {print_export};
+const struct view view_export = {.print = print_export};

@@ -80,4 +80,5 @@ static void print_annotate(const json_t *reply, const json_t *params)
     (by_address ? annotation_print_assembly : annotation_print_source)(reply);
 }
 
-const struct view view_annotate = {print_annotate, "instructions", .complete = sources_add_to};
+const struct view view_annotate = {
+    .print = print_annotate, .list = "instructions", .complete = sources_add_to};

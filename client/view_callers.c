@@ -63,4 +63,4 @@ static void print_callers(const json_t *reply, const json_t *params)
         fprintf(stderr, "\nthe heaviest branches only; --limit shows more\n");
 }
 
-const struct view view_callers = {print_callers, NULL, 20};
+const struct view view_callers = {.print = print_callers, .list = NULL, .usual_rows = 20};

@@ -84,4 +84,5 @@ static void print_diff(const json_t *reply, const json_t *params)
     }
 }
 
-const struct view view_diff = {print_diff, "rows", 15, .frames_itself = true};
+const struct view view_diff = {
+    .print = print_diff, .list = "rows", .usual_rows = 15, .frames_itself = true};

@@ -109,4 +109,5 @@ static void print_origins(const json_t *reply, const json_t *params)
         grid_finish(&interrupts);
 }
 
-const struct view view_origins = {print_origins, "rows", 10, .frames_itself = true};
+const struct view view_origins = {
+    .print = print_origins, .list = "rows", .usual_rows = 10, .frames_itself = true};

@@ -58,4 +58,4 @@ static void print_marks(const json_t *reply, const json_t *params)
     grid_finish(&grid);
 }
 
-const struct view view_pin = {print_pins}, view_mark = {print_marks};
+const struct view view_pin = {.print = print_pins}, view_mark = {.print = print_marks};

@@ -49,4 +49,4 @@ static void print_ps(const json_t *reply, const json_t *params)
     grid_finish(&grid);
 }
 
-const struct view view_ps = {print_ps, "rows", 20};
+const struct view view_ps = {.print = print_ps, .list = "rows", .usual_rows = 20};

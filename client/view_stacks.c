@@ -71,4 +71,4 @@ static void print_stacks(const json_t *reply, const json_t *params)
     }
 }
 
-const struct view view_stacks = {print_stacks, "stacks", 5};
+const struct view view_stacks = {.print = print_stacks, .list = "stacks", .usual_rows = 5};

@@ -152,4 +152,4 @@ static void print_status(const json_t *reply, const json_t *params)
                    json_get_string(missing, "why"));
 }
 
-const struct view view_status = {print_status};
+const struct view view_status = {.print = print_status};

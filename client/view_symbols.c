@@ -74,4 +74,4 @@ static void print_symbols(const json_t *reply, const json_t *params)
     print_remedies(json_object_get(reply, "rows"));
 }
 
-const struct view view_symbols = {print_symbols, "rows", 20};
+const struct view view_symbols = {.print = print_symbols, .list = "rows", .usual_rows = 20};

@@ -232,8 +232,11 @@ static void print_timeline(const json_t *reply, const json_t *params)
     double ignored = json_array_size(points) > 1 ? fmin(step / 2, 1) : 0;
     double steps = fmax(ceil((json_get_number(window, "until") - ignored - since) / step), 1);
     double steps_a_column = ceil(steps / most_columns(reply));
-    struct chart chart = {points, since, step * steps_a_column, (int)ceil(steps / steps_a_column),
-                          has_unicode() ? unicode : ascii};
+    struct chart chart = {.points = points,
+                          .since = since,
+                          .column_seconds = step * steps_a_column,
+                          .columns = (int)ceil(steps / steps_a_column),
+                          .blocks = has_unicode() ? unicode : ascii};
 
     print_measure(&chart, reply, "cores",
                   json_object_get(reply, "events") ? "Events a second" : "CPU, in cores");
@@ -243,4 +246,4 @@ static void print_timeline(const json_t *reply, const json_t *params)
     view_print_moments(reply);
 }
 
-const struct view view_timeline = {print_timeline, "points", 5};
+const struct view view_timeline = {.print = print_timeline, .list = "points", .usual_rows = 5};

@@ -62,4 +62,4 @@ static void print_top(const json_t *reply, const json_t *params)
     grid_finish(&grid);
 }
 
-const struct view view_top = {print_top, "rows", 20};
+const struct view view_top = {.print = print_top, .list = "rows", .usual_rows = 20};

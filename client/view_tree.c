@@ -82,4 +82,4 @@ static void print_tree(const json_t *reply, const json_t *params)
         fprintf(stderr, "\nthe heaviest branches only; --limit shows more\n");
 }
 
-const struct view view_tree = {print_tree, NULL, 40};
+const struct view view_tree = {.print = print_tree, .list = NULL, .usual_rows = 40};

@@ -43,4 +43,4 @@ static void print_ui(const json_t *reply, const json_t *params)
             (strrchr(address, ':') ?: ":") + 1, address, shown);
 }
 
-const struct view view_ui = {print_ui};
+const struct view view_ui = {.print = print_ui};

@@ -52,4 +52,4 @@ static void print_verify(const json_t *reply, const json_t *params)
     }
 }
 
-const struct view view_verify = {print_verify, "checks"};
+const struct view view_verify = {.print = print_verify, .list = "checks"};

@@ -117,4 +117,4 @@ static void print_waits(const json_t *reply, const json_t *params)
     print_outside(reply);
 }
 
-const struct view view_waits = {print_waits, "rows", 20};
+const struct view view_waits = {.print = print_waits, .list = "rows", .usual_rows = 20};

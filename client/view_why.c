@@ -104,4 +104,5 @@ static void print_why(const json_t *reply, const json_t *params)
     view_print_moments(reply);
 }
 
-const struct view view_why = {print_why, "changes", 8, .frames_itself = true};
+const struct view view_why = {
+    .print = print_why, .list = "changes", .usual_rows = 8, .frames_itself = true};

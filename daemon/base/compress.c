@@ -107,7 +107,7 @@ void compress_gzip(const struct buffer *plain, struct buffer *out)
         GZIP_WINDOW_BITS = 16 + MAX_WBITS,
         USUAL_MEMORY_LEVEL = 8
     };
-    z_stream stream = {plain->at, (uInt)plain->count};
+    z_stream stream = {.next_in = plain->at, .avail_in = (uInt)plain->count};
 
     deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, USUAL_MEMORY_LEVEL,
                  Z_DEFAULT_STRATEGY);

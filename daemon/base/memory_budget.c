@@ -31,8 +31,9 @@ struct memory_budget *memory_budget_create(size_t limit_bytes)
 {
     struct memory_budget *budget = memory_new(struct memory_budget);
 
-    *budget =
-        (struct memory_budget){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, limit_bytes};
+    *budget = (struct memory_budget){.lock = PTHREAD_MUTEX_INITIALIZER,
+                                     .changed = PTHREAD_COND_INITIALIZER,
+                                     .limit_bytes = limit_bytes};
     return budget;
 }
 

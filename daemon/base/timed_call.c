@@ -92,7 +92,8 @@ static struct runner *runner_start(void)
     AUTO_FREE struct runner *runner = memory_new(struct runner);
     pthread_t thread;
 
-    *runner = (struct runner){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .owners = 2};
+    *runner = (struct runner){
+        .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER, .owners = 2};
     if (!thread_try_start("profd-timed", runner_main, runner, &thread))
         return NULL;
     pthread_getcpuclockid(thread, &runner->cpu_clock);

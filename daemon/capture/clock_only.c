@@ -34,8 +34,15 @@ static void destroy(struct capture *capture)
 
 struct capture *capture_clock_only_create(void)
 {
-    static const struct capture_ops ops = {admit_pid, NULL, start, capture_real_time,
-                                           drain,     none, none,  destroy};
+    static const struct capture_ops ops = {.admit_pid = admit_pid,
+                                           .admit_cgroups = NULL,
+                                           .start = start,
+                                           .now = capture_real_time,
+                                           .drain = drain,
+                                           .cpu_count = none,
+                                           .kernel_memory_bytes = none,
+                                           .destroy = destroy};
 
-    return memory_copy(&(struct capture){&ops, "none", .wake_fd = -1}, sizeof(struct capture));
+    return memory_copy(&(struct capture){.ops = &ops, .name = "none", .wake_fd = -1},
+                       sizeof(struct capture));
 }

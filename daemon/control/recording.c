@@ -8,8 +8,10 @@
 
 static struct scope scope_of(const struct config *config)
 {
-    return (struct scope){config->only_pids.at, config->only_pids.count, config->only_cgroups.at,
-                          config->only_cgroups.count};
+    return (struct scope){.pids = config->only_pids.at,
+                          .pid_count = config->only_pids.count,
+                          .cgroups = config->only_cgroups.at,
+                          .cgroup_count = config->only_cgroups.count};
 }
 
 struct error *recording_check_scope(const struct config *config, int proc_fd)

@@ -35,7 +35,7 @@ static bool copy_rows(struct unpacker *unpacker, const struct packed_bucket *pac
 static struct error *take_bucket(void *self, const struct packed_bucket *packed, bool in_window)
 {
     struct batching *batching = self;
-    struct batch_bucket bucket = {packed->id, packed->span};
+    struct batch_bucket bucket = {.id = packed->id, .span = packed->span};
     bool is_whole = true;
 
     unpacker_advance(&batching->unpacker, packed);
@@ -55,7 +55,7 @@ static struct error *take_bucket(void *self, const struct packed_bucket *packed,
 struct error *batch_read(struct batch *batch, struct store *store, int64_t after,
                          unsigned max_buckets)
 {
-    struct batching batching = {batch, {&batch->dictionary}};
+    struct batching batching = {batch, {.into = &batch->dictionary}};
 
     *batch = (struct batch){0};
     dictionary_init(&batch->dictionary);

@@ -85,7 +85,10 @@ struct session *session_open(const struct clickhouse *server, struct watchdog wa
 {
     struct session *session = memory_new(struct session);
 
-    *session = (struct session){server, &server->curl, watchdog, server->curl.easy_init()};
+    *session = (struct session){.server = server,
+                                .curl = &server->curl,
+                                .watchdog = watchdog,
+                                .handle = server->curl.easy_init()};
     return session;
 }
 

@@ -210,7 +210,8 @@ static struct error *choose_stacks(struct conditions *conditions, struct session
     put_literal(&query, selector->through, MAX_PREFIX_BYTES);
     buffer_printf(&query, ") = 1 GROUP BY id, name");
 
-    struct choice choice = {selector, .chosen = attach(conditions, "chosen_frames", "UInt64")};
+    struct choice choice = {.selector = selector,
+                            .chosen = attach(conditions, "chosen_frames", "UInt64")};
     struct error *error = session_select(session, buffer_string(&query), NULL, take_frame, &choice);
     buffer_deinit(&choice.room);
     TRY(error);

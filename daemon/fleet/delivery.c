@@ -267,7 +267,11 @@ struct error *delivery_send(struct session *session, const struct batch *batch,
                             struct host_tags tags, struct sent_words *sent)
 {
     CLEANUP(delivery_deinit)
-    struct delivery delivery = {batch, &batch->dictionary, tags, sent, TABLE_OF(uint64_t)};
+    struct delivery delivery = {.batch = batch,
+                                .dictionary = &batch->dictionary,
+                                .tags = tags,
+                                .sent = sent,
+                                .new_ids = TABLE_OF(uint64_t)};
 
     turn_to_partition(sent, &batch->stretch);
     find_ids(&delivery);

@@ -138,8 +138,9 @@ struct error *stacks_read(struct session *session, struct conditions *conditions
                           const struct sums *sums, struct dictionary *dictionary, uint32_t **stacks)
 {
     CLEANUP(stack_reader_deinit)
-    struct stack_reader stack_reader = {dictionary, TABLE_BY_KEY(struct fetched),
-                                        TABLE_BY_KEY(struct fetched)};
+    struct stack_reader stack_reader = {.dictionary = dictionary,
+                                        .stacks = TABLE_BY_KEY(struct fetched),
+                                        .frames = TABLE_BY_KEY(struct fetched)};
 
     array_each (sum, &sums->rows) {
         if (sum->what % ID_TAGS == ID_STACK || sum->what % ID_TAGS == ID_FRAME)

@@ -233,7 +233,9 @@ static struct error *read_rows(struct summing *summing, struct session *session)
 struct error *sums_read(struct sums *sums, struct session *session, struct conditions *conditions,
                         struct sum_options options, struct dictionary *dictionary)
 {
-    CLEANUP(summing_deinit) struct summing summing = {sums, conditions, options, dictionary};
+    CLEANUP(summing_deinit)
+    struct summing summing = {
+        .sums = sums, .conditions = conditions, .options = options, .dictionary = dictionary};
 
     *sums = (struct sums){0};
     TRY(read_subject(&summing, session));

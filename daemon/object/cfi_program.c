@@ -49,12 +49,12 @@ static void restore(struct interpreter *interpreter, uint64_t target)
 static struct rule offset_rule(const struct interpreter *interpreter, enum cfi_how how,
                                uint64_t factored)
 {
-    return (struct rule){how, .offset = scale(interpreter, factored)};
+    return (struct rule){.how = how, .offset = scale(interpreter, factored)};
 }
 
 static struct rule expression_rule(enum cfi_how how, struct cursor *in)
 {
-    return (struct rule){how, .expression = cursor_split(in, cursor_uleb(in))};
+    return (struct rule){.how = how, .expression = cursor_split(in, cursor_uleb(in))};
 }
 
 /* The instructions whose first operand is the register that they make a rule for. */
@@ -82,13 +82,13 @@ static void run_register_instruction(struct interpreter *interpreter, uint8_t op
         restore(interpreter, target);
         break;
     case DW_CFA_undefined:
-        set(interpreter, target, (struct rule){CFI_UNDEFINED});
+        set(interpreter, target, (struct rule){.how = CFI_UNDEFINED});
         break;
     case DW_CFA_same_value:
-        set(interpreter, target, (struct rule){CFI_SAME});
+        set(interpreter, target, (struct rule){.how = CFI_SAME});
         break;
     case DW_CFA_register:
-        set(interpreter, target, (struct rule){CFI_IS_REGISTER, .base = cursor_uleb(in)});
+        set(interpreter, target, (struct rule){.how = CFI_IS_REGISTER, .base = cursor_uleb(in)});
         break;
     case DW_CFA_expression:
         set(interpreter, target, expression_rule(CFI_AT_EXPRESSION, in));
@@ -136,7 +136,7 @@ static void run_extended_instruction(struct interpreter *interpreter, uint8_t op
         break;
     case DW_CFA_def_cfa:
     case DW_CFA_def_cfa_sf:
-        *cfa = (struct rule){CFI_IS_REGISTER, .base = cursor_uleb(in)};
+        *cfa = (struct rule){.how = CFI_IS_REGISTER, .base = cursor_uleb(in)};
         cfa->offset = opcode == DW_CFA_def_cfa ? (int64_t)cursor_uleb(in)
                                                : scale(interpreter, cursor_leb(in, true));
         break;
@@ -225,7 +225,8 @@ static void put_row(const struct interpreter *interpreter, struct buffer *row)
 bool cfi_entry_run(const struct cfi_entry *entry, uint64_t address, struct buffer *row)
 {
     struct rules remembered[MAX_REMEMBERED];
-    struct interpreter interpreter = {entry, entry->start, .remembered = remembered};
+    struct interpreter interpreter = {
+        .entry = entry, .location = entry->start, .remembered = remembered};
 
     if (!run(&interpreter, entry->common_program, address))
         return false;

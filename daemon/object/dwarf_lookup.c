@@ -225,9 +225,11 @@ static void find_positions(struct search *search, Dwarf_Die *unit, const struct 
     for (size_t i = 0; i < count; i++) {
         Dwarf_Die *function = target->functions.count ? &target->functions.at[count - 1 - i] : NULL;
         struct source_position position = {
-            function ? name_of(function) : NULL, line ? path_of(search, unit, file) : NULL,
-            (uint32_t)line, function ? (uint32_t)dwarf_dieoffset(function) : 0,
-            file < search->checksums.count ? search->checksums.at[file] : NULL};
+            .function = function ? name_of(function) : NULL,
+            .file = line ? path_of(search, unit, file) : NULL,
+            .line = (uint32_t)line,
+            .copy = function ? (uint32_t)dwarf_dieoffset(function) : 0,
+            .md5 = file < search->checksums.count ? search->checksums.at[file] : NULL};
 
         array_push(&search->positions, position);
         file = number_of(function, DW_AT_call_file, UINT64_MAX);

@@ -45,7 +45,10 @@ static struct elf_segment place_of(Elf *elf, const char *section)
 
     if (!elf_find_section(elf, section, &header))
         return (struct elf_segment){0};
-    return (struct elf_segment){header.sh_addr, header.sh_offset, header.sh_size, true};
+    return (struct elf_segment){.address = header.sh_addr,
+                                .offset = header.sh_offset,
+                                .size_bytes = header.sh_size,
+                                .executable = true};
 }
 
 void elf_read_layout(Elf *elf, struct elf_layout *layout)

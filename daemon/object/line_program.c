@@ -56,8 +56,11 @@ static void add_row(struct machine *machine)
     machine->open.end = machine->address;
     if (machine->in_sequence && machine->open.start < machine->open.end)
         machine->visit(machine->context, &machine->open);
-    machine->open = (struct line_stretch){sequence_start, machine->address, 0, machine->file,
-                                          (uint32_t)machine->line};
+    machine->open = (struct line_stretch){.sequence_start = sequence_start,
+                                          .start = machine->address,
+                                          .end = 0,
+                                          .file = machine->file,
+                                          .line = (uint32_t)machine->line};
     machine->in_sequence = true;
 }
 

@@ -153,7 +153,8 @@ static ssize_t read_guarded(void *context, uint64_t offset, void *bytes, size_t 
         return (ssize_t)size_bytes;
 
     struct slow_read *read = memory_alloc(1, sizeof *read + size_bytes);
-    *read = (struct slow_read){object->fd, (off_t)offset, size_bytes, -1};
+    *read = (struct slow_read){
+        .fd = object->fd, .offset = (off_t)offset, .size_bytes = size_bytes, .got = -1};
     if (!timed_calls_run(object->timed_calls, object->device, run_slow_read, memory_free, read))
         return -1;
 

@@ -106,7 +106,10 @@ static void apply_section(struct naming *naming, Elf *elf, const GElf_Shdr *head
 void plt_add_symbols(struct symtab *symtab, Elf *elf, struct source file)
 {
     static const char *const sections[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
-    struct naming naming = {symtab, symtab->symbols.count, 0, TABLE_BY_KEY(struct entry)};
+    struct naming naming = {.symtab = symtab,
+                            .real_symbols = symtab->symbols.count,
+                            .indirect_functions = 0,
+                            .entries = TABLE_BY_KEY(struct entry)};
     GElf_Shdr header;
 
     if (gelf_getclass(elf) != ELFCLASS64)

@@ -203,7 +203,10 @@ static bool reopen(struct files *files, struct mapped_file *file,
 {
     struct opening *opening = memory_new(struct opening);
 
-    *opening = (struct opening){files->proc_fd, files->timed_calls, *candidates, *region};
+    *opening = (struct opening){.proc_fd = files->proc_fd,
+                                .timed_calls = files->timed_calls,
+                                .candidates = *candidates,
+                                .region = *region};
     opening->detect = files->hooks.detect;
     opening->region.path = memory_copy_string(region->path);
     opening->known_ctime_ns = file->object ? file->object->ctime_ns : INT64_MIN;

@@ -9,7 +9,11 @@ struct lineage *lineage_create(uint32_t pid, uint64_t start_ns, struct lineage *
     /* A program that forks and exits for ever must not grow its line for ever. */
     if (parent && parent->depth == LINEAGE_MAX_DEPTH)
         parent = parent->parent;
-    *lineage = (struct lineage){1, parent ? parent->depth + 1 : 1, pid, start_ns, parent};
+    *lineage = (struct lineage){.references = 1,
+                                .depth = parent ? parent->depth + 1 : 1,
+                                .pid = pid,
+                                .start_ns = start_ns,
+                                .parent = parent};
     if (parent)
         parent->references++;
     return lineage;

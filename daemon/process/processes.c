@@ -217,8 +217,11 @@ static struct mapping mapping_of(struct processes *processes, const struct regio
                                  int64_t since_ns)
 {
     processes->added_bytes += sizeof(struct mapping) + strlen(region->path);
-    return (struct mapping){region->start, region->end, region->offset, since_ns,
-                            files_get(processes->files, region)};
+    return (struct mapping){.start = region->start,
+                            .end = region->end,
+                            .offset = region->offset,
+                            .since_ns = since_ns,
+                            .file = files_get(processes->files, region)};
 }
 
 struct maps_read {
@@ -274,7 +277,7 @@ static void rescan(struct processes *processes, struct process *process, uint32_
     struct maps_read *read = memory_new(struct maps_read);
 
     process->scanned_ns = processes->time.now_ns;
-    *read = (struct maps_read){processes->proc_fd, tid};
+    *read = (struct maps_read){.proc_fd = processes->proc_fd, .tid = tid};
     if (!timed_calls_run(processes->timed_calls, procfs_resource(process->lineage->pid),
                          run_maps_read, discard_maps_read, read))
         return;
@@ -453,8 +456,12 @@ static void bind_object(struct processes *processes, const struct process *proce
 
     if (file->checked_ns < now_ns && mapping->retry_ns <= now_ns) {
         struct proc_candidates candidates = process_candidates(process, task_ref->tid);
-        struct region region = {mapping->start, mapping->end, mapping->offset,
-                                file->device,   file->inode,  file->path};
+        struct region region = {.start = mapping->start,
+                                .end = mapping->end,
+                                .offset = mapping->offset,
+                                .device = file->device,
+                                .inode = file->inode,
+                                .path = file->path};
 
         if (!files_check(processes->files, file, &candidates, &region, processes->time))
             mapping->retry_ns = now_ns + RETRY_INTERVAL_NS;

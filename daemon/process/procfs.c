@@ -104,8 +104,10 @@ bool procfs_read_process(int proc_fd, struct timed_calls *timed_calls, uint32_t 
 
     AUTO_FREE struct stat_read *done = read;
     if (done->ok)
-        *process = (struct procfs_process){pid, done->stat.parent_pid, done->stat.start_ns,
-                                           done->stat.is_kernel_thread};
+        *process = (struct procfs_process){.pid = pid,
+                                           .parent_pid = done->stat.parent_pid,
+                                           .start_ns = done->stat.start_ns,
+                                           .is_kernel_thread = done->stat.is_kernel_thread};
     return done->ok;
 }
 

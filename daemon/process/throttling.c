@@ -29,7 +29,8 @@ struct throttling *throttling_create(int proc_fd, const struct cgroups *cgroups)
 {
     struct throttling *throttling = memory_new(struct throttling);
 
-    *throttling = (struct throttling){proc_fd, cgroups, .suspects = TABLE_OF(uint32_t)};
+    *throttling =
+        (struct throttling){.proc_fd = proc_fd, .cgroups = cgroups, .suspects = TABLE_OF(uint32_t)};
     return throttling;
 }
 

@@ -6,12 +6,15 @@
 #include "protocol/selector.h"
 
 static const struct format formats[FORMAT_COUNT] = {
-    {FORMAT_FOLDED, "folded", ".folded .collapsed .txt", .compares = true},
-    {FORMAT_PPROF, "pprof", ".pprof .pb.gz .pprof.gz .prof .pb", .is_binary = true},
-    {FORMAT_SPEEDSCOPE, "speedscope", ".speedscope .json"},
-    {FORMAT_SVG, "svg", ".svg", .compares = true},
-    {FORMAT_HTML, "html", ".html .htm", .compares = true},
-    {FORMAT_DB, "db", ".db .sqlite .sqlite3", .is_binary = true},
+    {.id = FORMAT_FOLDED, .name = "folded", .endings = ".folded .collapsed .txt", .compares = true},
+    {.id = FORMAT_PPROF,
+     .name = "pprof",
+     .endings = ".pprof .pb.gz .pprof.gz .prof .pb",
+     .is_binary = true},
+    {.id = FORMAT_SPEEDSCOPE, .name = "speedscope", .endings = ".speedscope .json"},
+    {.id = FORMAT_SVG, .name = "svg", .endings = ".svg", .compares = true},
+    {.id = FORMAT_HTML, .name = "html", .endings = ".html .htm", .compares = true},
+    {.id = FORMAT_DB, .name = "db", .endings = ".db .sqlite .sqlite3", .is_binary = true},
 };
 
 static bool has_ending(const char *path, const char *endings)

@@ -39,8 +39,8 @@ static bool demand_code(struct symbolizer *symbolizer, const struct dictionary *
     const struct code *code =
         dictionary_code(dictionary, dictionary_frame(dictionary, frames->at[0])->code);
     AUTO_TABLE struct table starts = TABLE_OF(uint64_t);
-    struct demand demand = {dictionary_string(dictionary, code->identity),
-                            dictionary_string(dictionary, code->path)};
+    struct demand demand = {.identity = dictionary_string(dictionary, code->identity),
+                            .path = dictionary_string(dictionary, code->path)};
 
     array_each (id, frames) {
         const struct frame *frame = dictionary_frame(dictionary, *id);
@@ -106,8 +106,9 @@ struct error *code_blobs_gather(struct code_blobs *blobs, const struct sources *
     const struct code *code =
         dictionary_code(dictionary, dictionary_frame(dictionary, frames->at[0])->code);
     CLEANUP(gathering_deinit)
-    struct gathering gathering = {blobs, store_reader_open(sources->store),
-                                  dictionary_string(dictionary, code->identity)};
+    struct gathering gathering = {.blobs = blobs,
+                                  .reader = store_reader_open(sources->store),
+                                  .identity = dictionary_string(dictionary, code->identity)};
     AUTO_ARRAY address_list parts = {0};
     AUTO_BUFFER struct buffer debug_info = {0};
 

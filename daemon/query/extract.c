@@ -165,10 +165,12 @@ struct error *extract_database(const struct sources *sources, const struct selec
     CLEANUP(packed_buckets_deinit) packed_buckets recent = {0};
     CLEANUP(mark_list_deinit) mark_list marks = {0};
     CLEANUP(extraction_deinit)
-    struct extraction extraction = {snapshot_create(sources->store),
-                                    {&extraction.dictionary, selector, rights},
-                                    .deadline = &sources->deadline};
-    struct plan_options finest = {selector->window, UINT64_MAX, .step_ms = 1};
+    struct extraction extraction = {
+        .snapshot = snapshot_create(sources->store),
+        .unpacker = {.into = &extraction.dictionary, .selector = selector, .rights = rights},
+        .deadline = &sources->deadline};
+    struct plan_options finest = {
+        .window = selector->window, .budget_bytes = UINT64_MAX, .step_ms = 1};
 
     dictionary_init(&extraction.dictionary);
     dictionary_init(&extraction.frames);

@@ -35,7 +35,7 @@ static void note_slot(struct answer *answer, const struct presence_slot *slot, i
     if (!is_series)
         return;
 
-    struct slice slice = {slot->span, recorded_ns};
+    struct slice slice = {.span = slot->span, .recorded_ns = recorded_ns};
     profile_init(&slice.profile);
     memcpy(slice.counters, slot->counters, sizeof slice.counters);
     array_push(&answer->slices, slice);
@@ -66,8 +66,10 @@ static struct sum_options options_for(const struct answer *answer, struct needs 
         labels |= LABEL_BIT(LABEL_IOWAIT); /* the envelope reads it */
     else
         labels &= ~LABEL_BIT(LABEL_CAUSE);
-    return (struct sum_options){labels, needs.without_stacks, answer->selector->whole,
-                                needs.step_ms};
+    return (struct sum_options){.labels = labels,
+                                .without_stacks = needs.without_stacks,
+                                .whole = answer->selector->whole,
+                                .step_ms = needs.step_ms};
 }
 
 static void add_sum(struct answer *answer, const struct sum *sum, uint32_t stack, int64_t step_ms)

@@ -73,7 +73,7 @@ static bool has_joined_wrongly(const struct joiner *joiner, const struct debug_i
 static void answer_init(struct answer *answer, const struct selector *selector,
                         struct rights rights)
 {
-    *answer = (struct answer){selector, rights, selector->kind};
+    *answer = (struct answer){.selector = selector, .rights = rights, .kind = selector->kind};
     dictionary_init(&answer->dictionary);
     profile_init(&answer->profile);
     profile_init(&answer->hidden);
@@ -125,11 +125,11 @@ static struct error *gather(const struct sources *sources, struct needs needs,
 {
     const struct selector *selector = answer->selector;
     CLEANUP(packed_buckets_deinit) packed_buckets recent = {0};
-    struct plan_options options = {selector->window,
-                                   selector->whole  ? UINT64_MAX
-                                   : needs.compares ? COMPARISON_BUDGET_BYTES
-                                                    : USUAL_BUDGET_BYTES,
-                                   needs.step_ms};
+    struct plan_options options = {.window = selector->window,
+                                   .budget_bytes = selector->whole  ? UINT64_MAX
+                                                   : needs.compares ? COMPARISON_BUDGET_BYTES
+                                                                    : USUAL_BUDGET_BYTES,
+                                   .step_ms = needs.step_ms};
 
     /* The fine buckets at a day's ends would take as long as all that lies between. */
     if (!needs.compares && !needs.step_ms)
@@ -160,8 +160,10 @@ struct error *query_run(const struct sources *sources, const struct selector *se
         needs.detail = DETAIL_LINES; /* it may be an inlined function */
 
     CLEANUP(shortcut_deinit)
-    struct shortcut shortcut = {JOINER_ASKING(may_join, &shortcut), &answer->dictionary,
-                                store_reader_open(sources->store), needs.detail};
+    struct shortcut shortcut = {.joiner = JOINER_ASKING(may_join, &shortcut),
+                                .dictionary = &answer->dictionary,
+                                .reader = store_reader_open(sources->store),
+                                .detail = needs.detail};
     bool joins = needs.only_sums && needs.detail != DETAIL_ADDRESSES;
 
     TRY(gather(sources, needs, joins ? &shortcut.joiner : NULL, answer));

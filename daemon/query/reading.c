@@ -79,7 +79,7 @@ static struct slice *slice_for(struct reading *reading, struct span span)
         array_extend(&answer->slices, answer->slices.count + 1);
         memmove(answer->slices.at + rank + 1, answer->slices.at + rank,
                 (answer->slices.count - 1 - rank) * sizeof *answer->slices.at);
-        answer->slices.at[rank] = (struct slice){span};
+        answer->slices.at[rank] = (struct slice){.span = span};
         profile_init(&answer->slices.at[rank++].profile);
     }
 
@@ -294,9 +294,12 @@ struct error *reading_run(const struct sources *sources, struct plan_options opt
     bool takes_pools = needs.only_sums && kind_is_time(answer->kind) && answer->rights.full &&
                        !selector_is_narrow(answer->selector);
     CLEANUP(reading_deinit)
-    struct reading reading = {answer,
-                              needs,
-                              {&answer->dictionary, answer->selector, answer->rights, takes_pools},
+    struct reading reading = {.answer = answer,
+                              .needs = needs,
+                              .unpacker = {.into = &answer->dictionary,
+                                           .selector = answer->selector,
+                                           .rights = answer->rights,
+                                           .takes_pools = takes_pools},
                               .processes = TABLE_OF(uint64_t),
                               .seen = sources->seen,
                               .deadline = &sources->deadline};

@@ -46,8 +46,9 @@ static void open_bucket(struct bucket_writer *bucket_writer, int64_t since_ms)
 void bucket_writer_init(struct bucket_writer *bucket_writer,
                         const struct bucket_writer_options *options, struct capture_time now)
 {
-    *bucket_writer =
-        (struct bucket_writer){*options, now.wall_offset_ns, .bucket_id = options->first_bucket_id};
+    *bucket_writer = (struct bucket_writer){.options = *options,
+                                            .wall_offset_ns = now.wall_offset_ns,
+                                            .bucket_id = options->first_bucket_id};
     open_dictionary(bucket_writer);
     open_bucket(bucket_writer, wall_ms(bucket_writer, now.monotonic_ns));
 }

@@ -85,7 +85,8 @@ static bool name_late(void *context, const char *identity, const char *object,
 
     debug_info_init(&debug_info);
     for (const struct runtime_frame *frame = frames; frame < frames + count; frame++) {
-        struct debug_position position = {debug_info_add_string(&debug_info, frame->function)};
+        struct debug_position position = {.function =
+                                              debug_info_add_string(&debug_info, frame->function)};
 
         position.file = debug_info_add_string(&debug_info, frame->file);
         position.line = position.file ? frame->line : 0;
@@ -125,25 +126,29 @@ struct event_handler *event_handler_create(const struct event_handler_options *o
                                               .context = options->symbolizer});
     handler->kallsyms = kallsyms_create(options->proc_fd);
     handler->resolver = (struct sample_resolver){
-        options->proc_fd,
-        options->boot,
-        options->host,
-        options->cgroups,
-        dictionary,
-        handler->processes,
-        unwinder_create(handler->processes, options->proc_fd,
-                        (struct unwinder_sink){set_config, name_late, handler},
-                        runtime_walk_hooks)};
+        .proc_fd = options->proc_fd,
+        .boot = options->boot,
+        .host = options->host,
+        .cgroups = options->cgroups,
+        .dictionary = dictionary,
+        .processes = handler->processes,
+        .unwinder = unwinder_create(handler->processes, options->proc_fd,
+                                    (struct unwinder_sink){set_config, name_late, handler},
+                                    runtime_walk_hooks)};
     frame_cache_init(&handler->resolver.frame_cache, dictionary, handler->kallsyms,
                      options->symbolizer, options->boot);
     host_stats_init(&handler->host_stats, options->proc_fd, options->cgroups);
     syscalls_init(&handler->syscalls);
-    handler->usage_tracker =
-        (struct usage_tracker){options->bucket_writer, now.monotonic_ns, options->threads_join};
+    handler->usage_tracker = (struct usage_tracker){.bucket_writer = options->bucket_writer,
+                                                    .known_since_ns = now.monotonic_ns,
+                                                    .threads_join = options->threads_join};
     if (options->follows_threads)
-        handler->threads = threads_create(&(struct threads_options){
-            options->bucket_writer, &handler->resolver, options->live_counters,
-            handler->host_stats.throttling, &handler->usage_tracker});
+        handler->threads =
+            threads_create(&(struct threads_options){.bucket_writer = options->bucket_writer,
+                                                     .resolver = &handler->resolver,
+                                                     .live_counters = options->live_counters,
+                                                     .throttling = handler->host_stats.throttling,
+                                                     .usage_tracker = &handler->usage_tracker});
     processes_advance(handler->processes,
                       (struct files_time){now.monotonic_ns, now.wall_offset_ns});
     processes_scan(handler->processes);
@@ -199,9 +204,11 @@ static void note_cpu_time(struct event_handler *handler, const struct event *eve
     usage_tracker_update(&handler->usage_tracker, &event->sample.usage, event->time_ns,
                          entry.labels, weight_ns);
     live_counters_add(handler->options.live_counters,
-                      &(struct counted_sample){dictionary_string(dictionary, comm), event->time_ns,
-                                               weight_ns, event->sample.kernel_depth > 0,
-                                               entry.cut});
+                      &(struct counted_sample){.comm = dictionary_string(dictionary, comm),
+                                               .time_ns = event->time_ns,
+                                               .weight_ns = weight_ns,
+                                               .in_kernel = event->sample.kernel_depth > 0,
+                                               .cut = entry.cut});
     if (handler->threads)
         threads_note_sample(handler->threads, event, weight_ns, entry);
 }
@@ -239,7 +246,12 @@ static void handle_thread_exit(struct event_handler *handler, const struct event
 static void handle_map(struct event_handler *handler, const struct event *event)
 {
     const struct map_event *map = &event->map;
-    struct region region = {map->start, map->end, map->offset, map->device, map->inode, map->path};
+    struct region region = {.start = map->start,
+                            .end = map->end,
+                            .offset = map->offset,
+                            .device = map->device,
+                            .inode = map->inode,
+                            .path = map->path};
 
     processes_map(handler->processes, event->pid, &region, event->time_ns);
 }
@@ -299,8 +311,11 @@ static void handle_event(void *context, const struct event *event)
         break;
     case EVENT_INTERPRETER:
         add_pending_exec(&handler->pending_execs,
-                         (struct task_ref){event->pid, event->sample.tid, event->sample.start_ns,
-                                           event->sample.exec_count, event->time_ns});
+                         (struct task_ref){.pid = event->pid,
+                                           .tid = event->sample.tid,
+                                           .start_ns = event->sample.start_ns,
+                                           .exec_count = event->sample.exec_count,
+                                           .time_ns = event->time_ns});
         break;
     case EVENT_THREAD_EXIT:
         handle_thread_exit(handler, event);

@@ -76,7 +76,7 @@ static uint32_t add_runtime_frame(struct frame_cache *frame_cache,
     struct known_frame wanted = {
         .key = {runtime_frame->key, RUNTIME_OBJECT, runtime_frame->code_kind}};
     struct known_frame *known = table_ensure(&frame_cache->user_frames, &wanted.key);
-    struct frame frame = {runtime_frame->address,
+    struct frame frame = {.address = runtime_frame->address,
                           .line = runtime_frame->file ? runtime_frame->line : 0,
                           .flags = runtime_frame->function ? 0 : FRAME_UNNAMED};
 
@@ -194,8 +194,11 @@ uint32_t frame_cache_add_user(struct frame_cache *frame_cache, uint32_t stack,
                                      user_frame(frame_cache, frame, root_candidates, &is_settled));
         if (depth == prefix->depth && depth < PREFIX_CACHE_DEPTH && is_settled &&
             can_be_trailed(frame))
-            prefix->steps[prefix->depth++] = (struct prefix_frame){
-                frame->location.address, frame->location.object->serial, stack, 1};
+            prefix->steps[prefix->depth++] =
+                (struct prefix_frame){.address = frame->location.address,
+                                      .object = frame->location.object->serial,
+                                      .stack = stack,
+                                      .hits = 1};
     }
     return stack;
 }

@@ -15,7 +15,8 @@ static uint32_t add_ancestor(struct sample_resolver *resolver, const struct line
     if (!line)
         return 0;
 
-    struct task task = {{resolver->boot, line->start_ns, line->pid, 0}};
+    struct task task = {
+        {.boot = resolver->boot, .start_ns = line->start_ns, .pid = line->pid, .exec_count = 0}};
     if (!table_find(&resolver->dictionary->tasks, &task.key))
         task.parent = add_ancestor(resolver, line->parent);
     return dictionary_add_task(resolver->dictionary, task);
@@ -23,8 +24,11 @@ static uint32_t add_ancestor(struct sample_resolver *resolver, const struct line
 
 static struct task_ref task_ref_of(const struct event *event, const struct sample_event *sample)
 {
-    return (struct task_ref){event->pid, sample->tid, sample->start_ns, sample->exec_count,
-                             event->time_ns};
+    return (struct task_ref){.pid = event->pid,
+                             .tid = sample->tid,
+                             .start_ns = sample->start_ns,
+                             .exec_count = sample->exec_count,
+                             .time_ns = event->time_ns};
 }
 
 static const struct lineage *parent_of(struct sample_resolver *resolver, struct task_ref task_ref)
@@ -34,7 +38,10 @@ static const struct lineage *parent_of(struct sample_resolver *resolver, struct 
 
 static struct task_key task_key_of(const struct sample_resolver *resolver, struct task_ref task_ref)
 {
-    return (struct task_key){resolver->boot, task_ref.start_ns, task_ref.pid, task_ref.exec_count};
+    return (struct task_key){.boot = resolver->boot,
+                             .start_ns = task_ref.start_ns,
+                             .pid = task_ref.pid,
+                             .exec_count = task_ref.exec_count};
 }
 
 /* `labels` has the task already. */
@@ -96,8 +103,10 @@ static bool is_lasting(const struct sample_resolver *resolver, const struct line
                        int64_t now_ns)
 {
     return !line->parent || now_ns - (int64_t)line->start_ns > LASTING_NS ||
-           table_find(&resolver->dictionary->tasks,
-                      &(struct task_key){resolver->boot, line->start_ns, line->pid, 0});
+           table_find(&resolver->dictionary->tasks, &(struct task_key){.boot = resolver->boot,
+                                                                       .start_ns = line->start_ns,
+                                                                       .pid = line->pid,
+                                                                       .exec_count = 0});
 }
 
 uint32_t sample_resolver_label_departed(struct sample_resolver *resolver, const struct event *event,

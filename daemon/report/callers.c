@@ -54,7 +54,8 @@ static void add_path(struct trees *trees, struct table *tree, const uint32_t *fr
 
         uint32_t id = table_intern(tree, &key);
         node = table_at(tree, id);
-        *node = (struct node){key, id, depth, frame_id, node->amount};
+        *node = (struct node){
+            .key = key, .id = id, .depth = depth, .frame = frame_id, .amount = node->amount};
         amount_add(&node->amount, amount);
     }
 }
@@ -107,7 +108,7 @@ static json_t *write_tree(const struct answer *answer, struct table *tree, const
                           json_t *reply)
 {
     AUTO_FREE json_t **children = memory_alloc(tree->count, sizeof *children);
-    struct report_list list = {reply, .count = report_limit(params, tree->count)};
+    struct report_list list = {.reply = reply, .count = report_limit(params, tree->count)};
     json_t *root = NULL;
 
     table_sort(tree, heaviest_first, NULL);
@@ -131,7 +132,9 @@ static json_t *write_tree(const struct answer *answer, struct table *tree, const
 static void write_callers(const struct answer *answer, const json_t *params, json_t *reply)
 {
     const char *function = json_get_string(params, "function");
-    struct trees trees = {answer, TABLE_BY_KEY(struct node), TABLE_BY_KEY(struct node)};
+    struct trees trees = {.answer = answer,
+                          .callers = TABLE_BY_KEY(struct node),
+                          .callees = TABLE_BY_KEY(struct node)};
     const struct node root = {.key.parent = UINT32_MAX};
 
     table_append(&trees.callers, &root);
@@ -154,4 +157,5 @@ static void write_callers(const struct answer *answer, const json_t *params, jso
     pool_clear(&trees.objects);
 }
 
-const struct report report_callers = {write_callers, DETAIL_LINES, .labels = NO_LABELS};
+const struct report report_callers = {
+    .write = write_callers, .detail = DETAIL_LINES, .labels = NO_LABELS};

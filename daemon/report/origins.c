@@ -94,7 +94,7 @@ static void add_row(struct tabulation *state, const struct row *row)
     struct way way = find_kernel_entry(dictionary, row->key.stack, &traced);
     bool is_fault = state->answer->kind == PROFILE_PAGE_FAULTS && way.user_stack == row->key.stack;
     const char *entry = is_fault ? "page_fault" : name_entry(way, syscall, &traced);
-    struct origin_key key = {pool_intern_string(&state->entries, entry),
+    struct origin_key key = {.entry = pool_intern_string(&state->entries, entry),
                              .is_interrupt = way.interrupt != NULL};
     struct detail_key detail = {
         .function = is_fault ? 0 : dictionary_leaf(dictionary, row->key.stack)->name};
@@ -144,8 +144,9 @@ static json_t *write_row(const struct tabulation *state, const struct origin *or
 
 static void write_origins(const struct answer *answer, const json_t *params, json_t *reply)
 {
-    struct tabulation state = {answer, TABLE_BY_KEY(struct origin),
-                               TABLE_BY_KEY(struct detail_row)};
+    struct tabulation state = {.answer = answer,
+                               .origins = TABLE_BY_KEY(struct origin),
+                               .details = TABLE_BY_KEY(struct detail_row)};
     CLEANUP(frame_writer_deinit) struct frame_writer frames = frame_writer_for(answer);
 
     profile_each (row, &answer->profile) {
@@ -163,5 +164,6 @@ static void write_origins(const struct answer *answer, const json_t *params, jso
     pool_clear(&state.entries);
 }
 
-const struct report report_origins = {write_origins, DETAIL_LINES,
+const struct report report_origins = {.write = write_origins,
+                                      .detail = DETAIL_LINES,
                                       .labels = LABEL_BIT(LABEL_SYSCALL) | LABEL_BIT(LABEL_COMM)};

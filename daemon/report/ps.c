@@ -67,7 +67,8 @@ static void write_ps(const struct answer *answer, const json_t *params, json_t *
         report_list_add(&list, write_row(answer, table_at(&processes, i)));
 }
 
-const struct report report_ps = {write_ps, DETAIL_RECORDED,
+const struct report report_ps = {.write = write_ps,
+                                 .detail = DETAIL_RECORDED,
                                  .labels = LABEL_BIT(LABEL_TASK) | LABEL_BIT(LABEL_COMM) |
                                            LABEL_BIT(LABEL_UID) | LABEL_BIT(LABEL_CGROUP) |
                                            LABEL_BIT(LABEL_HOST),

@@ -31,8 +31,10 @@ struct error *report_run(const struct report *report, const struct sources *sour
                                            "(leave out --fleet, and ask on that host)");
     selector.kind = report->kind ? kind_named(report->kind) : selector.kind;
 
-    struct report_request request = {sources, params, selector, rights};
-    struct needs needs = {report->detail, .labels = report->labels,
+    struct report_request request = {
+        .sources = sources, .params = params, .selector = selector, .rights = rights};
+    struct needs needs = {.detail = report->detail,
+                          .labels = report->labels,
                           .without_stacks = report->without_stacks};
     TRY(report->run ? report->run(&request, reply)
                     : report_answer(&request, needs, report->write, reply));

@@ -64,8 +64,10 @@ static void write_stacks(const struct answer *answer, const json_t *params, json
 
     profile_each (row, &answer->profile) {
         const uint32_t *label = dictionary_labels(dictionary, row->key.labels)->of;
-        struct stack_row wanted = {
-            .key = {label[LABEL_TASK], label[LABEL_COMM], row->key.stack, label[LABEL_HOST]}};
+        struct stack_row wanted = {.key = {.task = label[LABEL_TASK],
+                                           .comm = label[LABEL_COMM],
+                                           .stack = row->key.stack,
+                                           .host = label[LABEL_HOST]}};
 
         amount_add(&((struct stack_row *)table_ensure(&stacks, &wanted.key))->amount, row->amount);
     }
@@ -92,6 +94,7 @@ static void write_stacks(const struct answer *answer, const json_t *params, json
     }
 }
 
-const struct report report_stacks = {write_stacks, DETAIL_LINES,
+const struct report report_stacks = {.write = write_stacks,
+                                     .detail = DETAIL_LINES,
                                      .labels = LABEL_BIT(LABEL_TASK) | LABEL_BIT(LABEL_COMM) |
                                                LABEL_BIT(LABEL_HOST)};

@@ -208,4 +208,5 @@ static void write_symbols(const struct answer *answer, const json_t *params, jso
         report_list_add(&list, write_row(answer, table_at(&files, i)));
 }
 
-const struct report report_symbols = {write_symbols, DETAIL_LINES, .is_of_one_host = true};
+const struct report report_symbols = {
+    .write = write_symbols, .detail = DETAIL_LINES, .is_of_one_host = true};

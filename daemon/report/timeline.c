@@ -81,7 +81,9 @@ static struct needs needs_of(const struct timeline *timeline)
 {
     enum label by = *timeline->by ? label_of(timeline->by) : LABEL_CAUSE;
 
-    return (struct needs){DETAIL_RECORDED, by != LABEL_TASK, timeline->step_ms,
+    return (struct needs){.detail = DETAIL_RECORDED,
+                          .only_sums = by != LABEL_TASK,
+                          .step_ms = timeline->step_ms,
                           .labels = LABEL_BIT(by) | LABEL_BIT(LABEL_CAUSE) |
                                     (by == LABEL_TASK ? LABEL_BIT(LABEL_COMM) : 0),
                           .without_stacks = true};
@@ -243,11 +245,12 @@ static struct error *run_timeline(const struct report_request *request, json_t *
     struct span window = request->selector.window;
     int64_t step_ms = llround(json_get_number(request->params, "step") * MS_PER_S);
     CLEANUP(timeline_deinit)
-    struct timeline timeline = {json_get_string(request->params, "by"),
-                                step_ms ?: series_step_ms(window, USUAL_STEPS),
-                                {kind_is_time(request->selector.kind) ? 1 : NS_PER_S, 1, 1},
-                                TABLE_BY_KEY(struct point),
-                                TABLE_BY_KEY(struct cell)};
+    struct timeline timeline = {
+        .by = json_get_string(request->params, "by"),
+        .step_ms = step_ms ?: series_step_ms(window, USUAL_STEPS),
+        .units = {kind_is_time(request->selector.kind) ? 1 : NS_PER_S, 1, 1},
+        .points = TABLE_BY_KEY(struct point),
+        .cells = TABLE_BY_KEY(struct cell)};
     CLEANUP(series_deinit) struct series series = {0};
 
     if ((window.until_ms - window.since_ms) / timeline.step_ms > MAX_STEPS)

@@ -41,9 +41,9 @@ static struct error *run_top(const struct report_request *request, json_t **repl
 
 static struct error *run_top_by_name(const struct report_request *request, json_t **reply)
 {
-    return report_answer(request,
-                         (struct needs){DETAIL_NAMES, .only_sums = true, .without_stacks = true},
-                         write_top, reply);
+    return report_answer(
+        request, (struct needs){.detail = DETAIL_NAMES, .only_sums = true, .without_stacks = true},
+        write_top, reply);
 }
 
 const struct report report_top = {.run = run_top};

@@ -77,4 +77,5 @@ static void write_verify(const struct answer *answer, const json_t *params, json
                          "machine", write_machine(answer->counters)));
 }
 
-const struct report report_verify = {write_verify, DETAIL_LINES, "cpu", .is_of_one_host = true};
+const struct report report_verify = {
+    .write = write_verify, .detail = DETAIL_LINES, .kind = "cpu", .is_of_one_host = true};

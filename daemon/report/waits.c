@@ -63,16 +63,20 @@ static void add_row(struct tabulation *state, const struct row *row)
 
     uint32_t own = own_code_of(dictionary, row->key.stack,
                                dictionary_string(dictionary, label[LABEL_SYSCALL]));
-    struct waiter_key key = {id, label[LABEL_COMM], dictionary_leaf(dictionary, own)->name,
-                             label[LABEL_TARGET]};
+    struct waiter_key key = {.group = id,
+                             .comm = label[LABEL_COMM],
+                             .function = dictionary_leaf(dictionary, own)->name,
+                             .target = label[LABEL_TARGET]};
     struct waiter *waiter = table_ensure(&state->waiters, &key);
     waiter->weight += row->amount.weight;
     if (waiter->weight > group->main.weight)
         group->main = *waiter;
 
     if (label[LABEL_EPISODE]) {
-        struct episode wanted = {
-            .key = {id, label[LABEL_TASK], label[LABEL_TID], label[LABEL_EPISODE]}};
+        struct episode wanted = {.key = {.group = id,
+                                         .task = label[LABEL_TASK],
+                                         .tid = label[LABEL_TID],
+                                         .number = label[LABEL_EPISODE]}};
         struct episode *episode = table_ensure(&state->episodes, &wanted.key);
 
         episode->weight += row->amount.weight;
@@ -165,9 +169,11 @@ static json_t *write_outside(const uint64_t *values)
 
 static void write_waits(const struct answer *answer, const json_t *params, json_t *reply)
 {
-    struct tabulation state = {
-        answer, .opens_idle = json_get_bool(params, "idle"), .groups = TABLE_BY_KEY(struct group),
-        .waiters = TABLE_BY_KEY(struct waiter), .episodes = TABLE_BY_KEY(struct episode)};
+    struct tabulation state = {.answer = answer,
+                               .opens_idle = json_get_bool(params, "idle"),
+                               .groups = TABLE_BY_KEY(struct group),
+                               .waiters = TABLE_BY_KEY(struct waiter),
+                               .episodes = TABLE_BY_KEY(struct episode)};
 
     choose_fields(&state, params, reply);
     profile_each (row, &answer->profile)
@@ -188,4 +194,4 @@ static void write_waits(const struct answer *answer, const json_t *params, json_
     table_clear(&state.episodes);
 }
 
-const struct report report_waits = {write_waits, DETAIL_LINES, "wall"};
+const struct report report_waits = {.write = write_waits, .detail = DETAIL_LINES, .kind = "wall"};

@@ -25,13 +25,13 @@ static const struct outside_cause {
     enum counter counter;
     bool needs_pressure, needs_waits;
 } outside_causes[] = {
-    {"steal", COUNTER_STEAL_NS},
-    {"throttling", COUNTER_THROTTLED_NS, .needs_waits = true},
-    {"runqueue", COUNTER_RUNQUEUE_NS, .needs_waits = true},
-    {"interrupts", COUNTER_INTERRUPT_NS},
-    {"cpu_pressure", COUNTER_CPU_PRESSURE_NS, true},
-    {"io_pressure", COUNTER_IO_PRESSURE_NS, true},
-    {"memory_pressure", COUNTER_MEMORY_PRESSURE_NS, true},
+    {.name = "steal", .counter = COUNTER_STEAL_NS},
+    {.name = "throttling", .counter = COUNTER_THROTTLED_NS, .needs_waits = true},
+    {.name = "runqueue", .counter = COUNTER_RUNQUEUE_NS, .needs_waits = true},
+    {.name = "interrupts", .counter = COUNTER_INTERRUPT_NS},
+    {.name = "cpu_pressure", .counter = COUNTER_CPU_PRESSURE_NS, .needs_pressure = true},
+    {.name = "io_pressure", .counter = COUNTER_IO_PRESSURE_NS, .needs_pressure = true},
+    {.name = "memory_pressure", .counter = COUNTER_MEMORY_PRESSURE_NS, .needs_pressure = true},
 };
 
 /* Sets a stretch against the rest of the series. Those that are not known there are left out. */
@@ -109,7 +109,7 @@ static void set_particulars(json_t *out, const struct change *change,
     struct vote votes[VOTES];
 
     for (int i = 0; i < VOTES; i++)
-        votes[i] = (struct vote){TABLE_BY_KEY(struct ballot)};
+        votes[i] = (struct vote){.ballots = TABLE_BY_KEY(struct ballot)};
     array_each (slice, &answer->slices) {
         if (span_overlaps(slice->span, change->span) != (change->rate > change->usual_rate))
             continue;
@@ -229,7 +229,10 @@ static struct error *run_why(const struct report_request *request, json_t **repl
     struct span window = request->selector.window;
     int64_t base_ms = MAX(window.until_ms - window.since_ms, LEAST_BASE_MS);
     struct span both = {MAX(window.since_ms - base_ms, 0), window.until_ms};
-    struct needs needs = {DETAIL_LINES, true, series_step_ms(window, STEPS), .compares = true};
+    struct needs needs = {.detail = DETAIL_LINES,
+                          .only_sums = true,
+                          .step_ms = series_step_ms(window, STEPS),
+                          .compares = true};
     CLEANUP(series_deinit) struct series series = {0};
     CLEANUP(answer_deinit) struct answer asked = {0};
 

@@ -174,7 +174,7 @@ static void finish(struct job *job)
 
 void exchange_submit(struct exchange *exchange, struct workers *workers, void (*run)(struct job *))
 {
-    exchange->job = (struct job){run, finish, exchange->rights.uid};
+    exchange->job = (struct job){.run = run, .finish = finish, .uid = exchange->rights.uid};
 
     struct error *error = workers_submit(workers, &exchange->job);
     if (error)

@@ -102,8 +102,11 @@ struct error *http_server_create(struct event_base *loop, struct workers *worker
 {
     struct http_server *server = memory_new(struct http_server);
 
-    *server = (struct http_server){evhttp_new(loop),
-                                   {control, workers, options->scrapers, {loop, workers}}};
+    *server = (struct http_server){.http = evhttp_new(loop),
+                                   .site = {.control = control,
+                                            .workers = workers,
+                                            .scrapers = options->scrapers,
+                                            .pulls = {loop, workers}}};
     evhttp_set_allowed_methods(server->http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
     evhttp_set_max_headers_size(server->http, MAX_HEADER_BYTES);
     evhttp_set_max_body_size(server->http, 0);

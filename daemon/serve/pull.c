@@ -133,7 +133,7 @@ static void on_second(evutil_socket_t unused, short what, void *self)
         end(&pull->job);
     } else if (clock_monotonic_ns() >= pull->due_ns - TIMER_SLACK_NS) {
         event_del(pull->timer);
-        submit(pull, (struct job){write_profile, end});
+        submit(pull, (struct job){.run = write_profile, .finish = end});
     }
 }
 
@@ -177,7 +177,7 @@ void pulls_serve(struct pulls *pulls, struct exchange *exchange)
     struct pull *pull = memory_new(struct pull);
     *pull = (struct pull){.pulls = pulls, .exchange = exchange, .seconds = seconds};
     LIST_INSERT_HEAD(&pulls->waiting, pull, link);
-    submit(pull, (struct job){run_beginning, wait_or_end});
+    submit(pull, (struct job){.run = run_beginning, .finish = wait_or_end});
 }
 
 void pulls_cancel(struct pulls *pulls)

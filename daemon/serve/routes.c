@@ -92,11 +92,11 @@ static const struct route {
     } access;
     bool is_scraped;
 } routes[] = {
-    {"/metrics", serve_metrics, PARTLY_OPEN, true},
-    {"/healthz", serve_health, OPEN, true},
-    {"/debug/pprof/profile", serve_pprof, CLOSED, true},
-    {API_PREFIX, serve_api, CLOSED},
-    {"", serve_asset, OPEN},
+    {.path = "/metrics", .serve = serve_metrics, .access = PARTLY_OPEN, .is_scraped = true},
+    {.path = "/healthz", .serve = serve_health, .access = OPEN, .is_scraped = true},
+    {.path = "/debug/pprof/profile", .serve = serve_pprof, .access = CLOSED, .is_scraped = true},
+    {.path = API_PREFIX, .serve = serve_api, .access = CLOSED},
+    {.path = "", .serve = serve_asset, .access = OPEN},
 };
 
 static const struct route *route_for(const char *path)

@@ -187,7 +187,8 @@ static void on_connection(struct evconnlistener *listener, evutil_socket_t fd,
     struct socket_server *server = self;
     struct client *client = memory_new(struct client);
 
-    *client = (struct client){{run_request, finish_request}, server, .fd = fd};
+    *client = (struct client){
+        .job = {.run = run_request, .finish = finish_request}, .server = server, .fd = fd};
     LIST_INSERT_HEAD(&server->clients, client, link);
     client->stream =
         bufferevent_socket_new(evconnlistener_get_base(listener), fd, BEV_OPT_CLOSE_ON_FREE);

@@ -114,7 +114,8 @@ struct workers *workers_create(struct event_base *loop, struct workers_options o
 {
     struct workers *workers = memory_new(struct workers);
 
-    *workers = (struct workers){options, .lock = PTHREAD_MUTEX_INITIALIZER,
+    *workers = (struct workers){.options = options,
+                                .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .has_work = PTHREAD_COND_INITIALIZER};
     TAILQ_INIT(&workers->waiting);
     TAILQ_INIT(&workers->running);

@@ -25,7 +25,8 @@ void debug_info_queue_add(struct debug_info_queue *queue, const char *identity, 
 {
     struct queued_debug_info *queued = memory_new(struct queued_debug_info);
 
-    *queued = (struct queued_debug_info){memory_copy_string(identity), memory_copy_string(path)};
+    *queued = (struct queued_debug_info){.identity = memory_copy_string(identity),
+                                         .path = memory_copy_string(path)};
     buffer_put(&queued->packed, debug_info->at, debug_info->count);
     queued->size_bytes = debug_info->count;
     if (code) {
@@ -59,7 +60,8 @@ void debug_info_queue_list_code(const struct debug_info_queue *queue, const char
         if (strcmp(queue->entries.at[i]->identity, identity) != 0)
             continue;
         array_each (kept, &queue->entries.at[i]->code) {
-            struct kept_code copy = {kept->start, kept->size_bytes, kept->sources};
+            struct kept_code copy = {
+                .start = kept->start, .size_bytes = kept->size_bytes, .sources = kept->sources};
 
             if (kept->start == start)
                 buffer_put(&copy.packed, kept->packed.at, kept->packed.count);

@@ -40,7 +40,8 @@ static int level_needed(struct sql *sql, struct span span)
     AUTO_ARRAY plan finest = {0};
     int level = span.until_ms > sql_run(sql, "SELECT max(until_ms) FROM dictionaries") ? 0 : -1;
 
-    plan_make(sql, (struct plan_options){span, UINT64_MAX, .step_ms = 1}, INT64_MAX, &finest);
+    plan_make(sql, (struct plan_options){.window = span, .budget_bytes = UINT64_MAX, .step_ms = 1},
+              INT64_MAX, &finest);
     array_each (planned, &finest)
         level = MAX(level, (int)planned->level);
     return level;
@@ -79,7 +80,7 @@ static struct error *add_pin(struct sql *sql, struct store_limits limits, void *
 
 struct error *pins_add(struct store *store, const char *name, struct span span)
 {
-    return store_change(store, add_pin, &(struct pin){(char *)name, span});
+    return store_change(store, add_pin, &(struct pin){.name = (char *)name, .span = span});
 }
 
 static struct error *remove_pin(struct sql *sql, struct store_limits limits, void *name)

@@ -41,12 +41,12 @@ static void load_nodes(struct sql *sql, struct plan_options options, int64_t bef
 
     while (sql_next(sql, row)) {
         struct node node = {
-            sqlite3_column_int64(row, 0),
-            sqlite3_column_int64(row, 1),
-            {sqlite3_column_int64(row, 2), sqlite3_column_int64(row, 3)},
-            (unsigned)sqlite3_column_int64(row, 4),
-            (uint64_t)sqlite3_column_int64(row, 5),
-            sqlite3_column_int64(row, 6),
+            .key = sqlite3_column_int64(row, 0),
+            .parent = sqlite3_column_int64(row, 1),
+            .span = {sqlite3_column_int64(row, 2), sqlite3_column_int64(row, 3)},
+            .level = (unsigned)sqlite3_column_int64(row, 4),
+            .bytes = (uint64_t)sqlite3_column_int64(row, 5),
+            .is_folded = sqlite3_column_int64(row, 6),
         };
 
         node.is_too_new = node.level > 0 && sqlite3_column_int64(row, 7) >= before_id;

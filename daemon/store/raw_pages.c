@@ -331,7 +331,7 @@ static bool is_beneath(struct raw_pages *pages, uint32_t page, uint32_t root)
 bool raw_pages_read_tree(struct raw_pages *pages, uint32_t root, raw_row_visitor *visit,
                          void *context)
 {
-    struct walk walk = {pages, visit, context};
+    struct walk walk = {.pages = pages, .visit = visit, .context = context};
 
     visit_page(&walk, root, 0);
     for (uint32_t page = 1; walk.is_damaged && root && page <= pages->count; page++) {

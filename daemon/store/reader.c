@@ -21,8 +21,10 @@ static bool has_recent_bucket(const packed_buckets *recent, int64_t dictionary)
 struct error *store_read(struct store *store, struct plan_options options, enum profile_kind kind,
                          const packed_buckets *recent, struct bucket_visitor visitor)
 {
-    struct selection selection = {options.window, kind,
-                                  recent->count ? recent->at[0]->id : INT64_MAX, visitor};
+    struct selection selection = {.window = options.window,
+                                  .kind = kind,
+                                  .before_id = recent->count ? recent->at[0]->id : INT64_MAX,
+                                  .visitor = visitor};
     AUTO_ARRAY plan chosen = {0};
     int64_t last = 0;
     struct sql sql;

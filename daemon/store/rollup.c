@@ -66,11 +66,11 @@ static bool find_due(struct sql *sql, struct store_limits limits, unsigned level
 
     group->count = 0;
     while (sql_next(sql, row)) {
-        struct child child = {sqlite3_column_int64(row, 0),
-                              sqlite3_column_int64(row, 1),
-                              {sqlite3_column_int64(row, 2), sqlite3_column_int64(row, 3)},
-                              sqlite3_column_int64(row, 4),
-                              (uint64_t)sqlite3_column_int64(row, 5)};
+        struct child child = {.id = sqlite3_column_int64(row, 0),
+                              .run = sqlite3_column_int64(row, 1),
+                              .span = {sqlite3_column_int64(row, 2), sqlite3_column_int64(row, 3)},
+                              .booted_ms = sqlite3_column_int64(row, 4),
+                              .bytes = (uint64_t)sqlite3_column_int64(row, 5)};
 
         bytes += child.bytes;
         is_closed |= group->count && (bytes > limits_largest_piece_bytes(limits) ||
@@ -97,11 +97,12 @@ static struct rollup *start_next(struct sql *sql, struct store_limits limits)
         struct rollup *rollup = memory_new(struct rollup);
         size_t cpus =
             (size_t)sql_run(sql, "SELECT cpus FROM runs WHERE id = ?", SQL_INT(group.at->run));
-        *rollup = (struct rollup){level, group, .memory_bytes = MIN(4 + 2 * cpus, 48) * MIB};
+        *rollup = (struct rollup){
+            .level = level, .children = group, .memory_bytes = MIN(4 + 2 * cpus, 48) * MIB};
         group.at = NULL;
         dictionary_init(&rollup->dictionary);
         bucket_init(&rollup->bucket, ALL_TIME);
-        rollup->unpacker = (struct unpacker){&rollup->dictionary, .takes_pools = true};
+        rollup->unpacker = (struct unpacker){.into = &rollup->dictionary, .takes_pools = true};
         rollup->joiner = JOINER_ASKING(NULL, NULL);
         rollup->unpacker.merge.joiner = &rollup->joiner;
         return rollup;
@@ -120,7 +121,10 @@ static struct error *add_bucket(void *self, const struct packed_bucket *packed, 
 
 static void merge_next_child(struct sql *sql, struct rollup *rollup)
 {
-    struct selection selection = {ALL_TIME, ALL_KINDS, INT64_MAX, {add_bucket, rollup}};
+    struct selection selection = {.window = ALL_TIME,
+                                  .kind = ALL_KINDS,
+                                  .before_id = INT64_MAX,
+                                  .visitor = {add_bucket, rollup}};
 
     select_dictionary(sql, &selection, rollup->children.at[rollup->merged++].id);
     if (dictionary_size_bytes(&rollup->dictionary) + bucket_size_bytes(&rollup->bucket) >
@@ -149,7 +153,7 @@ static int64_t insert_folded(struct sql *sql, const struct rollup *rollup,
     CLEANUP(bucket_deinit) struct bucket bucket;
     CLEANUP(joiner_deinit) struct joiner joiner = JOINER_ASKING(NULL, NULL);
     CLEANUP(merge_deinit)
-    struct merge merge = {&rollup->dictionary, &dictionary, .joiner = &joiner};
+    struct merge merge = {.from = &rollup->dictionary, .into = &dictionary, .joiner = &joiner};
     int64_t id = sql_run(sql, "SELECT min(min(id), 0) - 1 FROM dictionaries");
 
     dictionary_init(&dictionary);

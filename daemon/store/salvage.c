@@ -115,8 +115,12 @@ static void recount_crowds(struct sql *sql)
 
         dictionary_init(&dictionary);
         bucket_init(&recount.bucket, ALL_TIME);
-        select_dictionary(
-            sql, &(struct selection){ALL_TIME, ALL_KINDS, INT64_MAX, {add_crowd, &recount}}, id);
+        select_dictionary(sql,
+                          &(struct selection){.window = ALL_TIME,
+                                              .kind = ALL_KINDS,
+                                              .before_id = INT64_MAX,
+                                              .visitor = {add_crowd, &recount}},
+                          id);
         sql_run(sql, "UPDATE crowds SET cpu_processes = ?, wall_processes = ? WHERE dictionary = ?",
                 SQL_INT(crowd_count_processes(&recount.bucket.profiles[PROFILE_CPU], &dictionary)),
                 SQL_INT(crowd_count_processes(&recount.bucket.profiles[PROFILE_WALL], &dictionary)),

@@ -76,7 +76,8 @@ void select_dictionary(struct sql *sql, const struct selection *selection, int64
 void select_crowds(struct sql *sql, const struct selection *selection, int64_t rollup)
 {
     struct bucket_visitor visitor = selection->visitor;
-    struct selection whole = {ALL_TIME, selection->kind, INT64_MAX, visitor};
+    struct selection whole = {
+        .window = ALL_TIME, .kind = selection->kind, .before_id = INT64_MAX, .visitor = visitor};
     AUTO_BUFFER struct buffer pids = {0};
     sqlite3_stmt *row = sql_query(sql,
                                   "SELECT c.dictionary, c.cpu_processes, c.wall_processes, c.pids"

@@ -44,11 +44,15 @@ static void copy_run(struct snapshot *snapshot, int64_t id)
                                   SQL_INT(id));
     while (sql_next(&source, row))
         insert_run(&snapshot->sql,
-                   &(struct run){
-                       sqlite3_column_int64(row, 0), sql_column_text(row, 1),
-                       (uint64_t)sqlite3_column_int64(row, 2), sql_column_text(row, 3),
-                       (unsigned)sqlite3_column_int64(row, 4), (size_t)sqlite3_column_int64(row, 5),
-                       (unsigned)sqlite3_column_int64(row, 6), sql_column_text(row, 7), id});
+                   &(struct run){.started_ms = sqlite3_column_int64(row, 0),
+                                 .host = sql_column_text(row, 1),
+                                 .boot = (uint64_t)sqlite3_column_int64(row, 2),
+                                 .capture = sql_column_text(row, 3),
+                                 .frequency_hz = (unsigned)sqlite3_column_int64(row, 4),
+                                 .cpus = (size_t)sqlite3_column_int64(row, 5),
+                                 .wait_frequency_hz = (unsigned)sqlite3_column_int64(row, 6),
+                                 .version = sql_column_text(row, 7),
+                                 .id = id});
     sql_fail(&snapshot->sql, store_disconnect(snapshot->source, &source));
 }
 

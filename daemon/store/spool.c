@@ -83,8 +83,10 @@ struct error *spool_read(struct store *store, int64_t after, unsigned max_bucket
     sql_script(&sql, "BEGIN");
 
     int64_t dictionary = find_stretch(&sql, after, max_buckets, stretch);
-    struct selection selection = {
-        {stretch->since_ms, INT64_MAX}, ALL_KINDS, stretch->last + 1, visitor};
+    struct selection selection = {.window = {stretch->since_ms, INT64_MAX},
+                                  .kind = ALL_KINDS,
+                                  .before_id = stretch->last + 1,
+                                  .visitor = visitor};
     if (stretch->first)
         select_dictionary(&sql, &selection, dictionary);
     return store_disconnect(store, &sql);

@@ -72,10 +72,11 @@ static struct store *create(const char *path)
 {
     struct store *store = memory_new(struct store);
 
-    *store =
-        (struct store){memory_copy_string(path), .writer.files_lock = PTHREAD_MUTEX_INITIALIZER,
-                       .changes = MAILBOX_FOR(call_writer, store),
-                       .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    *store = (struct store){.path = memory_copy_string(path),
+                            .writer.files_lock = PTHREAD_MUTEX_INITIALIZER,
+                            .changes = MAILBOX_FOR(call_writer, store),
+                            .lock = PTHREAD_MUTEX_INITIALIZER,
+                            .changed = PTHREAD_COND_INITIALIZER};
     return store;
 }
 
@@ -400,8 +401,8 @@ void store_list_queued_code(struct store *store, const char *identity, uint64_t 
 
 struct store_health store_health(struct store *store)
 {
-    struct store_health health = {db_files_size_bytes(store->path, DB_FILE_MAIN) +
-                                  db_files_size_bytes(store->path, DB_FILE_WAL)};
+    struct store_health health = {.size_bytes = db_files_size_bytes(store->path, DB_FILE_MAIN) +
+                                                db_files_size_bytes(store->path, DB_FILE_WAL)};
     AUTO_FREE char *damaged = db_files_find_damaged(store->path);
     LOCK_SCOPE(&store->lock);
 

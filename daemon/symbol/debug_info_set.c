@@ -61,8 +61,9 @@ static struct error *look_up_missing(struct debug_info_set *files,
         if (identity_of(dictionary, id) && !is_complete) {
             const char *path = dictionary_string(dictionary, dictionary_code(dictionary, id)->path);
 
-            demands[count] =
-                (struct demand){identity_of(dictionary, id), path, demands[id].addresses};
+            demands[count] = (struct demand){.identity = identity_of(dictionary, id),
+                                             .path = path,
+                                             .addresses = demands[id].addresses};
             codes[count++] = id;
         }
     }

@@ -197,15 +197,20 @@ struct kernel_name kallsyms_find(const struct kallsyms *kallsyms, uint64_t addre
 
     if (made && address - made->address < made->size_bytes &&
         (!symbol || symbol->address < made->address))
-        return (struct kernel_name){made->name, "bpf", address - made->address,
-                                    (uint32_t)(address - made->address), ""};
+        return (struct kernel_name){.function = made->name,
+                                    .module = "bpf",
+                                    .offset = address - made->address,
+                                    .into_function = (uint32_t)(address - made->address),
+                                    .build_id = ""};
 
     const struct module *module = symbol ? &kallsyms->modules.at[symbol->module] : NULL;
     if (!module || !module_holds(module, address))
         return (struct kernel_name){.module = "kernel", .build_id = ""};
-    return (struct kernel_name){(const char *)kallsyms->names.at + symbol->name, module->name,
-                                address - module->start, (uint32_t)(address - symbol->address),
-                                module->build_id};
+    return (struct kernel_name){.function = (const char *)kallsyms->names.at + symbol->name,
+                                .module = module->name,
+                                .offset = address - module->start,
+                                .into_function = (uint32_t)(address - symbol->address),
+                                .build_id = module->build_id};
 }
 
 static bool are_same(const module_list *a, const module_list *b)

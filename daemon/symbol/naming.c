@@ -61,7 +61,9 @@ static void add_blurred(struct naming *naming, struct frame frame,
         frame.flags &= ~(uint32_t)FRAME_BLURRED;
     add_frame(naming, frame);
     if (inlined && naming->detail >= DETAIL_LINES)
-        add_frame(naming, (struct frame){frame.address, frame.code, inlined,
+        add_frame(naming, (struct frame){.address = frame.address,
+                                         .code = frame.code,
+                                         .name = inlined,
                                          .flags = FRAME_INLINED | FRAME_BLURRED});
 }
 
@@ -111,7 +113,7 @@ uint32_t *naming_apply(struct dictionary *dictionary, const struct debug_info_se
     AUTO_TABLE struct table frames = dictionary->frames;
     AUTO_TABLE struct table stacks = dictionary->stacks;
     uint32_t *stack_for = memory_alloc(stacks.count, sizeof *stack_for);
-    struct naming naming = {dictionary, files, detail};
+    struct naming naming = {.dictionary = dictionary, .files = files, .detail = detail};
 
     dictionary->frames = TABLE_OF(struct frame);
     dictionary->stacks = TABLE_OF(struct stack);

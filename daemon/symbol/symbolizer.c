@@ -158,10 +158,13 @@ static void run_lookup(struct symbolizer *symbolizer, struct queued_file *file)
     struct fetcher *fetcher = symbolizer->fetcher;
     AUTO_ARRAY address_list addresses = file->addresses;
     CLEANUP(wanted_code_list_deinit) struct wanted_code_list code = file->code;
-    struct lookup lookup = {
-        file->identity,    prepare_search(symbolizer, file),
-        &addresses,        &code,
-        file->was_sampled, fetcher ? fetcher_problem(fetcher, file->outcome.lacking) : NULL};
+    struct lookup lookup = {.identity = file->identity,
+                            .search = prepare_search(symbolizer, file),
+                            .addresses = &addresses,
+                            .code = &code,
+                            .was_sampled = file->was_sampled,
+                            .fetch_problem =
+                                fetcher ? fetcher_problem(fetcher, file->outcome.lacking) : NULL};
     uint64_t demands = file->demands;
 
     file->addresses = (address_list){0};

@@ -104,7 +104,7 @@ static bool execute(struct evaluation *state, uint8_t opcode)
 bool expression_evaluate(struct machine *machine, struct cursor code, const uint64_t *initial,
                          uint64_t *result)
 {
-    struct evaluation state = {machine, code};
+    struct evaluation state = {.machine = machine, .code = code};
 
     if (code.left == 0)
         return false;

@@ -32,8 +32,10 @@ struct unwinder *unwinder_create(struct processes *processes, int proc_fd,
 {
     struct unwinder *unwinder = memory_new(struct unwinder);
 
-    unwinder->context =
-        (struct walk_context){processes, processes_timed_calls(processes), proc_fd, sink};
+    unwinder->context = (struct walk_context){.processes = processes,
+                                              .timed_calls = processes_timed_calls(processes),
+                                              .proc_fd = proc_fd,
+                                              .sink = sink};
     for (const struct walk_hooks *hooks; (hooks = *runtimes); runtimes++)
         array_push(&unwinder->runtimes,
                    (struct runtime_state){hooks, hooks->create ? hooks->create(&unwinder->context)
@@ -248,7 +250,8 @@ static enum cut walk(struct unwinder *unwinder, struct position *position)
 
 struct unwound unwinder_walk(struct unwinder *unwinder, const struct unwind_input *input)
 {
-    struct position position = {.machine = {input->stack, .unknown = input->unknown_registers}};
+    struct position position = {
+        .machine = {.stack = input->stack, .unknown = input->unknown_registers}};
 
     memcpy(position.machine.registers, input->registers, sizeof position.machine.registers);
     processes_verify(unwinder->context.processes, input->process, input->task_ref,

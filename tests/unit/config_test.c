@@ -123,7 +123,7 @@ static void a_binary_file_is_refused(void **state)
 {
     AUTO_CONFIG struct config config;
     scratch_write("profd.conf", BYTES("frequency = 1\0009"));
-    assert_error(load_file(&config, NULL), ERROR_INVALID, "not a text file");
+    assert_error(load_file(&config, NULL), ERROR_INVALID, "is not text");
 }
 
 static void lists_add_up_and_flags_win(void **state)

@@ -112,7 +112,7 @@ static bool step(struct machine_code *code, struct instruction *instruction, boo
     ZydisDecoderInit(
         &decoder, code->is_32_bit ? ZYDIS_MACHINE_MODE_LONG_COMPAT_32 : ZYDIS_MACHINE_MODE_LONG_64,
         code->is_32_bit ? ZYDIS_STACK_WIDTH_32 : ZYDIS_STACK_WIDTH_64);
-    *instruction = (struct instruction){code->address, 1};
+    *instruction = (struct instruction){.address = code->address, .size_bytes = 1};
     if (ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, &context, code->bytes,
                                                    code->size_bytes, decoded))) {
         instruction->size_bytes = decoded->length;

@@ -57,7 +57,8 @@ static void deliver_losses(struct sampler *sampler, int64_t now_ns, struct event
 {
     uint64_t count = __atomic_exchange_n(&sampler->bss->lost_samples, 0, __ATOMIC_RELAXED);
     uint64_t since_ns = __atomic_exchange_n(&sampler->bss->first_loss_ns, 0, __ATOMIC_RELAXED);
-    struct event event = {EVENT_LOSS, (int64_t)since_ns ?: now_ns,
+    struct event event = {.type = EVENT_LOSS,
+                          .time_ns = (int64_t)since_ns ?: now_ns,
                           .loss = {LOSS_SAMPLES, count, now_ns}};
 
     if (count)
@@ -89,7 +90,7 @@ static int64_t drain(struct capture *capture, int64_t now_ns, struct event_sink 
 static struct error *attach_sampler(void *self, enum sample_source source, int event_fd,
                                     int *link_fd)
 {
-    struct bpf_link_create_opts link = {sizeof link, .perf_event.bpf_cookie = source};
+    struct bpf_link_create_opts link = {.sz = sizeof link, .perf_event.bpf_cookie = source};
 
     *link_fd = bpf_link_create(bpf_program__fd(self_of(self)->sampler->progs.sample), event_fd,
                                BPF_PERF_EVENT, &link);
@@ -104,9 +105,12 @@ static struct error *hear_throttling(void *self, int cpu, int event_fd)
 static struct error *create_cpu_events(struct bpf_capture *self, enum sample_source source,
                                        unsigned frequency_hz, struct cpu_events **cpu_events)
 {
-    struct cpu_events_options options = {
-        source,         frequency_hz,  sideband_record_format(), {hear_throttling, self},
-        self->sideband, attach_sampler};
+    struct cpu_events_options options = {.source = source,
+                                         .frequency_hz = frequency_hz,
+                                         .format = sideband_record_format(),
+                                         .outlet = {hear_throttling, self},
+                                         .sideband = self->sideband,
+                                         .attach = attach_sampler};
 
     options.format.sample_period = 1; /* the sampler thins software events out itself */
     return cpu_events_create(&options, cpu_events);
@@ -209,9 +213,11 @@ static struct error *create_scanner(struct capture *capture, int proc_fd,
 {
     struct sampler *sampler = self_of(capture)->sampler;
     struct bpf_scanner_options options = {
-        proc_fd, (const struct sampler_settings *)&sampler->rodata->settings,
-        bpf_map__fd(sampler->maps.scope_pids), bpf_map__fd(sampler->maps.scope_cgroups),
-        bpf_map__fd(sampler->maps.runtime_configs)};
+        .proc_fd = proc_fd,
+        .settings = (const struct sampler_settings *)&sampler->rodata->settings,
+        .scope_pids_fd = bpf_map__fd(sampler->maps.scope_pids),
+        .scope_cgroups_fd = bpf_map__fd(sampler->maps.scope_cgroups),
+        .runtime_configs_fd = bpf_map__fd(sampler->maps.runtime_configs)};
 
     return scanner_create_bpf(&options, scanner);
 }
@@ -344,7 +350,7 @@ struct error *capture_bpf_create(const struct capture_options *options, struct c
     };
     struct bpf_capture *self = memory_new(struct bpf_capture);
 
-    self->base = (struct capture){&ops, "bpf", .wake_fd = -1};
+    self->base = (struct capture){.ops = &ops, .name = "bpf", .wake_fd = -1};
 
     struct error *error = set_up(self, options);
     if (error)

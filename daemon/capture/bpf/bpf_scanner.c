@@ -107,7 +107,8 @@ static void report_thread(const struct bpf_scanner *self, const struct task_iter
 {
     const struct task_iter_thread *walked = &window->thread;
     const struct sampler_record *record = &window->record;
-    struct event event = {EVENT_THREAD, (int64_t)record->time_ns, record->pid};
+    struct event event = {
+        .type = EVENT_THREAD, .time_ns = (int64_t)record->time_ns, .pid = record->pid};
     struct thread_event *thread = &event.thread;
     char target[TARGET_SIZE];
 
@@ -144,7 +145,8 @@ static void report_still(struct task_iter_window *window, struct event_sink sink
 {
     if (window->still_count) {
         sink.handle(sink.context,
-                    &(struct event){EVENT_STILL, clock_monotonic_ns(),
+                    &(struct event){.type = EVENT_STILL,
+                                    .time_ns = clock_monotonic_ns(),
                                     .still = {window->still_tids, window->still_count}});
     }
     window->still_count = 0;
@@ -205,7 +207,7 @@ struct error *scanner_create_bpf(const struct bpf_scanner_options *options,
 {
     struct bpf_scanner *self = memory_new(struct bpf_scanner);
 
-    self->base = (struct thread_scanner){"bpf", take, destroy};
+    self->base = (struct thread_scanner){.name = "bpf", .take = take, .destroy = destroy};
     self->proc_fd = file_duplicate(options->proc_fd);
     syscalls_init(&self->syscalls);
     if (load(self, options)) {

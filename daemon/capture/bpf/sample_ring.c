@@ -37,7 +37,11 @@ struct sample_ring *sample_ring_create(int holder_fd, int epoll_fd, struct sideb
 {
     struct sample_ring *ring = memory_new(struct sample_ring);
 
-    *ring = (struct sample_ring){holder_fd, epoll_fd, sideband, {.fd = -1}, {.fd = -1}};
+    *ring = (struct sample_ring){.holder_fd = holder_fd,
+                                 .epoll_fd = epoll_fd,
+                                 .sideband = sideband,
+                                 .current = {.fd = -1},
+                                 .retired = {.fd = -1}};
     return ring;
 }
 

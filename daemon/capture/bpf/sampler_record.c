@@ -44,7 +44,8 @@ struct sample_event sample_from_record(const struct sampler_record *record,
 
 struct event event_from_record(const struct sampler_record *record)
 {
-    struct event event = {EVENT_SAMPLE, (int64_t)record->time_ns, record->pid};
+    struct event event = {
+        .type = EVENT_SAMPLE, .time_ns = (int64_t)record->time_ns, .pid = record->pid};
 
     if (record->flags & SAMPLER_GONE) {
         event.type = EVENT_THREAD_GONE;

@@ -55,7 +55,9 @@ struct identities *identities_create(const struct capture_options *options,
 {
     struct identities *self = memory_new(struct identities);
 
-    *self = (struct identities){*options, sideband, timed_calls_create(READ_DEADLINE_NS)};
+    *self = (struct identities){.options = *options,
+                                .sideband = sideband,
+                                .timed_calls = timed_calls_create(READ_DEADLINE_NS)};
     return self;
 }
 

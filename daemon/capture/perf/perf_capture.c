@@ -85,7 +85,10 @@ static struct thread_events *create_thread_events(struct perf_capture *self,
 
     getrlimit(RLIMIT_NOFILE, &files);
     return thread_events_create(
-        &(struct thread_events_options){attr, &self->cpus, outlet, files.rlim_cur / 8});
+        &(struct thread_events_options){.attr = attr,
+                                        .cpus = &self->cpus,
+                                        .outlet = outlet,
+                                        .max_descriptors = files.rlim_cur / 8});
 }
 
 static void search(struct perf_capture *self, thread_ids *found)
@@ -155,7 +158,8 @@ static int64_t update_thread_events(struct perf_capture *self, int64_t now_ns)
         self->is_search_pending = true;
     }
     array_each (pid, &self->joined)
-        self->sink.handle(self->sink.context, &(struct event){EVENT_JOIN, now_ns, *pid});
+        self->sink.handle(self->sink.context,
+                          &(struct event){.type = EVENT_JOIN, .time_ns = now_ns, .pid = *pid});
     self->joined.count = 0;
     return self->searched_ns + (self->is_search_pending ? CAPTURE_REORDER_NS : SEARCH_INTERVAL_NS);
 }
@@ -174,17 +178,20 @@ static void stop_source(struct running *source)
 static struct error *open_source(struct perf_capture *self, enum sample_source source,
                                  unsigned frequency_hz, struct running *running)
 {
-    struct perf_stream_options stream = {
-        source, frequency_hz, source <= SOURCE_FAST_CLOCK && !self->reporters, self->base.wake_fd};
+    struct perf_stream_options stream = {.source = source,
+                                         .frequency_hz = frequency_hz,
+                                         .hears_every_tick =
+                                             source <= SOURCE_FAST_CLOCK && !self->reporters,
+                                         .epoll_fd = self->base.wake_fd};
 
     running->frequency_hz = frequency_hz;
     TRY(perf_stream_create(&stream, &self->cpus, &running->stream));
 
-    struct cpu_events_options cpu_events = {source,
-                                            frequency_hz,
-                                            perf_sample_attributes(),
-                                            {connect_stream, running->stream},
-                                            self->sideband};
+    struct cpu_events_options cpu_events = {.source = source,
+                                            .frequency_hz = frequency_hz,
+                                            .format = perf_sample_attributes(),
+                                            .outlet = {connect_stream, running->stream},
+                                            .sideband = self->sideband};
     if (!self->reporters)
         return cpu_events_create(&cpu_events, &running->cpu_events);
 
@@ -389,7 +396,8 @@ struct error *capture_perf_create(const struct capture_options *options, struct 
     };
     struct perf_capture *self = memory_new(struct perf_capture);
 
-    self->base = (struct capture){&ops, "perf", epoll_create1(EPOLL_CLOEXEC)};
+    self->base =
+        (struct capture){.ops = &ops, .name = "perf", .wake_fd = epoll_create1(EPOLL_CLOEXEC)};
     self->proc_fd = options->proc_fd;
     self->sideband = sideband_create(self->base.wake_fd);
     self->identities = identities_create(options, self->sideband);

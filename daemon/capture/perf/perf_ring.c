@@ -18,8 +18,10 @@ size_t perf_ring_mapped_bytes(const struct perf_ring *ring)
 struct error *perf_ring_open(struct perf_ring *ring, int cpu,
                              const struct perf_ring_options *options)
 {
-    static const struct perf_event_attr silent = {PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY,
-                                                  .disabled = 1, .exclude_kernel = 1,
+    static const struct perf_event_attr silent = {.type = PERF_TYPE_SOFTWARE,
+                                                  .config = PERF_COUNT_SW_DUMMY,
+                                                  .disabled = 1,
+                                                  .exclude_kernel = 1,
                                                   PERF_RING_CLOCK};
     struct perf_event_attr attr = *(options->owner ?: &silent);
     AUTO_CLOSE int fd = -1;
@@ -28,7 +30,7 @@ struct error *perf_ring_open(struct perf_ring *ring, int cpu,
     attr.wakeup_watermark = (uint32_t)options->wake_bytes;
     TRY(cpus_open_event(&attr, options->owner ? CPUS_ANY_THREAD : getpid(), cpu, &fd));
 
-    *ring = (struct perf_ring){cpu, -1, options->size_bytes};
+    *ring = (struct perf_ring){.cpu = cpu, .fd = -1, .size_bytes = options->size_bytes};
     ring->page =
         mmap(NULL, perf_ring_mapped_bytes(ring), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (ring->page == MAP_FAILED && (errno == EPERM || errno == ENOMEM))

@@ -81,7 +81,7 @@ bool perf_sample_read(struct cursor record, struct perf_sample *sample)
 {
     struct event *event = &sample->event;
 
-    *event = (struct event){EVENT_SAMPLE};
+    *event = (struct event){.type = EVENT_SAMPLE};
     cursor_take(&record, sizeof(struct perf_event_header));
     event->pid = cursor_read(&record, uint32_t);
     event->sample.tid = cursor_read(&record, uint32_t);

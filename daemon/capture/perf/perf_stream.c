@@ -63,8 +63,9 @@ static struct error *open_lanes(struct perf_stream *stream, const cpu_list *cpus
 
     close_lanes(stream);
     stream->rings = (struct perf_ring_options){
-        size_bytes, MIN(samples_per_wake * PERF_SAMPLE_BYTES / 2, size_bytes / 4),
-        stream->options.epoll_fd};
+        .size_bytes = size_bytes,
+        .wake_bytes = MIN(samples_per_wake * PERF_SAMPLE_BYTES / 2, size_bytes / 4),
+        .epoll_fd = stream->options.epoll_fd};
     array_each (cpu, cpus)
         TRY(add_lane(stream, *cpu));
     return NULL;
@@ -116,7 +117,8 @@ static struct perf_event_header peek_header(struct perf_stream *stream, const st
 static void report_loss(struct lane *lane, struct cursor record, int64_t now_ns,
                         struct event_sink sink)
 {
-    struct event event = {EVENT_LOSS, lane->last_ns ?: now_ns,
+    struct event event = {.type = EVENT_LOSS,
+                          .time_ns = lane->last_ns ?: now_ns,
                           .loss = {LOSS_THROTTLING, 1, now_ns}};
 
     if (cursor_read(&record, struct perf_event_header).type == PERF_RECORD_LOST) {

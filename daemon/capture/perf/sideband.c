@@ -71,7 +71,10 @@ static struct error *add_ring(struct sideband *sideband, int cpu,
                               const struct perf_event_attr *owner)
 {
     size_t size_bytes = sysconf(_SC_NPROCESSORS_ONLN) <= 16 ? 256 * KIB : 128 * KIB;
-    struct perf_ring_options options = {size_bytes, size_bytes / 2, sideband->epoll_fd, owner};
+    struct perf_ring_options options = {.size_bytes = size_bytes,
+                                        .wake_bytes = size_bytes / 2,
+                                        .epoll_fd = sideband->epoll_fd,
+                                        .owner = owner};
     struct perf_ring ring;
 
     TRY(perf_ring_open(&ring, cpu, &options));
@@ -135,7 +138,8 @@ static void collect_ring(struct sideband *sideband, struct perf_ring *ring)
     /* The kernel owns up to a loss only with its next record. Samples in between must not be
      * resolved as if nothing had happened. */
     if (ring->size_bytes - fullest_bytes < LONGEST_RECORD_BYTES) {
-        enqueue(sideband, (struct event){EVENT_LOSS, event.time_ns,
+        enqueue(sideband, (struct event){.type = EVENT_LOSS,
+                                         .time_ns = event.time_ns,
                                          .loss = {LOSS_MAPPINGS, 0, clock_monotonic_ns()}});
     }
 }

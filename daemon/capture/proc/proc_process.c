@@ -79,7 +79,7 @@ bool proc_process_read(int proc_fd, struct timed_calls *timed_calls, uint32_t pi
 {
     struct reading *read = memory_new(struct reading);
 
-    *read = (struct reading){proc_fd, pid, tid};
+    *read = (struct reading){.proc_fd = proc_fd, .pid = pid, .tid = tid};
     if (!timed_calls_run(timed_calls, pid, run_reading, discard_reading, read))
         return false;
 

@@ -160,8 +160,10 @@ static bool read_process(struct proc_scanner *self, struct process_view *process
     AUTO_FREE char *maps = read_process_file(self, tid, "maps", 64 * MIB);
     uint64_t hash = XXH3_64bits(maps, strlen(maps));
     if (*maps && hash != process->known->maps_hash)
-        self->sink.handle(self->sink.context, &(struct event){EVENT_MAPS, clock_monotonic_ns(),
-                                                              process->pid, .maps = maps});
+        self->sink.handle(self->sink.context, &(struct event){.type = EVENT_MAPS,
+                                                              .time_ns = clock_monotonic_ns(),
+                                                              .pid = process->pid,
+                                                              .maps = maps});
     process->known->maps_hash = hash;
     return true;
 }
@@ -205,7 +207,8 @@ static void visit_thread(struct proc_scanner *self, struct process_view *process
     known->schedule = before;
     known->asleep = false;
 
-    struct event event = {EVENT_THREAD, .pid = process->pid, .thread = {.iowait = IOWAIT_UNKNOWN}};
+    struct event event = {
+        .type = EVENT_THREAD, .pid = process->pid, .thread = {.iowait = IOWAIT_UNKNOWN}};
     struct thread_event *thread = &event.thread;
     if (!read_process(self, process, tid) || !proc_thread_read_state(&self->thread, id, thread))
         return;
@@ -225,7 +228,7 @@ static void visit_thread(struct proc_scanner *self, struct process_view *process
 
 static void visit_process(struct proc_scanner *self, uint32_t pid)
 {
-    struct process_view process = {pid, find_or_add_process(self, pid)};
+    struct process_view process = {.pid = pid, .known = find_or_add_process(self, pid)};
     AUTO_ARRAY id_numbers tids = {0};
     char path[32];
 
@@ -253,8 +256,9 @@ static void forget(struct proc_scanner *self, struct map *map, uint64_t scan)
         self->spare_fds += known->schedstat_fd >= 0;
         file_close_at(&known->schedstat_fd);
         if (known->reported && self->options.reports_processes && scan == self->scan)
-            self->sink.handle(self->sink.context,
-                              &(struct event){EVENT_EXIT, clock_monotonic_ns(), *id});
+            self->sink.handle(
+                self->sink.context,
+                &(struct event){.type = EVENT_EXIT, .time_ns = clock_monotonic_ns(), .pid = *id});
     }
 }
 
@@ -271,7 +275,8 @@ static struct error *take(struct thread_scanner *scanner, struct event_sink sink
     self->still.count = 0;
     array_each (pid, &pids)
         visit_process(self, *pid);
-    sink.handle(sink.context, &(struct event){EVENT_STILL, clock_monotonic_ns(),
+    sink.handle(sink.context, &(struct event){.type = EVENT_STILL,
+                                              .time_ns = clock_monotonic_ns(),
                                               .still = {self->still.at, self->still.count}});
     forget(self, &self->threads, self->scan);
     forget(self, &self->processes, self->scan);
@@ -302,8 +307,9 @@ struct error *scanner_create_proc(const struct proc_scanner_options *options,
     getrlimit(RLIMIT_NOFILE, &files);
 
     struct proc_scanner *self = memory_new(struct proc_scanner);
-    *self =
-        (struct proc_scanner){{"proc", take, destroy}, *options, .spare_fds = files.rlim_cur / 2};
+    *self = (struct proc_scanner){.base = {.name = "proc", .take = take, .destroy = destroy},
+                                  .options = *options,
+                                  .spare_fds = files.rlim_cur / 2};
     syscalls_init(&self->syscalls);
     *scanner = &self->base;
     return NULL;

@@ -94,8 +94,10 @@ struct event_queue *event_queue_create(int wake_fd)
 {
     struct event_queue *queue = memory_new(struct event_queue);
 
-    *queue = (struct event_queue){wake_fd, INT64_MAX, PTHREAD_MUTEX_INITIALIZER,
-                                  PTHREAD_COND_INITIALIZER};
+    *queue = (struct event_queue){.wake_fd = wake_fd,
+                                  .next_ns = INT64_MAX,
+                                  .lock = PTHREAD_MUTEX_INITIALIZER,
+                                  .has_room = PTHREAD_COND_INITIALIZER};
     STAILQ_INIT(&queue->unread_replies);
     return queue;
 }

@@ -44,7 +44,7 @@ static void enqueue(void *self, const struct event *event)
     struct pass *pass = self;
 
     if (!pass->has_begun)
-        event_queue_put(pass->queue, &(struct event){EVENT_SCAN, pass->time_ns});
+        event_queue_put(pass->queue, &(struct event){.type = EVENT_SCAN, .time_ns = pass->time_ns});
     pass->has_begun = true;
     event_queue_put(pass->queue, event);
 }
@@ -55,7 +55,7 @@ static struct error *scan_threads(struct scan_loop *scan_loop, int64_t now_ns)
     struct pass pass = {scan_loop->queue, now_ns};
 
     TRY(scan_loop->scanner->take(scan_loop->scanner, (struct event_sink){enqueue, &pass}));
-    enqueue(&pass, &(struct event){EVENT_SCAN_END, clock_monotonic_ns()});
+    enqueue(&pass, &(struct event){.type = EVENT_SCAN_END, .time_ns = clock_monotonic_ns()});
     return NULL;
 }
 
@@ -112,7 +112,7 @@ struct scan_loop *scan_loop_start(struct thread_scanner *scanner, unsigned frequ
         .queue = event_queue_create(wake_fd),
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .told_to_stop = PTHREAD_COND_INITIALIZER,
-        .health = {scanner->name, .interval_ns = NS_PER_S / frequency_hz},
+        .health = {.capture = scanner->name, .interval_ns = NS_PER_S / frequency_hz},
     };
     scan_loop->thread = thread_start("profd-waits", scan_loop_main, scan_loop);
     return scan_loop;

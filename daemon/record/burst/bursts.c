@@ -49,7 +49,7 @@ struct bursts *bursts_create(struct capture *capture, unsigned usual_frequency_h
 {
     struct bursts *bursts = memory_new(struct bursts);
 
-    *bursts = (struct bursts){capture, usual_frequency_hz};
+    *bursts = (struct bursts){.capture = capture, .usual_frequency_hz = usual_frequency_hz};
     return bursts;
 }
 
@@ -145,11 +145,12 @@ struct error *bursts_begin(struct bursts *bursts, const struct burst_request *re
     burst.params = json_deep_copy(request->params);
     burst.selector = selector_from_params(burst.params, since_ms);
     *info = burst.info = (struct burst_info){
-        ++bursts->last_id,
-        request->rights.uid,
-        request->kind,
-        burst.source == SOURCE_CLOCK ? bursts->usual_frequency_hz : request->frequency_hz,
-        {since_ms, since_ms + duration_ns / NS_PER_MS}};
+        .id = ++bursts->last_id,
+        .uid = request->rights.uid,
+        .kind = request->kind,
+        .frequency_hz =
+            burst.source == SOURCE_CLOCK ? bursts->usual_frequency_hz : request->frequency_hz,
+        .span = {since_ms, since_ms + duration_ns / NS_PER_MS}};
     array_push(&bursts->list, burst);
     burst_quota_spend(&bursts->quota, request->rights, MAX(duration_ns - paid_ns, 0),
                       now.monotonic_ns);

@@ -9,7 +9,8 @@
 
 void host_stats_init(struct host_stats *host_stats, int proc_fd, const struct cgroups *cgroups)
 {
-    *host_stats = (struct host_stats){proc_fd, throttling_create(proc_fd, cgroups)};
+    *host_stats =
+        (struct host_stats){.proc_fd = proc_fd, .throttling = throttling_create(proc_fd, cgroups)};
 }
 
 void host_stats_deinit(struct host_stats *host_stats)

@@ -60,7 +60,8 @@ struct threads *threads_create(const struct threads_options *options)
 {
     struct threads *threads = memory_new(struct threads);
 
-    *threads = (struct threads){*options, &options->bucket_writer->dictionary};
+    *threads =
+        (struct threads){.options = *options, .dictionary = &options->bucket_writer->dictionary};
     return threads;
 }
 
@@ -219,12 +220,12 @@ static void enter_thread(struct threads *threads, const struct event *event)
 {
     const struct thread_event *seen = &event->thread;
     struct thread *thread = attach(threads, seen->seen.tid);
-    struct look look = {threads->scan_ns,
-                        rounding_to(seen->run_ns, ROUNDING_COARSE_NS),
-                        rounding_to(seen->delay_ns, ROUNDING_COARSE_NS),
-                        seen->sleeps,
-                        seen->state != 'R',
-                        seen->may_be_running};
+    struct look look = {.time_ns = threads->scan_ns,
+                        .run_ns = rounding_to(seen->run_ns, ROUNDING_COARSE_NS),
+                        .delay_ns = rounding_to(seen->delay_ns, ROUNDING_COARSE_NS),
+                        .sleeps = seen->sleeps,
+                        .blocked = seen->state != 'R',
+                        .may_be_running = seen->may_be_running};
     struct entry entry = sample_resolver_label(threads->options.resolver, event, &seen->seen);
 
     usage_tracker_update(threads->options.usage_tracker, &seen->seen.usage, event->time_ns,
@@ -236,7 +237,7 @@ static void enter_thread(struct threads *threads, const struct event *event)
     /* Its id was another thread's. */
     if (thread->look.time_ns &&
         (seen->born_ns > thread->born_ns + NS_PER_S / 50 || look.run_ns < thread->look.run_ns))
-        *thread = (struct thread){threads->scan};
+        *thread = (struct thread){.scan = threads->scan};
     /* Of a thread that was there before, but unseen, nothing says when it did what it has counted.
      */
     if (!thread->look.time_ns && threads->previous_scan_ns &&

@@ -246,10 +246,11 @@ static struct part part_of_piece(const struct code_blob *blob)
     const struct debug_position *positions;
     uint32_t count = code_blob_positions_at(blob, blob->file_address, &positions);
 
-    return (struct part){blob->start, blob->start + blob->bytes.count,
-                         debug_info_string(&blob->debug_info, blob->symbol),
-                         count ? debug_info_string(&blob->debug_info, positions[count - 1].file)
-                               : ""};
+    return (struct part){
+        .start = blob->start,
+        .end = blob->start + blob->bytes.count,
+        .symbol = debug_info_string(&blob->debug_info, blob->symbol),
+        .file = count ? debug_info_string(&blob->debug_info, positions[count - 1].file) : ""};
 }
 
 /* A kernel frame knows its part, up to its own address, even without the code. */
@@ -263,8 +264,10 @@ static struct part part_of_frame(const struct finder *finder, uint32_t id)
     }
     if (dictionary_code(finder->dictionary, frame->code)->kind != CODE_KERNEL)
         return (struct part){.symbol = "", .file = ""};
-    return (struct part){frame->address - frame->offset, frame->address + 1,
-                         dictionary_string(finder->dictionary, frame->symbol), ""};
+    return (struct part){.start = frame->address - frame->offset,
+                         .end = frame->address + 1,
+                         .symbol = dictionary_string(finder->dictionary, frame->symbol),
+                         .file = ""};
 }
 
 static bool is_meant(struct part part, const char *suffix, uint64_t address)
@@ -331,8 +334,11 @@ struct error *function_match_find(struct function_match *match, const struct sou
                                   const char *object)
 {
     CLEANUP(finder_deinit)
-    struct finder finder = {match, answer, &answer->dictionary, count_by_frame(answer),
-                            TABLE_BY_KEY(struct candidate)};
+    struct finder finder = {.match = match,
+                            .answer = answer,
+                            .dictionary = &answer->dictionary,
+                            .samples_by_frame = count_by_frame(answer),
+                            .candidates = TABLE_BY_KEY(struct candidate)};
     AUTO_BUFFER struct buffer name = {0};
     uint64_t address = 0;
 

@@ -72,7 +72,7 @@ static uint32_t add_lines(struct lister *lister, const struct debug_info *debug_
     uint32_t id = 0;
 
     for (uint32_t i = count; i-- > 0;) {
-        struct line_key key = {id, outermost, .line = positions[i].line};
+        struct line_key key = {.parent = id, .function = outermost, .line = positions[i].line};
 
         if (id || !outermost)
             key.function =
@@ -175,7 +175,8 @@ static void list_uncovered(struct lister *lister)
         const struct debug_address *noted = debug_info_find_address(debug_info, frame->address);
         bool in_kernel = dictionary_code(dictionary, frame->code)->kind == CODE_KERNEL;
         struct listed_instruction row = {
-            frame->address, .decoded = {in_kernel ? frame->offset : frame->address, 1}};
+            .frame_address = frame->address,
+            .decoded = {.address = in_kernel ? frame->offset : frame->address, .size_bytes = 1}};
 
         if (in_kernel) {
             row.symbol = add_symbol(listing, dictionary_string(dictionary, frame->symbol));
@@ -259,12 +260,12 @@ static void charge_stack(struct lister *lister, uint32_t leaf, struct amount amo
 void listing_init(struct listing *listing, const struct answer *answer,
                   const struct function_match *match, enum syntax syntax)
 {
-    struct lister lister = {listing,
-                            answer,
-                            match,
-                            dictionary_string(&answer->dictionary, match->name),
-                            TABLE_BY_KEY(struct callee),
-                            TABLE_BY_KEY(struct copy)};
+    struct lister lister = {.listing = listing,
+                            .answer = answer,
+                            .match = match,
+                            .name = dictionary_string(&answer->dictionary, match->name),
+                            .callees = TABLE_BY_KEY(struct callee),
+                            .copies = TABLE_BY_KEY(struct copy)};
     AUTO_FREE struct amount *by_stack = report_sum_by_stack(answer);
 
     *listing = (struct listing){.lines = TABLE_BY_KEY(struct listed_line)};
@@ -522,7 +523,7 @@ void listing_write(const struct listing *listing, const struct answer *answer, c
                    json_t *reply)
 {
     AUTO_FREE json_t **members = memory_alloc(listing->lines.count, sizeof *members);
-    struct writer writer = {listing, answer, .members = members};
+    struct writer writer = {.listing = listing, .answer = answer, .members = members};
     /* They come by address, so the last cannot be left out. annotate has a limit of its own. */
     struct report_list list =
         report_list_begin(reply, "instructions", params, (uint32_t)listing->instructions.count);

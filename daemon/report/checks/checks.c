@@ -160,16 +160,25 @@ static void check_named(const struct answer *answer, const struct summary *summa
 const struct check *check_at(size_t index)
 {
     static const struct check checks[] = {
-        {"coverage", "coverage_off", true, check_coverage},
-        {"split", NULL, true, check_split},
-        {"shown", "hidden_time", false, check_shown},
-        {"samples", "few_samples", false, check_samples},
-        {"lost", "lost_samples", false, check_lost},
-        {"throttled", "throttled_samples", false, check_throttled},
-        {"whole", "cut_stacks", false, check_whole},
-        {"named", NULL, false, check_named},
-        {"skid", "interrupt_skid", true, check_skid},
-        {"overhead", "profiler_overhead", true, check_overhead},
+        {.name = "coverage",
+         .warning = "coverage_off",
+         .only_cpu_time = true,
+         .run = check_coverage},
+        {.name = "split", .warning = NULL, .only_cpu_time = true, .run = check_split},
+        {.name = "shown", .warning = "hidden_time", .only_cpu_time = false, .run = check_shown},
+        {.name = "samples", .warning = "few_samples", .only_cpu_time = false, .run = check_samples},
+        {.name = "lost", .warning = "lost_samples", .only_cpu_time = false, .run = check_lost},
+        {.name = "throttled",
+         .warning = "throttled_samples",
+         .only_cpu_time = false,
+         .run = check_throttled},
+        {.name = "whole", .warning = "cut_stacks", .only_cpu_time = false, .run = check_whole},
+        {.name = "named", .warning = NULL, .only_cpu_time = false, .run = check_named},
+        {.name = "skid", .warning = "interrupt_skid", .only_cpu_time = true, .run = check_skid},
+        {.name = "overhead",
+         .warning = "profiler_overhead",
+         .only_cpu_time = true,
+         .run = check_overhead},
     };
 
     return index < COUNT_OF(checks) ? &checks[index] : NULL;

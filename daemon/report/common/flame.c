@@ -19,7 +19,7 @@ struct grafting {
 static uint32_t add_frame(struct flame *flame, const char *name, const char *object,
                           const char *kind, bool is_inlined)
 {
-    struct flame_frame frame = {pool_intern_string(&flame->strings, name),
+    struct flame_frame frame = {.name = pool_intern_string(&flame->strings, name),
                                 .is_inlined = is_inlined};
 
     frame.object = pool_intern_string(&flame->strings, object);
@@ -84,7 +84,8 @@ static struct error *add_answer(struct flame *flame, const struct answer *answer
     AUTO_FREE uint32_t *top_for = memory_alloc(dictionary->labels.count, sizeof *top_for);
     AUTO_FREE uint32_t *frame_for = memory_alloc(dictionary->frames.count, sizeof *frame_for);
     AUTO_FREE struct graft *grafts = memory_alloc(dictionary->stacks.count, sizeof *grafts);
-    struct grafting grafting = {flame, answer, frame_for, grafts};
+    struct grafting grafting = {
+        .flame = flame, .answer = answer, .frame_for = frame_for, .grafts = grafts};
     const uint64_t unit = flame->is_time ? 1000 : 1;
     uint64_t sum = 0;
 
@@ -178,7 +179,8 @@ static struct error *add_base(struct flame *flame, const struct report_request *
 
 struct error *flame_build(struct flame *flame, const struct report_request *request)
 {
-    struct needs needs = {DETAIL_LINES, .only_sums = true,
+    struct needs needs = {.detail = DETAIL_LINES,
+                          .only_sums = true,
                           .compares = selector_has_base(request->params),
                           .labels = LABEL_BIT(LABEL_COMM) | LABEL_BIT(LABEL_CAUSE)};
     CLEANUP(answer_deinit) struct answer answer = {0};

@@ -22,9 +22,10 @@ static void group_frames(struct groups *groups, bool by_object, uint32_t *group_
 
     for (uint32_t id = 1; id < dictionary->frames.count; id++) {
         const struct frame *frame = dictionary_frame(dictionary, id);
-        struct group_key key = {grouping->by_function ? frame->name : 0,
-                                grouping->by_line ? frame->file : 0,
-                                grouping->by_line ? frame->line : 0, object_of[frame->code]};
+        struct group_key key = {.name = grouping->by_function ? frame->name : 0,
+                                .file = grouping->by_line ? frame->file : 0,
+                                .line = grouping->by_line ? frame->line : 0,
+                                .object = object_of[frame->code]};
 
         group_of[id] = table_intern(&groups->table, &key);
         ((struct group *)table_at(&groups->table, group_of[id]))->key = key;
@@ -137,13 +138,16 @@ struct needs groups_needs(const char *by)
 {
     enum label label = grouping_named(by).label;
 
-    return (struct needs){DETAIL_LINES, .only_sums = true,
-                          .labels = label ? LABEL_BIT(label) : NO_LABELS, .without_stacks = label};
+    return (struct needs){.detail = DETAIL_LINES,
+                          .only_sums = true,
+                          .labels = label ? LABEL_BIT(label) : NO_LABELS,
+                          .without_stacks = label};
 }
 
 void groups_init(struct groups *groups, const struct answer *answer, const char *by, bool by_object)
 {
-    *groups = (struct groups){answer, grouping_named(by), TABLE_BY_KEY(struct group)};
+    *groups = (struct groups){
+        .answer = answer, .grouping = grouping_named(by), .table = TABLE_BY_KEY(struct group)};
     if (groups->grouping.label)
         sum_labels(groups);
     else

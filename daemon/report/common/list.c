@@ -25,7 +25,8 @@ static size_t text_bytes_of(json_t *value)
 struct report_list report_list_begin(json_t *reply, const char *key, const json_t *params,
                                      uint32_t total_rows)
 {
-    struct report_list list = {reply, json_array(), report_limit(params, total_rows)};
+    struct report_list list = {
+        .reply = reply, .rows = json_array(), .count = report_limit(params, total_rows)};
 
     json_set_count(reply, "total_rows", total_rows);
     json_object_set_new(reply, key, list.rows);

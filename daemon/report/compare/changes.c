@@ -33,8 +33,8 @@ static struct change describe(const struct function_series *all_series,
             : PROFILE_CPU;
 
     return (struct change){
-        entry,
-        *changepoint,
+        .entry = entry,
+        .changepoint = *changepoint,
         .kind = kind,
         .cause = kind_is_scanned(kind) ? entry->main_wait : CAUSE_CPU,
         .span = {function_series_step(all_series, changepoint->first)->span.since_ms,

@@ -58,7 +58,7 @@ static void visit_functions(struct visit *visit, uint32_t comm)
 {
     struct function_series *all_series = visit->all_series;
     const struct dictionary *dictionary = &all_series->sources[PROFILE_CPU].answer->dictionary;
-    struct series_key key = {SERIES_TOTAL, CAUSE_CPU, comm};
+    struct series_key key = {.sort = SERIES_TOTAL, .cause = CAUSE_CPU, .comm = comm};
     uint32_t stack = visit->row->key.stack, leaf = stack, depth = 0;
 
     visit->arrive(visit, key, 0);
@@ -91,13 +91,20 @@ static void visit_series(struct visit *visit)
     if (kind_is_ticked(visit->kind))
         visit_functions(visit, comm);
     else if (cause != CAUSE_CPU && cause != CAUSE_IDLE)
-        visit->arrive(visit, (struct series_key){SERIES_WAIT, cause, comm, call}, 0);
+        visit->arrive(visit,
+                      (struct series_key){
+                          .sort = SERIES_WAIT, .cause = cause, .comm = comm, .function = call},
+                      0);
     else
         return;
 
     uint32_t caller = label[LABEL_SYSCALL] ? caller_of(visit, label[LABEL_SYSCALL]) : 0;
     if (label[LABEL_SYSCALL])
-        visit->arrive(visit, (struct series_key){SERIES_CALL, 0, comm, call, caller}, 1);
+        visit->arrive(
+            visit,
+            (struct series_key){
+                .sort = SERIES_CALL, .cause = 0, .comm = comm, .function = call, .caller = caller},
+            1);
 }
 
 static void count_row(struct visit *visit, struct series_key key, uint32_t depth)
@@ -164,8 +171,10 @@ static void add_source(struct function_series *all_series, const struct answer *
     const struct dictionary *dictionary = &answer->dictionary;
 
     all_series->sources[answer->kind] = (struct series_source){
-        answer, memory_alloc(pool_count(&dictionary->strings), sizeof(uint32_t)),
-        memory_alloc(dictionary->stacks.count, sizeof(uint32_t)), TABLE_BY_KEY(struct folding)};
+        .answer = answer,
+        .name_of = memory_alloc(pool_count(&dictionary->strings), sizeof(uint32_t)),
+        .caller_of = memory_alloc(dictionary->stacks.count, sizeof(uint32_t)),
+        .foldings = TABLE_BY_KEY(struct folding)};
     array_each (slice, &answer->slices) {
         struct series_step *step =
             table_ensure(&all_series->steps, &(int64_t){slice->span.since_ms / step_ms});
@@ -219,7 +228,7 @@ static void choose_series(struct function_series *all_series)
     uint32_t count = 0;
 
     for (enum profile_kind kind = PROFILE_CPU; kind <= PROFILE_WALL; kind++)
-        visit_rows((struct visit){all_series, kind, .arrive = count_row},
+        visit_rows((struct visit){.all_series = all_series, .kind = kind, .arrive = count_row},
                    &all_series->sources[kind].answer->profile);
     table_sort(&all_series->table, best_known_first, NULL);
     while (count < MIN(all_series->table.count, MAX_SERIES) &&
@@ -248,8 +257,10 @@ void function_series_init(struct function_series *all_series, const struct serie
             const struct slice *slice = function_series_step(all_series, i)->slices[kind];
 
             if (slice)
-                visit_rows((struct visit){all_series, kind, .arrive = place_row, .step = i},
-                           &slice->profile);
+                visit_rows(
+                    (struct visit){
+                        .all_series = all_series, .kind = kind, .arrive = place_row, .step = i},
+                    &slice->profile);
         }
     }
 }
@@ -317,7 +328,8 @@ double function_series_folded_rate(const struct function_series *all_series, enu
 bool function_series_takes(struct function_series *all_series, const struct series_entry *entry,
                            enum profile_kind kind, const struct row *row)
 {
-    struct visit visit = {all_series, kind, row, match_row, .wanted = entry};
+    struct visit visit = {
+        .all_series = all_series, .kind = kind, .row = row, .arrive = match_row, .wanted = entry};
 
     visit_series(&visit);
     return visit.has_found;

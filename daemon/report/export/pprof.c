@@ -266,8 +266,8 @@ struct error *pprof_write(const struct answer *answer, const json_t *envelope, s
 {
     const struct dictionary *dictionary = &answer->dictionary;
     CLEANUP(writer_deinit)
-    struct writer writer = {answer,
-                            dictionary,
+    struct writer writer = {.answer = answer,
+                            .dictionary = dictionary,
                             .functions = TABLE_OF(uint64_t),
                             .codes = TABLE_OF(uint32_t),
                             .location_of = memory_alloc(dictionary->stacks.count, sizeof(uint32_t)),

@@ -44,7 +44,8 @@ struct go {
 
 static void *create(const struct walk_context *context)
 {
-    return memory_copy(&(struct go){context, TABLE_BY_KEY(struct go_site)}, sizeof(struct go));
+    return memory_copy(&(struct go){.context = context, .sites = TABLE_BY_KEY(struct go_site)},
+                       sizeof(struct go));
 }
 
 static void destroy(void *self)
@@ -189,7 +190,7 @@ static void begin(struct go *go, const struct walk *walk, const struct go_info *
 {
     const struct go_report *report = report_of(walk);
 
-    *go = (struct go){go->context, go->sites, .has_begun = true};
+    *go = (struct go){.context = go->context, .sites = go->sites, .has_begun = true};
     if (report) {
         go->goroutine_sp = report->goroutine.saved_sp;
         go->system_sp = report->system.saved_sp;

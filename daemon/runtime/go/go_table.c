@@ -42,16 +42,17 @@ bool go_table_function_at(const struct go_table *table, struct source file, uint
     size_t last = OLD_LAST + table->has_start_lines;
     uint64_t tree = last + 1 + (uint64_t)words[VALUE_COUNT] + INLINE_TREE_DATA;
     *function = (struct go_function){
-        table->text_start + slot[0],
-        table->text_start + slot[2],
-        words[NAME],
-        words[UNIT],
-        words[FRAME_SIZES],
-        words[FILES],
-        words[LINES],
-        words[VALUE_COUNT] > INLINED_VALUES ? words[last + 1 + INLINED_VALUES] : 0,
-        words[last] >> 24 > INLINE_TREE_DATA && tree < WORDS ? words[tree] : UINT32_MAX,
-        (uint8_t)(words[last] >> 8),
+        .start = table->text_start + slot[0],
+        .end = table->text_start + slot[2],
+        .name = words[NAME],
+        .unit = words[UNIT],
+        .frame_sizes = words[FRAME_SIZES],
+        .files = words[FILES],
+        .lines = words[LINES],
+        .inlined = words[VALUE_COUNT] > INLINED_VALUES ? words[last + 1 + INLINED_VALUES] : 0,
+        .inline_tree =
+            words[last] >> 24 > INLINE_TREE_DATA && tree < WORDS ? words[tree] : UINT32_MAX,
+        .flags = (uint8_t)(words[last] >> 8),
     };
     return words[ENTRY] == slot[0];
 }
@@ -193,9 +194,11 @@ void go_table_look_up(const struct go_table *table, struct source file, uint64_t
             index = line = -1;
         }
         go_table_read_name(table, file, inlined.name, &name);
-        positions[count++] = (struct source_position){
-            buffer_take_string(&name), line > 0 ? file_at(table, file, &function, at) : NULL,
-            line > 0 ? (uint32_t)line : 0, (uint32_t)index + 1};
+        positions[count++] =
+            (struct source_position){.function = buffer_take_string(&name),
+                                     .file = line > 0 ? file_at(table, file, &function, at) : NULL,
+                                     .line = line > 0 ? (uint32_t)line : 0,
+                                     .copy = (uint32_t)index + 1};
         if (index < 0)
             break;
         callee = index;

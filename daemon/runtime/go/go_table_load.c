@@ -107,11 +107,15 @@ static bool load_from_module(struct go_table *table, const struct search *search
               start + header.functions + header.function_count * 2 * sizeof text_bytes, &text_bytes,
               sizeof text_bytes);
     *table = (struct go_table){
-        header.magic == MAGIC_1_20, (uint32_t)header.function_count,
-        module[MODULE_TEXT],        module[MODULE_TEXT] + text_bytes,
-        start + header.names,       start + header.units,
-        start + header.files,       start + header.values,
-        start + header.functions,
+        .has_start_lines = header.magic == MAGIC_1_20,
+        .function_count = (uint32_t)header.function_count,
+        .text_start = module[MODULE_TEXT],
+        .text_end = module[MODULE_TEXT] + text_bytes,
+        .names = start + header.names,
+        .units = start + header.units,
+        .files = start + header.files,
+        .values = start + header.values,
+        .functions = start + header.functions,
     };
     for (size_t word = MODULE_FIRST_GOFUNC; word < MODULE_WORDS; word++) {
         table->function_data = offset_of(search, module[word]);

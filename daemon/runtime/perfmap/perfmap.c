@@ -205,7 +205,7 @@ static void drop_map(void *self)
 
 static void keep_within_budget(const struct jit *jit, struct program *grown)
 {
-    struct fair_share budget = {BUDGET_BYTES};
+    struct fair_share budget = {.limit_bytes = BUDGET_BYTES};
 
     map_each (entry, &jit->programs) {
         struct program *program = entry->value;
@@ -244,10 +244,12 @@ static struct program *add_program(struct jit *jit, const struct unwind_input *i
     const struct task_ref *seen = input->task_ref;
     struct program *program = memory_new(struct program);
 
-    *program =
-        (struct program){*seen, .compiler = &any_compiler, .names = memory_new(struct jit_names)};
-    *program->names = (struct jit_names){file_duplicate(jit->context->proc_fd), seen->pid,
-                                         input->uid, .start_ns = (int64_t)seen->start_ns,
+    *program = (struct program){
+        .first_seen = *seen, .compiler = &any_compiler, .names = memory_new(struct jit_names)};
+    *program->names = (struct jit_names){.proc_fd = file_duplicate(jit->context->proc_fd),
+                                         .pid = seen->pid,
+                                         .uid = input->uid,
+                                         .start_ns = (int64_t)seen->start_ns,
                                          .unnamed_addresses = TABLE_BY_KEY(struct jit_unnamed)};
     /* Another run of profd, or another boot, has other unnamed addresses. */
     snprintf(program->identity, sizeof program->identity, "jit-%u-%08" PRIx32 "%08" PRIx32,

@@ -156,7 +156,8 @@ static void finish(void *self, struct walk *walk)
         return;
     }
 
-    struct splice splice = {python, walk, {input->task_ref, input->uid, &info->config}};
+    struct splice splice = {
+        .python = python, .walk = walk, .thread = {input->task_ref, input->uid, &info->config}};
     const struct python_frame *frames = (const void *)report->data;
     size_t count = (report->size_bytes - RUNTIME_REPORT_HEAD_BYTES) / sizeof *frames;
     python_codes_learn(&python->codes, python->context->timed_calls, splice.thread, frames, count);

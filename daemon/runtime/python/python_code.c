@@ -148,7 +148,7 @@ static void remember(struct python_codes *codes, struct python_thread thread,
                      struct wanted_code *code)
 {
     bool is_own = code->is_long || code->lines.count > PYTHON_FINGERPRINT_BYTES;
-    struct known_code known = {key_for(thread, code->fingerprint, is_own),
+    struct known_code known = {.key = key_for(thread, code->fingerprint, is_own),
                                .lines_bytes = (uint32_t)code->lines.count,
                                .first_line = code->first_line};
 
@@ -239,17 +239,18 @@ struct runtime_frame python_codes_frame(struct python_codes *codes, struct pytho
     const struct known_code *code = find(codes, thread, frame->fingerprint);
 
     if (!code)
-        return (struct runtime_frame){PYTHON_CODE_KIND, .object = "[python]"};
+        return (struct runtime_frame){.code_kind = PYTHON_CODE_KIND, .object = "[python]"};
 
     const char *file = pool_at(&codes->texts, code->file),
                *name = pool_at(&codes->texts, code->name);
     uint32_t line = line_at(cursor_over(pool_at(&codes->texts, code->lines), code->lines_bytes),
                             code->first_line, frame->offset);
     return (struct runtime_frame){
-        PYTHON_CODE_KIND,
-        python_fingerprint_mix(python_fingerprint_mix(frame->fingerprint, code->key.owner), line),
-        *name ? name : NULL,
-        file,
-        line ? file : NULL,
-        line};
+        .code_kind = PYTHON_CODE_KIND,
+        .key = python_fingerprint_mix(python_fingerprint_mix(frame->fingerprint, code->key.owner),
+                                      line),
+        .function = *name ? name : NULL,
+        .object = file,
+        .file = line ? file : NULL,
+        .line = line};
 }

@@ -150,8 +150,10 @@ static long python_take_frame(__u32 index, struct reader_context *walk)
     if (*(__u64 *)(work->code_bytes + PYTHON_OBJECT_TYPE) != config->code_type)
         return LOOP_DONE;
 
-    struct python_frame taken = {code, python_fingerprint(walk),
-                                 member(work->frame_bytes, config->frame_instruction, __u64) -
+    struct python_frame taken = {.code = code,
+                                 .fingerprint = python_fingerprint(walk),
+                                 .offset =
+                                     member(work->frame_bytes, config->frame_instruction, __u64) -
                                      code - config->code_instructions};
     __u32 count = work->count;
     barrier_var(count);

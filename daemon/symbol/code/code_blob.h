@@ -38,8 +38,10 @@ static inline bool code_blob_holds(const struct code_blob *blob, uint64_t frame_
 
 static inline struct machine_code code_blob_code(const struct code_blob *blob)
 {
-    return (struct machine_code){blob->bytes.at, blob->bytes.count, blob->file_address,
-                                 blob->is_32_bit};
+    return (struct machine_code){.bytes = blob->bytes.at,
+                                 .size_bytes = blob->bytes.count,
+                                 .address = blob->file_address,
+                                 .is_32_bit = blob->is_32_bit};
 }
 
 /* Innermost first. Returns how many there are. */

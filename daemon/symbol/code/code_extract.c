@@ -231,8 +231,8 @@ static void renew(struct code_extractor *extractor, const struct kept_code *kept
 void code_extract(struct code_extract_files files, const struct request *request,
                   extraction_list *extractions)
 {
-    struct code_extractor extractor = {files, .extractions = extractions,
-                                       .starts = TABLE_OF(uint64_t)};
+    struct code_extractor extractor = {
+        .files = files, .extractions = extractions, .starts = TABLE_OF(uint64_t)};
 
     elf_read_layout(files.binary, &extractor.layout);
     cfi_load(&extractor.cfi, files.binary, &extractor.layout, source_of_fd(&files.binary_fd));

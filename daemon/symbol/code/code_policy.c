@@ -44,7 +44,7 @@ static struct error *plan_renewal(struct store_reader *reader, const char *ident
                                   struct kept_code *code, uint64_t sources, struct request *request,
                                   size_t *renewed_bytes)
 {
-    struct kept_code copy = {code->start, code->size_bytes};
+    struct kept_code copy = {.start = code->start, .size_bytes = code->size_bytes};
 
     if (code->sources == sources || *renewed_bytes > RENEWED_PER_LOOKUP_BYTES)
         return NULL;

@@ -134,8 +134,8 @@ static struct error *spawn(struct spawner *spawner, const struct spawn_options *
     struct request *request = memory_new(struct request);
 
     assert(spawn_options->fd_count <= SPAWNER_MAX_FDS);
-    *request = (struct request){copy_strings(spawn_options->arguments),
-                                copy_strings(spawn_options->environment),
+    *request = (struct request){.arguments = copy_strings(spawn_options->arguments),
+                                .environment = copy_strings(spawn_options->environment),
                                 .fd_count = (int)spawn_options->fd_count};
     memcpy(request->fds, spawn_options->fds, spawn_options->fd_count * sizeof *spawn_options->fds);
     if (!timed_calls_run(spawner->timed_calls, (uintptr_t)request, run_request, discard_request,
@@ -187,7 +187,8 @@ struct child_end child_finish(struct child *child)
     file_close_at(&child->fd);
 
     int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-    struct child_end end = {signal ? -1 : WEXITSTATUS(status), .cpu_ns = clock_used_ns(&usage)};
+    struct child_end end = {.status = signal ? -1 : WEXITSTATUS(status),
+                            .cpu_ns = clock_used_ns(&usage)};
     end.ran_out_of_time = end.cpu_ns >= (HELPER_CPU_SECONDS - 1) * NS_PER_S;
     end.was_interrupted = signal && !end.ran_out_of_time && signal != SIGSEGV && signal != SIGBUS &&
                           signal != SIGABRT && signal != SIGFPE && signal != SIGILL &&

@@ -167,7 +167,8 @@ static void put_answer(struct reading *reading, struct buffer *output)
     CLEANUP(kept_code_list_deinit) kept_code_list code = {0};
 
     array_each (extraction, &reading->extractions) {
-        struct kept_code kept = {extraction->blob.start, (uint32_t)extraction->blob.bytes.count};
+        struct kept_code kept = {.start = extraction->blob.start,
+                                 .size_bytes = (uint32_t)extraction->blob.bytes.count};
 
         debug_info_sort(&extraction->blob.debug_info);
         code_blob_pack(&extraction->blob, &kept.packed);
@@ -184,7 +185,10 @@ int helper_read(void)
 {
     AUTO_ELF Elf *binary = elf_open(HELPER_BINARY_FD);
     AUTO_ELF Elf *debug = elf_open(HELPER_DEBUG_FD);
-    struct code_extract_files files = {HELPER_BINARY_FD, HELPER_DEBUG_FD, binary, debug};
+    struct code_extract_files files = {.binary_fd = HELPER_BINARY_FD,
+                                       .debug_fd = HELPER_DEBUG_FD,
+                                       .binary = binary,
+                                       .debug = debug};
     CLEANUP(request_deinit) struct request request = {0};
     AUTO_BUFFER struct buffer input = {0};
     AUTO_BUFFER struct buffer output = {0};
@@ -197,7 +201,8 @@ int helper_read(void)
         binary ? runtime_detect(binary, source_of_fd(&files.binary_fd), "") : NULL;
     files.runtime = runtime;
 
-    struct reading reading = {request.to_name.at, request.to_name.count,
+    struct reading reading = {.addresses = request.to_name.at,
+                              .count = request.to_name.count,
                               .lines = {NULL, files.runtime, source_of_fd(&files.binary_fd)}};
     debug_info_init(&reading.debug_info);
     if (request_wants_code(&request))

@@ -60,7 +60,7 @@ struct fetcher *fetcher_create(const struct fetcher_options *options)
 {
     struct fetcher *fetcher = memory_new(struct fetcher);
 
-    *fetcher = (struct fetcher){*options, .cache_fd = -1, .child = NO_CHILD};
+    *fetcher = (struct fetcher){.options = *options, .cache_fd = -1, .child = NO_CHILD};
     fetcher->options.cache_dir = memory_copy_string(options->cache_dir);
     error_destroy(open_cache(fetcher)); /* the first download tries again, and reports it */
     return fetcher;
@@ -165,7 +165,10 @@ static struct error *start_download(struct fetcher *fetcher, const char *build_i
     }
     array_push(&environment, NULL);
 
-    struct spawn_options spawn_options = {arguments, environment.at, fds, COUNT_OF(fds)};
+    struct spawn_options spawn_options = {.arguments = arguments,
+                                          .environment = environment.at,
+                                          .fds = fds,
+                                          .fd_count = COUNT_OF(fds)};
     return child_start(&fetcher->child, fetcher->options.spawner, &spawn_options,
                        DOWNLOAD_DEADLINE_NS);
 }

@@ -86,8 +86,11 @@ static struct error *start_helper(struct lookup_context *context, const struct s
     AUTO_BUFFER struct buffer packed = {0};
     const int fds[HELPER_FD_COUNT] = {
         input, output, -1, search->binary.fd, search->debug.fd, search->shared.fd};
-    const struct spawn_options spawn_options = {(const char *[]){"profd", HELPER_READ, NULL},
-                                                (const char *[]){NULL}, fds, COUNT_OF(fds)};
+    const struct spawn_options spawn_options = {.arguments =
+                                                    (const char *[]){"profd", HELPER_READ, NULL},
+                                                .environment = (const char *[]){NULL},
+                                                .fds = fds,
+                                                .fd_count = COUNT_OF(fds)};
 
     request_put(request, &packed);
     if (input < 0 || output < 0 || !file_write_all(input, packed.at, packed.count) ||
@@ -180,9 +183,10 @@ static bool read_sources(struct lookup_context *context, struct store_reader *re
     AUTO_FREE char *fingerprint = memory_format("%" PRIx64, search->fingerprint);
     AUTO_FREE char *given_up = memory_format("!%s", fingerprint);
     CLEANUP(request_deinit)
-    struct request request = {!search->fingerprint ||
-                              strcmp(debug_info_property(debug_info, PROPERTY_SOURCES), given_up) ==
-                                  0};
+    struct request request = {
+        .skips_debug_info =
+            !search->fingerprint ||
+            strcmp(debug_info_property(debug_info, PROPERTY_SOURCES), given_up) == 0};
     AUTO_DEBUG_INFO struct debug_info answer;
 
     debug_info_init(&answer);

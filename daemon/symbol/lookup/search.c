@@ -125,9 +125,11 @@ static void try_path(struct search *search, int root_fd, char *given_path,
     if (!wanted->any_contents && !refs.has_dwarf && !refs.has_symtab)
         return;
     if (is_wanted(fd, &refs, wanted)) {
-        *found = (struct found_file){file_take(&fd), TAKE(path),
-                                     root_fd != HOST && root_fd == search->root_fd,
-                                     root_fd != HOST && root_fd == search->cache_fd, refs};
+        *found = (struct found_file){.fd = file_take(&fd),
+                                     .path = TAKE(path),
+                                     .in_own_root = root_fd != HOST && root_fd == search->root_fd,
+                                     .downloaded = root_fd != HOST && root_fd == search->cache_fd,
+                                     .refs = refs};
     } else if (!search->mismatch) {
         search->mismatch = TAKE(path);
     }

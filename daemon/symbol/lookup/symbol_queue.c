@@ -89,9 +89,12 @@ struct queued_file *symbol_queue_get(struct symbol_queue *queue, const char *ide
         return NULL;
 
     file = memory_new(struct queued_file);
-    *file = (struct queued_file){
-        memory_copy_string(identity),          memory_copy_string(path),   .fd = -1, .root_fd = -1,
-        .rested_ns = now_ns + FIRST_LOOKUP_NS, .outcome.needs_files = true};
+    *file = (struct queued_file){.identity = memory_copy_string(identity),
+                                 .path = memory_copy_string(path),
+                                 .fd = -1,
+                                 .root_fd = -1,
+                                 .rested_ns = now_ns + FIRST_LOOKUP_NS,
+                                 .outcome.needs_files = true};
     map_put(&queue->by_hash, key, file);
     return file;
 }
