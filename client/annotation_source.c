@@ -198,7 +198,7 @@ static void print_unlisted(const json_t *reply)
             fold(&rest, row);
     }
     if (rest.folded)
-        annotation_print(reply, rest.folded, "in all, on instructions that have no debug info");
+        annotation_print(reply, rest.folded, "in total, on instructions that have no debug info");
     json_decref(rest.folded);
 }
 

@@ -29,8 +29,7 @@ static struct error *connect_to(const char *path, int *fd)
     }
     if (errno == EACCES || errno == EPERM) {
         return error_create(ERROR_PERMISSION,
-                            "no permission to reach %s (use sudo, or have the folders "
-                            "above it opened to you)",
+                            "no permission to reach %s (use sudo, or get access to its folder)",
                             path);
     }
     if (errno == ENOENT || errno == ECONNREFUSED || errno == ENOTDIR) {
@@ -71,7 +70,8 @@ static struct error *read_line(int fd, struct buffer *line)
                                 "profd has not answered in %d seconds (is it stopped?)",
                                 TIMEOUT_SECONDS);
         else if (got == 0 || errno != EINTR)
-            return error_create(ERROR_FAILED, "profd hung up before it had answered (see its log)");
+            return error_create(ERROR_FAILED,
+                                "profd closed the connection before it answered (see its log)");
     }
     return NULL;
 }

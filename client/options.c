@@ -239,9 +239,8 @@ static bool takes_times(const struct method *method)
 
 static void print_commands(FILE *out)
 {
-    fprintf(out, "Usage: profctl COMMAND [ARGUMENT] [options]\n\nAsks profd about any window of "
-                 "time, and any "
-                 "process.\n\n");
+    fprintf(out, "Usage: profctl COMMAND [ARGUMENT] [options]\n\nAsks profd about any time window "
+                 "and any process.\n\n");
     for (size_t i = 0; i < METHOD_COUNT; i++)
         fprintf(out, "  %-9s %s\n", methods[i].name, methods[i].summary);
     fprintf(out, "\n`profctl COMMAND --help` lists a command's options.\n"

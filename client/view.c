@@ -99,8 +99,9 @@ static const char *explain_gap(const char *cause)
         return "profd was not running";
     if (strcmp(cause, "damaged") == 0)
         return "the history is damaged";
-    return strcmp(cause, "interrupted") == 0 ? "a suspend, a clock step or a faulty disk"
-                                             : "nothing was recorded";
+    return strcmp(cause, "interrupted") == 0
+               ? "the machine was suspended, its clock jumped, or its disk failed"
+               : "nothing was recorded";
 }
 
 static void note_gaps(const json_t *gaps, struct buffer *notes)

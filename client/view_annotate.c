@@ -63,7 +63,7 @@ static void print_header(const json_t *reply, const json_t *function)
     AUTO_FREE char *source =
         format_name(function, strcmp(debug_info, "debug_file") == 0 ? "debug_file" : "debug_info");
 
-    printf("%s  %s itself, %s with what it calls (%s); shares below are of that\n", name,
+    printf("%s  %s self, %s total (%s); the shares below are of this total\n", name,
            format_percent(json_get_number(function, "self_share"), 1).text,
            format_percent(json_get_number(function, "total_share"), 1).text,
            format_counted(json_get_number(function, "total_samples"), "sample", "samples").text);

@@ -60,7 +60,7 @@ static void print_callers(const json_t *reply, const json_t *params)
            format_percent(json_get_number(callees, "self_share"), 1).text);
     fflush(stdout);
     if (has_more)
-        fprintf(stderr, "\nthe heaviest branches only; --limit shows more\n");
+        fprintf(stderr, "\nonly the heaviest branches are shown; --limit shows more\n");
 }
 
 const struct view view_callers = {.print = print_callers, .list = NULL, .usual_rows = 20};

@@ -72,11 +72,11 @@ static void print_diff(const json_t *reply, const json_t *params)
         return;
     printf("against: ");
     view_print_headline(base);
-    printf("\nin all, %.2f -> %.2f %s%s  %s\n", json_get_number(overall, "base_cores"),
+    printf("\ntotal: %.2f -> %.2f %s%s  %s\n", json_get_number(overall, "base_cores"),
            json_get_number(overall, "cores"), format_rate_unit(reply, false),
            json_object_get(reply, "events") ? " a second" : "", change);
     puts(json_get_bool(reply, "significant")
-             ? "* marks what is beyond sampling noise"
+             ? "* marks changes that are larger than sampling noise"
              : "nothing significant changed: all of this is within sampling noise");
     if (json_array_size(json_object_get(reply, "rows"))) {
         printf("\n");

@@ -95,7 +95,7 @@ static void print_origins(const json_t *reply, const json_t *params)
         if (!grid->columns.count)
             add_columns(grid, reply,
                         is_interrupt
-                            ? (const char *[]){"NO LINE'S DOING", "MOSTLY IN", NULL}
+                            ? (const char *[]){"INTERRUPT", "MOSTLY IN", NULL}
                             : (const char *[]){"ENTRY", "FROM", "LINE", "COMM", "MOSTLY IN", NULL});
         (is_interrupt ? put_interrupt : put_origin)(grid, reply, row);
     }

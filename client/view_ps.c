@@ -30,7 +30,7 @@ static void print_ps(const json_t *reply, const json_t *params)
         grid_add_column(&grid, numbers[i], COLUMN_NUMBER);
     grid_add_column(&grid, "COMM", COLUMN_TEXT);
     grid_add_column(&grid, is_fleet ? "HOST" : "USER", COLUMN_TEXT);
-    grid_add_column(&grid, "WHERE", COLUMN_LONG_TEXT);
+    grid_add_column(&grid, "CGROUP", COLUMN_LONG_TEXT);
 
     json_array_foreach (json_object_get(reply, "rows"), index, row) {
         AUTO_FREE char *pid = memory_format("%.0f", json_get_number(row, "pid"));

@@ -67,17 +67,17 @@ static void print_sampling(const json_t *reply)
                format_counted(json_get_number(reply, "cpus"), "CPU", "CPUs").text,
                json_get_number(reply, "frequency"), duration_of(reply, "bucket_seconds").text);
     print_scope(json_object_get(reply, "scope"));
-    print_line("samples", "%s, of which %s have whole stacks",
+    print_line("samples", "%s, of which %s have complete stacks",
                format_count(json_get_number(reply, "samples")).text,
                format_percent(json_get_number(reply, "complete"), 1).text);
-    print_causes("cut", json_object_get(reply, "cut"));
+    print_causes("cut stacks", json_object_get(reply, "cut"));
     print_causes("lost", json_object_get(reply, "lost"));
 }
 
 static void print_waits(const json_t *waits)
 {
     if (json_get_bool(waits, "backed_off")) {
-        print_line("waits", "%s, backed off from %.0f to %.2g Hz to stay within 1%% of a CPU",
+        print_line("waits", "%s, slowed from %.0f to %.2g Hz to stay within 1%% of a CPU",
                    json_get_string(waits, "capture"), json_get_number(waits, "frequency"),
                    json_get_number(waits, "actual_frequency"));
     } else if (json_get_number(waits, "frequency") > 0) {
@@ -139,7 +139,7 @@ static void print_status(const json_t *reply, const json_t *params)
     print_line(
         "history", "%s",
         json_is_null(json_object_get(database, "since"))
-            ? "no bucket is stored yet"
+            ? "nothing is stored yet"
             : format_span(json_get_number(database, "since"), json_get_number(database, "until"))
                   .text);
     if (json_object_get(database, "set_aside"))

@@ -206,7 +206,7 @@ static void print_axis(const struct chart *chart, const json_t *reply)
         place_sign(chart, axis, json_get_number(item, "at"), 'M');
     printf("%*s+%s\n%*s %s  %*s\n", SCALE_COLUMNS, "", axis, SCALE_COLUMNS, "", start.text,
            room > 0 ? room : 0, end.text);
-    printf("%*s %s a column; ? is a gap, R a restart and M a mark\n", SCALE_COLUMNS, "",
+    printf("%*s %s per column; ? is a gap, R a restart and M a mark\n", SCALE_COLUMNS, "",
            units_format_duration(llround(chart->column_seconds * 1000)).text);
 }
 
@@ -239,8 +239,8 @@ static void print_timeline(const json_t *reply, const json_t *params)
                           .blocks = has_unicode() ? unicode : ascii};
 
     print_measure(&chart, reply, "cores",
-                  json_object_get(reply, "events") ? "Events a second" : "CPU, in cores");
-    print_measure(&chart, reply, "waiting", "Threads that wait, and are not idle");
+                  json_object_get(reply, "events") ? "Events per second" : "CPU, in cores");
+    print_measure(&chart, reply, "waiting", "Waiting threads, not counting idle ones");
     print_measure(&chart, reply, "runqueue", "Threads in the run queue");
     print_axis(&chart, reply);
     view_print_moments(reply);

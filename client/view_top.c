@@ -36,7 +36,7 @@ static void print_top(const json_t *reply, const json_t *params)
     json_t *row;
 
     grid_add_column(&grid, "   SELF", COLUMN_NUMBER);
-    grid_add_column(&grid, "CUM", COLUMN_NUMBER);
+    grid_add_column(&grid, "SUM", COLUMN_NUMBER);
     grid_add_column(&grid, "TOTAL", COLUMN_NUMBER);
     grid_add_column(&grid, format_rate_unit(reply, true), COLUMN_NUMBER);
     if (by_line)

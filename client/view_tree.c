@@ -79,7 +79,7 @@ static void print_tree(const json_t *reply, const json_t *params)
     grid_finish(&tree.grid);
     fflush(stdout);
     if ((double)shown < json_get_number(reply, "total_rows"))
-        fprintf(stderr, "\nthe heaviest branches only; --limit shows more\n");
+        fprintf(stderr, "\nonly the heaviest branches are shown; --limit shows more\n");
 }
 
 const struct view view_tree = {.print = print_tree, .list = NULL, .usual_rows = 40};

@@ -35,8 +35,8 @@ static void print_ui(const json_t *reply, const json_t *params)
     printf("%s\n", json_get_string(reply, "url"));
     fflush(stdout);
     fprintf(stderr,
-            "\nWhoever has that link sees %s until %s.\n"
-            "From another machine, first run there:\n\n  ssh -C -N -L %s:%s %s\n",
+            "\nAnybody with this link can see %s until %s.\nTo open it on another machine, first "
+            "run this there:\n\n  ssh -C -N -L %s:%s %s\n",
             strcmp(json_get_string(reply, "rights"), "full") == 0 ? "every process"
                                                                   : "your processes",
             format_zoned_moment(json_get_number(reply, "expires")).text,

@@ -8,10 +8,13 @@
 static void print_accounts(const json_t *reply)
 {
     static const char *const sides[][2] = {
-        {"sampled", "samples"}, {"accounted", "kernel's account"}, {"machine", "whole machine"}};
-    static const char *const columns[][2] = {
-        {"seconds", "SECONDS"},           {"user_seconds", "USER"},  {"kernel_seconds", "KERNEL"},
-        {"context_switches", "SWITCHES"}, {"page_faults", "FAULTS"}, {"major_faults", "MAJOR"}};
+        {"sampled", "samples"}, {"accounted", "kernel's counters"}, {"machine", "whole machine"}};
+    static const char *const columns[][2] = {{"seconds", "SECONDS"},
+                                             {"user_seconds", "USER SECONDS"},
+                                             {"kernel_seconds", "KERNEL SECONDS"},
+                                             {"context_switches", "SWITCHES"},
+                                             {"page_faults", "FAULTS"},
+                                             {"major_faults", "MAJOR FAULTS"}};
     struct grid grid = {0};
 
     grid_add_column(&grid, "", COLUMN_TEXT);
@@ -31,6 +34,19 @@ static void print_accounts(const json_t *reply)
     grid_finish(&grid);
 }
 
+/* For the checks whose names in JSON would not be understood. */
+static const char *title_of(const char *name)
+{
+    static const char *const titles[][2] = {
+        {"throttled", "rate limit"}, {"whole", "complete"}, {"skid", "irqs off"}};
+
+    for (size_t i = 0; i < COUNT_OF(titles); i++) {
+        if (strcmp(name, titles[i][0]) == 0)
+            return titles[i][1];
+    }
+    return name;
+}
+
 static void print_verify(const json_t *reply, const json_t *params)
 {
     size_t index;
@@ -42,11 +58,11 @@ static void print_verify(const json_t *reply, const json_t *params)
         const char *verdict = json_get_string(check, "verdict");
         AUTO_FREE char *name = format_name(check, "name");
         AUTO_FREE char *message = format_name(check, "message");
-        int indent = printf("%-4s  %-9s  ",
+        int indent = printf("%-4s  %-10s  ",
                             strcmp(verdict, "ok") == 0     ? "ok"
                             : strcmp(verdict, "warn") == 0 ? "WARN"
                                                            : "?",
-                            name);
+                            title_of(name));
 
         format_print_wrapped(message, indent);
     }

@@ -65,18 +65,18 @@ static void put_waiter(struct grid *grid, const json_t *row, const json_t *by)
         grid_put(grid, json_get_string(mostly, "target"));
 }
 
-static void print_outside(const json_t *reply)
+static void print_host_figures(const json_t *reply)
 {
     const json_t *outside = json_object_get(reply, "outside"),
                  *pressure = json_object_get(outside, "pressure");
     double known = json_get_number(pressure, "seconds");
 
-    printf("\nAll sampled threads queued for %ss. The machine: stolen %ss, throttled %ss; ",
+    printf("\nHost: run-queue delay %ss, CPU steal %ss, CPU quota throttling %ss;\n",
            format_seconds(json_get_number(outside, "runqueue_seconds")).text,
            format_seconds(json_get_number(outside, "steal_seconds")).text,
            format_seconds(json_get_number(outside, "throttled_seconds")).text);
     if (json_is_object(pressure)) {
-        printf("pressure cpu %s, io %s, memory %s\n",
+        printf("time under pressure: cpu %s, io %s, memory %s\n",
                format_percent(json_get_number(pressure, "cpu_seconds"), known).text,
                format_percent(json_get_number(pressure, "io_seconds"), known).text,
                format_percent(json_get_number(pressure, "memory_seconds"), known).text);
@@ -114,7 +114,7 @@ static void print_waits(const json_t *reply, const json_t *params)
         put_waiter(&grid, row, by);
     }
     grid_finish(&grid);
-    print_outside(reply);
+    print_host_figures(reply);
 }
 
 const struct view view_waits = {.print = print_waits, .list = "rows", .usual_rows = 20};

@@ -30,7 +30,19 @@ static void put_if_any(struct buffer *text, const char *before, const json_t *ch
         buffer_printf(text, "%s%s", before, value);
 }
 
-static void print_outside(const json_t *causes)
+static void put_host_figure(struct buffer *line, const char *name, const json_t *figure)
+{
+    double before = json_get_number(figure, "base"), after = json_get_number(figure, "value");
+
+    buffer_printf(line, "%s%s ", line->count ? ", " : "host, changed: ", name);
+    if (text_ends_with(name, "_pressure"))
+        buffer_printf(line, "%.0f%% -> %.0f%%", 100 * before, 100 * after);
+    else
+        buffer_printf(line, "%.2f -> %.2f %s", before, after,
+                      strcmp(name, "runqueue") == 0 ? "threads" : "cores");
+}
+
+static void print_host_figures(const json_t *causes)
 {
     AUTO_BUFFER struct buffer same = {0};
     AUTO_BUFFER struct buffer changed = {0};
@@ -41,11 +53,9 @@ static void print_outside(const json_t *causes)
         const char *name = json_get_string(cause, "cause");
 
         if (json_get_bool(cause, "changed"))
-            buffer_printf(&changed, "%s%s %.2f -> %.2f",
-                          changed.count ? ", " : "outside, changed: ", name,
-                          json_get_number(cause, "base"), json_get_number(cause, "value"));
+            put_host_figure(&changed, name, cause);
         else
-            buffer_printf(&same, "%s%s", same.count ? ", " : "outside, the same: ", name);
+            buffer_printf(&same, "%s%s", same.count ? ", " : "host, unchanged: ", name);
     }
     print_indented(&changed);
     print_indented(&same);
@@ -75,7 +85,7 @@ static void print_change(const json_t *change)
     put_if_any(&text, ", called by ", change, "caller");
     put_if_any(&text, ", on ", change, "target");
     print_indented(&text);
-    print_outside(json_object_get(change, "outside"));
+    print_host_figures(json_object_get(change, "outside"));
 
     AUTO_FREE char *next = format_name(change, "next");
     printf("%*snext: %s\n", INDENT, "", next);
@@ -99,7 +109,7 @@ static void print_why(const json_t *reply, const json_t *params)
         puts(reply_has_warning(reply, "nothing_before")
                  ? "\nnothing significant changed within the window"
                  : "\nnothing significant changed, in the window or since the time before it");
-        print_outside(json_object_get(reply, "outside"));
+        print_host_figures(json_object_get(reply, "outside"));
     }
     view_print_moments(reply);
 }

@@ -19,16 +19,20 @@ VM_PACKAGES="e2fsprogs mmdebstrap qemu-system-x86 rpm"
 # Node from elsewhere comes with its own npm, which conflicts with Debian's.
 command -v npm >/dev/null || NPM_PACKAGE=npm
 
+PARTS="extended sanitizers tsan fuzz packages vm soak"
+
 top=$(cd "$(dirname "$0")/.." && pwd)
 build=$top/build
 
 usage() {
     cat <<END
-Usage: $0 build | demo | test | bench | lint | deb | rpm | packages | vm
+Usage: $0 build | demo | test | test-all [PART...] | bench | lint | deb | rpm | packages | vm
 
   build     build profd and profctl in $build
   demo      profile a small workload for a few seconds (needs root, and asks sudo for it)
   test      run the tests; those that need root are skipped for other users
+  test-all  run the slower tests, or some parts of them (needs root):
+            $PARTS
   bench     measure what profd costs, beside perf and bpftrace (needs root)
   lint      run the linters
   deb       make a Debian package in $build/packages
@@ -79,12 +83,25 @@ configure_with() {
     install_missing $BUILD_PACKAGES ${1-}
     [ -x "$top/configure" ] || (cd "$top" && autoreconf --install)
     mkdir -p "$build"
-    [ -f "$build/Makefile" ] || (cd "$build" && ../configure --quiet)
+    [ -f "$build/Makefile" ] || (cd "$build" && ../configure --quiet ${CI:+--enable-werror})
 }
 
 build_with() {
     configure_with "$@"
     make -s -C "$build" -j "$(nproc)"
+}
+
+test_part() {
+    case $1 in
+    extended | sanitizers | tsan) target=check-$1 ;;
+    fuzz | soak) target=$1 ;;
+    *)
+        "$0" "$1"
+        return
+        ;;
+    esac
+    build_with "$TEST_PACKAGES $RUNTIME_PACKAGES ${NPM_PACKAGE-}"
+    as_root make -s -C "$build" -j "$(nproc)" "$target"
 }
 
 case "${1-}" in
@@ -100,6 +117,17 @@ demo)
 test)
     build_with "$TEST_PACKAGES $RUNTIME_PACKAGES ${NPM_PACKAGE-}"
     make -s -C "$build" -j "$(nproc)" check
+    ;;
+test-all)
+    shift
+    for part; do
+        case " $PARTS " in *" $part "*) continue ;; esac
+        echo "quickstart: there is no part '$part' (choose from: $PARTS)" >&2
+        exit 2
+    done
+    for part in ${*:-$PARTS}; do
+        test_part "$part"
+    done
     ;;
 bench)
     build_with "$BENCH_PACKAGES $RUNTIME_PACKAGES"

@@ -1,4 +1,4 @@
--- The history. docs/storage.md describes the packed columns.
+-- The history. docs/format.md describes the packed columns.
 -- Times that end in _ms count from the Unix epoch, and spans leave out their end.
 
 -- One start of the daemon.

@@ -145,7 +145,7 @@ struct error *config_load(struct config *config, int argc, char **argv, enum con
         find_token_file(config);
     if (config->database && !config->serve_only)
         return error_create(ERROR_INVALID,
-                            "database goes with serve-only (to record elsewhere, set state-dir)");
+                            "database needs serve-only (to record elsewhere, set state-dir)");
     return places_socket_address(config->socket, &address);
 }
 

@@ -41,9 +41,9 @@ struct error *fleet_settings_check_label(const char *text)
 
     if (!key_bytes || text[key_bytes] != '=' || !text[key_bytes + 1] ||
         isspace((unsigned char)text[key_bytes + 1]) || !text_is_utf8(text))
-        return error_create(
-            ERROR_INVALID,
-            "'%s' is not a key and a value (write it like region=west, with no spaces round the =)",
-            text);
+        return error_create(ERROR_INVALID,
+                            "'%s' is not a key and a value (write it like region=west, with no "
+                            "spaces around the =)",
+                            text);
     return NULL;
 }

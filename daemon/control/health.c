@@ -20,10 +20,10 @@ static struct error *check_descriptors(int some_fd)
         file_close_at(&fds[i]);
     if (count == COUNT_OF(fds))
         return NULL;
-    return error_create(ERROR_UNAVAILABLE,
-                        "profd has nearly all of the %zu files open that it may (raise "
-                        "LimitNOFILE or ulimit -Hn)",
-                        file_descriptor_limit());
+    return error_create(
+        ERROR_UNAVAILABLE,
+        "profd has nearly reached its limit of %zu open files (raise LimitNOFILE or ulimit -Hn)",
+        file_descriptor_limit());
 }
 
 static struct error *check_waits(const struct scan_loop_health *waits)
@@ -31,7 +31,7 @@ static struct error *check_waits(const struct scan_loop_health *waits)
     if (waits->hangs)
         return error_create(
             ERROR_UNAVAILABLE,
-            "a pass has been waiting for some process's memory for over ten seconds");
+            "a thread scan has been blocked on some process's memory for over 10 seconds");
     return waits->problem[0] ? error_create(ERROR_UNAVAILABLE, "%s", waits->problem) : NULL;
 }
 

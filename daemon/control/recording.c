@@ -75,7 +75,7 @@ static void announce(const struct recorder_options *options, struct recorder_hea
                                                                     : "everything";
 
     if (health.fallback_reason)
-        log_warning("going on without BPF: %s", health.fallback_reason);
+        log_warning("continuing without BPF: %s", health.fallback_reason);
     if (health.capture_problem)
         log_warning("not sampling CPUs: %s", health.capture_problem);
     else

@@ -34,7 +34,7 @@ static struct error *check_fit_to_stop(struct control *control)
     health_check(control);
     for (size_t i = 0; i < COUNT_OF(needed); i++) {
         if (job_health_read(control->jobs, needed[i]).problem[0])
-            return error_create(ERROR_UNAVAILABLE, "recording cannot start afresh now: %s",
+            return error_create(ERROR_UNAVAILABLE, "recording cannot be restarted now: %s",
                                 job_infos[needed[i]].failure);
     }
     return NULL;

@@ -17,20 +17,22 @@ static void add_of_perf(json_t *list, const struct recorder_health *recorder)
         "without BPF there are no frames of interpreted code, no accounting by process, and no "
         "stacks over 64 KiB");
     if (recorder->follows_threads)
-        unavailable_add(list, "short_processes",
-                        "profd may not watch whole CPUs, and misses a thread that ends within one "
-                        "period: run it as root, or set kernel.perf_event_paranoid to 0");
+        unavailable_add(
+            list, "short_processes",
+            "profd is not allowed to sample entire CPUs, so it misses threads that end within one "
+            "sampling period: run it as root, or set kernel.perf_event_paranoid to 0");
     if (recorder->lacks_kernel_time)
         unavailable_add(list, "kernel_time",
-                        "profd may sample only user mode: run it as root, or set "
+                        "profd is allowed to sample only user mode: run it as root, or set "
                         "kernel.perf_event_paranoid to 1 or less");
 }
 
 static void add_of_samples(json_t *list, const struct recorder_health *recorder)
 {
     if (recorder->own_only)
-        unavailable_add(list, "other_users",
-                        "profd may look only into its own user's processes: run it as root");
+        unavailable_add(
+            list, "other_users",
+            "profd is allowed to inspect only its own user's processes: run it as root");
     if (recorder->capture_problem) {
         unavailable_add(list, "cpu_samples", recorder->capture_problem);
         return;

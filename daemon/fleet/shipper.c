@@ -196,7 +196,7 @@ static struct error *catch_up(struct shipper *shipper)
     struct error *error = ship_all(shipper);
     if (error)
         error_destroy(unsaved);
-    return error ?: error_prefix(unsaved, "cannot note how far it has shipped");
+    return error ?: error_prefix(unsaved, "cannot store how far it has shipped");
 }
 
 /* Takes the error. Returns whether there was one. */

@@ -10,7 +10,7 @@
 
 struct rights {
     bool full;
-    uint32_t uid; /* without full rights, only this user's ordinary processes are seen */
+    uint32_t uid; /* for an ordinary user, only this user's ordinary processes are seen */
     uint32_t pid; /* the caller's; 0 if it has none in profd's namespace */
 };
 

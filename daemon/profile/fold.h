@@ -9,8 +9,8 @@
 #include "profile/profile.h"
 
 struct folding {
-    /* For each kind, roughly the number of frames and rows that whole stacks may take. As many rows
-     * again keep their leaf's address. */
+    /* For each kind, roughly the number of frames and rows that complete stacks may take. As many
+     * rows again keep their leaf's address. */
     size_t budget;
     const uint32_t *inlined_of; /* for blur.h; NULL keeps every address */
 };

@@ -1,4 +1,4 @@
-/* What packing and unpacking agree on. docs/storage.md has the whole format. */
+/* What packing and unpacking agree on. docs/format.md has the whole format. */
 #pragma once
 
 #include "base/buffer.h"

@@ -1,4 +1,4 @@
-/* Buckets in the form in which they are queued, stored and read back. docs/storage.md has the
+/* Buckets in the form in which they are queued, stored and read back. docs/format.md has the
  * bytes.
  *
  * A packed bucket carries only what its dictionary gained since the bucket before it. To read one,

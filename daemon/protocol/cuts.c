@@ -1,8 +1,9 @@
 #include "protocol/cuts.h"
 
 const struct cut_info cuts[CUT_COUNT] = {
-    [CUT_TOO_LARGE] = {"too_large",
-                       "the stack is larger than what is copied: 256 KiB, or 64 without BPF"},
+    [CUT_TOO_LARGE] =
+        {"too_large",
+         "the stack is larger than the 256 KiB that profd copies (64 KiB without BPF)"},
     [CUT_TOO_DEEP] = {"too_deep",
                       "the stack is deeper than 2,048 frames, or 1,024 of an interpreter"},
     [CUT_OTHER_STACK] = {"other_stack",
@@ -23,9 +24,10 @@ const struct cut_info cuts[CUT_COUNT] = {
     [CUT_32_BIT] = {"32_bit", "stacks of 32-bit processes are not followed",
                     "build it for 64 bits"},
     [CUT_RING_FULL] = {"ring_full", "profd was behind, and kept the sample without its stack"},
-    [CUT_NOT_SAMPLED] = {"not_sampled",
-                         "the thread's counters tell of this time, but no sample fell in it"},
-    [CUT_NO_ACCESS] = {"no_access", "profd may not read the thread's stack"},
+    [CUT_NOT_SAMPLED] =
+        {"not_sampled",
+         "the kernel counted this CPU time for the thread, but no sample was taken in it"},
+    [CUT_NO_ACCESS] = {"no_access", "profd is not allowed to read the thread's stack"},
     [CUT_NO_REGISTERS] = {"no_registers",
                           "the unwind rules need a register that /proc does not show"},
     [CUT_FOLDED] = {"folded", "a roll-up kept only the leaf of this rare stack"},

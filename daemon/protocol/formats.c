@@ -45,8 +45,8 @@ struct error *formats_choose(const json_t *params, const struct format **format)
     *format = find(json_get_string(params, "format"), path);
     if (!*format)
         return error_create(ERROR_INVALID,
-                            "the name '%.200s' tells no format (end it in .folded, .pprof, "
-                            ".speedscope.json, .svg, .html or .db, or give --format)",
+                            "cannot tell the format from the name '%.200s' (end it in .folded, "
+                            ".pprof, .speedscope.json, .svg, .html or .db, or give --format)",
                             path);
     if (selector_has_base(params) && !(*format)->compares)
         return error_create(ERROR_INVALID,

@@ -33,9 +33,9 @@ static const struct param sample_selectors[] = {
     {"through", PARAM_TEXT, "FUNCTION", "only stacks that pass through this function"},
     {"mode", PARAM_CHOICE, "user|kernel", "only time spent in this mode"},
     {"kind", PARAM_CHOICE, "cpu|wall|" KIND_EVENT_NAMES,
-     "time on a CPU, all of every thread's time, or a burst's event"},
+     "CPU time (default), wall time with waits, or an event that a burst sampled"},
     {"whole", PARAM_FLAG, NULL,
-     "read fine buckets for a long window too, so that no stack is folded"},
+     "read a long window at full detail, however slow that is"},
     {"fleet", PARAM_FLAG, NULL, "ask about every host of the fleet"},
     HOST_SELECTORS(AS_PARAM)
     {"label", PARAM_PAIR, "KEY=VALUE", "only the fleet's hosts that have this label",
@@ -44,21 +44,21 @@ static const struct param sample_selectors[] = {
 };
 
 #define TOP_PARAMS \
-    {"by", PARAM_CHOICE, "function|line|object", "what a row is (default: function)", \
+    {"by", PARAM_CHOICE, "function|line|object", "group the rows by this (default: function)", \
      .labels = IN_TOP}, \
-    {"sort", PARAM_CHOICE, "self|total", "by time in it, or in it and beneath (default: self)"}
+    {"sort", PARAM_CHOICE, "self|total", "by time in the function itself, or with its callees (default: self)"}
 
 /* A burst's last three are for the `top` that profctl shows afterwards. */
 #define BURST_PARAMS(usual_duration) \
-    {"frequency", PARAM_COUNT, "HZ", "samples a second on each CPU (default: 999)", .max = 9999}, \
+    {"frequency", PARAM_COUNT, "HZ", "samples per second on each CPU (default: 999)", .max = 9999}, \
     {"for", PARAM_DURATION, "DURATION", "how long (default: " usual_duration ")"}, \
     {"event", PARAM_CHOICE, KIND_EVENT_NAMES, "sample this instead of CPU time"}, \
     TOP_PARAMS, \
     {"limit", PARAM_COUNT, "N", "at most N rows"}
 
 #define BASE_PARAMS \
-    {"base-since", PARAM_TIME, "TIME", "start of the base (default: as long before its end)"}, \
-    {"base-until", PARAM_TIME, "TIME", "end of the base (default: the window's start)"}, \
+    {"base-since", PARAM_TIME, "TIME", "start of the window to compare with (default: same length)"}, \
+    {"base-until", PARAM_TIME, "TIME", "end of the window to compare with (default: --since)"}, \
     SELECTORS(AS_BASE_PARAM) \
     {"base-label", PARAM_PAIR, "KEY=VALUE", "compare with the hosts that have this label", \
      .repeatable = true}
@@ -75,35 +75,36 @@ static const struct param burst_params[] = {
 static const struct param record_params[] = {BURST_PARAMS("to the command's end"), {0}};
 
 static const struct param stacks_params[] = {
-    {"random", PARAM_COUNT, "N", "draw N stacks by weight, like raw samples", .max = 10000},
-    {"seed", PARAM_NUMBER, "NUMBER", "draw the same ones again"},
+    {"random", PARAM_COUNT, "N", "pick N stacks at random, by their weight", .max = 10000},
+    {"seed", PARAM_NUMBER, "NUMBER", "with --random, pick the same stacks again"},
     {0},
 };
 
 static const struct param callers_params[] = {
-    {"function", PARAM_TEXT, "FUNCTION", "as top shows it; C++ parameters may be left out"},
+    {"function", PARAM_TEXT, "FUNCTION", "the name that top shows; C++ parameters may be left out"},
     {0},
 };
 
 static const struct param annotate_params[] = {
-    {"function", PARAM_TEXT, "FUNCTION", "as top shows it, or a symbol, or file+0xSTART"},
-    {"asm", PARAM_FLAG, NULL, "every instruction, in address order"},
-    {"syntax", PARAM_CHOICE, "att|intel", "of the assembly (default: att)"},
-    {"object", PARAM_TEXT, "FILE", "in the file of this name, path or build id"},
-    {"source-map", PARAM_PAIR, "OLD=NEW", "look for sources from folder OLD in NEW", true},
+    {"function", PARAM_TEXT, "FUNCTION", "the name that top shows, a symbol, or file+0xSTART"},
+    {"asm", PARAM_FLAG, NULL, "show every instruction, in address order"},
+    {"syntax", PARAM_CHOICE, "att|intel", "the assembly's syntax (default: att)"},
+    {"object", PARAM_TEXT, "FILE",
+     "choose the function in the file with this name, path or build id"},
+    {"source-map", PARAM_PAIR, "OLD=NEW", "read source files from NEW in place of OLD", true},
     {0},
 };
 
 static const struct param waits_params[] = {
-    {"by", PARAM_CHOICE, NULL, "what a row is, as a list with commas (default: cause)",
+    {"by", PARAM_CHOICE, NULL, "group the rows by these, separated by commas (default: cause)",
      .repeatable = true, .labels = IN_WAITS},
-    {"idle", PARAM_FLAG, NULL, "list idle threads too, instead of folding them into one row"},
+    {"idle", PARAM_FLAG, NULL, "list idle threads too, instead of one row for all of them"},
     {0},
 };
 
 static const struct param timeline_params[] = {
-    {"by", PARAM_CHOICE, NULL, "draw the largest of these too", .labels = IN_TIMELINE},
-    {"step", PARAM_DURATION, "DURATION", "the length of a point (default: about 60 in all)"},
+    {"by", PARAM_CHOICE, NULL, "also draw the five largest groups", .labels = IN_TIMELINE},
+    {"step", PARAM_DURATION, "DURATION", "the time per point (default: about 60 points)"},
     {0},
 };
 
@@ -114,8 +115,9 @@ static const struct param diff_params[] = {
 };
 
 static const struct param export_params[] = {
-    {"format", PARAM_CHOICE, FORMAT_NAMES, "of the file (default: by its ending, or folded)"},
-    {"output", PARAM_TEXT, "FILE", "where profctl writes it (default: stdout)"},
+    {"format", PARAM_CHOICE, FORMAT_NAMES,
+     "the file's format (default: by its extension, or folded)"},
+    {"output", PARAM_TEXT, "FILE", "the file to write (default: stdout)"},
     BASE_PARAMS,
     {0},
 };
@@ -129,10 +131,10 @@ static const struct param ui_params[] = {
 
 static const struct param pin_params[] = {
     {"since", PARAM_TIME, "SINCE", "start of the incident"},
-    {"until", PARAM_TIME, "UNTIL", "its end"},
-    {"name", PARAM_TEXT, "NAME", "what to call it"},
+    {"until", PARAM_TIME, "UNTIL", "end of the incident"},
+    {"name", PARAM_TEXT, "NAME", "the pin's name"},
     {"list", PARAM_FLAG, NULL, "list the pins, as without arguments"},
-    {"remove", PARAM_TEXT, "NAME", "let this one go"},
+    {"remove", PARAM_TEXT, "NAME", "remove this pin"},
     {0},
 };
 
@@ -140,7 +142,7 @@ static const struct param mark_params[] = {
     {"text", PARAM_TEXT, "TEXT", "what happened"},
     {"at", PARAM_TIME, "TIME", "when (default: now)"},
     {"list", PARAM_FLAG, NULL, "list the marks, as without arguments"},
-    {"remove", PARAM_COUNT, "ID", "take this one away"},
+    {"remove", PARAM_COUNT, "ID", "remove this mark"},
     {0},
 };
 
@@ -153,7 +155,7 @@ const struct method methods[METHOD_COUNT] = {
      .example = "profctl status"},
     {.id = METHOD_PS,
      .name = "ps",
-     .summary = "Who used the CPU, exited or not?",
+     .summary = "Which processes used the CPU, even if they have exited?",
      .example = "profctl ps --since 'yesterday 14:00' --until 'yesterday 14:10'",
      .selects = SELECTS_SAMPLES},
     {.id = METHOD_TOP,
@@ -164,14 +166,14 @@ const struct method methods[METHOD_COUNT] = {
      .params = top_params},
     {.id = METHOD_STACKS,
      .name = "stacks",
-     .summary = "Which whole stacks used the CPU?",
+     .summary = "Which call stacks used the CPU?",
      .example = "profctl stacks --pid 3162 --children --through malloc",
      .selects = SELECTS_SAMPLES,
      .params = stacks_params,
      .rows = "stacks"},
     {.id = METHOD_TREE,
      .name = "tree",
-     .summary = "What is the whole call tree, from the top down?",
+     .summary = "What is the call tree, from the root down?",
      .example = "profctl tree --unit nginx --limit 60",
      .selects = SELECTS_SAMPLES,
      .params = tree_params,
@@ -196,7 +198,7 @@ const struct method methods[METHOD_COUNT] = {
      .selects = SELECTS_SAMPLES,
      .params = annotate_params,
      .arguments = 1,
-     .rows = "instructions, the heaviest, as with --asm",
+     .rows = "of the heaviest instructions",
      .refuses = OF_FLEET},
     {.id = METHOD_WAITS,
      .name = "waits",
@@ -266,7 +268,7 @@ const struct method methods[METHOD_COUNT] = {
      .params = ui_params},
     {.id = METHOD_PIN,
      .name = "pin",
-     .summary = "Keep an incident at full detail, past every limit.",
+     .summary = "Keep a window at full detail, past the retention limits.",
      .example = "profctl pin 'yesterday 14:00' 'yesterday 14:10' checkout-outage",
      .selects = SELECTS_NOTHING,
      .params = pin_params,

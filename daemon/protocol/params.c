@@ -176,8 +176,9 @@ static struct error *check_alone(const json_t *params, const char *name, const c
         return NULL;
     json_object_foreach ((json_t *)params, other, value) {
         if (strcmp(other, name) != 0)
-            return error_create(ERROR_INVALID, "%s%s stands alone (leave out %s%s)", prefix, name,
-                                prefix, other);
+            return error_create(ERROR_INVALID,
+                                "%s%s cannot be combined with other options (leave out %s%s)",
+                                prefix, name, prefix, other);
     }
     return NULL;
 }

@@ -84,6 +84,6 @@ void answer_deinit(struct answer *answer);
  * frame, label or row. Whatever else grows with the data must ask. */
 size_t answer_report_bytes(const struct answer *answer);
 
-/* Sets a reply's `marks` to those of a window. Without full rights there are none. */
+/* Sets a reply's `marks` to those of a window. For an ordinary user there are none. */
 MUST_CHECK struct error *query_write_marks(struct store *store, struct rights rights,
                                            struct span window, json_t *reply);

@@ -24,7 +24,7 @@ typedef ARRAY(struct command_total) command_totals;
 
 struct totals {
     uint64_t samples;
-    uint64_t by_cut[CUT_COUNT]; /* CUT_NONE counts the whole stacks */
+    uint64_t by_cut[CUT_COUNT]; /* CUT_NONE counts the complete stacks */
     uint64_t counters[COUNTER_COUNT];
     command_totals commands, waiters;
     struct command_total all; /* as if no command had totals of its own */

@@ -41,9 +41,9 @@ static void warn_of_kernel(json_t *reply, const struct answer *answer, const cha
 
     uname(&system);
     if (!answer->rights.full)
-        envelope_warn(reply, "no_code",
-                      "samples are shown by offset: the kernel's code is only for "
-                      "root and the group profd");
+        envelope_warn(
+            reply, "no_code",
+            "samples are shown by offset: only root and the group profd may see the kernel's code");
     else if (strcmp(object, "[bpf]") == 0)
         envelope_warn(reply, "no_code",
                       "samples are shown by offset: the kernel compiled this code "
@@ -75,11 +75,11 @@ static void warn_of_lacks(json_t *reply, const struct answer *answer,
     array_each (at, &listing->instructions)
         without_code += !at->blob;
     if (listing->blurred.weight)
-        envelope_warn(
-            reply, "folded_addresses",
-            "roll-ups keep no address for %.2g%% of this function's time, which is in its "
-            "totals and on no line%s",
-            100 * share_of(listing->blurred, listing->total), envelope_advice_on_rollups(answer));
+        envelope_warn(reply, "folded_addresses",
+                      "roll-ups keep no address for %.2g%% of this function's time, which counts "
+                      "in its totals but on no line%s",
+                      100 * share_of(listing->blurred, listing->total),
+                      envelope_advice_on_rollups(answer));
     if (match->blobs.is_pending)
         envelope_warn(reply, "symbols_pending", "its code is still being read: ask again");
     else if (without_code && dictionary_code(dictionary, match->code)->kind == CODE_KERNEL)
@@ -91,7 +91,8 @@ static void warn_of_lacks(json_t *reply, const struct answer *answer,
                       "a profd that is recording",
                       without_code);
     else if (listing->lines.count == 1)
-        envelope_warn(reply, "no_lines", "there is assembly alone: %s", why_no_lines(debug_info));
+        envelope_warn(reply, "no_lines", "only assembly can be shown: %s",
+                      why_no_lines(debug_info));
 }
 
 static struct error *run_annotate(const struct report_request *request, json_t **reply)

@@ -27,8 +27,8 @@ struct error *report_run(const struct report *report, const struct sources *sour
         return error_create(ERROR_INVALID, "this question is about %s time (leave out --kind)",
                             report->kind);
     if (selector.fleet && report->is_of_one_host)
-        return error_create(ERROR_INVALID, "this question needs what only a host's own history has "
-                                           "(leave out --fleet, and ask on that host)");
+        return error_create(ERROR_INVALID, "this command needs data that is not shipped to the "
+                                           "fleet (leave out --fleet, and ask on that host)");
     selector.kind = report->kind ? kind_named(report->kind) : selector.kind;
 
     struct report_request request = {

@@ -1,4 +1,5 @@
-/* Which whole stacks? One row for each stack of each process, or for each of some random draws. */
+/* Which complete stacks? One row for each stack of each process, or for each of some random draws.
+ */
 #include <xxhash.h>
 
 #include "profile/cut.h"

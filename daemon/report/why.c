@@ -213,10 +213,9 @@ static void write_changes(const struct series *series, const struct report_reque
     for (uint32_t i = 0; i < list.count; i++)
         report_list_add(&list, write_change(&changes.at[i], &all_series, request->params));
     if (all_series.steps.count == 1)
-        envelope_warn(
-            reply, "no_base",
-            "all that is known of that time is one bucket, so there is nothing to compare "
-            "it with: choose an earlier --since, or ask again later");
+        envelope_warn(reply, "no_base",
+                      "that time is all in one bucket, so there is nothing to compare it with: "
+                      "choose an earlier --since, or ask again later");
     else if (all_series.steps.count && function_series_step(&all_series, 0)->span.until_ms >
                                            request->selector.window.since_ms)
         envelope_warn(reply, "nothing_before",

@@ -129,13 +129,13 @@ static void write_samples(struct buffer *out, const struct totals *totals)
                  (double)totals->counters[COUNTER_LOST_MAPPINGS],
                  "Fork, exec and mmap events that were missed.");
     write_single(out, "profd_throttlings_total", (double)totals->counters[COUNTER_THROTTLINGS],
-                 "Times that the kernel held the sampling back.");
+                 "Times that the kernel paused the sampling to limit its rate.");
     for (enum cut cut = CUT_NONE + 1; cut < CUT_COUNT; cut++)
         add_series(&family, METRIC_LABELS("cause", cuts[cut].name), (double)totals->by_cut[cut]);
     write_family(out, &family, "profd_cut_stacks_total",
-                 "Samples whose stack does not reach its root, by cause.");
+                 "Samples whose stack is incomplete, by cause.");
     write_single(out, "profd_whole_stack_ratio", totals_whole_share(totals),
-                 "Share of the samples since the start whose stack reaches its root.");
+                 "Share of the samples since the start whose stack is complete.");
 }
 
 static void write_shipping(struct buffer *out, const struct shipper_health *shipper)

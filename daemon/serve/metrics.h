@@ -8,5 +8,5 @@
 
 #define METRICS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
-/* Without full rights, it has only what every local user can see anyway. */
+/* For an ordinary user, it has only what every local user can see anyway. */
 void metrics_write(const struct control *control, struct rights rights, struct buffer *out);

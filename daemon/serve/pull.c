@@ -34,8 +34,9 @@ static struct error *read_seconds(json_t *query, uint64_t *seconds)
 
     *seconds = is_past ? 0 : USUAL_SECONDS;
     if (text && is_past)
-        return error_create(ERROR_INVALID, "give seconds for the time to come, or since and until "
-                                           "for the past, and not both");
+        return error_create(
+            ERROR_INVALID,
+            "give either seconds, to wait for new samples, or since and until, for the past");
     if (text && (!text_to_number(text, MAX_SECONDS, seconds) || *seconds == 0))
         return error_create(ERROR_INVALID, "seconds must be a whole number from 1 to %d",
                             MAX_SECONDS);
@@ -89,7 +90,7 @@ static struct error *begin(struct pull *pull)
     if (!recorder || json_get_bool(pull->params, "fleet"))
         return error_create(
             ERROR_INVALID,
-            "only this host's own sampling can be waited for (give since and until)");
+            "seconds works only for this host's own sampling (give since and until)");
     if (!recorder_list_recent(recorder, &recent) || !recent.count)
         return error_create(ERROR_UNAVAILABLE, "profd is behind with its samples (try again)");
 

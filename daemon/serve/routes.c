@@ -118,10 +118,10 @@ static struct error *check_host(const struct site *site, const struct route *rou
 
     if ((route->is_scraped && !site->is_loopback) || guard_knows_host(host, settings.names))
         return NULL;
-    return error_create(
-        ERROR_PERMISSION,
-        "profd does not go by the name %.200s (use its address, or add the name to http-name)",
-        host);
+    return error_create(ERROR_PERMISSION,
+                        "profd does not answer to the host name %.200s (use its address, or add "
+                        "the name to http-name)",
+                        host);
 }
 
 void routes_serve(struct evhttp_request *request, void *self)

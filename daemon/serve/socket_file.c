@@ -21,8 +21,8 @@ static struct error *clear_the_way(const struct sockaddr_un *address)
     if (lstat(path, &status) < 0)
         return NULL;
     if (!S_ISSOCK(status.st_mode))
-        return error_create(ERROR_FAILED,
-                            "%s is in the way, and is no socket (move it, or set socket)", path);
+        return error_create(ERROR_FAILED, "%s exists, and is not a socket (move it, or set socket)",
+                            path);
 
     AUTO_CLOSE int probe = open_socket();
     if (connect(probe, (const struct sockaddr *)address, sizeof *address) == 0 || errno == EAGAIN) {

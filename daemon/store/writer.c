@@ -170,7 +170,8 @@ static struct error *salvage(struct writer *writer)
     TRY(error);
 
     AUTO_FREE char *damaged = db_files_find_damaged(path);
-    log_info("%s now has all that could be read, and the damaged file is %s", path, damaged);
+    log_info("%s is repaired with all that could be read, and the damaged file is kept as %s", path,
+             damaged);
     writer->repair.is_due = false;
     return NULL;
 }

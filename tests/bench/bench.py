@@ -13,7 +13,7 @@ from growth import measure_growth
 from history import show_history
 from languages import compare_runtimes
 from page import show_page
-from passes import measure_passes
+from scans import measure_scans
 from peers import compare_interrupts, compare_with_peers
 from scale import show_scaling, show_wide
 from works import WORKS
@@ -26,12 +26,12 @@ def describe_machine():
 
 
 def compare_wait_captures(workloads):
-    print("\nOne pass over sleeping threads. Aim: 2 ms for each 1,000, with BPF.")
+    print("\nOne scan of sleeping threads. Aim: 2 ms for each 1,000, with BPF.")
     for threads in (1000, 3000, 10000):
         costs = {}
         for capture in ("bpf", "proc"):
             with Lab(workloads) as lab:
-                costs[capture] = measure_passes(lab, capture, threads)
+                costs[capture] = measure_scans(lab, capture, threads)
         print(f"  {threads:>6} threads", *(
             f"  {capture} {cost.milliseconds:5.1f} ms at {cost.frequency:.2f} Hz"
             for capture, cost in costs.items()),

@@ -121,6 +121,7 @@ def test_code_is_kept_though_its_debug_info_is_too_much_for_the_helper(lab, daem
     assert any("more than the limit" in each["message"] for each in reply["warnings"])
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("damage", ["piece = substr(piece, 1, length(piece) / 2)",
                                     "piece = x''", "piece = 'text', size = -1",
                                     "piece = (SELECT piece FROM code ORDER BY size LIMIT 1)"])

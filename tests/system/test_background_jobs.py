@@ -62,8 +62,11 @@ def test_rollups(lab):
     assert select(lab.database, "SELECT 1 FROM dictionaries WHERE level > 0")
 
 
-@pytest.mark.parametrize("names", [["profd.db-wal"], ["profd.db-shm"], ["profd.lock"],
-                                   ["profd.db-wal", "profd.db-shm"]], ids=" ".join)
+@pytest.mark.parametrize("names", [
+    ["profd.db-wal"],
+    *(pytest.param(names, marks=pytest.mark.extended)
+      for names in (["profd.db-shm"], ["profd.lock"], ["profd.db-wal", "profd.db-shm"]))
+], ids=" ".join)
 def test_a_deleted_wal_loses_nothing(lab, names):
     daemon = lab.start_daemon(*LISTEN)
     jobs = [lab.run(lab.build("spin"), 0.1)]

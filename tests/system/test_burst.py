@@ -263,7 +263,7 @@ def test_odd_names_stay_text(shared):
         job = shared.lab.run(shared.lab.build("reader", name=name), 0.1)
 
     for question in [["origins"], ["callers", "main"], ["stacks", "--random", 3],
-                     ["verify", "--through", "read_zeros"]]:
+                     ["verify", "--mode", "kernel"]]:
         validate(shared.daemon.ask(*question, "--pid", job.pid), question[0])
         done = shared.daemon.profctl(*question, "--pid", job.pid)
         assert "it's\\x1b[2J\\x0a" in done.stdout.split("\n", 1)[1]

@@ -10,7 +10,7 @@ from harness.lab import FOREVER
 from harness.moments import follow, next_edge, window
 from harness.schema import validate
 from harness.terminal import on_terminal
-from harness.waits import Waiters, wait_for_passes
+from harness.waits import Waiters, wait_for_scans
 
 ODD_NAME = "--it's \x1b[2J\n$x"
 SAMPLES = 300
@@ -28,7 +28,7 @@ def scene(shared_lab):
     start = next_edge()
     before = lab.start(old, FOREVER)
     daemon.wait_for_samples(SAMPLES, "--pid", before.pid)
-    wait_for_passes(daemon, 50, "--pid", before.pid)
+    wait_for_scans(daemon, 50, "--pid", before.pid)
     before.kill()
     next_edge()
     deploy = next_edge()
@@ -38,7 +38,7 @@ def scene(shared_lab):
     waiters = Waiters(lab, "mutex")
     for job in jobs:
         daemon.wait_for_samples(SAMPLES, "--pid", job.pid)
-    wait_for_passes(daemon, 50, "--thread", "mutex")
+    wait_for_scans(daemon, 50, "--thread", "mutex")
     end = next_edge()
     for job in jobs:
         job.kill()
@@ -158,7 +158,7 @@ def test_the_text_of_why_has_the_mark_and_no_control_characters(scene):
 
 def test_why_says_when_nothing_changed_and_not_when_nothing_is_known(scene):
     quiet = scene.daemon.profctl("why", *scene.after, "--comm", "nobody").stdout
-    assert "nothing significant changed" in quiet and "outside, the same: " in quiet
+    assert "nothing significant changed" in quiet and "host, unchanged: " in quiet
     assert "nothing significant" not in scene.daemon.profctl("why", "--until", "1h").stdout
 
 

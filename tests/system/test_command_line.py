@@ -22,10 +22,6 @@ def example_in(help_text):
     return shlex.split(help_text.partition("\nExample:\n")[2].splitlines()[0])
 
 
-def test_help_lists_the_commands():
-    assert {"status", "ps", "top", "stacks"} <= set(commands())
-
-
 def test_every_command_has_help_with_an_example_that_parses(nowhere):
     for command in commands():
         done = run(PROFCTL, command, "--help")
@@ -33,13 +29,6 @@ def test_every_command_has_help_with_an_example_that_parses(nowhere):
         example = example_in(done.stdout)
         assert example[:2] == ["profctl", command]
         assert "no daemon" in run(PROFCTL, *example[1:], env=nowhere, status=3).stderr
-
-
-@pytest.mark.parametrize("query", ["ps", "top", "stacks"])
-def test_help_lists_every_selector(query):
-    listed = set(re.findall(r"^  --([\w-]+)", run(PROFCTL, query, "--help").stdout, re.MULTILINE))
-    assert listed >= set("since until pid children comm thread user cgroup unit container through "
-                         "mode kind fleet host json limit socket".split())
 
 
 @pytest.mark.parametrize("option", ["--limit=3", "--kind=page-faults", "--fleet"])

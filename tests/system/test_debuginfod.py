@@ -92,6 +92,7 @@ def test_a_failed_download_is_explained(lab, server, url, remedy):
     assert remedy in symbols_row(daemon, job, program)["remedies"][0]
 
 
+@pytest.mark.extended
 def test_a_stalled_server_stops_neither_sampling_nor_queries(lab, server):
     stalled = lab.start_outside(*server.enter, sys.executable, "-c", STALL, PORT + 1,
                                 stdout=subprocess.PIPE)

@@ -16,6 +16,8 @@ from harness.fleet import Host, assert_sum_of_hosts, shipped_window, totals
 from harness.schema import validate
 from harness.waits import Waiters
 
+pytestmark = pytest.mark.extended
+
 ODD_NAMES = [b"a'); DROP--", b'q"\\\n\t{x}', b"\xff\xfe\x1b[31m", "é€😀 <b>".encode(), b"%_;"]
 ODD_HOST = "it's \\ \"c\""
 

@@ -66,6 +66,7 @@ def test_it_makes_its_tables_and_sends_each_stack_once_to_a_partition(stage, sha
     assert "shipped" in host.daemon.profctl("status").stdout
 
 
+@pytest.mark.extended
 def test_a_shard_that_stops_is_an_error_and_then_caught_up_with(stage, shards):
     hosts = [stage.host(shards[0].url, "--fleet-database", "profd", name=name) for name in "abd"]
     for host in hosts:
@@ -108,6 +109,7 @@ def test_batches_that_are_sent_twice_or_half_stored_count_once(stage):
     assert_all_there(host)
 
 
+@pytest.mark.extended
 def test_a_daemon_that_is_killed_mid_batch_sends_it_again(stage):
     is_armed, is_stored = threading.Event(), threading.Event()
 
@@ -170,6 +172,7 @@ def test_rows_that_are_refused_for_good_do_not_block_the_rest(stage):
     assert host.problem() is None
 
 
+@pytest.mark.extended
 def test_what_expires_unshipped_is_counted_and_a_hung_server_slows_nothing(stage):
     is_back = threading.Event()
 
@@ -247,6 +250,7 @@ def test_old_partitions_are_dropped(stage, shards):
         wait_for(lambda: int(stage.sql(f"SELECT min(hour) FROM {table}")) == now - 40, "the drop")
 
 
+@pytest.mark.extended
 def test_and_on_a_shard(stage, shards):
     old = int(time.time()) // 3600 - 50
     shards[0].sql(f"INSERT INTO samples (hour) VALUES ({old})", "profd_shard")

@@ -136,7 +136,8 @@ def assert_others_are_sampled(lab, daemon):
 
 
 @pytest.mark.floods
-@pytest.mark.parametrize("mode, most_mib", [("shared", 30), ("apart", 70)])
+@pytest.mark.parametrize("mode, most_mib", [
+    ("shared", 30), pytest.param("apart", 70, marks=pytest.mark.extended)])
 def test_mappings(lab, mode, most_mib):
     """Kept whole, they would take 190 and 120 MiB."""
     daemon = start_capped(lab, "--wait-frequency", 0)
@@ -146,6 +147,7 @@ def test_mappings(lab, mode, most_mib):
         assert_others_are_sampled(lab, daemon)
 
 
+@pytest.mark.extended
 @pytest.mark.floods
 def test_threads_that_sleep_under_deep_stacks(lab):
     """Kept whole, their stacks would take 150 MiB."""
@@ -154,11 +156,12 @@ def test_threads_that_sleep_under_deep_stacks(lab):
         job = lab.start(*as_user(ALICE), lab.build("greedy"), FOREVER, "naps", 4000)
         wait_for(lambda: len(list(Path(f"/proc/{job.pid}/task").iterdir())) > 4000, "its threads")
         passes = daemon.ask("status")["waits"]["passes"]
-        wait_for(lambda: daemon.ask("status")["waits"]["passes"] > passes + 1, "two passes")
+        wait_for(lambda: daemon.ask("status")["waits"]["passes"] > passes + 1, "two scans")
         daemon.wait_until_stored(time.time())
     job.kill()
 
 
+@pytest.mark.extended
 def test_huge_symbol_tables(lab):
     """Each program's takes 15 MiB. One user's cannot keep another's out."""
     source = lab.folder / "many.s"

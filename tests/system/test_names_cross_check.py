@@ -9,7 +9,7 @@ import pytest
 
 from harness.basics import parse_json, require, run
 from harness.binaries import build_cxx, build_rust, by_build_id, function_symbols, sections
-from harness.helper import read_notes
+from harness.helper import read_debug_info
 
 ADDRESS_COUNT = 5000
 SEED = 1
@@ -48,17 +48,17 @@ def cross_check(binary, debug_file):
     text = sections(binary)[".text"]
     addresses = sorted(random.Random(SEED).sample(range(text.address, text.address + text.size),
                                                   ADDRESS_COUNT))
-    notes = read_notes(binary, debug_file, addresses)
+    info = read_debug_info(binary, debug_file, addresses)
     symbols = function_symbols(debug_file)
     tally, disagreements = Counter(), []
 
     for address, expected in zip(addresses, expected_chains(debug_file, addresses), strict=True):
-        positions = notes.positions.get(address, [("", "", 0)])
+        positions = info.positions.get(address, [("", "", 0)])
         chain = ([tidy_place(file, line) for _, file, line in positions],
                  [name for name, _, _ in positions[:-1]])
         # Aliases share their code, and any of them is right.
         aliases, names = ({name for start, size, name in each if start <= address < start + size}
-                          for each in (symbols, notes.functions))
+                          for each in (symbols, info.functions))
         tally.update(named=bool(aliases), with_line=bool(expected[0][0]), inlined=bool(expected[1]))
         if chain != expected:
             disagreements.append((hex(address), chain, expected))

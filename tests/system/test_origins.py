@@ -95,4 +95,4 @@ def test_interrupts_are_never_charged_to_a_line(shared_lab, daemon):
     assert "softirq" in {row["entry"] for row in answer["rows"]}
     assert all(row["interrupt"] and row["frames"] == [] for row in answer["rows"])
     table = daemon.profctl("origins", *question).stdout
-    assert "NO LINE'S DOING" in table and "chatter.c" not in table
+    assert "INTERRUPT" in table and "chatter.c" not in table

@@ -65,13 +65,14 @@ def test_deleted_library(lab, daemon):
     assert "copy.so (deleted)" in Path(f"/proc/{job.pid}/maps").read_text()
 
 
-def test_a_familiar_program_whose_libraries_go_with_it(lab):
+@pytest.mark.extended
+def test_a_frequent_program_whose_libraries_go_with_it(lab):
     """Left to its own pace of about a second, the daemon would be in time for one run in five. The
     rate is low so that a run's first sample is seldom one of its start-up."""
     daemon = lab.start_daemon("--frequency", 19)
-    libraries, familiar_after_seconds, seconds = build_libraries(lab), 5, 0.2
+    libraries, frequent_after_seconds, seconds = build_libraries(lab), 5, 0.2
     jobs = [start_mapper(lab, seconds, "delete", libraries).wait()
-            for _ in range(int(familiar_after_seconds / seconds) + 20)]
+            for _ in range(int(frequent_after_seconds / seconds) + 20)]
     named = [job for job in jobs[-20:] if through(stacks_of(daemon, job), "in_red")]
     assert len(named) >= 12, len(named)
 
@@ -144,6 +145,7 @@ def open_files_beneath(daemon, folder):
     return [path for path in paths if path.startswith(f"{folder}/")]
 
 
+@pytest.mark.extended
 @pytest.mark.floods
 def test_2000_binaries_leave_no_descriptors(lab, daemon):
     contents = lab.build("spin", "-Wl,--build-id=none").read_bytes()

@@ -128,12 +128,12 @@ def test_the_table_of_top(scene):
     assert headline["samples"] == f"{answer['samples']:,}"
     assert abs(int(headline["user"]) -
                100 * answer["quality"]["user_seconds"] / answer["seconds"]) <= 0.51
-    assert list(rows[0]) == ["SELF", "CUM", "TOTAL", "CORES", "FUNCTION", "OBJECT"]
+    assert list(rows[0]) == ["SELF", "SUM", "TOTAL", "CORES", "FUNCTION", "OBJECT"]
     so_far = 0
     for shown, row in zip(rows[:3], answer["rows"][:3], strict=True):
         so_far += row["self_seconds"]
         assert (shown["FUNCTION"], shown["OBJECT"]) == (row["function"], row["object"])
-        for title, seconds in [("SELF", row["self_seconds"]), ("CUM", so_far),
+        for title, seconds in [("SELF", row["self_seconds"]), ("SUM", so_far),
                                ("TOTAL", row["total_seconds"])]:
             assert float(shown[title].rstrip("%")) == percent(seconds, answer["seconds"])
 

@@ -215,6 +215,7 @@ def test_an_unknown_version_keeps_its_native_frames(lab, daemon):
 
 
 if with_conda("py-spy"):
+    @pytest.mark.extended
     def test_shares_agree_with_py_spy(lab, daemon):
         spy, raw = conda_program("py-spy", "py-spy"), lab.folder / "raw"
         job = lab.start(DEBIAN_PYTHON, SPLIT, FOREVER)

@@ -13,7 +13,7 @@ from harness.figures import rows_by
 from harness.moments import next_edge, window
 from harness.schema import validate
 from harness.terminal import on_terminal
-from harness.waits import ROUNDING_SECONDS, Waiters, as_own_daemon, wait_for_passes
+from harness.waits import ROUNDING_SECONDS, Waiters, as_own_daemon, wait_for_scans
 
 ALICE = 61001
 ODD_NAME = "a\x1b[2J\nb|%s"
@@ -139,7 +139,7 @@ def test_the_gap_the_restart_and_the_mark(scene):
     done = scene.daemon.profctl("timeline", *scene.whole)
     lines = done.stdout.splitlines()
     axis = next(line for line in lines if line.startswith("    +"))
-    # That of the CPU's chart: waits lag by a look, so their gap may begin a column sooner.
+    # That of the CPU's chart: waits lag by a scan, so their gap may begin a column sooner.
     floor = [line for line in lines if line[4:5] == "|"][3]
     assert axis.index("M") < floor.index("?") < axis.index("R")
     assert "mark: deployed" in done.stdout and "profd was not running" in done.stderr
@@ -192,14 +192,14 @@ def test_events(lab):
     for point in filter(lambda point: point["events"], answer["points"]):
         assert point["cores"] * point["recorded_seconds"] == pytest.approx(
             point["events"], abs=point["cores"] * ROUNDING_SECONDS)
-    assert "Events a second: " in daemon.profctl("timeline", *asked).stdout
+    assert "Events per second: " in daemon.profctl("timeline", *asked).stdout
 
 
 def test_a_daemon_that_has_only_waits(lab):
     wrapper = [lab.build("deny_perf"), *as_own_daemon(lab, ALICE)]
     Waiters(lab, "empty_pipe", wrapper=as_user(ALICE))
     daemon = lab.start_daemon("--wait-frequency", 100, wrapper=wrapper)
-    wait_for_passes(daemon, 20, "--thread", "empty_pipe")
+    wait_for_scans(daemon, 20, "--thread", "empty_pipe")
 
     answer = timeline(daemon)
     assert answer["kind"] == "wall" and {point["cores"] for point in answer["points"]} == {None}

@@ -1,4 +1,4 @@
-"""A profile is set against the kernel's accounting, and warns only when it misleads."""
+"""A profile is set against the kernel's counters, and warns only when it misleads."""
 import math
 import os
 

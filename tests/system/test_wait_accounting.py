@@ -8,12 +8,12 @@ from harness.figures import stolen_seconds
 from harness.lab import FOREVER
 from harness.waits import (BACK_ENDS, ROUNDING_SECONDS, TICK_SECONDS, Waiters, born_seconds,
                            recorded_seconds, schedstat, seconds_by, start_recording, stop,
-                           wait_for_passes)
+                           wait_for_scans)
 
 pytestmark = pytest.mark.parametrize("back_end", BACK_ENDS)
 
 CPUS = sorted(os.sched_getaffinity(0))
-PASSES = 12
+SCANS = 12
 SLOWLY = ["--wait-frequency", 10]
 
 # A pass reads counters that may be a tick old, and /proc rounds a birth down to one.
@@ -35,7 +35,7 @@ def causes_of(answer, tid):
 def spin_and_stop(lab, daemon, cpus, wrapper=()):
     """Returns the pids of spinners whose whole lives are on record, and whose counters rest."""
     pids = [start_spinner(lab, cpu, wrapper) for cpu in cpus]
-    wait_for_passes(daemon, PASSES, "--pid", pids[-1])
+    wait_for_scans(daemon, SCANS, "--pid", pids[-1])
     for pid in pids:
         stop(pid)
 
@@ -60,7 +60,7 @@ def test_threads_that_were_there_throughout(lab, back_end):
     writer = Waiters(lab, "disk", folder=lab.make_disk_folder())
     spinners = [start_spinner(lab, CPUS[0]) for _ in range(2)]
     daemon = start_recording(lab, back_end)
-    wait_for_passes(daemon, PASSES, "--pid", spinners[0])
+    wait_for_scans(daemon, SCANS, "--pid", spinners[0])
 
     answer = by_thread(daemon)
     elapsed = pytest.approx(answer["quality"]["recorded_seconds"], abs=ROUNDING_SECONDS)
@@ -75,10 +75,10 @@ def test_recorded_time_is_real_time(lab, back_end):
     daemon = start_recording(lab, back_end, "--wait-frequency", 5)
     before = recorded_seconds(daemon)
     first = Waiters(lab, "nanosleep")
-    wait_for_passes(daemon, 1, "--pid", first.pid)
+    wait_for_scans(daemon, 1, "--pid", first.pid)
     after = recorded_seconds(daemon)
     others = [Waiters(lab, "nanosleep", "empty_pipe") for _ in range(3)]
-    wait_for_passes(daemon, 2, "--pid", others[-1].pid, "--thread", "empty_pipe")
+    wait_for_scans(daemon, 2, "--pid", others[-1].pid, "--thread", "empty_pipe")
 
     answer = by_thread(daemon)
     totals = seconds_by(answer, "tid")

@@ -8,9 +8,9 @@ from harness.figures import functions, rows_by
 from harness.lab import FOREVER, Lab
 from harness.unwinding import THREAD_STARTS, calls, describe, own_calls, settled
 from harness.waits import (BACK_ENDS, Waiters, seconds_by, start_recording, stop, values,
-                           wait_for_passes)
+                           wait_for_scans)
 
-PASSES = 10
+SCANS = 10
 
 # The cause, state and system call of each way.
 STUCK = {
@@ -35,7 +35,7 @@ def scene(request, workloads):
         stop(stopped.pid)
         daemon = start_recording(lab, request.param)
         late = Waiters(lab, *ways)
-        wait_for_passes(daemon, PASSES, "--pid", late.pid, "--through", "in_kernel_lock")
+        wait_for_scans(daemon, SCANS, "--pid", late.pid, "--through", "in_kernel_lock")
         yield SimpleNamespace(lab=lab, daemon=daemon, back_end=request.param, early=early,
                               late=late, stopped=stopped.pid)
 
@@ -58,7 +58,7 @@ def test_a_thread_stuck_before_profd_started(scene, way):
     assert row["target"] == scene.early.target(way, scene.back_end)
     assert row["mostly"] == {"comm": "waiters", "function": f"in_{way}", "target": row["target"],
                              "share": 1}
-    assert row["samples"] >= PASSES - 1
+    assert row["samples"] >= SCANS - 1
     assert row["longest_seconds"] == row["seconds"] > 0
 
 
@@ -129,7 +129,7 @@ def test_synchronous_writes_wait_for_the_disk(lab, back_end):
 
     def disk_row():
         row = rows_by(daemon.ask("waits", *about(writer, "disk")), "cause").get("disk")
-        return row and row["samples"] >= 2 * PASSES
+        return row and row["samples"] >= 2 * SCANS
 
     wait_for(disk_row, "the writer to be seen waiting for the disk")
     writer.job.kill()
@@ -153,7 +153,7 @@ def test_synchronous_writes_wait_for_the_disk(lab, back_end):
 def test_idle_kernel_threads_are_not_disk(lab, back_end):
     """Others may be writing on this machine, so a kernel thread in state D may be anything."""
     daemon = start_recording(lab, back_end, scope=["--only-pid", 2])
-    wait_for_passes(daemon, 3, "--pid", 2)
+    wait_for_scans(daemon, 3, "--pid", 2)
 
     answer = daemon.ask("waits", "--idle", "--by", "cause,state")
     assert {"S", "I"} <= values(answer, "state")

@@ -1,4 +1,4 @@
-"""Whose waits are recorded, who may see them, and how often passes are made."""
+"""Whose waits are recorded, who may see them, and how often scans are made."""
 import os
 import re
 import shutil
@@ -11,7 +11,7 @@ from harness.figures import rows_by, warning_codes
 from harness.schema import validate
 from harness.unwinding import settled
 from harness.waits import (BACK_ENDS, Waiters, as_own_daemon, start_recording, unavailable, values,
-                           wait_for_passes)
+                           wait_for_scans)
 
 ALICE, BOB = 61001, 61002
 
@@ -28,7 +28,7 @@ def test_scope_by_pid(lab, back_end):
     child = int(Path(f"/proc/{chosen.pid}/task/{chosen.tids['vfork']}/children").read_text())
     daemon = start_recording(lab, back_end, scope=["--only-pid", chosen.pid])
     Waiters(lab, "nanosleep")
-    wait_for_passes(daemon, daemon.ask("waits")["samples"] + 9)
+    wait_for_scans(daemon, daemon.ask("waits")["samples"] + 9)
     assert pids_seen(daemon) == {chosen.pid, child}
 
 
@@ -42,7 +42,7 @@ def test_scope_by_cgroup(lab, back_end, version):
     daemon = start_recording(lab, back_end, scope=["--only-cgroup", chosen.path])
     Waiters(lab, "mutex")
     late = Waiters(lab, "mutex", wrapper=chosen.child("below").enter())
-    wait_for_passes(daemon, 2, "--pid", late.pid, "--thread", "mutex")
+    wait_for_scans(daemon, 2, "--pid", late.pid, "--thread", "mutex")
     assert pids_seen(daemon) == {early.pid, late.pid}
 
 
@@ -73,7 +73,7 @@ def test_an_ordinary_users_daemon_records_her_waits_and_names_what_it_lacks(lab)
     own = Waiters(lab, "mutex", "empty_pipe", "nanosleep", "vfork", wrapper=as_user(ALICE))
     others = [Waiters(lab, "mutex", wrapper=who) for who in ([], as_user(BOB))]
     daemon = lab.start_daemon("--wait-frequency", 100, wrapper=wrapper)
-    wait_for_passes(daemon, 3, "--thread", "mutex")
+    wait_for_scans(daemon, 3, "--thread", "mutex")
 
     status, lacking = daemon.ask("status"), unavailable(daemon)
     validate(status, "status")
@@ -105,7 +105,7 @@ def test_passes_back_off_among_thousands_of_threads_and_lose_no_time(lab, back_e
     crowd = lab.start(lab.build("waiters"), lab.folder, *["nanosleep"] * threads)
     wait_for(lambda: len(os.listdir(f"/proc/{crowd.pid}/task")) > threads, "the threads")
     daemon = start_recording(lab, back_end)
-    wait_for(lambda: daemon.ask("status")["waits"]["backed_off"], "the passes to back off")
+    wait_for(lambda: daemon.ask("status")["waits"]["backed_off"], "the scans to slow down")
 
     waits = daemon.ask("status")["waits"]
     assert 0 < waits["actual_frequency"] < waits["frequency"] == 100

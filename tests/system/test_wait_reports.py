@@ -10,7 +10,7 @@ from harness.prometheus import Scrape
 from harness.schema import validate
 from harness.unwinding import settled
 from harness.waits import (BACK_ENDS, ROUNDING_SECONDS, Waiters, seconds_by, start_recording,
-                           unavailable, values, wait_for_passes)
+                           unavailable, values, wait_for_scans)
 
 FIELDS = ["cause", "comm", "pid", "thread", "tid", "state", "iowait", "syscall", "wchan", "target"]
 WAITED = "profd_wait_seconds_total"
@@ -27,7 +27,7 @@ def scene(request, workloads):
         waiters = Waiters(lab, "mutex", "flock", "empty_pipe", "epoll")
         daemon = start_recording(lab, request.param)
         only = ["--pid", waiters.pid]
-        wait_for_passes(daemon, 10, *only, "--thread", "mutex")
+        wait_for_scans(daemon, 10, *only, "--thread", "mutex")
         daemon.stop()
         daemon = lab.start_daemon("--wait-frequency", 0)
         answer = settled(daemon, "waits", *only)
@@ -136,12 +136,12 @@ def test_an_answer_without_waits_names_the_setting(lab):
 def test_a_restart_adds_to_the_history_and_not_the_time_between(lab, back_end):
     sleeper = ["--pid", Waiters(lab, "nanosleep").pid, "--thread", "nanosleep"]
     daemon = start_recording(lab, back_end)
-    wait_for_passes(daemon, 5, *sleeper)
+    wait_for_scans(daemon, 5, *sleeper)
     before = daemon.ask("waits", *sleeper)
     daemon.stop()
 
     daemon = start_recording(lab, back_end)
-    wait_for_passes(daemon, before["samples"] + 10, *sleeper)
+    wait_for_scans(daemon, before["samples"] + 10, *sleeper)
     answer = daemon.ask("waits", *sleeper)
     assert seconds_by(answer, "cause") == {"sleep": about(answer["quality"]["recorded_seconds"])}
     assert answer["seconds"] > before["seconds"]
@@ -149,7 +149,7 @@ def test_a_restart_adds_to_the_history_and_not_the_time_between(lab, back_end):
 
 @pytest.mark.parametrize("back_end", BACK_ENDS)
 def test_metrics_agree_with_profctl(lab, back_end):
-    """Passes are far enough apart for the first of them to earn the command its series."""
+    """Scans are far enough apart for the first of them to earn the command its series."""
     Waiters(lab, "mutex", "flock", "empty_pipe", name='say "hi"')
     daemon = start_recording(lab, back_end, "--listen", "127.0.0.1:0", "--wait-frequency", 10)
     before = seconds_by(daemon.ask("waits", "--comm", 'say "hi"'), "cause")

@@ -56,7 +56,7 @@ def scene(shared_lab):
 
     def wait_for_time_in(function, since):
         selectors = ["--since", f"@{since}", "--pid", redis.pid, "--through", function]
-        # On a slow disk it is the looks that add up, and on a fast one the CPU samples.
+        # On a slow disk it is the scans that add up, and on a fast one the CPU samples.
         wait_for(lambda: daemon.samples(*selectors) >= SAMPLES
                  or daemon.samples(*selectors, "--kind", "wall") >= SAMPLES / 5, function)
 
@@ -116,7 +116,7 @@ def test_the_answer_in_both_forms(scene):
     text = scene.daemon.profctl("why", *scene.asked, "--limit", 99).stdout
     assert "CPU in keysCommand rose from 0.00 to" in text
     assert text.count("\n  next: profctl ") == len(scene.answer["changes"])
-    assert "outside, the same: " in text
+    assert "host, unchanged: " in text
 
 
 def test_every_next_command_finds_its_process(scene):

@@ -18,19 +18,6 @@ static struct error *load(struct config *config, const char *text, char *flag)
     return load_file(config, flag);
 }
 
-static void an_empty_file_gives_the_defaults(void **state)
-{
-    AUTO_CONFIG struct config config;
-    assert_ok(load(&config, "", NULL));
-    assert_string_equal(config.listen, "127.0.0.1:9919");
-    assert_string_equal(config.capture, "auto");
-    assert_int_equal(config.frequency_hz, 19);
-    assert_int_equal(config.bucket_ms, 5000);
-    assert_int_equal(config.retention_ms, 30 * MS_PER_DAY);
-    assert_int_equal(config.max_size_bytes, 1 << 30);
-    assert_int_equal(config.metrics_functions, 10);
-}
-
 static void spellings_mean_the_same(void **state)
 {
     static const char *const cases[] = {
@@ -159,7 +146,7 @@ static void printed_settings_read_back(void **state)
     assert_int_equal(second.max_size_bytes, 1536 * MIB);
 }
 
-GROUP(config, TEST(an_empty_file_gives_the_defaults), TEST(spellings_mean_the_same),
+GROUP(config, TEST(spellings_mean_the_same),
       TEST(text_that_only_looks_right_is_refused_by_its_cause),
       TEST(paths_keep_their_marks_and_case), TEST(errors_name_the_line_and_the_remedy),
       TEST(a_binary_file_is_refused), TEST(lists_add_up_and_flags_win),

@@ -90,7 +90,7 @@ def test_waits(back_end, tmp_path):
         return causes[way] in [row["cause"] for row in rows]
 
     with running(WORKLOADS / "waiters", tmp_path, *causes) as waiters:
-        # Under emulation, passes over every thread cost so much that they come once a minute.
+        # Under emulation, scans of every thread cost so much that they come once a minute.
         restart(wait_capture=back_end, only_pid=waiters[1])
         assert ask("status")["waits"]["capture"] == back_end
         for way in causes:

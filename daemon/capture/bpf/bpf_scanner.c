@@ -216,7 +216,7 @@ struct error *scanner_create_bpf(const struct bpf_scanner_options *options,
     }
 
     struct error *error =
-        error_from_errno("cannot load the BPF thread walker, which needs Linux 5.18 or later");
+        error_from_errno("cannot load the BPF task iterator, which needs Linux 5.18 or later");
     destroy(&self->base);
     return error;
 }

@@ -209,7 +209,7 @@ static struct error *start_burst(struct perf_capture *self, enum sample_source s
 
     if (source == SOURCE_CONTEXT_SWITCHES && self->base.lacks_kernel_time)
         return error_create(ERROR_PERMISSION, "they happen in the kernel, which profd may not "
-                                              "sample (profctl status has the remedy)");
+                                              "sample (profctl status says how to fix that)");
     TRY(open_source(self, source, frequency_hz, running));
     if (running->cpu_events)
         return cpu_events_start(running->cpu_events);

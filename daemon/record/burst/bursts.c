@@ -104,7 +104,7 @@ static struct error *check_room(const struct bursts *bursts, struct rights right
         return error_create(ERROR_LIMIT, "an ordinary user may have %d bursts at a time",
                             MAX_BURSTS_PER_USER);
     if (all >= MAX_BURSTS)
-        return error_create(ERROR_LIMIT, "%d bursts are under way already (try again)", MAX_BURSTS);
+        return error_create(ERROR_LIMIT, "%d bursts are running already (try again)", MAX_BURSTS);
     return NULL;
 }
 
@@ -198,7 +198,7 @@ struct error *bursts_end(struct bursts *bursts, uint32_t id, struct rights right
         return NULL;
     }
     return error_create(ERROR_UNAVAILABLE,
-                        "you have no burst %u (profctl status lists those under way)", id);
+                        "you have no burst %u (profctl status lists those that are running)", id);
 }
 
 int64_t bursts_update(struct bursts *bursts, int64_t drained_ns)

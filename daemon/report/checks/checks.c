@@ -36,15 +36,16 @@ static void check_samples(const struct answer *answer, const struct summary *sum
     if (!total.samples)
         finding_set(finding, VERDICT_UNKNOWN, 0, "there are no samples");
     else if (!kind_is_time(answer->kind) && total.weight == total.samples)
-        finding_set(finding, VERDICT_OK, count, "every event was taken");
+        finding_set(finding, VERDICT_OK, count,
+                    "every event was recorded, so the counts are exact");
     else if (kind_is_scanned(answer->kind) ||
              (total.samples >= ENOUGH_SAMPLES && margin <= NOTABLE_MARGIN))
         finding_set(finding, VERDICT_OK, count,
-                    "%s samples put a share of one half within %.1f points",
+                    "%s samples: shares are accurate to within %.1f percentage points",
                     units_format_count(count).text, 100 * margin);
     else if (total.samples >= ENOUGH_SAMPLES)
         finding_set(finding, VERDICT_WARN, count,
-                    "the %s samples differ so much in weight that they are worth %s, too few "
+                    "the %s samples differ so much in weight that they count as only %s, too few "
                     "to rank by: try a longer burst, or a higher --frequency",
                     units_format_count(count).text, units_format_count(worth).text);
     else
@@ -80,8 +81,8 @@ static void check_shown(const struct answer *answer, const struct summary *summa
                          : selector->mode == MODE_BOTH ? "--through"
                                                        : "--mode and --through";
     finding_set(finding, shown < MOST ? VERDICT_WARN : VERDICT_OK, shown,
-                "%.1f%% of the %s is hidden by %s, and shares are of the rest; the hidden part is "
-                "led by %.200s in %s (%.0f%% of all): see it without %s",
+                "%.1f%% of the %s is hidden by %s, and shares are of the rest. The largest hidden "
+                "function is %.200s in %s (%.0f%% of all): ask without %s to see it",
                 100 * (1 - shown), kind_is_time(answer->kind) ? "time" : "count", filter,
                 dictionary_string(dictionary, leader),
                 report_object_name(dictionary, dictionary_leaf(dictionary, leading_stack)->code),
@@ -106,12 +107,13 @@ static void check_throttled(const struct answer *answer, const struct summary *s
     uint64_t count = kind_is_scanned(answer->kind) ? 0 : answer->counters[COUNTER_THROTTLINGS];
 
     if (!count)
-        finding_set(finding, VERDICT_OK, 0, "the kernel never held the sampling back");
+        finding_set(finding, VERDICT_OK, 0, "the kernel never paused the sampling");
     else
-        finding_set(finding, VERDICT_WARN, (double)count,
-                    "the kernel held the sampling back %s time%s, so some moments have no "
-                    "samples: lower the frequency, or raise kernel.perf_event_max_sample_rate",
-                    units_format_count((double)count).text, count == 1 ? "" : "s");
+        finding_set(
+            finding, VERDICT_WARN, (double)count,
+            "the kernel paused the sampling %s time%s to limit its rate, so some moments have no "
+            "samples: lower the frequency, or raise kernel.perf_event_max_sample_rate",
+            units_format_count((double)count).text, count == 1 ? "" : "s");
 }
 
 static void check_whole(const struct answer *answer, const struct summary *summary,
@@ -131,12 +133,12 @@ static void check_whole(const struct answer *answer, const struct summary *summa
     if (!samples)
         finding_set(finding, VERDICT_UNKNOWN, 0, "there are no stacks");
     else if (cut_share <= NOTABLE_CUT_SHARE)
-        finding_set(finding, VERDICT_OK, 1 - cut_share, "%.1f%% of the stacks reach their root",
+        finding_set(finding, VERDICT_OK, 1 - cut_share, "%.1f%% of the stacks are complete",
                     100 * (1 - cut_share));
     else
         finding_set(finding, VERDICT_WARN, 1 - cut_share,
-                    "%.0f%% of the stacks do not reach their root, so callers' totals are too low; "
-                    "mostly %s: see them with profctl stacks --through '[cut: %s]'",
+                    "%.0f%% of the stacks are incomplete, so callers' totals are too low. In most "
+                    "of them, %s: see them with profctl stacks --through '[cut: %s]'",
                     100 * cut_share, cuts[main_cause].meaning, cuts[main_cause].name);
 }
 
@@ -152,8 +154,8 @@ static void check_named(const struct answer *answer, const struct summary *summa
                     "%.1f%% of the time is in functions that have names", 100 * (1 - unnamed));
     else
         finding_set(finding, VERDICT_WARN, 1 - unnamed,
-                    "%.0f%% of the time is in functions that have no name, though their shares are "
-                    "right: profctl symbols says what would name them",
+                    "%.0f%% of the time is in functions that have no name. Their shares are still "
+                    "right: profctl symbols says how to get the names",
                     100 * unnamed);
 }
 

@@ -10,7 +10,8 @@
 #define SPLIT_TOLERANCE 0.1
 #define LONGEST_TICK_NS (10.0 * NS_PER_MS)
 
-static const char no_accounting[] = "profd has none of the kernel's accounting for these processes";
+static const char no_accounting[] =
+    "profd has none of the kernel's CPU counters for these processes";
 
 /* A hypervisor's time is in the samples' weights but not in the accounting, and so is interrupts'
  * on some kernels. Only the machine's total is known. */
@@ -38,7 +39,7 @@ void check_coverage(const struct answer *answer, const struct summary *summary,
     bool is_high = sampled_ns > run_ns + margin_ns + uncounted_ns(answer);
 
     finding_set(finding, is_low || is_high ? VERDICT_WARN : VERDICT_OK, sampled_ns / run_ns,
-                "the samples add up to %.2f s, %.0f%% of the %.2f s that the kernel accounted",
+                "the samples add up to %.2f s, %.0f%% of the %.2f s that the kernel counted",
                 sampled_ns / NS_PER_S, 100 * sampled_ns / run_ns, run_ns / NS_PER_S);
     if (is_low)
         buffer_printf(&finding->message, ", so times are too low and shares may be skewed: %s",
@@ -52,7 +53,7 @@ void check_coverage(const struct answer *answer, const struct summary *summary,
     else if (sampled_ns > run_ns + margin_ns)
         buffer_printf(&finding->message, "; a hypervisor and interrupts took the rest");
     else if (fabs(sampled_ns - run_ns) > COVERAGE_TOLERANCE * run_ns)
-        buffer_printf(&finding->message, ", which chance explains with so few samples");
+        buffer_printf(&finding->message, ", which is within sampling noise for so few samples");
 }
 
 void check_split(const struct answer *answer, const struct summary *summary,
@@ -79,6 +80,6 @@ void check_split(const struct answer *answer, const struct summary *summary,
                 100 * (1 - sampled), 100 * sampled, 100 * (1 - accounted), 100 * accounted);
     if (differs)
         buffer_printf(&finding->message,
-                      "; it divides time by its own fixed tick, which periodic work can keep step "
-                      "with, and counts a guest's time as user time");
+                      ". Trust the samples: the kernel's split comes from a fixed tick that "
+                      "periodic work can evade, and it counts a VM guest's time as user time");
 }

@@ -92,18 +92,17 @@ void check_skid(const struct answer *answer, const struct summary *summary, stru
         finding_set(finding, VERDICT_OK, share,
                     "%.1f%% of the time is where the kernel turns interrupts back on", 100 * share);
     else
-        finding_set(
-            finding, VERDICT_WARN, share,
-            "%.0f%% of the time is where the kernel turns interrupts back on, mostly in %s. "
-            "No sample can be taken while they are off, so that is the cost of what came "
-            "before (%s): see profctl origins --through %s",
-            100 * share, leader,
-            is_mostly_stolen(answer, summary, suspects.amount)
-                ? "here, mostly time that a hypervisor took"
-            : text_starts_with(leader, "finish_")
-                ? "the context switch, with any profiler's work at it"
-                : "the work under the lock",
-            leader);
+        finding_set(finding, VERDICT_WARN, share,
+                    "%.0f%% of the time is where the kernel turns interrupts back on, mostly in "
+                    "%s. No sample can be taken while interrupts are off, so this time belongs to "
+                    "the code that ran just before (%s): see profctl origins --through %s",
+                    100 * share, leader,
+                    is_mostly_stolen(answer, summary, suspects.amount)
+                        ? "here, mostly time that a hypervisor took"
+                    : text_starts_with(leader, "finish_")
+                        ? "the context switch, with any profiler's work at it"
+                        : "the work under the lock",
+                    leader);
 }
 
 static bool is_profilers(const char *name)
@@ -161,12 +160,12 @@ void check_overhead(const struct answer *answer, const struct summary *summary,
     double share = share_of(suspects.amount, answer->profile.total);
     const char *leader = dictionary_string(dictionary, suspects.leader);
     if (!are_notable(&suspects, answer))
-        finding_set(finding, VERDICT_OK, share, "%.1f%% of the time is perf's, BPF's or profd's",
+        finding_set(finding, VERDICT_OK, share, "%.1f%% of the time is spent in perf, BPF or profd",
                     100 * share);
     else
         finding_set(finding, VERDICT_WARN, share,
-                    "%.0f%% of the time (%.2g cores) is perf's, BPF's or profd's own doing, and "
-                    "not the programs' work; most is under %s: see profctl top --%s %s",
+                    "%.0f%% of the time (%.2g cores) is spent in perf, BPF or profd, and not in "
+                    "the programs. Most is under %s: see profctl top --%s %s",
                     100 * share,
                     (double)suspects.amount.weight / (double)(answer->recorded_ns ?: 1), leader,
                     leader_is_command ? "comm" : "through", leader);

@@ -121,14 +121,15 @@ static void warn_of_no_samples(json_t *warnings, const struct answer *answer)
     else if (!answer->coverage.recorded_ms && answer->lacks_kind)
         why = kind_infos[answer->kind].if_lacking;
     else if (!answer->coverage.recorded_ms && answer->selector->fleet)
-        why = "no host that matches has shipped that time; the last 20 seconds are on their way";
+        why = "no host that matches has shipped that time; the last 20 seconds have not been "
+              "shipped yet";
     else if (!answer->coverage.recorded_ms)
         why = "profd has no record of that time; profctl status shows what the history covers";
     else if (answer->selected.samples)
-        why = "--through and --mode let none of the selected time through; try without them";
+        why = "--through and --mode hide all of the selected time; try without them";
     else if (selector_is_narrow(answer->selector) || !answer->rights.full)
-        why = "nothing that matches was sampled; profctl ps, over the same window, shows what was, "
-              "and profctl status the scope";
+        why = "nothing that matches was sampled; profctl ps shows what was sampled in that window, "
+              "and profctl status shows the scope";
     if (through && answer->selected.samples)
         suggest_functions(answer, through, &near);
     warn(warnings, "no_samples", "no samples in that window: %s%s%s", why, near.count ? "; " : "",
@@ -137,7 +138,8 @@ static void warn_of_no_samples(json_t *warnings, const struct answer *answer)
 
 const char *envelope_advice_on_rollups(const struct answer *answer)
 {
-    return answer->selector->whole ? "" : "; --whole reads what is left of the fine buckets";
+    return answer->selector->whole ? ""
+                                   : "; --whole reads the full detail, where that is still kept";
 }
 
 static void warn_of_rollups(json_t *warnings, const struct answer *answer,
@@ -155,15 +157,14 @@ static void warn_of_rollups(json_t *warnings, const struct answer *answer,
 
     if (folded && answer->selector->fleet)
         warn(warnings, "folded_stacks",
-             "%.2g%% of the samples are of light stacks, and keep only their leaf, under [folded]: "
-             "functions' self times are exact, and callers' totals too low; narrow the question, "
-             "or add --whole",
+             "%.2g%% of the samples are in rare stacks, which keep only their leaf, under "
+             "[folded]. Self times are exact, but callers' totals are too low; narrow the "
+             "question, or add --whole",
              100 * (double)folded / (double)answer->profile.total.samples);
     else if (folded)
         warn(warnings, "folded_stacks",
-             "roll-ups keep only the leaf of %.2g%% of the samples, under [folded]%s: functions' "
-             "self "
-             "times are exact, and callers' totals too low%s",
+             "roll-ups keep only the leaf of %.2g%% of the samples, under [folded]%s. Self times "
+             "are exact, but callers' totals are too low%s",
              100 * (double)folded / (double)answer->profile.total.samples, lineless ?: "",
              envelope_advice_on_rollups(answer));
     if (answer->blurred_ns)
@@ -173,7 +174,7 @@ static void warn_of_rollups(json_t *warnings, const struct answer *answer,
              100 * (double)answer->blurred_ns / (double)answer->selected.weight);
     if (extra_ms > asked_ms / 2 && extra_ms > 5 * MS_PER_MINUTE)
         warn(warnings, "coarse_window",
-             "only roll-ups of up to %s are left of that time, so the window is wider than was "
+             "only roll-ups of up to %s are left of that time, so the window is wider than you "
              "asked for: profctl pin keeps an incident at full detail",
              units_format_duration(answer->longest_bucket_ms).text);
 }
@@ -200,10 +201,10 @@ static void warn_of_missing_rights(json_t *warnings, const struct answer *answer
     if (answer->counters[COUNTER_USER_ONLY_NS] && !kind_is_scanned(answer->kind))
         warn(warnings, "user_time_only",
              "profd was not allowed to sample the kernel, so time in system calls and page faults "
-             "is missing: profctl status has the remedy");
+             "is missing: profctl status says how to fix that");
     if (answer->counters[COUNTER_BY_THREAD_NS])
         warn(warnings, "sampled_by_thread",
-             "profd could follow only its own user's threads, and misses those that end within "
+             "profd could sample only its own user's threads, and missed those that ended within "
              "one sampling period: run it as root, or use profctl record");
 }
 
@@ -249,7 +250,7 @@ static json_t *write_warnings(const struct answer *answer, const struct summary 
     if (summary->nameless_kernel_samples * 100 > samples) {
         warn(warnings, "kernel_names_hidden",
              "kernel time is shown as [kernel], because /proc/kallsyms gave profd no names: "
-             "profctl status has the remedy");
+             "profctl status says how to fix that");
     }
     return warnings;
 }

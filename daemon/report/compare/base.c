@@ -32,7 +32,7 @@ static void repeat_base_warnings(const struct answer *base, json_t *reply)
         gaps_ms += gap->span.until_ms - gap->span.since_ms;
     if (gaps_ms >= MS_PER_S)
         envelope_warn(reply, "base_gaps",
-                      "%s of the base was not recorded, and its figures are those of the rest",
+                      "%s of the base window was not recorded, so its figures come from the rest",
                       units_format_duration(gaps_ms).text);
 }
 
@@ -52,7 +52,7 @@ void base_describe(const struct answer *base, const struct answer *now, const js
     repeat_base_warnings(base, reply);
     if (shared_ms > 0 && !selector_has_own_base(params))
         envelope_warn(reply, "overlapping_base",
-                      "the window and its base share %s, which hides some of the difference: "
-                      "choose an earlier --base-until",
+                      "the window and the base window overlap by %s, which hides some of the "
+                      "difference: choose an earlier --base-until",
                       units_format_duration(shared_ms).text);
 }

@@ -12,12 +12,12 @@ static struct error *export_database(const struct report_request *request, struc
     CLEANUP(answer_deinit) struct answer answer = {0};
 
     if (selector->fleet)
-        return error_create(ERROR_INVALID, "a database is one host's history (leave out --fleet, "
-                                           "or choose another format)");
+        return error_create(ERROR_INVALID, "a database can hold only one host's history (leave out "
+                                           "--fleet, or choose another format)");
     if (selector->through || selector->mode != MODE_BOTH ||
         json_object_get(request->params, "kind"))
-        return error_create(ERROR_INVALID, "a database has all of its processes' samples (give "
-                                           "--through, --mode and --kind when you ask it)");
+        return error_create(ERROR_INVALID, "a database holds all samples of the chosen processes "
+                                           "(give --through, --mode and --kind when you query it)");
     TRY(query_run(request->sources, selector, request->rights,
                   (struct needs){DETAIL_RECORDED, .only_sums = true}, &answer));
     *envelope = envelope_create(&answer);

@@ -1,5 +1,5 @@
-/* speedscope's JSON: one sampled profile, whose samples are whole stacks with their weights. They
- * are written as text, which takes a tenth of the memory that jansson would. */
+/* speedscope's JSON: one sampled profile, whose samples are complete stacks with their weights.
+ * They are written as text, which takes a tenth of the memory that jansson would. */
 #include <inttypes.h>
 
 #include "base/text.h"

@@ -146,8 +146,8 @@ export function annotation(reply, view) {
     element(
       "p",
       {},
-      `${percent(subject.self_share)} itself, ${percent(subject.total_share)} with what it calls ` +
-        `(${counted(subject.total_samples, "sample")}); shares below are of that`,
+      `${percent(subject.self_share)} self, ${percent(subject.total_share)} total ` +
+        `(${counted(subject.total_samples, "sample")}); the shares below are of this total`,
     ),
     element(
       "p",

@@ -7,7 +7,7 @@ const MAX_GAPS_SHOWN = 3;
 /** @type {Record<string, string>} */
 const GAP_CAUSES = {
   not_running: "profd was not running",
-  interrupted: "a suspend, a clock step or a faulty disk",
+  interrupted: "the machine was suspended, its clock jumped, or its disk failed",
   damaged: "the history is damaged",
 };
 

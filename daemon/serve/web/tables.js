@@ -194,7 +194,7 @@ export function diffTable(reply, view) {
       "span",
       { class: "faint" },
       reply.significant
-        ? `In ${rateUnit(reply)}; * marks what is beyond sampling noise.`
+        ? `In ${rateUnit(reply)}; * marks changes that are larger than sampling noise.`
         : "Nothing significant changed: all of this is within sampling noise.",
     ),
     table(

@@ -139,7 +139,7 @@ static struct error *ask_helper(struct lookup_context *context, struct search *s
             return ask_helper(context, search, request, answer, code, cpu_ns);
         return error_create(ERROR_UNAVAILABLE,
                             change == FILES_GONE
-                                ? "its mount had to be let go before its debug info was read"
+                                ? "profd closed it to free its mount before its debug info was read"
                                 : "profd stopped before it had read the debug info");
     }
 

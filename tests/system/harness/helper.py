@@ -7,7 +7,7 @@ from .basics import PATIENCE_SECONDS, PROFD
 from .binaries import Symbol
 
 # `positions` maps an address to its (function, file, line), innermost first.
-Notes = namedtuple("Notes", "facts functions positions")
+DebugInfo = namedtuple("DebugInfo", "properties functions positions")
 
 
 def _encode(*numbers):
@@ -33,16 +33,16 @@ def _decode(plain):
 
     strings = ["", *(b"".join(iter(lambda: stream.read(1), b"\0")).decode()
                      for _ in range(number()))]
-    facts = [strings[number()] for _ in range(number())]
+    properties = [strings[number()] for _ in range(number())]
     functions = [Symbol(start, number(), strings[number()]) for start in by_address()]
     positions = {address: [(strings[number()], strings[number()], number(), number())[:3]
                            for _ in range(number())] for address in by_address()}
     checksums, pieces = number(), number()
     assert (checksums, pieces, stream.read()) == (0, 0, b"")
-    return Notes(facts, functions, positions)
+    return DebugInfo(properties, functions, positions)
 
 
-def read_notes(binary, debug_file, addresses):
+def read_debug_info(binary, debug_file, addresses):
     request = _encode(0, len(addresses), *sorted(addresses), 0, 0, 0, 0, 0)
     done = subprocess.run(["sh", "-c", 'exec "$0" --helper-read 3<"$1" 4<"$2"', PROFD, binary,
                            debug_file], input=request, stdout=subprocess.PIPE,

@@ -50,6 +50,7 @@ class Lab:
     def __init__(self, workloads):
         self.build = workloads.build
         self.profd = PROFD
+        self.rates = ["--bucket", "1s", "--frequency", FREQUENCY_HZ]  # quicker than the defaults
         self._places = contextlib.ExitStack()
         self._processes = contextlib.ExitStack()
         self._numbers = itertools.count(1)
@@ -70,8 +71,7 @@ class Lab:
     def profd_command(self, *flags, scope=None):
         """Later flags win. `scope` replaces the gate's --only-pid, and [] means everything."""
         return [self.profd, "--config", os.devnull, "--state-dir", self.state_dir,
-                "--socket", self.socket, "--listen", "off", "--bucket", "1s",
-                "--frequency", FREQUENCY_HZ,
+                "--socket", self.socket, "--listen", "off", *self.rates,
                 *(["--only-pid", self.gate.pid] if scope is None else scope), *flags]
 
     def start_daemon(self, *flags, scope=None, wrapper=()):

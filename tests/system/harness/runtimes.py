@@ -3,6 +3,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import pytest
+
 from .basics import BUILD_DIR, SOURCE_DIR, run
 from .figures import assert_share
 from .unwinding import count, describe
@@ -17,7 +19,9 @@ JAVA_FLAGS = ["-Xcomp", "-XX:TieredStopAtLevel=1", "-XX:-Inline", "-XX:CompileCo
 
 
 def with_conda(*packages):
-    return list(packages) if shutil.which("micromamba") else []
+    """Parameters for extended tests."""
+    return [pytest.param(package, marks=pytest.mark.extended)
+            for package in packages if shutil.which("micromamba")]
 
 
 def conda_program(package, name):

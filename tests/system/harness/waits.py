@@ -1,4 +1,4 @@
-"""Stages threads that wait, and waits for the passes that look at them."""
+"""Stages threads that wait, and waits for the scans that see them."""
 import os
 import shutil
 import signal
@@ -21,7 +21,7 @@ def start_recording(lab, back_end, *flags, **options):
     daemon = lab.start_daemon("--wait-capture", back_end, "--wait-frequency", 100,
                               "--frequency", 99, *flags, **options)
     assert daemon.ask("status")["waits"]["capture"] == back_end
-    wait_for(lambda: recorded_seconds(daemon), "the second pass")
+    wait_for(lambda: recorded_seconds(daemon), "the second scan")
     return daemon
 
 
@@ -39,10 +39,10 @@ def recorded_seconds(daemon):
     return daemon.ask("waits")["quality"]["recorded_seconds"]
 
 
-def wait_for_passes(daemon, count, *selectors):
-    """Waits until that many looks at the chosen threads are on record."""
+def wait_for_scans(daemon, count, *selectors):
+    """Waits until that many scans of the chosen threads are on record."""
     wait_for(lambda: daemon.ask("waits", *selectors)["samples"] >= count,
-             f"{count} looks at {selectors}")
+             f"{count} scans of {selectors}")
 
 
 def stat_of(tid):
@@ -78,7 +78,7 @@ class Waiters:
         wait_for(lambda: self._are_waiting(ways), f"threads to wait in {ways}")
 
     def _are_waiting(self, ways):
-        """A thread may block on its way there, so all must stay put from one look to the next."""
+        """A thread may block on its way there, so all must stay put from one check to the next."""
         tids = sorted(map(int, os.listdir(f"/proc/{self.pid}/task")))
         self.tids = {Path(f"/proc/{tid}/comm").read_text().strip(): tid for tid in tids}
         if len(tids) != len(ways) + 1 or not set(ways) <= set(self.tids):

@@ -5,7 +5,7 @@ from harness.basics import wait_for
 
 from defaults import start_sleepers
 
-PASSES = 8
+SCANS = 8
 
 
 @dataclasses.dataclass
@@ -14,7 +14,7 @@ class PassCost:
     frequency: float
 
 
-def measure_passes(lab, capture, threads):
+def measure_scans(lab, capture, threads):
     start_sleepers(lab, threads)
     daemon = lab.start_daemon("--frequency", 19, "--bucket", "5s", "--wait-capture", capture)
 
@@ -26,7 +26,7 @@ def measure_passes(lab, capture, threads):
         return wait_for(reached, f"pass {number}")
 
     first = last = after_pass(4)
-    while last["passes"] < first["passes"] + PASSES:
+    while last["passes"] < first["passes"] + SCANS:
         last = after_pass(last["passes"] + 1)
     seconds = (last["cpu_seconds"] - first["cpu_seconds"]) / (last["passes"] - first["passes"])
     return PassCost(1000 * seconds, last["actual_frequency"])
