@@ -30,7 +30,7 @@ struct runner {
     uint64_t resource;
     bool abandoned;      /* take no more work */
     int64_t finished_ns; /* when the thread ended */
-    int owners;          /* the thread, and struct timed calls */
+    int owners;          /* the thread, and its caller */
 };
 
 struct timed_calls {

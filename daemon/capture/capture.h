@@ -60,7 +60,7 @@ struct capture_ops {
     void (*mute)(struct capture *capture, enum sample_source source,
                  const struct sample_event *thread, bool muted);
 
-    /* Has a runtime config followed at a process's samples. NULL if this back end cannot. */
+    /* Sets what a runtime's reader does at a process's samples. NULL if this back end cannot. */
     void (*set_config)(struct capture *capture, uint32_t pid, const struct runtime_config *config);
 
     /* Asks for an early drain at every new process until then, however usual its program. May be

@@ -16,9 +16,10 @@ struct earlier {
 static struct error *check_characters(const char *text)
 {
     static const char *const refused[][2] = {
-        {"\u00a0", "a no-break space"}, {"\u200b", "a zero-width space"},
-        {"\u201c", "a curly quote"},    {"\u201d", "a curly quote"},
-        {"\u2018", "a curly quote"},    {"\u2019", "a curly quote"},
+        {"\u00a0", "a no-break space"},  {"\u200b", "a zero-width space"},
+        {"\u201c", "a curly quote"},     {"\u201d", "a curly quote"},
+        {"\u2018", "a curly quote"},     {"\u2019", "a curly quote"},
+        {"\ufeff", "a byte order mark"},
     };
 
     for (size_t i = 0; i < COUNT_OF(refused); i++) {

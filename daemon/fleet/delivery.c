@@ -72,7 +72,7 @@ static struct buffer *begin_row(struct delivery *delivery, size_t table)
 }
 
 /* Begins its row, unless the partition has it. */
-static struct buffer *begin_word(struct delivery *delivery, size_t table, uint64_t id)
+static struct buffer *begin_entry(struct delivery *delivery, size_t table, uint64_t id)
 {
     uint32_t known = delivery->new_ids.count;
 
@@ -83,10 +83,10 @@ static struct buffer *begin_word(struct delivery *delivery, size_t table, uint64
 }
 
 /* Its columns are in `word`, and their hash is its id. */
-static uint64_t end_word(struct delivery *delivery, size_t table, enum id_tag tag)
+static uint64_t end_entry(struct delivery *delivery, size_t table, enum id_tag tag)
 {
     uint64_t id = wire_tag(XXH3_64bits(delivery->word.at, delivery->word.count), tag);
-    struct buffer *row = begin_word(delivery, table, id);
+    struct buffer *row = begin_entry(delivery, table, id);
 
     if (row)
         buffer_put(row, delivery->word.at, delivery->word.count);
@@ -113,7 +113,7 @@ static uint64_t add_frame(struct delivery *delivery, const struct frame *frame)
     /* The others' identities are of one boot or process, and would keep hosts' stacks apart. */
     put_string(delivery, code->kind == CODE_USER ? code->identity : 0);
     put_string(delivery, code->path);
-    return end_word(delivery, FRAMES_TABLE, ID_FRAME);
+    return end_entry(delivery, FRAMES_TABLE, ID_FRAME);
 }
 
 static uint64_t process_of(const struct dictionary *dictionary, const uint32_t *label)
@@ -149,7 +149,7 @@ static uint64_t add_labels(struct delivery *delivery, const uint32_t *label)
         else if (wire_label_column(which))
             wire_put(&delivery->word, uint32_t, label[which]);
     }
-    return end_word(delivery, LABELS_TABLE, ID_CLASS);
+    return end_entry(delivery, LABELS_TABLE, ID_CLASS);
 }
 
 static void find_ids(struct delivery *delivery)
@@ -176,7 +176,7 @@ static void find_ids(struct delivery *delivery)
 
 static void add_stack(struct delivery *delivery, uint32_t id)
 {
-    struct buffer *row = begin_word(delivery, STACKS_TABLE, delivery->stack_ids[id]);
+    struct buffer *row = begin_entry(delivery, STACKS_TABLE, delivery->stack_ids[id]);
     struct buffer *frames = &delivery->word;
 
     if (!row)

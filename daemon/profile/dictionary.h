@@ -22,7 +22,7 @@ enum code_kind {
 };
 
 /* No file has the machine code of such frames, and their names are no symbols. */
-static inline bool code_is_runtimes(enum code_kind kind)
+static inline bool code_is_from_runtime(enum code_kind kind)
 {
     return kind >= CODE_FIRST_RUNTIME;
 }

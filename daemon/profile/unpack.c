@@ -136,7 +136,7 @@ static void take_labels(struct cursor *in, struct dictionary *dictionary)
     const uint64_t limits[] = {
         [LABEL_IS_NUMBER] = UINT64_MAX,
         [LABEL_IS_CAUSE] = UINT64_MAX,
-        [LABEL_IS_ANSWER] = UINT64_MAX,
+        [LABEL_IS_YES_NO] = UINT64_MAX,
         [LABEL_IS_STRING] = pool_count(&dictionary->strings),
     };
     struct labels masked = {0};

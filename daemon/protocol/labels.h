@@ -9,7 +9,7 @@ enum label_type {
     LABEL_IS_STRING,
     LABEL_IS_TASK,
     LABEL_IS_CAUSE,
-    LABEL_IS_ANSWER, /* 0 no, 1 yes, or LABEL_UNKNOWN */
+    LABEL_IS_YES_NO, /* 0 no, 1 yes, or LABEL_UNKNOWN */
 };
 
 enum {
@@ -30,23 +30,23 @@ enum label_use {
 /* A row has the label's id, the number that it is stored under, its name, its type and its uses. The
  * rows are in the order in which help lists them. */
 #define LABELS(ROW) \
-    ROW(CAUSE,      8,  "cause",      CAUSE,  IN_ALL & ~IN_TOP, .is_of_scans = true) \
+    ROW(CAUSE,      8,  "cause",      CAUSE,  IN_ALL & ~IN_TOP, .is_wall_only = true) \
     ROW(COMM,       1,  "comm",       STRING, IN_ALL) \
     ROW(TASK,       0,  "pid",        TASK,   IN_WAITS | IN_TIMELINE | IN_PPROF) \
     ROW(THREAD,     2,  "thread",     STRING, IN_ALL) \
     ROW(UID,        3,  "uid",        NUMBER, IN_TIMELINE | IN_PPROF | IN_FLEET, .choice = "user") \
     ROW(CGROUP,     4,  "cgroup",     STRING, IN_ALL & ~IN_WAITS) \
-    ROW(TID,        7,  "tid",        NUMBER, IN_WAITS | IN_PPROF | IN_FLEET, .is_of_scans = true) \
-    ROW(STATE,      9,  "state",      STRING, IN_WAITS | IN_PPROF | IN_FLEET, .is_of_scans = true) \
-    ROW(IOWAIT,     10, "iowait",     ANSWER, IN_WAITS | IN_FLEET, .is_of_scans = true) \
+    ROW(TID,        7,  "tid",        NUMBER, IN_WAITS | IN_PPROF | IN_FLEET, .is_wall_only = true) \
+    ROW(STATE,      9,  "state",      STRING, IN_WAITS | IN_PPROF | IN_FLEET, .is_wall_only = true) \
+    ROW(IOWAIT,     10, "iowait",     YES_NO, IN_WAITS | IN_FLEET, .is_wall_only = true) \
     ROW(SYSCALL,    11, "syscall",    STRING, IN_WAITS | IN_PPROF | IN_FLEET) \
-    ROW(WCHAN,      12, "wchan",      STRING, IN_WAITS | IN_PPROF | IN_FLEET, .is_of_scans = true) \
-    ROW(TARGET,     13, "target",     STRING, IN_WAITS | IN_PPROF | IN_FLEET, .is_of_scans = true) \
+    ROW(WCHAN,      12, "wchan",      STRING, IN_WAITS | IN_PPROF | IN_FLEET, .is_wall_only = true) \
+    ROW(TARGET,     13, "target",     STRING, IN_WAITS | IN_PPROF | IN_FLEET, .is_wall_only = true) \
     ROW(HOST,       5,  "host",       STRING, IN_ALL) \
     /* 1 if even its own user may not inspect the process. */ \
     ROW(PRIVILEGED, 6,  "privileged", NUMBER, IN_FLEET) \
     /* Tells a thread's long waits apart; 0 for the others. */ \
-    ROW(EPISODE,    14, "episode",    NUMBER, IN_FLEET, .is_of_scans = true) \
+    ROW(EPISODE,    14, "episode",    NUMBER, IN_FLEET, .is_wall_only = true) \
     /* In usage: 1 if it is not the task's own, but that of descendants that were never sampled. */ \
     ROW(OFFSPRING,  15, "offspring",  NUMBER, 0)
 
@@ -89,7 +89,7 @@ struct label_info {
     enum label_type type;
     unsigned uses;
     const char *choice; /* for `--by`, if that is not its name */
-    bool is_of_scans;   /* only a thread scan finds it */
+    bool is_wall_only;  /* only a thread scan finds it */
 };
 
 struct selector_info {

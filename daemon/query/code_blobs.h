@@ -1,4 +1,4 @@
-/* Fetches the kept code that some frames lie in, cutting it from their file first if need be. */
+/* Fetches the kept code that some frames lie in, extracting it from their file first if need be. */
 #pragma once
 
 #include "base/error.h"

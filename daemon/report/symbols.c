@@ -163,7 +163,7 @@ static json_t *write_row(const struct answer *answer, const struct file_row *fil
                                 : "none");
     set_source(row, "lines", debug_info, PROPERTY_LINES, "none");
     set_source(row, "unwind", debug_info, PROPERTY_UNWIND, in_kernel ? "kernel" : unrecorded);
-    if (code_is_runtimes(code->kind) && code->kind != CODE_JIT) {
+    if (code_is_from_runtime(code->kind) && code->kind != CODE_JIT) {
         const char *name = runtime_of_code(&answer->dictionary, file->key)->name;
 
         json_object_update_new(

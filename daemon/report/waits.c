@@ -96,7 +96,7 @@ static json_t *write_field(const struct answer *answer, enum label label, uint32
 {
     if (label_infos[label].type == LABEL_IS_CAUSE)
         return json_string(cause_name(value));
-    if (label_infos[label].type == LABEL_IS_ANSWER)
+    if (label_infos[label].type == LABEL_IS_YES_NO)
         return value == LABEL_UNKNOWN ? json_null() : json_boolean(value);
     return label_infos[label].type == LABEL_IS_STRING ? report_string(answer, value)
                                                       : json_integer(value);

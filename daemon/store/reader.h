@@ -29,7 +29,7 @@ static inline void store_reader_close_at(struct store_reader **reader)
     store_reader_close(*reader);
 }
 
-/* Fills an empty buffer with a file's packed debug info. It stays empty if there are none. */
+/* Fills an empty buffer with a file's packed debug info. It stays empty if there is none. */
 MUST_CHECK struct error *store_read_debug_info(struct store_reader *reader, const char *identity,
                                                struct buffer *debug_info);
 
@@ -37,6 +37,6 @@ MUST_CHECK struct error *store_read_debug_info(struct store_reader *reader, cons
 MUST_CHECK struct error *store_list_code(struct store_reader *reader, const char *identity,
                                          kept_code_list *list);
 
-/* Fills an empty buffer with one piece of it. It stays empty if there is none. */
+/* Fills an empty buffer with one blob of it. It stays empty if there is none. */
 MUST_CHECK struct error *store_read_code(struct store_reader *reader, const char *identity,
                                          uint64_t start, struct buffer *packed);

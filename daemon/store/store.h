@@ -59,7 +59,7 @@ bool store_submit_debug_info(struct store *store, const char *identity, const ch
 bool store_find_queued_debug_info(struct store *store, const char *identity,
                                   struct buffer *debug_info);
 
-/* Adds the file's queued code, latest first. Only the piece at `start` gets its bytes. */
+/* Adds the file's queued code, latest first. Only the blob at `start` gets its bytes. */
 void store_list_queued_code(struct store *store, const char *identity, uint64_t start,
                             kept_code_list *list);
 

@@ -8,11 +8,11 @@
 /* A quick test for names that demangling would leave as they are. */
 bool demangle_is_plain(const char *symbol);
 
-/* Appends the name. C++ and Rust are demangled, and stay raw if that fails. The blobs and copies
+/* Appends the name. C++ and Rust are demangled, and stay raw if that fails. The parts and copies
  * that a compiler makes of a function (.cold, .isra.0, .llvm.123) all get the function's name. */
 void demangle(const char *symbol, struct buffer *name);
 
-/* The end of the symbol that tells such a blob or copy from the others. It may be empty. */
+/* The end of the symbol that tells such a part or copy from the others. It may be empty. */
 const char *demangle_suffix(const char *symbol);
 
 /* Appends the name with that suffix. */

@@ -45,7 +45,7 @@ static void add_frame(struct naming *naming, struct frame frame)
     else if (kind == CODE_KERNEL)
         frame.symbol = frame.name;
     /* A runtime's names are no symbols: the method Water.cold is not a part of Water. */
-    if (!(frame.flags & FRAME_UNNAMED) && !code_is_runtimes(kind))
+    if (!(frame.flags & FRAME_UNNAMED) && !code_is_from_runtime(kind))
         frame.name = readable_name(naming, frame.name);
     array_push(&naming->frames, dictionary_add_frame(naming->dictionary, frame));
 }

@@ -301,7 +301,8 @@ void symbolizer_stop(struct symbolizer *symbolizer)
     memory_free(symbolizer);
 }
 
-/* Identical copies share a file. The one that runs now is the one most likely to be found. */
+/* Identical copies share an entry in the queue. The one that runs now is the one most likely to be
+ * found. */
 static void note_whereabouts(struct symbolizer *symbolizer, struct queued_file *file,
                              const struct object *object, struct root_candidates root_candidates)
 {

@@ -1,5 +1,5 @@
-/* The thread that turns sampled addresses into debug info: in batches while profd runs, so that
- * they outlast the files, and at once when a query needs them. Any thread may call these. */
+/* The thread that turns sampled addresses into debug info: in batches while profd runs, so that it
+ * outlasts the files, and at once when a query needs them. Any thread may call these. */
 #pragma once
 
 #include <stddef.h>

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "unwind/unwind.h"
+#include "unwind/walk.h"
 
 /* `frames` start at one that has no rules, and go on from its inferred caller to a root. */
 bool calls_bear_out_inference(const struct unwound_frame *frames, size_t count);

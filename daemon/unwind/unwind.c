@@ -2,7 +2,6 @@
 
 #include "unwind/calls.h"
 #include "unwind/cfi_step.h"
-#include "unwind/walk.h"
 
 enum {
     CACHE_LINE_BYTES = 64,

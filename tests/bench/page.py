@@ -30,11 +30,11 @@ ACTIONS = {
 }
 
 
-def record_thicket(lab):
+def record_many_stacks(lab):
     """Returns the daemon, and the number of distinct stacks that it has."""
-    program = lab.folder / "thicket"
-    run("gcc", *FLAGS, "-I", SOURCE_DIR / "tests/workloads", SOURCE_DIR / "tests/bench/thicket.c",
-        "-o", program)
+    program = lab.folder / "many_stacks"
+    run("gcc", *FLAGS, "-I", SOURCE_DIR / "tests/workloads",
+        SOURCE_DIR / "tests/bench/many_stacks.c", "-o", program)
     daemon = lab.start_daemon("--listen", "127.0.0.1:0", "--frequency", FREQUENCY_HZ,
                               "--bucket", "5s")
     stacks = 0
@@ -68,7 +68,7 @@ def time_page(lab, daemon):
 
 
 def show_page(lab):
-    daemon, stacks = record_thicket(lab)
+    daemon, stacks = record_many_stacks(lab)
     nodes = daemon.ask("tree", "--since", "30m", "--limit", 1)["total_rows"]
     print(f"  {stacks:,} stacks, {nodes:,} nodes; median of {ROUNDS} rounds")
     for name, times in time_page(lab, daemon).items():

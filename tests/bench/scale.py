@@ -54,7 +54,7 @@ def processes(lab, count):
 
 
 def births(lab, a_second):
-    return watch(lab, [build(lab, "storm"), FOREVER, a_second])
+    return watch(lab, [build(lab, "many_processes"), FOREVER, a_second])
 
 
 def binaries(lab, count):

@@ -39,8 +39,8 @@ def with_spinners(name, *arguments):
 WORKS = {
     "stock programs": on_each_cpu(STOCK_MIX),
     "clang and rustc": on_each_cpu(HERE / "compilers.sh"),
-    "1,000 processes a second": with_spinners("storm", 1000),
+    "1,000 processes a second": with_spinners("many_processes", 1000),
     "redis": Work(lambda lab: [HERE / "redis.sh", 300000],
                   lambda lab: [again_and_again(lab, HERE / "redis.sh", 10**8)] * -(-CPUS // 2)),
-    "10,000 threads": with_spinners("throng", 10000),
+    "10,000 threads": with_spinners("many_threads", 10000),
 }

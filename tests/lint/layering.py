@@ -1,6 +1,6 @@
 """Checks that each folder of the daemon includes only what it may use, as docs/architecture.md
 lays out, that the client includes only what it links, and that nothing outside a processor's or a
-runtime's own folder names it."""
+runtime's own folder names it. It also checks that the web page knows every selector."""
 
 import re
 import sys
@@ -31,6 +31,8 @@ SEAMS = ["arch", "runtime"]
 
 # These choose among the folders, and so may name them all.
 TABLES = {"daemon/arch/arch.h", "daemon/runtime/table.h"}
+
+PAGE_SELECTORS = "daemon/serve/web/toolbar.js"
 
 # What gives a folder's subject away, where that is not simply the folder's name.
 WORDS = {
@@ -83,7 +85,16 @@ def violations(top):
                     yield f"{path}:{number}: only the folder {folder} may name {named[0]}"
 
 
+def selectors_that_the_page_drops(top):
+    table = (top / "daemon/protocol/labels.h").read_text()
+    page = re.search(r'SELECTORS =\s*"([^"]*)"', (top / PAGE_SELECTORS).read_text())[1].split()
+    for name in re.findall(r'ROW\(\w+, "(\w+)"', table):
+        if name not in page:
+            yield f"{PAGE_SELECTORS}: SELECTORS lacks {name}"
+
+
 if __name__ == "__main__":
-    found = list(violations(Path(__file__).resolve().parents[2]))
+    TOP = Path(__file__).resolve().parents[2]
+    found = [*violations(TOP), *selectors_that_the_page_drops(TOP)]
     print("\n".join(found) or "layering: ok")
     sys.exit(bool(found))

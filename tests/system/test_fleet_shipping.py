@@ -2,6 +2,7 @@
 import contextlib
 import gzip
 import itertools
+import os
 import threading
 import time
 from types import SimpleNamespace
@@ -64,6 +65,22 @@ def test_it_makes_its_tables_and_sends_each_stack_once_to_a_partition(stage, sha
     assert scrape.total("profd_fleet_buckets_total", outcome="shipped") >= 2
     assert scrape.total("profd_fleet_lag_seconds") > 0
     assert "shipped" in host.daemon.profctl("status").stdout
+
+
+def test_selectors_and_groups_add_up_over_hosts(stage, shards):
+    hosts = [stage.host(shards[0].url, name=name) for name in "ab"]
+    for host in hosts:
+        cgroup = host.lab.make_cgroup().child("web.service")
+        host.lab.run(*cgroup.enter(), host.lab.build("spin"), 0.1)
+        host.run("split", 0.1)
+    window = shipped_window(*hosts)
+
+    for key, selector in [("host", ["--comm", "split"]), ("comm", ["--unit", "web"]),
+                          ("thread", ["--user", os.getuid()]), ("cgroup", [])]:
+        answer = assert_sum_of_hosts(hosts[0].daemon, hosts,
+                                     ["top", "--by", key, *selector, *window], key,
+                                     value="self_samples")
+        assert answer["subject"]["hosts"] == 2
 
 
 @pytest.mark.extended

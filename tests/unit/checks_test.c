@@ -37,7 +37,8 @@ static const struct story stories[] = {
     {"shown ", "hidden_time", "60.0% of the time is hidden by --through", .odd_samples = 400,
      .odd.kernel_names = "other", .params = "{\"through\": \"other\"}"},
     {"lost ", "lost_samples", "3 samples", .loss = {LOSS_SAMPLES, 3}},
-    {"throttled ", "throttled_samples", "back 2 times", .loss = {LOSS_THROTTLING, 2}},
+    {"throttled ", "throttled_samples", "paused the sampling 2 times",
+     .loss = {LOSS_THROTTLING, 2}},
     {"", .odd_samples = 40, .odd.user = USER_HIDDEN},
     {"whole ", "cut_stacks", "6% of the stacks", .odd_samples = 60, .odd.user = USER_HIDDEN},
 

@@ -51,6 +51,7 @@ static void text_that_only_looks_right_is_refused_by_its_cause(void **state)
         {"\r\nmax-size\u00a0= 2G", "profd.conf:2: this line has a no-break space"},
         {"state-dir = \u201c/data\u201d", "a curly quote"},
         {"host-name = db\u200b1", "a zero-width space"},
+        {"#\n\ufeffmax-size = 2G", "profd.conf:2: this line has a byte order mark"},
     };
     AUTO_CONFIG struct config wide;
 

@@ -1,4 +1,4 @@
-/* What the BPF thread task iterator and its loader share. */
+/* What the BPF task iterator and its loader share. */
 #pragma once
 
 #include "capture/bpf/sampler.h"

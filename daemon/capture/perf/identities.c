@@ -88,7 +88,7 @@ static void forget_program(struct identity *identity)
     identity->initial_sp = 0;
 }
 
-static struct identity *attach(struct identities *self, uint32_t tid, int64_t time_ns)
+static struct identity *find_or_add_identity(struct identities *self, uint32_t tid, int64_t time_ns)
 {
     struct identity *identity = map_get(&self->by_tid, tid);
 
@@ -108,7 +108,7 @@ static struct identity *attach(struct identities *self, uint32_t tid, int64_t ti
 
 void identities_admit(struct identities *self, uint32_t pid)
 {
-    attach(self, pid, clock_monotonic_ns())->descends = true;
+    find_or_add_identity(self, pid, clock_monotonic_ns())->descends = true;
 }
 
 static void note_birth(struct identities *self, const struct event *event)
@@ -121,7 +121,7 @@ static void note_birth(struct identities *self, const struct event *event)
 
     const struct identity *creator = map_get(&self->by_tid, event->parent_tid);
     const struct identity *parent = map_get(&self->by_tid, event->parent_pid);
-    struct identity *child = attach(self, event->tid, event->time_ns);
+    struct identity *child = find_or_add_identity(self, event->tid, event->time_ns);
 
     child->born_ns = event->time_ns;
     child->parent_pid = event->parent_pid;
@@ -141,7 +141,7 @@ void identities_note(struct identities *self, const struct event *event)
     if (event->type != EVENT_EXEC && event->type != EVENT_RENAME)
         return;
 
-    struct identity *identity = attach(self, event->tid, event->time_ns);
+    struct identity *identity = find_or_add_identity(self, event->tid, event->time_ns);
     if (event->type == EVENT_EXEC) {
         identity->exec_count++;
         forget_program(identity);
@@ -192,7 +192,7 @@ static void take_properties(struct identities *self, struct identity *process, u
 static struct identity *learn(struct identities *self, uint32_t pid, uint32_t tid, int64_t time_ns,
                               unsigned ancestors)
 {
-    struct identity *process = attach(self, pid, time_ns);
+    struct identity *process = find_or_add_identity(self, pid, time_ns);
     bool is_stranger = !process->born_ns && !process->start_ns;
     struct proc_process properties;
 
@@ -228,7 +228,7 @@ static struct identity *find_in_scope(struct identities *self, uint32_t pid, uin
 {
     const struct capture_options *options = &self->options;
     bool scoped = options->scoped_by_pid || options->scoped_by_cgroup;
-    struct identity *process = attach(self, pid, time_ns);
+    struct identity *process = find_or_add_identity(self, pid, time_ns);
 
     if (scoped && !options->scoped_by_cgroup && !process->descends &&
         (process->born_ns || process->start_ns))
@@ -264,7 +264,7 @@ bool identities_describe(struct identities *self, struct event *event)
     if (!process)
         return false;
 
-    struct identity *thread = attach(self, sample->tid, event->time_ns);
+    struct identity *thread = find_or_add_identity(self, sample->tid, event->time_ns);
     if (!*thread->name)
         read_name(self, sample->tid, thread);
     process->start_ns = process->start_ns ?: start_by_birth_ns(process->born_ns ?: event->time_ns);

@@ -16,7 +16,7 @@
 #define MAX_DRAIN_INTERVAL_NS (NS_PER_S / 2)
 #define SEARCH_INTERVAL_NS (2 * NS_PER_S)
 
-/* A source that is running. It has a owner or followers. */
+/* A source that is running. It has events on each CPU, or on each thread. */
 struct running {
     unsigned frequency_hz;
     struct perf_stream *stream;
@@ -195,7 +195,7 @@ static struct error *open_source(struct perf_capture *self, enum sample_source s
     if (!self->reporters)
         return cpu_events_create(&cpu_events, &running->cpu_events);
 
-    /* Followers scan over a thread that refuses, so this tells whether all would. */
+    /* A thread that refuses its events is skipped, so this tells whether all would refuse. */
     struct perf_event_attr attr = as_allowed(self, cpu_events_attributes(&cpu_events));
     TRY(try_event(attr, getpid(), self->cpus.at[0]));
     running->thread_events = create_thread_events(self, attr, cpu_events.outlet);

@@ -49,7 +49,7 @@ void thread_events_destroy(struct thread_events *thread_events)
     memory_free(thread_events);
 }
 
-static struct thread *attach(struct thread_events *thread_events, uint32_t tid)
+static struct thread *find_or_add_thread(struct thread_events *thread_events, uint32_t tid)
 {
     struct thread *thread = map_get(&thread_events->threads, tid);
 
@@ -64,7 +64,7 @@ static struct thread *attach(struct thread_events *thread_events, uint32_t tid)
 
 bool thread_events_cover(struct thread_events *thread_events, uint32_t tid)
 {
-    return attach(thread_events, tid)->covered_since_ns != NOT_COVERED;
+    return find_or_add_thread(thread_events, tid)->covered_since_ns != NOT_COVERED;
 }
 
 static struct error *open_event(struct thread_events *thread_events, uint32_t tid, int cpu)
@@ -98,7 +98,7 @@ struct error *thread_events_add(struct thread_events *thread_events, uint32_t ti
         if (error_dismiss(error))
             return NULL;
     }
-    attach(thread_events, tid)->covered_since_ns = clock_monotonic_ns();
+    find_or_add_thread(thread_events, tid)->covered_since_ns = clock_monotonic_ns();
     return NULL;
 }
 
@@ -112,7 +112,7 @@ static void note_birth(struct thread_events *thread_events, const struct event *
     if (known && known->covered_since_ns < event->time_ns)
         destroy_thread(map_remove(&thread_events->threads, event->tid));
     if (inherits)
-        attach(thread_events, event->tid)->covered_since_ns = event->time_ns;
+        find_or_add_thread(thread_events, event->tid)->covered_since_ns = event->time_ns;
 }
 
 void thread_events_note(struct thread_events *thread_events, const struct event *event)
@@ -128,7 +128,7 @@ void thread_events_note(struct thread_events *thread_events, const struct event 
 bool thread_events_is_duplicate(struct thread_events *thread_events, uint32_t tid, int cpu,
                                 uint64_t event_id)
 {
-    struct thread *thread = attach(thread_events, tid);
+    struct thread *thread = find_or_add_thread(thread_events, tid);
 
     array_extend(&thread->event_by_cpu, (size_t)cpu + 1);
 

@@ -54,7 +54,7 @@ struct process_view {
     char *cgroup;
 };
 
-static struct known *attach(struct map *map, uint32_t id)
+static struct known *find_or_add(struct map *map, uint32_t id)
 {
     struct known *known = map_get(map, id);
 
@@ -84,10 +84,10 @@ static bool read_process_stat(const struct proc_scanner *self, uint32_t pid, str
     return proc_stat_read(self->options.proc_fd, path, stat);
 }
 
-/* Settled when a process is first seen, so that it stays in scope as an unnamed address. */
+/* Settled when a process is first seen, so that it stays in scope when its parent exits. */
 static struct known *find_or_add_process(struct proc_scanner *self, uint32_t pid)
 {
-    struct known *known = attach(&self->processes, pid);
+    struct known *known = find_or_add(&self->processes, pid);
     struct proc_stat stat;
 
     if (known->scan == 0) {
@@ -193,7 +193,7 @@ static void catch_asleep(struct proc_scanner *self, struct proc_thread_id id, st
 static void visit_thread(struct proc_scanner *self, struct process_view *process, uint32_t tid)
 {
     struct proc_thread_id id = {self->options.proc_fd, process->pid, tid};
-    struct known *known = attach(&self->threads, tid);
+    struct known *known = find_or_add(&self->threads, tid);
     struct schedule before;
 
     if (!read_schedule(self, id, known, &before))

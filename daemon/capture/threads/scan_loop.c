@@ -49,7 +49,7 @@ static void enqueue(void *self, const struct event *event)
     event_queue_put(pass->queue, event);
 }
 
-/* One that fails leaves no trace, or its time would scan for time in which nobody waited. */
+/* A scan that fails leaves no trace, or it would look like time in which nobody waited. */
 static struct error *scan_threads(struct scan_loop *scan_loop, int64_t now_ns)
 {
     struct pass pass = {scan_loop->queue, now_ns};

@@ -1,4 +1,4 @@
-/* The thread that takes a thread scanner at random intervals, less often when that would cost over
+/* The thread that runs a thread scan at random intervals, less often when that would cost over
  * 1% of a CPU. Its events wait in a queue, each scan's between an EVENT_SCAN and an EVENT_SCAN_END.
  */
 #pragma once

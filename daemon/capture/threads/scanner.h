@@ -1,5 +1,5 @@
 /* A way to look at every thread once. A scan may hang on another process's memory, so it runs on a
- * thread of its own: see scans.h. */
+ * thread of its own: see scan_loop.h. */
 #pragma once
 
 #include <stdbool.h>

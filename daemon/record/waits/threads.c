@@ -79,7 +79,7 @@ static int64_t round_time(int64_t time_ns)
     return (int64_t)rounding_to((uint64_t)time_ns, ROUNDING_COARSE_NS);
 }
 
-static struct thread *attach(struct threads *threads, uint32_t tid)
+static struct thread *find_or_add_thread(struct threads *threads, uint32_t tid)
 {
     struct thread *thread = map_get(&threads->by_tid, tid);
 
@@ -219,7 +219,7 @@ static void charge_interval(struct threads *threads, struct thread *thread, uint
 static void enter_thread(struct threads *threads, const struct event *event)
 {
     const struct thread_event *seen = &event->thread;
-    struct thread *thread = attach(threads, seen->seen.tid);
+    struct thread *thread = find_or_add_thread(threads, seen->seen.tid);
     struct look look = {.time_ns = threads->scan_ns,
                         .run_ns = rounding_to(seen->run_ns, ROUNDING_COARSE_NS),
                         .delay_ns = rounding_to(seen->delay_ns, ROUNDING_COARSE_NS),
@@ -355,7 +355,7 @@ void threads_note_sample(struct threads *threads, const struct event *sample, ui
     if (!sample->sample.tid || sample->time_ns - threads->scan_ns > UNOBSERVED_AFTER_NS)
         return;
 
-    struct thread *thread = attach(threads, sample->sample.tid);
+    struct thread *thread = find_or_add_thread(threads, sample->sample.tid);
     uint64_t draw = XXH3_64bits(&sample->time_ns, sizeof sample->time_ns);
 
     /* Each sample since the last look has its weight's chance of being the one that is kept. */

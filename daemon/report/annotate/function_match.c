@@ -172,7 +172,7 @@ static struct error *keep_machine_code(struct finder *finder, const char *wanted
         uint32_t code = dictionary_frame(finder->dictionary, frames->at[i])->code;
         enum code_kind kind = dictionary_code(finder->dictionary, code)->kind;
 
-        if (code_is_runtimes(kind))
+        if (code_is_from_runtime(kind))
             array_remove(frames, i);
     }
     if (frames->count)

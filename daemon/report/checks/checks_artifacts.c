@@ -105,7 +105,7 @@ void check_skid(const struct answer *answer, const struct summary *summary, stru
                     leader);
 }
 
-static bool is_profilers(const char *name)
+static bool is_profiler_function(const char *name)
 {
     return arch_is_pmu_function(name) ||
            text_starts_with_any(name,
@@ -118,7 +118,7 @@ static bool is_profilers(const char *name)
 /* For each stack, the name of its outermost frame that is a profiler's, or 0. */
 static uint32_t *find_profilers(const struct dictionary *dictionary)
 {
-    AUTO_FREE bool *is_it = find_kernel_frames(dictionary, is_profilers);
+    AUTO_FREE bool *is_it = find_kernel_frames(dictionary, is_profiler_function);
     uint32_t *names = memory_alloc(dictionary->stacks.count, sizeof *names);
 
     for (uint32_t id = 1; is_it && id < dictionary->stacks.count; id++) {

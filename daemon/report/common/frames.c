@@ -19,7 +19,7 @@ const char *frame_kind_name(const struct dictionary *dictionary, const struct fr
 {
     enum code_kind kind = dictionary_code(dictionary, frame->code)->kind;
 
-    if (!code_is_runtimes(kind))
+    if (!code_is_from_runtime(kind))
         return kind == CODE_KERNEL ? "kernel" : "user";
 
     const struct runtime *runtime = runtime_of_code(dictionary, frame->code);

@@ -19,7 +19,7 @@ static bool is_wrapper(const char *name, const char *syscall)
              text_has_word("64 _nocancel 64_nocancel", name + strlen(syscall))));
 }
 
-static bool is_systems(const struct dictionary *dictionary, const struct frame *frame)
+static bool is_system_code(const struct dictionary *dictionary, const struct frame *frame)
 {
     static const char *const libraries[] = {
         "libc.so", "libc-",   "libpthread", "ld-", "libstdc++",
@@ -56,7 +56,7 @@ static uint32_t own_script_of(const struct dictionary *dictionary, uint32_t stac
     for (; stack; stack = dictionary_stack(dictionary, stack)->caller) {
         enum code_kind kind = dictionary_leaf_kind(dictionary, stack);
 
-        if (!code_is_runtimes(kind))
+        if (!code_is_from_runtime(kind))
             continue;
         if (!runtime_is_library(dictionary, dictionary_leaf(dictionary, stack)))
             return stack;
@@ -78,7 +78,7 @@ uint32_t own_code_of(const struct dictionary *dictionary, uint32_t stack, const 
         if (dictionary_leaf_kind(dictionary, stack) != CODE_USER ||
             strcmp(report_object_name(dictionary, frame->code), "[vdso]") == 0)
             continue;
-        if (is_systems(dictionary, frame) || runtime_is_library(dictionary, frame) ||
+        if (is_system_code(dictionary, frame) || runtime_is_library(dictionary, frame) ||
             is_linked_in(dictionary, stack))
             past_library = true;
         else if (past_library || !is_wrapper(dictionary_string(dictionary, frame->name), syscall))

@@ -150,7 +150,7 @@ static void put_label(struct writer *writer, struct buffer *out, uint32_t id, en
         put_number_label(writer, out, info->name, dictionary_pid(writer->dictionary, id));
     else if (info->type != LABEL_IS_NUMBER)
         put_text_label(writer, out, info->name, text);
-    else if (value || !info->is_of_scans)
+    else if (value || !info->is_wall_only)
         put_number_label(writer, out, info->name, value);
 
     for (const struct selector_info *selector = selector_infos;
@@ -166,7 +166,7 @@ static void put_labels(struct writer *writer, struct buffer *out, uint32_t id)
 {
     for (enum label label = 0; label < LABEL_COUNT; label++) {
         if ((label_infos[label].uses & IN_PPROF) &&
-            (!label_infos[label].is_of_scans || kind_is_scanned(writer->answer->kind)))
+            (!label_infos[label].is_wall_only || kind_is_scanned(writer->answer->kind)))
             put_label(writer, out, id, label);
     }
 }

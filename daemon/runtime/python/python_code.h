@@ -8,7 +8,7 @@
 #include "base/table.h"
 #include "base/timed_call.h"
 #include "runtime/python/layout.h"
-#include "unwind/unwind.h"
+#include "unwind/walk.h"
 
 /* Stored, so it never changes. */
 #define PYTHON_CODE_KIND 3

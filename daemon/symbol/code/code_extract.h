@@ -1,4 +1,4 @@
-/* In the helper: extracts blobs out of a file, and names where their calls and jumps lead. */
+/* In the helper: extracts blobs of code from a file, and names where their calls and jumps lead. */
 #pragma once
 
 #include "symbol/code/code_blob.h"

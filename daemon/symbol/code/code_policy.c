@@ -19,8 +19,8 @@ static void add_missing(const kept_code_list *kept, const address_list *from, ad
     }
 }
 
-/* Takes the blob at an address off the list if it is damaged, so that it is cut again. One that is
- * sound keeps its bytes, and is not checked twice. */
+/* Takes the blob at an address off the list if it is damaged, so that it is extracted again. One
+ * that is sound keeps its bytes, and is not checked twice. */
 static struct error *forget_if_damaged(struct store_reader *reader, const char *identity,
                                        kept_code_list *kept, uint64_t address)
 {

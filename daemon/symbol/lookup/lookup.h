@@ -1,5 +1,5 @@
-/* One lookup of work on one file: finds what can tell about it, has the helper read whichever
- * addresses its debug info lacks and whichever code is wanted, and stores both. Used by one thread.
+/* One job on one file. It finds the file and its debug files, has the helper read the addresses
+ * that its debug info lacks and the code that is wanted, and stores both. Used by one thread.
  */
 #pragma once
 

@@ -69,7 +69,7 @@ void symbol_queue_release(struct symbol_queue *queue, struct queued_file *file,
 /* When it next needs attention; INT64_MAX for never. */
 int64_t queued_file_due_ns(const struct queued_file *file);
 
-/* The file whose lookup it is, or NULL and the time to look again. */
+/* The file to look up next, or NULL and the time to look again. */
 struct queued_file *symbol_queue_next(struct symbol_queue *queue, int64_t now_ns,
                                       int64_t *again_ns);
 

@@ -1,4 +1,4 @@
-/* storm SECONDS COUNT: starts that many short processes in each of them. */
+/* many_processes SECONDS COUNT: starts that many short processes in each of them. */
 #include <spawn.h>
 #include <sys/wait.h>
 

@@ -1,5 +1,5 @@
-/* thicket SECONDS: takes random paths through a thousand functions, each of which calls one of four
- * others. There are a million paths, so nearly every sample has a stack of its own. */
+/* many_stacks SECONDS: takes random paths through a thousand functions, each of which calls one of
+ * four others. There are a million paths, so nearly every sample has a stack of its own. */
 #include "burn.h"
 
 enum {

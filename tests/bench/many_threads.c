@@ -1,4 +1,4 @@
-/* throng SECONDS THREADS: each thread wakes once a second, and does a little work. */
+/* many_threads SECONDS THREADS: each thread wakes once a second, and does a little work. */
 #include <pthread.h>
 #include <unistd.h>
 
