@@ -240,7 +240,7 @@ static void print_timeline(const json_t *reply, const json_t *params)
 
     print_measure(&chart, reply, "cores",
                   json_object_get(reply, "events") ? "Events per second" : "CPU, in cores");
-    print_measure(&chart, reply, "waiting", "Waiting threads, not counting idle ones");
+    print_measure(&chart, reply, "waiting", "Threads waiting (not idle)");
     print_measure(&chart, reply, "runqueue", "Threads in the run queue");
     print_axis(&chart, reply);
     view_print_moments(reply);

@@ -125,7 +125,9 @@ test-all)
         echo "quickstart: there is no part '$part' (choose from: $PARTS)" >&2
         exit 2
     done
-    for part in ${*:-$PARTS}; do
+    # shellcheck disable=SC2086 # one word for each part
+    [ $# -gt 0 ] || set -- $PARTS
+    for part; do
         test_part "$part"
     done
     ;;

@@ -17,7 +17,8 @@ struct tokens;
 struct tokens *tokens_create(void);
 void tokens_destroy(struct tokens *tokens);
 
-/* The scrapers' token has full rights, and lasts until it is replaced. With no path there is none.
+/* The scrapers' token may see everything, and lasts until it is replaced. With no path there is
+ * none.
  */
 MUST_CHECK struct error *tokens_load(struct tokens *tokens, const char *path);
 

@@ -172,7 +172,7 @@ void elf_find_symbols(Elf *elf, const char *const *names, size_t count, uint64_t
         Elf_Data *data =
             section && header.sh_size <= ELF_MAX_SECTION_BYTES ? elf_getdata(section, NULL) : NULL;
 
-        for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
+        for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
             const char *name =
                 symbol.st_shndx ? elf_strptr(elf, header.sh_link, symbol.st_name) : NULL;
 

@@ -108,7 +108,7 @@ def test_from_a_relocatable_file(scene):
         {("in_another_section", None), ("in_the_same_section", "0x0"), ("clock_gettime", None)}
 
 
-def test_its_code_needs_full_rights(scene):
+def test_its_code_needs_an_administrator(scene):
     link_vmlinux(scene, "-r")
     assert "no_code" not in warning_codes(annotate(scene.daemon, *scene.question))
 
@@ -116,4 +116,4 @@ def test_its_code_needs_full_rights(scene):
                            *scene.question, "--json", "--socket", scene.daemon.socket).stdout)
 
     assert {(row["text"], row["line"]) for row in reply["instructions"]} == {("", 0)}
-    assert any("only for root" in each["message"] for each in reply["warnings"])
+    assert any("only root and" in each["message"] for each in reply["warnings"])

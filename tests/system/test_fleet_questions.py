@@ -166,7 +166,7 @@ def test_what_a_fleet_cannot_answer_is_refused(scene, question, complaint):
     assert complaint in scene.asker.profctl(*question, status=2).stderr
 
 
-def test_it_needs_full_rights(scene, shared_lab):
+def test_it_needs_an_administrator(scene, shared_lab):
     done = run(*as_user(61001), shutil.copy(PROFCTL, shared_lab.folder), "top", "--fleet",
                "--socket", scene.asker.socket, status=1)
     assert "no permission" in done.stderr and done.stdout == ""

@@ -207,7 +207,7 @@ def test_binary_is_never_written_to_a_terminal(scene, arguments):
 
 
 @pytest.mark.parametrize("arguments, complaint", [
-    (["--output", "flame.png"], "tells no format"),
+    (["--output", "flame.png"], "cannot tell the format"),
     (["--format", "pprof", "--base-since", "1h"], "one window"),
     (["--limit", "5"], "--limit"),
 ])

@@ -126,7 +126,7 @@ def test_pprof_reads_a_past_window_with_the_totals_of_top(scene):
 
 @pytest.mark.parametrize("query, complaint", [
     ("seconds=0", "from 1 to 600"), ("seconds=601", "from 1 to 600"),
-    ("seconds=1&since=5m", "not both"), ("seconds=600&pid=x", "process id")])
+    ("seconds=1&since=5m", "either seconds"), ("seconds=600&pid=x", "process id")])
 def test_pprof_is_told_what_is_wrong(scene, query, complaint):
     url = f"http://{scene.address}/debug/pprof/profile?{query}&token={SECRET}"
     assert complaint in pprof(scene.lab.folder, "-top", url, status=ANY_FAILURE).stderr

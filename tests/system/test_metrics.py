@@ -127,7 +127,7 @@ def test_a_heavy_command_takes_a_series_from_names_that_came_first(lab):
     assert len(Scrape(daemon).label_values(CPU, "comm") - {"other"}) == 5
 
 
-def test_without_full_rights_a_scrape_has_only_totals_and_what_ps_shows(lab):
+def test_without_a_token_a_scrape_has_only_totals_and_what_ps_shows(lab):
     daemon = lab.start_daemon(*LISTEN)
     lab.run(lab.build("named", "-DHOT=secret_work", name="secret-program-name"), 0.3)
     sleeper = lab.start("sleep", FOREVER)

@@ -124,7 +124,7 @@ def test_a_window_has_the_mark_at_its_start_and_not_that_at_its_end(lab):
     assert [mark["text"] for mark in answer["marks"]] == ["start"]
 
 
-def test_both_need_full_rights(idle, shared_lab):
+def test_both_need_an_administrator(idle, shared_lab):
     profctl = shutil.copy(PROFCTL, shared_lab.folder)
     for arguments in [["pin"], ["pin", "5m", "now", "mine"], ["pin", "--remove", "yours"],
                       ["mark"], ["mark", "mine"], ["mark", "--remove", 1]]:

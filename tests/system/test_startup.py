@@ -30,7 +30,7 @@ def test_a_stale_socket_is_replaced(lab, daemon):
 
 def test_a_file_in_the_place_of_the_socket_is_left_alone(lab):
     lab.socket.write_text("precious")
-    assert f"{lab.socket} is in the way" in run(*lab.profd_command(), status=1).stderr
+    assert f"{lab.socket} exists, and is not a socket" in run(*lab.profd_command(), status=1).stderr
     assert lab.socket.read_text() == "precious"
 
 

@@ -36,8 +36,8 @@ def test_a_unit_matches_its_instances(scene):
     (["--unit", "node"], "Did you mean --comm node-MainThread?"),
     (["--comm", "postgres", "--unit", "postgres"], "Did you mean --unit postgresql@15-main?"),
     (["--comm", "postgres", "--through", "mian"], "did you mean main"),
-    (["--comm", "postgres", "--unit", "shop"], "status the scope"),
-    (["--comm", "unheard-of"], "status the scope"),
+    (["--comm", "postgres", "--unit", "shop"], "shows the scope"),
+    (["--comm", "unheard-of"], "shows the scope"),
 ])
 def test_near_names(scene, selectors, advice):
     assert warning(scene.daemon.ask("top", *selectors), "no_samples").endswith(advice)

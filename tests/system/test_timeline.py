@@ -145,7 +145,7 @@ def test_the_gap_the_restart_and_the_mark(scene):
     assert "mark: deployed" in done.stdout and "profd was not running" in done.stderr
 
 
-def test_without_full_rights_there_are_no_marks_and_no_others(scene):
+def test_an_ordinary_user_sees_no_marks_and_no_other_users(scene):
     def ask(*arguments):
         return parse_json(run(*as_user(ALICE), scene.profctl, *arguments, *scene.whole, "--json",
                               "--socket", scene.daemon.socket).stdout)
@@ -204,7 +204,7 @@ def test_a_daemon_that_has_only_waits(lab):
     answer = timeline(daemon)
     assert answer["kind"] == "wall" and {point["cores"] for point in answer["points"]} == {None}
     text = daemon.profctl("timeline").stdout
-    assert re.search("^Threads that wait", text, re.MULTILINE) and "CPU, in cores" not in text
+    assert re.search("^Threads waiting", text, re.MULTILINE) and "CPU, in cores" not in text
     validate(daemon.ask("why"), "why")
 
 

@@ -59,9 +59,9 @@ def test_a_kernel_only_view_of_a_user_program_says_what_it_hides(shared_lab, dae
     for report in ["ps"], ["top"], ["stacks"], ["origins"], ["callers", "main"], ["verify"]:
         answer = daemon.ask(*report, *question)
         assert "hidden by --mode" in warning(answer, "hidden_time")
-        assert "led by hot in spin" in warning(answer, "hidden_time")
+        assert "function is hot in spin" in warning(answer, "hidden_time")
     assert answer["quality"]["shown"] < 0.5 and verdicts(answer)["shown"] == "warn"
-    assert "led by hot" in daemon.profctl("top", *question).stderr
+    assert "function is hot" in daemon.profctl("top", *question).stderr
     assert "WARN  shown" in daemon.profctl("verify", *question).stdout
 
     whole = assert_accounted(daemon, job)
@@ -104,7 +104,7 @@ def test_a_profilers_work_at_each_context_switch_is_pointed_out(shared_lab, daem
     job.kill()
 
     message = warning(daemon.ask("top", *selector), "interrupt_skid")
-    assert "the cost of what came before" in message
+    assert "the code that ran just before" in message
     suggested = message.split("see profctl ")[1].split()
     assert functions(daemon.ask(*suggested, *selector)["rows"][0])[0] in ("chat", "start_echo")
 

@@ -100,7 +100,7 @@ def test_an_ordinary_user_who_insists_on_bpf_is_refused(lab, setting):
 
 
 @on_both
-def test_passes_back_off_among_thousands_of_threads_and_lose_no_time(lab, back_end):
+def test_scans_back_off_among_thousands_of_threads_and_lose_no_time(lab, back_end):
     threads = 2000
     crowd = lab.start(lab.build("waiters"), lab.folder, *["nanosleep"] * threads)
     wait_for(lambda: len(os.listdir(f"/proc/{crowd.pid}/task")) > threads, "the threads")
@@ -109,7 +109,7 @@ def test_passes_back_off_among_thousands_of_threads_and_lose_no_time(lab, back_e
 
     waits = daemon.ask("status")["waits"]
     assert 0 < waits["actual_frequency"] < waits["frequency"] == 100
-    assert "backed off from 100" in daemon.profctl("status").stdout
+    assert "slowed from 100" in daemon.profctl("status").stdout
     answer = daemon.ask("waits", "--pid", crowd.pid)
     assert sum(row["threads"] for row in answer["rows"]) == pytest.approx(threads + 1, rel=0.001)
 

@@ -90,7 +90,7 @@ def test_replies_follow_the_schema(scene, question):
 
 
 def test_the_table(scene):
-    headline, _, titles, *lines, _, outside = \
+    headline, _, titles, *lines, _, host, pressure = \
         scene.daemon.profctl("waits", *scene.only).stdout.splitlines()
     assert "waiters" in headline
     assert titles.split() == ["THREADS", "SECONDS", "LONGEST", "CAUSE", "MOSTLY", "IN", "ON"]
@@ -101,7 +101,7 @@ def test_the_table(scene):
                                 scene.waiters.target("empty_pipe", scene.back_end)]
     assert rows["lock"][4].endswith("(50%)")
     assert "--idle" in rows["idle"][4]
-    assert "stolen" in outside and "throttled" in outside
+    assert "CPU steal" in host and "quota throttling" in host and "under pressure" in pressure
 
 
 def test_top_ps_and_stacks_on_wall_time(scene):

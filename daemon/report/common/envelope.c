@@ -112,14 +112,14 @@ static void warn_of_no_samples(json_t *warnings, const struct answer *answer)
 {
     const char *why = "nothing that profd samples was running; profctl status shows its scope";
     const char *through = answer->selector->through;
+    bool lacks_events = !kind_is_time(answer->kind) && !answer->selected.samples;
     AUTO_BUFFER struct buffer near = {0};
 
-    if (!kind_is_time(answer->kind) && !answer->selected.samples)
+    if (lacks_events ||
+        (!answer->coverage.recorded_ms && answer->lacks_kind && !answer->damaged_buckets))
         why = kind_infos[answer->kind].if_lacking;
     else if (!answer->coverage.recorded_ms && answer->damaged_buckets)
         why = "the history of that time is damaged";
-    else if (!answer->coverage.recorded_ms && answer->lacks_kind)
-        why = kind_infos[answer->kind].if_lacking;
     else if (!answer->coverage.recorded_ms && answer->selector->fleet)
         why = "no host that matches has shipped that time; the last 20 seconds have not been "
               "shipped yet";

@@ -13,7 +13,7 @@ SERIES = re.compile(rf"(?P<name>\w+)(?P<labels>\{{(?:{LABEL},?)*\}})? (?P<value>
 class Scrape:
     """One answer of /metrics that promtool accepts, and in which no series comes twice.
 
-    It shows a token with full rights, unless it is given another, or "" for none.
+    It shows a token that may see everything, unless it is given another, or "" for none.
     """
 
     def __init__(self, daemon, token=None):
