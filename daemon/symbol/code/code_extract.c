@@ -23,7 +23,7 @@ struct code_extractor {
 
     extraction_list *extractions;
     struct table starts; /* of those */
-    size_t cut_bytes;
+    size_t extracted_bytes;
 };
 
 /* Appends the name too. `floor` is as for symtab_find. */
@@ -84,12 +84,12 @@ static struct cfi_range find_bounds(struct code_extractor *extractor,
                               next_symbol(extractor, address, range.end)};
 }
 
-static void cut_around(struct code_extractor *extractor, uint64_t address, size_t limit_bytes)
+static void extract_around(struct code_extractor *extractor, uint64_t address, size_t limit_bytes)
 {
     const struct elf_segment *segment = elf_segment_at(&extractor->layout, address);
     AUTO_BUFFER struct buffer name = {0};
 
-    if (!segment || !segment->executable || extractor->cut_bytes >= limit_bytes)
+    if (!segment || !segment->executable || extractor->extracted_bytes >= limit_bytes)
         return;
 
     struct cfi_range range = find_bounds(extractor, segment, address, &name);
@@ -108,7 +108,7 @@ static void cut_around(struct code_extractor *extractor, uint64_t address, size_
               (off_t)(segment->offset + range.start - segment->address)) != (ssize_t)size_bytes)
         return;
     blob.bytes.count = size_bytes;
-    extractor->cut_bytes += size_bytes;
+    extractor->extracted_bytes += size_bytes;
     array_push(extractor->extractions, (struct extraction){blob});
     blob = (struct code_blob){0};
 }
@@ -168,14 +168,15 @@ static void name_targets(struct code_extractor *extractor, struct code_blob *blo
     }
 }
 
-static void cut_wanted(struct code_extractor *extractor, const struct request *request)
+static void extract_wanted(struct code_extractor *extractor, const struct request *request)
 {
     array_each (address, &request->to_keep)
-        cut_around(extractor, *address, PER_LOOKUP_BYTES);
+        extract_around(extractor, *address, PER_LOOKUP_BYTES);
 
-    size_t limit_bytes = MIN(extractor->cut_bytes + request->spare_room_bytes, PER_LOOKUP_BYTES);
+    size_t limit_bytes =
+        MIN(extractor->extracted_bytes + request->spare_room_bytes, PER_LOOKUP_BYTES);
     array_each (address, &request->spare)
-        cut_around(extractor, *address, limit_bytes);
+        extract_around(extractor, *address, limit_bytes);
 
     array_each (function, &request->kernel_functions) {
         struct extraction extraction = {0};
@@ -203,7 +204,7 @@ static void finish_new(struct code_extractor *extractor, bool is_kernel)
             name_targets(extractor, &extraction->blob, &parts);
         array_each (part, &parts) {
             if (!is_kernel)
-                cut_around(extractor, *part, 2 * PER_LOOKUP_BYTES);
+                extract_around(extractor, *part, 2 * PER_LOOKUP_BYTES);
         }
     }
 }
@@ -241,7 +242,7 @@ void code_extract(struct code_extract_files files, const struct request *request
     for (size_t i = 0; i < COUNT_OF(extractor.symtabs); i++)
         symtab_sort(&extractor.symtabs[i]);
 
-    cut_wanted(&extractor, request);
+    extract_wanted(&extractor, request);
     finish_new(&extractor, request->kernel_functions.count);
     array_each (kept, &request->to_renew)
         renew(&extractor, kept);

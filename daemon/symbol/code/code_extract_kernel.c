@@ -83,8 +83,8 @@ static void name_relocated_targets(const struct symbol_table *table, struct code
     }
 }
 
-static bool cut_from(Elf *elf, const struct kernel_function *function,
-                     struct extraction *extraction)
+static bool extract_from(Elf *elf, const struct kernel_function *function,
+                         struct extraction *extraction)
 {
     struct symbol_table table = open_symbols(elf);
     struct code_blob *blob = &extraction->blob;
@@ -117,6 +117,6 @@ static bool cut_from(Elf *elf, const struct kernel_function *function,
 bool code_extract_kernel(struct code_extract_files files, const struct kernel_function *function,
                          struct extraction *extraction)
 {
-    return cut_from(files.debug, function, extraction) ||
-           cut_from(files.binary, function, extraction);
+    return extract_from(files.debug, function, extraction) ||
+           extract_from(files.binary, function, extraction);
 }
