@@ -81,6 +81,12 @@ enum iowait {
 };
 
 /* A thread that is new to a scan, or has changed since the last. */
+/* A thread that stands for the skipped ones of its group too: see threads/draws.h. */
+struct drawn {
+    uint32_t group;  /* 0 if it stands for none */
+    uint32_t stride; /* it is one in so many */
+};
+
 struct thread_event {
     struct sample_event seen; /* with no weight */
     int64_t born_ns;
@@ -105,7 +111,7 @@ struct thread_event {
     uint32_t kernel_tid; /* 0 if /proc is the source */
     bool is_only_thread;
 
-    uint32_t drawn_from; /* a group whose skipped threads it stands for too, or 0 */
+    struct drawn drawn;
 };
 
 /* A still thread's lock has another owner. */

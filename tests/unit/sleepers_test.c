@@ -51,4 +51,20 @@ static void all_are_scanned_if_many_woke(void **state)
     assert_false(sleepers_choose(&sleepers, &changes, FIRST_SCAN + 1, &visits));
 }
 
-GROUP(sleepers, TEST(the_woken_and_the_new_are_visited_once), TEST(all_are_scanned_if_many_woke))
+static void all_are_scanned_once_after_an_untold_change(void **state)
+{
+    changes = (struct task_iter_changes){.births = TASK_ITER_MAX_BIRTHS + 1, .has_untold = true};
+    assert_true(sleepers_take_doubt(&changes, 1));
+    assert_int_equal(changes.births, 0);
+    assert_false(sleepers_take_doubt(&changes, 1));
+}
+
+static void all_are_scanned_now_and_then(void **state)
+{
+    changes = (struct task_iter_changes){0};
+    assert_false(sleepers_take_doubt(&changes, 31));
+    assert_true(sleepers_take_doubt(&changes, 32));
+}
+
+GROUP(sleepers, TEST(the_woken_and_the_new_are_visited_once), TEST(all_are_scanned_if_many_woke),
+      TEST(all_are_scanned_once_after_an_untold_change), TEST(all_are_scanned_now_and_then))

@@ -92,8 +92,9 @@ SEC("tp_btf/sched_waking")
 int note_waker(__u64 *arguments)
 {
     struct task_struct *woken = (struct task_struct *)arguments[0];
-    struct last_seen *last =
-        mark_woken(woken) ? bpf_task_storage_get(&threads, woken, NULL, 0) : NULL;
+    struct last_seen *last = mark_woken(woken) && may_be_awaited(woken)
+                                 ? bpf_task_storage_get(&threads, woken, NULL, 0)
+                                 : NULL;
 
     if (!last || !last->wants_waker)
         return 0;

@@ -30,11 +30,6 @@ enum {
     PEER_SEARCH_PARTS = 5000
 };
 
-/* The freezer of cgroup v1 changes a sleeper's state without waking it. */
-enum {
-    FULL_SCAN_INTERVAL = 32
-};
-
 struct bpf_scanner {
     struct thread_scanner base;
     int proc_fd;
@@ -150,7 +145,7 @@ static void report_thread(const struct bpf_scanner *self, const struct task_iter
         .inner_tid = walked->inner_tid,
         .kernel_tid = walked->kernel_tid,
         .is_only_thread = walked->is_only_thread,
-        .drawn_from = walked->is_drawn ? walked->group : 0,
+        .drawn = {walked->stride == DRAW_EXACT ? 0 : walked->group, walked->stride},
     };
     if (thread->has_stack && (record->flags & SAMPLER_HAS_REPORT))
         thread->seen.report = &self->task_iter->bss->scratch.report;
@@ -305,11 +300,10 @@ static bool take_need_for_all(struct bpf_scanner *self)
 {
     struct task_iter__bss *shared = self->task_iter->bss;
     bool is_asked = atomic_exchange(&self->base.must_scan_all, false);
-    bool has_untold = __atomic_exchange_n(&shared->changes.has_untold, false, __ATOMIC_SEQ_CST);
 
-    shared->changes.births = 0;
-    return is_asked || has_untold || !self->can_visit_one ||
-           shared->window.scan >= shared->window.last_full_scan + FULL_SCAN_INTERVAL;
+    return sleepers_take_doubt(&shared->changes,
+                               shared->window.scan - shared->window.last_full_scan) ||
+           is_asked || !self->can_visit_one;
 }
 
 static struct error *take(struct thread_scanner *scanner, struct event_sink sink)

@@ -38,6 +38,18 @@ static __always_inline bool mark_woken(struct task_struct *task)
     return true;
 }
 
+/* Spares the wake-ups of other threads a look at their storage. A scan of all threads renews the
+ * marks that are still true. */
+static __always_inline void mark_awaited(struct task_struct *task)
+{
+    wake_slot_of(task)->awaited_scan = window.scan;
+}
+
+static __always_inline bool may_be_awaited(struct task_struct *task)
+{
+    return wake_slot_of(task)->awaited_scan >= window.last_full_scan;
+}
+
 static __always_inline void await_next_wakeup(struct task_struct *task)
 {
     wake_slot_of(task)->kernel_tid = 0;

@@ -5,6 +5,11 @@ enum {
     VISIT_COST = 8
 };
 
+/* The freezer of cgroup v1 changes a sleeper's state without waking it. */
+enum {
+    FULL_SCAN_INTERVAL = 32
+};
+
 void sleepers_deinit(struct sleepers *sleepers)
 {
     array_deinit(&sleepers->tids);
@@ -56,6 +61,13 @@ static void take_woken(struct sleepers *sleepers, const struct task_iter_changes
 void sleepers_clear(struct sleepers *sleepers)
 {
     sleepers->tids.count = sleepers->kernel_tids.count = sleepers->others.count = 0;
+}
+
+bool sleepers_take_doubt(struct task_iter_changes *changes, uint32_t scans_since_full)
+{
+    changes->births = 0;
+    return __atomic_exchange_n(&changes->has_untold, false, __ATOMIC_SEQ_CST) ||
+           scans_since_full >= FULL_SCAN_INTERVAL;
 }
 
 bool sleepers_choose(struct sleepers *sleepers, const struct task_iter_changes *changes,

@@ -21,6 +21,9 @@ void sleepers_deinit(struct sleepers *sleepers);
  * 0 unless it was still, and will stay so until it is woken. */
 void sleepers_add(struct sleepers *sleepers, uint32_t tid, uint32_t kernel_tid);
 
+/* Whether a thread may have changed that was neither woken nor added. Each scan asks once. */
+bool sleepers_take_doubt(struct task_iter_changes *changes, uint32_t scans_since_full);
+
 /* Moves those that need a visit to `visits`, and leaves those that are surely still. Returns false
  * if a scan of all threads would cost less. */
 bool sleepers_choose(struct sleepers *sleepers, const struct task_iter_changes *changes,

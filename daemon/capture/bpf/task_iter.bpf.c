@@ -236,7 +236,7 @@ int walk(struct bpf_iter__task *context)
     bool is_still = unmoved && seen.state && seen.state == last->state &&
                     seen.cgroups == last->cgroups && seen.has_config == last->has_config &&
                     (window.scan + seen.tid) % TASK_ITER_REFRESH_SCANS;
-    enum draw_outcome outcome = is_still ? DRAW_EXACT : choose(DRAW_GROUP(pid, unmoved));
+    int outcome = is_still ? DRAW_EXACT : choose(DRAW_GROUP(pid, unmoved));
 
     if (outcome == DRAW_SKIPPED) {
         *last = (struct last_seen){.switches = seen.switches, .scan = window.scan};
@@ -253,6 +253,8 @@ int walk(struct bpf_iter__task *context)
         /* One that was preempted on its way to sleep goes on without a wake-up. */
         bool needs_visits = last->has_lock || BPF_CORE_READ_BITFIELD_PROBED(task, on_rq);
 
+        if (last->wants_waker)
+            mark_awaited(task);
         list_still(context, last, needs_visits ? 0 : task->pid);
         return 0;
     }
@@ -260,7 +262,7 @@ int walk(struct bpf_iter__task *context)
     describe_thread(task, pid);
     window.thread.switches = seen.switches;
     window.thread.group = DRAW_GROUP(pid, unmoved);
-    window.thread.is_drawn = outcome == DRAW_TAKEN;
+    window.thread.stride = outcome;
     /* CPU samples show where a thread runs, unless it is starved of the CPU altogether. */
     if (seen.state || (unmoved && !is_on_cpu(task))) {
         read_stacks(task, &seen);
@@ -272,6 +274,8 @@ int walk(struct bpf_iter__task *context)
     seen.has_lock = scratch.lock.source;
     seen.owner = scratch.lock.owner;
     seen.owner_word = scratch.lock.owner_word;
+    if (seen.wants_waker)
+        mark_awaited(task);
     *last = seen;
     await_next_wakeup(task);
     window.has_thread = true;

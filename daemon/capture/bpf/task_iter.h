@@ -50,8 +50,8 @@ struct task_iter_thread {
     __u32 state; /* the kernel's bits */
     __s32 syscall;
     __u32 pid_namespace, inner_tid, kernel_tid;
-    __u32 group;
-    __u8 has_stack, in_iowait, is_kernel_thread, is_only_thread, is_drawn;
+    __u32 group, stride;
+    __u8 has_stack, in_iowait, is_kernel_thread, is_only_thread;
     struct task_iter_file file;
     struct lock_state lock;
 };
@@ -80,6 +80,7 @@ struct task_iter_changes {
     /* The last wake-up of any of the threads that share a slot, by their ids in the kernel. */
     struct wake_slot {
         __u32 kernel_tid, scan;
+        __u32 awaited_scan; /* the last that saw one of them wait for a waker */
     } woken[TASK_ITER_WAKE_SLOTS];
 };
 

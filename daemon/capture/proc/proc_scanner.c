@@ -226,7 +226,7 @@ static void visit_thread(struct proc_scanner *self, struct process_view *process
     known->asleep = false;
 
     uint32_t group = DRAW_GROUP(process->pid, is_unmoved);
-    enum draw_outcome outcome = draws_choose(&self->draws, group);
+    int outcome = draws_choose(&self->draws, group);
     if (outcome == DRAW_SKIPPED) {
         known->scan = self->scan;
         return;
@@ -250,7 +250,7 @@ static void visit_thread(struct proc_scanner *self, struct process_view *process
     known->asleep = thread->state != 'R';
     known->lock = thread->lock;
     thread->pid_namespace = process->pid; /* so only its own threads can be owners */
-    thread->drawn_from = outcome == DRAW_TAKEN ? group : 0;
+    thread->drawn = (struct drawn){outcome == DRAW_EXACT ? 0 : group, (uint32_t)outcome};
     event.time_ns = clock_monotonic_ns();
     self->sink.handle(self->sink.context, &event);
 }

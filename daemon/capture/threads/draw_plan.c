@@ -36,19 +36,40 @@ void draw_plan_deinit(struct draw_plan *plan)
     table_clear(&plan->groups);
 }
 
+static bool has_draw(const struct draws *draws, size_t count, uint32_t key)
+{
+    while (count && draws->of[count - 1].group != key)
+        count--;
+    return count;
+}
+
+static struct draw_state plan_group(struct draw_plan *plan, uint32_t key, uint32_t allowed_reads)
+{
+    const struct group *group = table_find(&plan->groups, &key);
+    uint32_t size = group && size_of(group) >= LEAST_DRAWN_GROUP ? size_of(group) : 0;
+
+    return (struct draw_state){key, MAX(size / allowed_reads, 1),
+                               (uint32_t)(random_next(&plan->random) % INT32_MAX)};
+}
+
+/* Threads pass between the two groups of their process, by thousands if they wake about as often as
+ * they are scanned. So if one group is large, both get a draw. */
 void draw_plan_begin(struct draw_plan *plan, const struct thread_scanner *scanner,
                      struct draws *draws)
 {
-    *draws = (struct draws){0};
-    if (scanner->allowed_reads)
-        table_sort(&plan->groups, largest_first, NULL);
-    for (uint32_t i = 0; scanner->allowed_reads && i < MAX_DRAWS && i < plan->groups.count; i++) {
-        const struct group *group = table_at(&plan->groups, i);
-        uint32_t stride = size_of(group) / scanner->allowed_reads;
+    uint32_t allowed = scanner->allowed_reads;
+    size_t count = 0;
 
-        if (size_of(group) >= LEAST_DRAWN_GROUP && stride > 1)
-            draws->of[i] = (struct draw_state){group->key, stride,
-                                               (uint32_t)(random_next(&plan->random) % stride)};
+    *draws = (struct draws){MAX(2 * allowed, LEAST_DRAWN_GROUP)};
+    if (allowed)
+        table_sort(&plan->groups, largest_first, NULL);
+    table_each (const struct group, group, &plan->groups) {
+        if (!allowed || count == MAX_DRAWS || size_of(group) < LEAST_DRAWN_GROUP)
+            break;
+        if (has_draw(draws, count, group->key))
+            continue;
+        draws->of[count++] = plan_group(plan, DRAW_GROUP(DRAW_PID(group->key), false), allowed);
+        draws->of[count++] = plan_group(plan, DRAW_GROUP(DRAW_PID(group->key), true), allowed);
     }
     table_reset(&plan->groups);
 }

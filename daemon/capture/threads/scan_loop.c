@@ -64,8 +64,7 @@ static struct error *scan_threads(struct scan_loop *scan_loop, int64_t now_ns, i
     return NULL;
 }
 
-/* Returns whether the next scan will read far fewer threads, and so says nothing of its cost. */
-static bool set_allowed_reads(struct scan_loop *scan_loop, int64_t cost_ns)
+static void set_allowed_reads(struct scan_loop *scan_loop, int64_t cost_ns)
 {
     struct thread_scanner *scanner = scan_loop->scanner;
     int64_t budget_ns = MAX(scan_loop->nominal_ns, DRAWS_FROM_INTERVAL_NS) / INTERVAL_PER_COST;
@@ -78,7 +77,6 @@ static bool set_allowed_reads(struct scan_loop *scan_loop, int64_t cost_ns)
         scanner->allowed_reads = 0;
     else if (scanner->allowed_reads && scanner->allowed_reads < 2 * most)
         scanner->allowed_reads += scanner->allowed_reads / 4;
-    return scanner->allowed_reads && most > 4 * (int64_t)scanner->allowed_reads;
 }
 
 /* By the median of the last three, so that one costly scan, such as the first, changes nothing. */
@@ -91,7 +89,10 @@ static void set_pace(struct scan_loop *scan_loop)
     int64_t cost_ns = (int64_t)(cpu_ns - health->cpu_ns);
     costs[health->scans++ % COSTS_KEPT] = cost_ns;
     health->cpu_ns = cpu_ns;
-    if (health->scans > 1 && set_allowed_reads(scan_loop, cost_ns))
+    if (health->scans > 1)
+        set_allowed_reads(scan_loop, cost_ns);
+    /* Scans that read every thread say nothing of the cost of those that draw. */
+    if (scan_loop->scanner->allowed_reads && !health->allowed_reads)
         memset(costs, 0, sizeof scan_loop->costs_ns);
 
     int64_t median_ns = MAX(MIN(costs[0], costs[1]), MIN(MAX(costs[0], costs[1]), costs[2]));

@@ -338,8 +338,8 @@ static void blame_queueing(struct blame *blame, const struct thread *waiter,
     }
     if (sum_ns)
         add_blame(blame, charge->labels, by,
-                  charge->drawn_from ? charge->amount.weight
-                                     : MIN(charge->amount.weight, sum_ns + users->period_ns));
+                  charge->drawn.group ? charge->amount.weight
+                                      : MIN(charge->amount.weight, sum_ns + users->period_ns));
 }
 
 void blame_scan(struct blame *blame)

@@ -6,20 +6,27 @@
 #include "profile/cut.h"
 #include "record/rounding.h"
 
+/* A spare's stride is 1, and its claim counts only if there is no other. */
+static double claim_of(const struct charge *charge, struct skipped_event skipped)
+{
+    return charge->drawn.group == skipped.group ? fmax(charge->drawn.stride - 1.0, 1e-6) : 0;
+}
+
 bool charges_weigh_drawn(struct scan *scan, struct skipped_event skipped)
 {
-    double drawn_ns = 0;
+    double skipped_ns = skipped.threads * (double)(scan->time_ns - scan->previous_ns);
+    double claimed_ns = 0;
 
     array_each (charge, &scan->charges)
-        drawn_ns += charge->drawn_from == skipped.group ? (double)charge->amount.weight : 0;
-    if (drawn_ns == 0)
+        claimed_ns += claim_of(charge, skipped) * (double)charge->amount.weight;
+    if (claimed_ns == 0)
         return false;
 
-    double factor = 1 + skipped.threads * (double)(scan->time_ns - scan->previous_ns) / drawn_ns;
     array_each (charge, &scan->charges) {
-        if (charge->drawn_from != skipped.group)
+        if (charge->drawn.group != skipped.group)
             continue;
 
+        double factor = 1 + claim_of(charge, skipped) * skipped_ns / claimed_ns;
         struct labels labels = *dictionary_labels(scan->dictionary, charge->labels);
         double weight = factor * (double)charge->amount.weight;
         labels.of[LABEL_EPISODE] = 0; /* it no longer is one wait's length */

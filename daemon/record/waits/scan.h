@@ -56,7 +56,7 @@ struct charge {
     uint32_t labels, stack;
     struct amount amount;
     uint32_t tid;
-    uint32_t drawn_from;
+    struct drawn drawn;
     bool is_of_wait; /* the one that its thread is in now */
     struct blocker by;
 };

@@ -233,7 +233,7 @@ static int64_t recognise(struct threads *threads, struct thread *thread, const s
 {
     const struct thread_event *seen = &event->thread;
     const struct scan *scan = &threads->scan;
-    int64_t drawn_ns = seen->drawn_from ? scan->previous_ns : drawn_until_ns(threads, event->pid);
+    int64_t drawn_ns = seen->drawn.group ? scan->previous_ns : drawn_until_ns(threads, event->pid);
 
     /* Its id was another thread's. */
     if (thread->look.time_ns &&
@@ -294,7 +294,7 @@ static void enter_thread(struct threads *threads, const struct event *event)
                            ? wait_describe(scan, &threads->rules, thread, seen, entry.stack)
                            : (struct wait){0};
     if (thread->look.blocked && look.blocked && seen->switches == thread->switches &&
-        since_ns == thread->look.time_ns && !seen->drawn_from) {
+        since_ns == thread->look.time_ns && !seen->drawn.group) {
         wait.since_ns = thread->wait.since_ns;
         wait.unblamed_ns = thread->wait.unblamed_ns;
         thread->wait = wait;
@@ -306,7 +306,7 @@ static void enter_thread(struct threads *threads, const struct event *event)
             thread->wait = wait;
     }
     for (size_t i = first_charge; i < scan->charges.count; i++)
-        scan->charges.at[i].drawn_from = seen->drawn_from;
+        scan->charges.at[i].drawn = seen->drawn;
     thread->look = look;
     thread->switches = seen->switches;
     thread->sampled_ns = 0;
