@@ -195,23 +195,19 @@ static void find_names(struct source file, const GElf_Shdr *strings, const char 
     }
 }
 
-static void find_symbols_named(struct source file, const GElf_Shdr *symbols, struct table *places,
-                               uint64_t *addresses)
+struct symbol_search {
+    struct table *places;
+    uint64_t *addresses;
+};
+
+static void match_symbol(void *context, const void *entry)
 {
-    Elf64_Sym piece[512];
+    const struct symbol_search *search = context;
+    const Elf64_Sym *symbol = entry;
+    const struct name_place *place = table_find(search->places, &symbol->st_name);
 
-    for (uint64_t at = 0; places->count && at < MIN(symbols->sh_size, ELF_MAX_SECTION_BYTES);
-         at += sizeof piece) {
-        ssize_t got = file.read(file.context, symbols->sh_offset + at, piece,
-                                MIN(sizeof piece, symbols->sh_size - at));
-
-        for (ssize_t i = 0; i < got / (ssize_t)sizeof *piece; i++) {
-            const struct name_place *place = table_find(places, &piece[i].st_name);
-
-            if (place && piece[i].st_shndx)
-                addresses[place->index] = piece[i].st_value;
-        }
-    }
+    if (place && symbol->st_shndx)
+        search->addresses[place->index] = symbol->st_value;
 }
 
 void elf_find_symbols(Elf *elf, struct source file, const char *const *names, size_t count,
@@ -228,7 +224,10 @@ void elf_find_symbols(Elf *elf, struct source file, const char *const *names, si
             !gelf_getshdr(elf_getscn(elf, symbols.sh_link), &strings))
             continue;
         find_names(file, &strings, names, count, &places);
-        find_symbols_named(file, &symbols, &places, addresses);
+        if (places.count)
+            source_each_entry(file, symbols.sh_offset, MIN(symbols.sh_size, ELF_MAX_SECTION_BYTES),
+                              sizeof(Elf64_Sym), match_symbol,
+                              &(struct symbol_search){&places, addresses});
     }
 }
 

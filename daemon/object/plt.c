@@ -22,6 +22,7 @@ struct naming {
     size_t real_symbols;
     size_t indirect_functions;
     struct table entries;
+    Elf_Data *dynamic_symbols; /* of the relocations under way */
 };
 
 static void find_entries(Elf *elf, const char *section_name, struct table *entries)
@@ -58,8 +59,10 @@ static void add_symbol(struct naming *naming, const struct entry *entry, uint32_
     array_push(&naming->symtab->symbols, symbol);
 }
 
-static void apply(struct naming *naming, const Elf64_Rela *relocation, Elf_Data *dynamic_symbols)
+static void apply(void *context, const void *bytes)
 {
+    struct naming *naming = context;
+    const Elf64_Rela *relocation = bytes;
     uint32_t type = ELF64_R_TYPE(relocation->r_info);
     GElf_Sym target;
 
@@ -71,7 +74,7 @@ static void apply(struct naming *naming, const Elf64_Rela *relocation, Elf_Data 
     if (!entry)
         return;
     if (type != ARCH_RELOCATION_INDIRECT) {
-        if (gelf_getsym(dynamic_symbols, (int)ELF64_R_SYM(relocation->r_info), &target))
+        if (gelf_getsym(naming->dynamic_symbols, (int)ELF64_R_SYM(relocation->r_info), &target))
             add_symbol(naming, entry, target.st_name, true);
     } else if (naming->indirect_functions++ < MAX_INDIRECT_FUNCTIONS) {
         for (size_t i = 0; i < naming->real_symbols; i++) {
@@ -83,7 +86,6 @@ static void apply(struct naming *naming, const Elf64_Rela *relocation, Elf_Data 
     }
 }
 
-/* A large library has megabytes of relocations, so they are read a piece at a time. */
 static void apply_section(struct naming *naming, Elf *elf, const GElf_Shdr *header,
                           struct source file)
 {
@@ -91,16 +93,10 @@ static void apply_section(struct naming *naming, Elf *elf, const GElf_Shdr *head
     GElf_Shdr symbols_header;
     bool usable = gelf_getshdr(symbols, &symbols_header) && symbols_header.sh_type == SHT_DYNSYM &&
                   symbols_header.sh_size <= ELF_MAX_SECTION_BYTES;
-    Elf_Data *dynamic_symbols = usable ? elf_getdata(symbols, NULL) : NULL;
-    Elf64_Rela piece[1024];
 
-    for (uint64_t at = 0; at < MIN(header->sh_size, ELF_MAX_SECTION_BYTES); at += sizeof piece) {
-        ssize_t got = file.read(file.context, header->sh_offset + at, piece,
-                                MIN(sizeof piece, header->sh_size - at));
-
-        for (ssize_t i = 0; i < got / (ssize_t)sizeof *piece; i++)
-            apply(naming, &piece[i], dynamic_symbols);
-    }
+    naming->dynamic_symbols = usable ? elf_getdata(symbols, NULL) : NULL;
+    source_each_entry(file, header->sh_offset, MIN(header->sh_size, ELF_MAX_SECTION_BYTES),
+                      sizeof(Elf64_Rela), apply, naming);
 }
 
 void plt_add_symbols(struct symtab *symtab, Elf *elf, struct source file)

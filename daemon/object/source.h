@@ -17,3 +17,8 @@ struct source {
 struct source source_of_fd(int *fd);
 
 struct source source_of_buffer(struct buffer *buffer);
+
+/* Visits each entry of a table, which is read a piece at a time as it may have megabytes. */
+void source_each_entry(struct source source, uint64_t offset, uint64_t size_bytes,
+                       size_t entry_bytes, void (*visit)(void *context, const void *entry),
+                       void *context);

@@ -58,7 +58,8 @@ bool v8_has_file_name(const char *name)
 }
 
 /* The table has a row for each scale of operands. Each begins with four prefixes and a bytecode
- * that has no operand, and then comes one that has one. */
+ * that has no operand, and then comes one that has one. From Node 24 on, its symbol is not exported
+ * as the constants are. */
 static void read_bytecode_sizes(Elf *elf, struct source file, struct v8_info *info)
 {
     static const uint8_t second_row[] = {1, 1, 1, 1, 1, 3};
@@ -83,9 +84,11 @@ static bool may_hold_v8(Elf *elf, struct source file, const char *path, const ch
     GElf_Shdr text;
     uint64_t address = 0;
 
+    if (v8_has_file_name(file_name_of(path)))
+        return true;
     if (elf_find_section(elf, ".text", &text) && text.sh_size >= LEAST_TEXT_BYTES)
         elf_find_symbols(elf, file, &symbol, 1, &address);
-    return address || v8_has_file_name(file_name_of(path));
+    return address;
 }
 
 #define AS_SYMBOL(member, symbol, otherwise) symbol,
