@@ -1,5 +1,4 @@
 """Real programs give the same answers from a roll-up as from the fine buckets."""
-import re
 import time
 from collections import Counter
 
@@ -75,24 +74,28 @@ def test_a_question_about_the_past_does_not_wake_the_recorder(lab):
 
 def shares_of(daemon, selectors):
     """Gives each share that the reports state, with its interval if it has one."""
-    shares = {}
+    shares, seen = {}, Counter()
+
+    def add(key, share, interval):
+        """Rows that read alike, such as two calls on one line, are told apart by their order."""
+        seen[key] += 1
+        shares[(*key, seen[key])] = share, interval
+
     for row in settled(daemon, "top", *selectors, "--limit", 10**6)["rows"]:
         for measure in "self", "total":
-            shares[measure, row["function"], row["object"]] = (row[f"{measure}_share"],
-                                                               row[f"{measure}_interval"])
+            add((measure, row["function"], row["object"]), row[f"{measure}_share"],
+                row[f"{measure}_interval"])
     for row in daemon.ask("origins", *selectors, "--limit", 10**6)["rows"]:
-        key = "origin", row["entry"], str([frame["function"] for frame in row["frames"]])
-        # Rows that differ only in their lines have no interval together.
-        shares[key] = (shares[key][0] + row["share"], None) if key in shares else \
-            (row["share"], row["interval"])
+        add(("origin", row["entry"], str([frame["function"] for frame in row["frames"]])),
+            row["share"], row["interval"])
 
     nodes = Counter()
-    for line in daemon.profctl("export", "--format", "folded", *selectors).stdout.splitlines():
-        stack, weight = line.rsplit(" ", 1)
-        # A name has its source only while a namesake is among the stacks.
-        frames = tuple(re.sub(r" \([^()]*\)$", "", name) for name in stack.split(";"))
-        nodes.update({frames[:depth]: int(weight) for depth in range(min(len(frames), 40) + 1)})
-        nodes.update({("call", *pair): int(weight) for pair in zip(frames, frames[1:])})
+    for stack in daemon.ask("stacks", *selectors, "--limit", 10**6)["stacks"]:
+        frames = tuple((one["function"], one["object"], one.get("file")) for one in
+                       reversed(stack["frames"]))
+        weight = stack["seconds"]
+        nodes.update({frames[:depth]: weight for depth in range(min(len(frames), 40) + 1)})
+        nodes.update({("call", *pair): weight for pair in zip(frames, frames[1:])})
     return {**shares, **{node: (weight / nodes[()], None) for node, weight in nodes.items()}}
 
 
@@ -120,7 +123,7 @@ def test_every_share_of_stock_programs_stays_within_a_point(lab):
         for key, (truth, has_interval) in truths.items():
             share, interval = shares.get(key, (0, [0, 0]))
             errors[selectors[1], selectors[3], key[-3:]] = abs(share - truth)
-            if has_interval and interval and truth >= 0.005:
+            if has_interval and truth >= 0.005:
                 inside.append(interval[0] <= truth <= interval[1])
     print(errors.most_common(3), sum(inside) / len(inside))
     assert 0 < max(errors.values()) < 0.01, errors.most_common(3)

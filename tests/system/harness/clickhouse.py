@@ -96,8 +96,8 @@ class Server:
             self.process.wait()
 
     def sql(self, statement, database="default"):
-        status, text = post(self.http, f"/?database={database}&insert_distributed_sync=1",
-                            statement.encode())
+        settings = f"database={database}&insert_distributed_sync=1&default_format=TabSeparated"
+        status, text = post(self.http, f"/?{settings}", statement.encode())
         assert status == 200, text
         return text.decode().strip()
 
