@@ -7,10 +7,6 @@
 
 #define LAYOUT "[i, I, I, I, I, I, I, I, I, s, s]"
 
-enum {
-    SHELL_SIGNAL_BASE = 128
-};
-
 const char *process_event_name(enum process_event_kind kind)
 {
     static const char *const names[PROCESS_EVENT_KINDS] = {

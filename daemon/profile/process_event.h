@@ -24,7 +24,8 @@ enum process_event_kind {
 
 enum {
     BUILD_ID_SIZE = 41,
-    EXIT_CODE_UNKNOWN = -1
+    EXIT_CODE_UNKNOWN = -1,
+    SHELL_SIGNAL_BASE = 128, /* a shell exits with this plus the signal that ended its child */
 };
 
 struct process_event {

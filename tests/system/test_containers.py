@@ -271,6 +271,22 @@ def test_why_keeps_the_crashes_of_two_workloads_apart(lab):
         "in pod data/web-0 (postgres)": True, "in pod data/cart-0 (postgres)": False}
 
 
+@pytest.mark.extended
+@pytest.mark.parametrize("end, status, words", [("segfault", 128 + signal.SIGSEGV, "SIGSEGV"),
+                                                (3, 3, "code 3")])
+def test_a_loop_of_containers_with_new_names_is_one_incident(lab, end, status, words):
+    """Podman and its monitor exit with each container's status."""
+    podman = Podman(Host(lab, static(lab, "mortal", "api")))
+    daemon = lab.start_daemon("--wait-frequency", 10)
+    for run in range(7):
+        podman.start(f"run-{run}", "/api", end, 2).wait(status)
+    wait_for(lambda: sum(row["kind"] == "exit" for row in
+                         daemon.ask("events", "--comm", "podman")["rows"]) >= 7, "the exits")
+
+    crash, = (each for each in daemon.ask("why")["incidents"] if each["verdict"] == "crash")
+    assert crash["comm"] == "api" and words in crash["summary"] and "7 times" in crash["summary"]
+
+
 def upgrade_statements():
     text = (SOURCE_DIR / "docs/fleet.md").read_text()
     return text.split("## Upgrading")[1].split("```sql")[1].split("```")[0].split(";")[:-1]

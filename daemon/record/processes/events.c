@@ -5,8 +5,7 @@
 
 #include "profile/cut.h"
 #include "profile/process_event.h"
-#include "protocol/cgroup_path.h"
-#include "protocol/container_names.h"
+#include "profile/service.h"
 
 /* How soon a start must follow an end to be a restart. Supervisors back off from a service that
  * keeps failing, Kubernetes to five minutes. */
@@ -67,24 +66,9 @@ static const char *label_text(const struct events *events, uint32_t labels, enum
     return dictionary_string(dictionary, dictionary_labels(dictionary, labels)->of[label]);
 }
 
-/* A container gets a new id when it is replaced, and a pod a new name and cgroup. */
 static uint64_t key_of(const struct events *events, uint32_t labels)
 {
-    const char *cgroup = label_text(events, labels, LABEL_CGROUP),
-               *image = label_text(events, labels, LABEL_IMAGE);
-    AUTO_FREE char *container = cgroup_path_container(cgroup);
-    size_t length = container && cgroup_path_is_id(container)
-                        ? (size_t)(strstr(cgroup, container) - cgroup)
-                        : strlen(cgroup);
-    uint32_t uid = dictionary_labels(events->options->resolver->dictionary, labels)->of[LABEL_UID];
-    uint64_t key = hash_text(label_text(events, labels, LABEL_COMM), uid);
-
-    key = hash_text(label_text(events, labels, LABEL_WORKLOAD), key);
-    if (*label_text(events, labels, LABEL_POD))
-        return hash_text(label_text(events, labels, LABEL_CONTAINER),
-                         hash_text(label_text(events, labels, LABEL_NAMESPACE), key));
-    key = XXH3_64bits_withSeed(image, container_repository_length(image), key);
-    return XXH3_64bits_withSeed(cgroup, length, key);
+    return service_key(events->options->resolver->dictionary, labels);
 }
 
 static struct service *service_of(struct events *events, uint32_t labels)

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <sys/param.h>
 
+#include "profile/service.h"
 #include "report/common/growers.h"
 #include "report/common/own_code.h"
 #include "report/incidents/finding.h"
@@ -14,6 +15,9 @@
 
 /* A supervisor starts a process again so soon. A timer seldom does. */
 #define SUPERVISED_MS (5 * MS_PER_S)
+
+/* A shell or a container's engine passes an end on so soon. */
+#define RELAYED_WITHIN_MS (10 * MS_PER_S)
 
 enum {
     LEAST_LOOP = 3,
@@ -50,6 +54,8 @@ struct succession {
     uint32_t key;
     bool has_lasted;    /* it did, or one that it took over from */
     int64_t restart_ms; /* 1 more than the time until it was started again; 0 if it was not */
+    uint32_t previous_pid;
+    size_t loop; /* 1 more than the index of the finding that has its failure; 0 if none has */
 };
 
 static void list_successions(const struct evidence *evidence, struct table *successions)
@@ -65,7 +71,11 @@ static void list_successions(const struct evidence *evidence, struct table *succ
             before->restart_ms = event->down_ms + 1;
             has_lasted = before->has_lasted;
         }
-        ((struct succession *)table_ensure(successions, &listed->pid))->has_lasted |= has_lasted;
+
+        struct succession *own = table_ensure(successions, &listed->pid);
+        own->has_lasted |= has_lasted;
+        if (event->kind == PROCESS_RESTART)
+            own->previous_pid = (uint32_t)event->previous_pid;
     }
 }
 
@@ -90,33 +100,58 @@ static double size_of_death(const struct finding *finding, const struct process_
     return is_loop ? 100 : event->kind == PROCESS_EXIT ? 5 : 0;
 }
 
-/* A pod that is replaced gets another name and cgroup. */
-static bool is_same_service(const uint32_t *label, const uint32_t *other)
+static bool is_ancestor(const struct dictionary *dictionary, uint32_t pid, uint32_t labels)
 {
-    static const enum label lasting[] = {LABEL_COMM, LABEL_UID, LABEL_CONTAINER, LABEL_NAMESPACE,
-                                         LABEL_WORKLOAD};
+    uint32_t task = dictionary_labels(dictionary, labels)->of[LABEL_TASK];
 
-    for (size_t i = 0; i < COUNT_OF(lasting); i++) {
-        if (label[lasting[i]] != other[lasting[i]])
-            return false;
-    }
-    return true;
+    while (task && dictionary_task(dictionary, task)->key.pid != pid)
+        task = dictionary_task(dictionary, task)->parent;
+    return task;
 }
 
+/* Whether an exit only passes on how another process ended, as those of shells, container monitors
+ * and `docker run` do. But a service that gives up when a short job fails has failed itself. */
+static bool is_relayed(const struct evidence *evidence, struct table *successions,
+                       const struct listed_event *relay)
+{
+    const struct succession *own = table_find(successions, &relay->pid);
+
+    for (const struct listed_event *end = relay;
+         relay->event.kind == PROCESS_EXIT && end-- > evidence->events.list.at &&
+         end->event.time_ms >= relay->event.time_ms - RELAYED_WITHIN_MS;) {
+        const struct succession *its = table_find(successions, &end->pid);
+        bool fits =
+            end->event.kind == PROCESS_EXIT
+                ? relay->event.code == end->event.code &&
+                      is_ancestor(&evidence->events.answer.dictionary, relay->pid, end->labels)
+                : relay->event.code == SHELL_SIGNAL_BASE + end->event.code;
+
+        if (fits && process_event_is_failure(&end->event) &&
+            (its->has_lasted || !own->has_lasted || end->event.kind == PROCESS_OOM_KILL ||
+             process_event_is_crash(&end->event)))
+            return true;
+    }
+    return false;
+}
+
+/* Containers with different names are one service only if one took over from the other. */
 static struct finding *find_loop(const struct evidence *evidence, finding_list *findings,
-                                 enum verdict_kind verdict, const struct listed_event *listed)
+                                 const struct listed_event *listed, size_t previous_loop)
 {
     const struct dictionary *dictionary = &evidence->events.answer.dictionary;
-    const uint32_t *label = dictionary_labels(dictionary, listed->labels)->of;
+    uint32_t container = dictionary_labels(dictionary, listed->labels)->of[LABEL_CONTAINER];
 
-    array_each (finding, findings) {
-        const uint32_t *first =
-            finding->death ? dictionary_labels(dictionary, finding->death->labels)->of : NULL;
+    for (size_t i = 0; i < findings->count; i++) {
+        const struct listed_event *first = findings->at[i].death;
 
-        if (first && finding->verdict == verdict && is_same_service(first, label) &&
-            listed->event.time_ms < finding->span.until_ms + LOOP_GAP_MS &&
-            finding->death->event.code == listed->event.code)
-            return finding;
+        if (!first || first->event.code != listed->event.code ||
+            (first->event.kind == PROCESS_OOM_KILL) != (listed->event.kind == PROCESS_OOM_KILL) ||
+            listed->event.time_ms >= findings->at[i].span.until_ms + LOOP_GAP_MS)
+            continue;
+        if (i + 1 == previous_loop ||
+            (dictionary_labels(dictionary, first->labels)->of[LABEL_CONTAINER] == container &&
+             service_key(dictionary, first->labels) == service_key(dictionary, listed->labels)))
+            return &findings->at[i];
     }
     return NULL;
 }
@@ -152,11 +187,13 @@ static void note_growth(const struct evidence *evidence, struct finding *finding
 }
 
 static void add_death(struct evidence *evidence, const struct listed_event *listed,
-                      const struct succession *succession, finding_list *findings)
+                      struct table *successions, finding_list *findings)
 {
+    struct succession *succession = table_find(successions, &listed->pid);
+    const struct succession *previous = table_find(successions, &succession->previous_pid);
     enum verdict_kind verdict =
         listed->event.kind == PROCESS_OOM_KILL ? VERDICT_OOM_KILL : VERDICT_CRASH;
-    struct finding *finding = find_loop(evidence, findings, verdict, listed);
+    struct finding *finding = find_loop(evidence, findings, listed, previous ? previous->loop : 0);
 
     if (!finding && findings->count >= MAX_FINDINGS)
         return;
@@ -172,6 +209,7 @@ static void add_death(struct evidence *evidence, const struct listed_event *list
         else
             note_growth(evidence, finding);
     }
+    succession->loop = (size_t)(finding - findings->at) + 1;
     finding->times += 1 + (uint32_t)listed->event.skipped;
     finding->span.until_ms = listed->event.time_ms + MS_PER_S;
     finding->size = fmax(finding->size, size_of_death(finding, &listed->event, succession));
@@ -186,7 +224,8 @@ void findings_add_deaths(struct evidence *evidence, finding_list *findings)
 
     list_successions(evidence, &successions);
     array_each (listed, &evidence->events.list) {
-        if (process_event_is_failure(&listed->event) && listed->event.time_ms >= window.since_ms)
-            add_death(evidence, listed, table_find(&successions, &listed->pid), findings);
+        if (process_event_is_failure(&listed->event) && listed->event.time_ms >= window.since_ms &&
+            !is_relayed(evidence, &successions, listed))
+            add_death(evidence, listed, &successions, findings);
     }
 }
