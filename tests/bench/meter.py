@@ -55,18 +55,18 @@ class Meter:
     """Measures the profiler whose command is run after `wrapper`."""
 
     def __init__(self, lab):
-        self._cgroup = lab.make_cgroup()
-        self.wrapper = self._cgroup.enter()
+        self.cgroup = lab.make_cgroup()
+        self.wrapper = self.cgroup.enter()
 
     def pids(self):
-        return [int(pid) for pid in (self._cgroup.folder / "cgroup.procs").read_text().split()]
+        return [int(pid) for pid in (self.cgroup.folder / "cgroup.procs").read_text().split()]
 
     def kill(self):
-        (self._cgroup.folder / "cgroup.kill").write_text("1")
+        (self.cgroup.folder / "cgroup.kill").write_text("1")
 
     def cpu_seconds(self):
         return int(re.search(r"usage_usec (\d+)",
-                             (self._cgroup.folder / "cpu.stat").read_text())[1]) / 1e6
+                             (self.cgroup.folder / "cpu.stat").read_text())[1]) / 1e6
 
     def bpf_seconds(self, pid):
         """An iterator runs in the process that reads it, whose CPU time has it already."""

@@ -67,9 +67,10 @@ class Floor(Profiler):
 class Profd(Profiler):
     """Names stacks as it goes, so what its harvest costs is that of a question, and left out."""
 
-    def __init__(self, lab, *flags, width=None):
-        """With `width`, each CPU counts as that many: see wide.c."""
+    def __init__(self, lab, *flags, width=None, selectors=()):
+        """With `width`, each CPU counts as that many: see wide.c. `selectors` choose the work."""
         super().__init__(lab)
+        self._selectors = selectors
         wrapper = self.meter.wrapper
         if width:
             lab.profd = BUILD_DIR / "tests/bench/profd-wide"
@@ -83,7 +84,7 @@ class Profd(Profiler):
     def finish(self):
         self.daemon.ask("status")  # for the samples that are still in the ring
         self._final_seconds, harvest = self.cpu_seconds(), Harvest()
-        answer = self.daemon.ask("stacks", "--since", "1h")
+        answer = self.daemon.ask("stacks", "--since", "1h", *self._selectors)
         # A very large reply lacks its lightest stacks, but its totals have them.
         cut_share = sum(answer["quality"]["cut"].values()) / max(answer["samples"], 1)
         harvest.whole_seconds = answer["seconds"] * (1 - cut_share)

@@ -57,7 +57,9 @@ class Cost:
 def measure(workloads, start, frequency, divisor=1):
     """Gives the work's CPU time, profd's cost and the other's. `divisor` shortens the run."""
     with bpf_timing(), ContainedLab(workloads) as lab:
-        agents = Profd(lab, "--frequency", frequency), OpenTelemetry(lab, lab.enter, frequency)
+        agents = (Profd(lab, "--frequency", frequency,
+                        selectors=["--cgroup", lab.work.cgroup.path]),
+                  OpenTelemetry(lab, lab.enter, frequency))
 
         def read():
             costs = [(agent.cpu_seconds(), agent.bpf_seconds()) for agent in agents]
