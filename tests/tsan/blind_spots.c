@@ -9,7 +9,7 @@ const char *__tsan_default_suppressions(void);
 /* The spawner's thread has a table of descriptors to itself, so its numbers are nobody else's. */
 const char *__tsan_default_suppressions(void)
 {
-    return "race:^add_descriptors$\n";
+    return "race:^add_descriptors$\nrace:^close_copies$\n";
 }
 
 /* It does not know that this joins a thread, but it knows the older call. */

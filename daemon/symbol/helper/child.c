@@ -72,6 +72,12 @@ static bool add_descriptors(const struct request *request, bool has_own_table, f
     return true;
 }
 
+static void close_copies(fd_list *copies)
+{
+    array_each (copy, copies)
+        file_close_at(copy);
+}
+
 /* If the loader was run as a command, as in the self-contained build, /proc/self/exe is the loader.
  * Whatever ran it has then left its own path in argv[0]. */
 static const char *own_program(void)
@@ -103,8 +109,7 @@ static void run_request(void *argument)
                            : errno;
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
-    array_each (copy, &copies)
-        file_close_at(copy);
+    close_copies(&copies);
 }
 
 static string_list copy_strings(const char *const *strings)
