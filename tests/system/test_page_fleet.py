@@ -76,7 +76,7 @@ def test_from_one_host_to_the_fleet_and_back(scene, browser):
     page.press(next(name for name in names(page) if name.startswith("split[")), "#processes")
     assert page.view()["host"] == "web" and page.text(".headline").startswith("split[")
     page.press("sixty", "#functions")
-    assert page.rows("#callers") and not page.texts("dialog .note")
+    assert page.rows("#callers") and not page.texts("dialog .note"), page.texts("dialog[open]")
     page.press("Close")
 
     page.press("This host")
