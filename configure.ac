@@ -1,4 +1,4 @@
-AC_INIT([profd], [0.1.0])
+AC_INIT([profd], [0.2.0])
 AC_CONFIG_SRCDIR([daemon/main.c])
 AC_CONFIG_AUX_DIR([.build-aux])
 AC_CONFIG_HEADERS([build-config.h])
