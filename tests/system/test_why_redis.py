@@ -1,4 +1,6 @@
 """`why` finds two classic incidents of a stock redis-server that is under steady load."""
+import os
+import re
 import socket
 import subprocess
 import time
@@ -9,6 +11,7 @@ import pytest
 
 from harness.basics import run, wait_for
 from harness.figures import warning_codes
+from harness.lab import FOREVER
 from harness.moments import follow, next_edge, window
 from harness.schema import validate
 
@@ -124,3 +127,23 @@ def test_every_next_command_finds_its_process(scene):
     for change in scene.answer["changes"]:
         answer = follow(scene.daemon, change)
         assert answer["samples"] + answer.get("base", answer)["samples"] > 0, change
+
+
+@pytest.mark.extended
+def test_an_event_loop_is_blocked_while_it_waits_for_a_cpu_too(lab):
+    redis, cpu = Redis(lab), min(os.sched_getaffinity(0))
+    redis.tell("debug", "populate", 100000)
+    os.sched_setaffinity(redis.pid, [cpu])
+    lab.start("taskset", "--cpu-list", cpu, lab.build("spin"), FOREVER)
+    daemon = lab.start_daemon("--wait-frequency", 20)
+    for _ in range(2):
+        since = stay_quiet()
+    for _ in range(3):
+        lab.start("sh", "-c", 'exec "$@" >/dev/null', "sh", "redis-cli", *redis.address,
+                  "-r", -1, "keys", "*none*")
+    for _ in range(3):
+        until = stay_quiet()
+
+    answer = daemon.ask("why", *window(since - QUIET_BUCKETS, until), "--pid", redis.pid)
+    summary, = (each["summary"] for each in answer["incidents"] if each["verdict"] == "cpu")
+    assert int(re.search(r"event loop blocked (\d+)%", summary)[1]) > 70, "it ran for half at most"

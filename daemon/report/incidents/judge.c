@@ -50,6 +50,16 @@ static bool is_known(const finding_list *findings, const struct finding *candida
     return false;
 }
 
+static double stretch_of(const struct evidence *evidence, struct subject subject)
+{
+    subject.kind = PROFILE_WALL;
+    subject.causes = CAUSE_BIT(CAUSE_CPU);
+
+    double running = contrast_level(evidence, subject).rate;
+    subject.causes |= CAUSE_BIT(CAUSE_RUNQUEUE) | CAUSE_BIT(CAUSE_THROTTLED);
+    return running > 0 ? contrast_level(evidence, subject).rate / running : 1;
+}
+
 static bool fill_in(const struct evidence *evidence, struct finding *finding)
 {
     CLEANUP(contrast_deinit) struct contrast contrast = contrast_of(evidence, finding->subject);
@@ -68,6 +78,7 @@ static bool fill_in(const struct evidence *evidence, struct finding *finding)
         finding->verdict != VERDICT_NEIGHBOUR && finding->verdict != VERDICT_THROTTLED &&
         finding->processes == 1 &&
         2 * excess_of(headline_activity(&contrast, IN_EVENT_LOOP)) > excess_of(contrast.level);
+    finding->stretch = finding->blocks_event_loop ? stretch_of(evidence, finding->subject) : 1;
     return finding->verdict == VERDICT_CPU ? judge_cpu(evidence, &contrast, finding)
                                            : judge_wait(evidence, &contrast, finding);
 }

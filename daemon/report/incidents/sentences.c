@@ -113,7 +113,7 @@ static void put_cpu(struct buffer *text, const struct finding *finding)
 {
     if (finding->blocks_event_loop && finding->verdict == VERDICT_CPU) {
         buffer_printf(text, " had its event loop blocked %.0f%% of the time",
-                      100 * fmin(excess_of(finding->level), 1));
+                      100 * fmin(excess_of(finding->level) * finding->stretch, 1));
         put_if_any(text, ", by ", finding->headline.function, "");
         return;
     }
