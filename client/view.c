@@ -140,7 +140,9 @@ void view_print_notes(const struct view *view, const json_t *reply)
     AUTO_BUFFER struct buffer notes = {0};
     json_t *warning;
 
-    if (view->list && total > (double)shown)
+    if (view->list && total > (double)shown &&
+        !(view->is_negligible && shown > 1 &&
+          view->is_negligible(json_array_get(json_object_get(reply, view->list), shown - 1))))
         buffer_printf(&notes, "%zu of %s rows; --limit shows more\n", shown,
                       format_count(total).text);
     note_gaps(json_object_get(json_object_get(reply, "quality"), "gaps"), &notes);

@@ -12,6 +12,9 @@ struct view {
 
     bool lacks_samples; /* its rows are not made of them, so its headline leaves them out */
 
+    /* Whether a row, and all that follow it, are too small to print. May be NULL. */
+    bool (*is_negligible)(const json_t *row);
+
     /* Adds to the reply what only the client can find out, for JSON too. May be NULL. */
     void (*complete)(json_t *reply, const json_t *params);
 };

@@ -66,6 +66,11 @@ static void put_doing(struct grid *grid, const json_t *row, const json_t *by)
     grid_put(grid, buffer_string(&text));
 }
 
+static bool is_negligible(const json_t *row)
+{
+    return json_get_number(row, "threads") < LEAST_THREADS;
+}
+
 static void print_blame(const json_t *reply, const json_t *params)
 {
     struct grid grid = {0};
@@ -81,7 +86,7 @@ static void print_blame(const json_t *reply, const json_t *params)
         const json_t *by = json_object_get(row, "by");
         const char *target = json_get_string(row, "target");
 
-        if (index > 0 && json_get_number(row, "threads") < LEAST_THREADS)
+        if (index > 0 && is_negligible(row))
             break;
         grid_put(&grid, format_cores(json_get_number(row, "seconds"), reply).text);
         grid_put(&grid, json_get_string(row, "cause"));
@@ -101,4 +106,5 @@ static void print_blame(const json_t *reply, const json_t *params)
     grid_finish(&grid);
 }
 
-const struct view view_blame = {.print = print_blame, .list = "rows", .usual_rows = 20};
+const struct view view_blame = {
+    .print = print_blame, .list = "rows", .usual_rows = 20, .is_negligible = is_negligible};

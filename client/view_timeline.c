@@ -78,6 +78,7 @@ struct levels {
     double at[MAX_COLUMNS];
     double peak;
     bool known;
+    bool are_bytes;
 };
 
 static struct levels read_levels(const struct chart *chart, const char *key, int group)
@@ -92,17 +93,18 @@ static struct levels read_levels(const struct chart *chart, const char *key, int
             levels.known = true;
         }
     }
+    levels.are_bytes = text_ends_with(key, "_bytes");
     return levels;
 }
 
-static void put_scale(struct buffer *line, double value)
+static void put_scale(struct buffer *line, double value, bool is_bytes)
 {
     const char *unit = "";
 
     for (const char *const *next = (const char *const[]){"k", "M", "G", "T", NULL};
          value >= 999.5 && *next; next++) {
         unit = *next;
-        value /= 1000;
+        value /= is_bytes ? 1024 : 1000;
     }
 
     int width = SCALE_COLUMNS - (int)strlen(unit);
@@ -117,7 +119,7 @@ static char *draw_row(const struct chart *chart, const struct levels *levels, do
     struct buffer line = {0};
 
     if (row == rows - 1)
-        put_scale(&line, top);
+        put_scale(&line, top, levels->are_bytes);
     buffer_printf(&line, "%*s|", row == rows - 1 ? 0 : SCALE_COLUMNS, "");
     for (int column = 0; column < chart->columns; column++) {
         double value = levels->at[column];
@@ -173,7 +175,7 @@ static void print_measure(const struct chart *chart, const json_t *reply, const 
 
     if (!total.known)
         return;
-    if (text_ends_with(key, "_bytes"))
+    if (total.are_bytes)
         printf("%s: mean %s, peak %s\n", title, format_size(mean_of(chart, key)).text,
                format_size(total.peak).text);
     else

@@ -132,7 +132,9 @@ def test_the_timeline_draws_it(scene):
     sizes = [point["rss_bytes"] for point in answer["points"] if "rss_bytes" in point]
     assert sizes == sorted(sizes) and len(set(sizes)) >= 4 and sizes[-1] > GROWN_BYTES
     assert answer["points"][-1]["groups"][0]["rss_bytes"] == sizes[-1]
-    assert "Resident memory: " in scene.daemon.profctl("timeline", *asked).stdout
+    peak, scale = re.search(r"Resident memory: .* peak (\S+) MiB\n *(\S+)M\|",
+                            scene.daemon.profctl("timeline", *asked).stdout).groups()
+    assert float(scale) == pytest.approx(float(peak), abs=0.6)
 
 
 @pytest.mark.parametrize("mode", ["leak", "huge"])
