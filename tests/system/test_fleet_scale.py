@@ -11,6 +11,8 @@ from harness.figures import rows_by, warning, warning_codes
 from harness.fleet import Host, shipped_window, totals
 from harness.waits import Waiters
 
+pytestmark = pytest.mark.extended
+
 COLUMNS = ["hour", "sender", "kind", "since_ms", "bucket", "part", "until_ms", "host", "tags",
            "frequency_hz", "counters", "processes", "label_ids", "stack_ids", "classes", "counts",
            "weights", "spreads"]
@@ -48,7 +50,6 @@ def scene(shared_lab, workloads):
                               until_ms=until_ms)
 
 
-@pytest.mark.extended
 def test_very_many_stacks_are_thinned_without_bias(scene):
     """Each copy has stacks of its own."""
     copies = 60
@@ -69,7 +70,6 @@ def test_very_many_stacks_are_thinned_without_bias(scene):
     assert scene.ask("stacks", "--host", "wide")["subject"] == whole["subject"]
 
 
-@pytest.mark.extended
 def test_a_long_window_reads_thinned_rows_with_exact_totals(scene):
     copies = 3000
     scene.copy("long", copies)
@@ -83,7 +83,6 @@ def test_a_long_window_reads_thinned_rows_with_exact_totals(scene):
     assert scene.ask("top", "--host", "long")["quality"]["thinned"] > 0.3
 
 
-@pytest.mark.extended
 def test_a_long_wait_keeps_its_length_among_millions_of_rows(scene):
     """Each copy of a wait adds to its length."""
     rows = int(scene.server.sql("SELECT sum(length(classes)) FROM samples"

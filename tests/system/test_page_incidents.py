@@ -12,6 +12,8 @@ from harness.names import settled
 from harness.schema import validate
 from harness.waits import Waiters
 
+pytestmark = pytest.mark.extended_variants
+
 ALICE = 61001
 QUIET_BUCKETS, TROUBLED_BUCKETS = 5, 6
 TABS = "CPU", "Waits", "Kernel", "Memory", "Events", "Changes", "Checks"

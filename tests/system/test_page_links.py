@@ -14,6 +14,8 @@ from harness.daemon import select
 from harness.lab import FOREVER
 from harness.moments import next_edge, window
 
+pytestmark = pytest.mark.extended_variants
+
 ALICE = 61001
 DAY = 86400
 TOKENS_OF_A_USER = 32
