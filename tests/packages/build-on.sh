@@ -15,9 +15,10 @@ folder=$(realpath -m "$2")
 tarball=$3
 root=$folder/root
 
-PACKAGES="bpftool clang gcc libbpf-dev libc6-dev libcmocka-dev libcurl4-openssl-dev libdebuginfod-dev
-libdw-dev libelf-dev libevent-dev libiberty-dev libjansson-dev liblzma-dev libmd-dev libseccomp-dev
-libsmartcols-dev libsqlite3-dev libxxhash-dev libzstd-dev make pkg-config tzdata zlib1g-dev"
+PACKAGES="bpftool clang gcc libbpf-dev libc6-dev libcapstone-dev libcmocka-dev libcurl4-openssl-dev
+libdebuginfod-dev libdw-dev libelf-dev libevent-dev libiberty-dev libjansson-dev liblzma-dev libmd-dev
+libseccomp-dev libsmartcols-dev libsqlite3-dev libxxhash-dev libzstd-dev make pkg-config tzdata
+zlib1g-dev"
 
 # The chroot is made again whenever the list of its packages changes.
 make_root() {
