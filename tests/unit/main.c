@@ -6,7 +6,7 @@
 #define GROUPS(X) X(store) \
     X(address_space) X(bursts) X(cfi) X(cgroup_path) X(changes) X(checks) X(config) \
     X(container_names) \
-    X(containers) X(crashes) X(demangle) X(derived) X(derived_traps) \
+    X(containers) X(crashes) X(deaths) X(demangle) X(derived) X(derived_traps) \
     X(diff) X(disassembly) X(draws) X(expiry) X(expression) X(hotspot_rules) \
     X(fair_share) X(functions) X(go_table) X(incidents) X(java_names) X(jit) X(kernel_names) X(list) X(live_counters) X(memory_budget) \
     X(object) X(origins) X(pack) X(params) X(perf_record) X(pins) X(processes) X(processor) X(procfs) \

@@ -54,6 +54,7 @@ struct succession {
     uint32_t key;
     bool has_lasted;    /* it did, or one that it took over from */
     int64_t restart_ms; /* 1 more than the time until it was started again; 0 if it was not */
+    int64_t relayed_ms; /* when its exit passed on the end of another */
     uint32_t previous_pid;
     size_t loop; /* 1 more than the index of the finding that has its failure; 0 if none has */
 };
@@ -111,27 +112,39 @@ static bool is_ancestor(const struct dictionary *dictionary, uint32_t pid, uint3
 
 /* Whether an exit only passes on how another process ended, as those of shells, container monitors
  * and `docker run` do. But a service that gives up when a short job fails has failed itself. */
-static bool is_relayed(const struct evidence *evidence, struct table *successions,
-                       const struct listed_event *relay)
+static bool passes_on(const struct process_event *exit, const struct process_event *end,
+                      bool is_its_ancestor)
 {
-    const struct succession *own = table_find(successions, &relay->pid);
+    bool is_signal = end->kind != PROCESS_EXIT;
 
-    for (const struct listed_event *end = relay;
-         relay->event.kind == PROCESS_EXIT && end-- > evidence->events.list.at &&
-         end->event.time_ms >= relay->event.time_ms - RELAYED_WITHIN_MS;) {
-        const struct succession *its = table_find(successions, &end->pid);
-        bool fits =
-            end->event.kind == PROCESS_EXIT
-                ? relay->event.code == end->event.code &&
-                      is_ancestor(&evidence->events.answer.dictionary, relay->pid, end->labels)
-                : relay->event.code == SHELL_SIGNAL_BASE + end->event.code;
+    if (!process_event_is_failure(end) ||
+        exit->code != end->code + (is_signal ? SHELL_SIGNAL_BASE : 0))
+        return false;
+    if (exit->age_ms >= SERVICE_AGE_MS && end->age_ms < SERVICE_AGE_MS)
+        return is_its_ancestor && (end->kind == PROCESS_OOM_KILL || process_event_is_crash(end));
+    return is_its_ancestor || is_signal;
+}
 
-        if (fits && process_event_is_failure(&end->event) &&
-            (its->has_lasted || !own->has_lasted || end->event.kind == PROCESS_OOM_KILL ||
-             process_event_is_crash(&end->event)))
-            return true;
+/* A supervisor restarts the ancestor, but the failure is told of the descendant. */
+static void find_relay(const struct event_history *events, const struct listed_event *exit,
+                       struct table *successions)
+{
+    struct succession *own = table_find(successions, &exit->pid);
+    size_t at = array_rank(&events->list, event.time_ms, exit->event.time_ms);
+
+    while (at-- && events->list.at[at].event.time_ms >= exit->event.time_ms - RELAYED_WITHIN_MS) {
+        const struct listed_event *end = &events->list.at[at];
+        struct succession *its = table_find(successions, &end->pid);
+        bool is_its_ancestor = is_ancestor(&events->answer.dictionary, exit->pid, end->labels);
+
+        if (its == own || !passes_on(&exit->event, &end->event, is_its_ancestor))
+            continue;
+        own->relayed_ms = exit->event.time_ms;
+        if (is_its_ancestor) {
+            its->has_lasted |= own->has_lasted;
+            its->restart_ms = its->restart_ms ?: own->restart_ms;
+        }
     }
-    return false;
 }
 
 /* Containers with different names are one service only if one took over from the other. */
@@ -224,8 +237,14 @@ void findings_add_deaths(struct evidence *evidence, finding_list *findings)
 
     list_successions(evidence, &successions);
     array_each (listed, &evidence->events.list) {
+        if (process_event_is_failure(&listed->event) && listed->event.kind == PROCESS_EXIT)
+            find_relay(&evidence->events, listed, &successions);
+    }
+    array_each (listed, &evidence->events.list) {
+        const struct succession *succession = table_find(&successions, &listed->pid);
+
         if (process_event_is_failure(&listed->event) && listed->event.time_ms >= window.since_ms &&
-            !is_relayed(evidence, &successions, listed))
+            listed->event.time_ms != succession->relayed_ms)
             add_death(evidence, listed, &successions, findings);
     }
 }
