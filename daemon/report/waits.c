@@ -42,7 +42,7 @@ struct tabulation {
     struct answer *answer;
     bool by[LABEL_COUNT];
     bool by_peer, by_thing, opens_idle;
-    struct table groups, waiters, targets, episodes;
+    struct table groups, commands, waiters, targets, episodes;
 };
 
 /* Gives the target itself if it is no connection. */
@@ -89,6 +89,12 @@ static uint32_t group_of(struct tabulation *state, const struct labels *labels, 
     return table_intern(&state->groups, &key);
 }
 
+static uint64_t *weight_of_command(struct tabulation *state, struct waiter_key key)
+{
+    key.function = 0;
+    return &((struct waiter *)table_ensure(&state->commands, &key))->weight;
+}
+
 static void add_row(struct tabulation *state, const struct row *row)
 {
     const struct dictionary *dictionary = &state->answer->dictionary;
@@ -105,12 +111,8 @@ static void add_row(struct tabulation *state, const struct row *row)
         return;
 
     struct waiter_key key = {id, label[LABEL_COMM], function};
-    struct waiter *waiter = table_ensure(&state->waiters, &key);
-    waiter->weight += row->amount.weight;
-    /* Time without a stack says nothing of where, however much it is. */
-    if ((COMPARE(function != 0, group->main.key.function != 0)
-             ?: COMPARE(waiter->weight, group->main.weight)) > 0)
-        group->main = *waiter;
+    ((struct waiter *)table_ensure(&state->waiters, &key))->weight += row->amount.weight;
+    *weight_of_command(state, key) += row->amount.weight;
     key.target = label[LABEL_TARGET];
     ((struct waiter *)table_ensure(&state->targets, &key))->weight += row->amount.weight;
 
@@ -124,6 +126,21 @@ static void add_row(struct tabulation *state, const struct row *row)
         episode->weight += row->amount.weight;
         if (episode->weight > group->longest_ns)
             group->longest_ns = episode->weight;
+    }
+}
+
+/* Within a command, time without a stack says nothing of where, however much it is. */
+static void find_main_waiters(struct tabulation *state)
+{
+    table_each (const struct waiter, waiter, &state->waiters) {
+        struct waiter *main =
+            &((struct wait_group *)table_at(&state->groups, waiter->key.group))->main;
+        uint64_t its = *weight_of_command(state, waiter->key);
+
+        if (!main->weight || (COMPARE(its, *weight_of_command(state, main->key))
+                                  ?: COMPARE(waiter->key.function != 0, main->key.function != 0)
+                                  ?: COMPARE(waiter->weight, main->weight)) > 0)
+            *main = *waiter;
     }
 }
 
@@ -236,12 +253,14 @@ static void write_waits(struct answer *answer, const json_t *params, json_t *rep
                                .opens_idle = json_get_bool(params, "idle"),
                                .groups = TABLE_BY_KEY(struct wait_group),
                                .waiters = TABLE_BY_KEY(struct waiter),
+                               .commands = TABLE_BY_KEY(struct waiter),
                                .targets = TABLE_BY_KEY(struct waiter),
                                .episodes = TABLE_BY_KEY(struct episode)};
 
     choose_fields(&state, params, reply);
     profile_each (row, &answer->profile)
         add_row(&state, row);
+    find_main_waiters(&state);
     find_main_targets(&state);
     table_sort(&state.groups, heaviest_first_and_idle_last, NULL);
 
@@ -255,6 +274,7 @@ static void write_waits(struct answer *answer, const json_t *params, json_t *rep
     }
     json_object_set_new(reply, "outside", write_outside(answer->counters));
     table_clear(&state.groups);
+    table_clear(&state.commands);
     table_clear(&state.waiters);
     table_clear(&state.targets);
     table_clear(&state.episodes);

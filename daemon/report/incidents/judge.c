@@ -50,14 +50,23 @@ static bool is_known(const finding_list *findings, const struct finding *candida
     return false;
 }
 
-static double stretch_of(const struct evidence *evidence, struct subject subject)
+static double threads_in_event_loop(const struct evidence *evidence, struct subject subject,
+                                    uint32_t causes)
 {
     subject.kind = PROFILE_WALL;
-    subject.causes = CAUSE_BIT(CAUSE_CPU);
+    subject.causes = causes;
 
-    double running = contrast_level(evidence, subject).rate;
-    subject.causes |= CAUSE_BIT(CAUSE_RUNQUEUE) | CAUSE_BIT(CAUSE_THROTTLED);
-    return running > 0 ? contrast_level(evidence, subject).rate / running : 1;
+    CLEANUP(contrast_deinit) struct contrast contrast = contrast_of(evidence, subject);
+    return headline_activity(&contrast, IN_EVENT_LOOP).rate;
+}
+
+static double stretch_of(const struct evidence *evidence, struct subject subject)
+{
+    double running = threads_in_event_loop(evidence, subject, CAUSE_BIT(CAUSE_CPU));
+    double queued = threads_in_event_loop(evidence, subject,
+                                          CAUSE_BIT(CAUSE_RUNQUEUE) | CAUSE_BIT(CAUSE_THROTTLED));
+
+    return running > 0 ? 1 + queued / running : 1;
 }
 
 static bool fill_in(const struct evidence *evidence, struct finding *finding)
