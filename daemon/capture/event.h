@@ -80,13 +80,13 @@ enum iowait {
     IOWAIT_UNKNOWN
 };
 
-/* A thread that is new to a scan, or has changed since the last. */
 /* A thread that stands for the skipped ones of its group too: see threads/draws.h. */
 struct drawn {
     uint32_t group;  /* 0 if it stands for none */
     uint32_t stride; /* it is one in so many */
 };
 
+/* A thread that is new to a scan, or has changed since the last. */
 struct thread_event {
     struct sample_event seen; /* with no weight */
     int64_t born_ns;

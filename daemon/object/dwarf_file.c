@@ -27,6 +27,8 @@ static void hide_unused_sections(Elf *elf)
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         Elf_Scn *section = elf_find_section(elf, names[i], &header);
 
+        if (!section)
+            continue;
         header.sh_type = SHT_NOBITS;
         header.sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
         gelf_update_shdr(section, &header);

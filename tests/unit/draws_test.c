@@ -70,7 +70,7 @@ static uint32_t scan(struct stage *stage, uint32_t unmoved)
                                               .born_ns = NS_PER_S,
                                               .sleeps = stage->scans,
                                               .switches = stage->scans,
-                                              .drawn = {outcome ? group : 0, (uint32_t)outcome}}});
+                                              .drawn = drawn_of(group, outcome)}});
     }
     draw_plan_end(&stage->plan, &scanner, &draws, (struct event_sink){emit, stage->replay});
     replay_emit(stage->replay, (struct event){EVENT_SCAN_END});

@@ -145,7 +145,7 @@ static void report_thread(const struct bpf_scanner *self, const struct task_iter
         .inner_tid = walked->inner_tid,
         .kernel_tid = walked->kernel_tid,
         .is_only_thread = walked->is_only_thread,
-        .drawn = {walked->stride == DRAW_EXACT ? 0 : walked->group, walked->stride},
+        .drawn = drawn_of(walked->group, walked->draw_outcome),
     };
     if (thread->has_stack && (record->flags & SAMPLER_HAS_REPORT))
         thread->seen.report = &self->task_iter->bss->scratch.report;

@@ -262,7 +262,7 @@ int walk(struct bpf_iter__task *context)
     describe_thread(task, pid);
     window.thread.switches = seen.switches;
     window.thread.group = DRAW_GROUP(pid, unmoved);
-    window.thread.stride = outcome;
+    window.thread.draw_outcome = outcome;
     /* CPU samples show where a thread runs, unless it is starved of the CPU altogether. */
     if (seen.state || (unmoved && !is_on_cpu(task))) {
         read_stacks(task, &seen);

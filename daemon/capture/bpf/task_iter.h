@@ -50,7 +50,8 @@ struct task_iter_thread {
     __u32 state; /* the kernel's bits */
     __s32 syscall;
     __u32 pid_namespace, inner_tid, kernel_tid;
-    __u32 group, stride;
+    __u32 group;
+    __s32 draw_outcome;
     __u8 has_stack, in_iowait, is_kernel_thread, is_only_thread;
     struct task_iter_file file;
     struct lock_state lock;

@@ -250,7 +250,7 @@ static void visit_thread(struct proc_scanner *self, struct process_view *process
     known->asleep = thread->state != 'R';
     known->lock = thread->lock;
     thread->pid_namespace = process->pid; /* so only its own threads can be owners */
-    thread->drawn = (struct drawn){outcome == DRAW_EXACT ? 0 : group, (uint32_t)outcome};
+    thread->drawn = drawn_of(group, outcome);
     event.time_ns = clock_monotonic_ns();
     self->sink.handle(self->sink.context, &event);
 }

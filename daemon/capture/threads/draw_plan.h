@@ -17,6 +17,12 @@ void draw_plan_deinit(struct draw_plan *plan);
 void draw_plan_begin(struct draw_plan *plan, const struct thread_scanner *scanner,
                      struct draws *draws);
 
+/* Of a thread that draws_choose() has not skipped. */
+static inline struct drawn drawn_of(uint32_t group, int outcome)
+{
+    return (struct drawn){outcome == DRAW_EXACT ? 0 : group, (uint32_t)outcome};
+}
+
 /* For each thread that the scan reads. */
 void draw_plan_count(struct draw_plan *plan, uint32_t group);
 

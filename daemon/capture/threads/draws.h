@@ -26,7 +26,10 @@ struct draws {
 enum {
     DRAW_SKIPPED = -1,
     DRAW_EXACT,
-    DRAW_SPARE, /* it stands for the skipped ones only if no other does */
+    /* The stride of the first thread after the exact ones. It stands for the skipped ones only if
+     * the group has shrunk so far that none is drawn. That keeps the total, but is no random
+     * choice. */
+    DRAW_SPARE = 1,
 };
 
 static inline int draw_next(struct draw_state *draw, __u32 reads_per_stride)

@@ -85,19 +85,21 @@ static void set_pace(struct scan_loop *scan_loop)
     struct scan_loop_health *health = &scan_loop->health;
     uint64_t cpu_ns = (uint64_t)(clock_read_ns(CLOCK_THREAD_CPUTIME_ID) + scan_loop->handling_ns);
     int64_t *costs = scan_loop->costs_ns;
+    const struct thread_scanner *scanner = scan_loop->scanner;
 
     int64_t cost_ns = (int64_t)(cpu_ns - health->cpu_ns);
     costs[health->scans++ % COSTS_KEPT] = cost_ns;
     health->cpu_ns = cpu_ns;
     if (health->scans > 1)
         set_allowed_reads(scan_loop, cost_ns);
-    /* Scans that read every thread say nothing of the cost of those that draw. */
-    if (scan_loop->scanner->allowed_reads && !health->allowed_reads)
+    /* Scans that read every thread say nothing of the cost of those that draw far fewer. */
+    if (scanner->allowed_reads && !health->allowed_reads &&
+        scanner->most_reads > 4 * scanner->allowed_reads)
         memset(costs, 0, sizeof scan_loop->costs_ns);
 
     int64_t median_ns = MAX(MIN(costs[0], costs[1]), MIN(MAX(costs[0], costs[1]), costs[2]));
     health->interval_ns = MAX(scan_loop->nominal_ns, median_ns * INTERVAL_PER_COST);
-    health->allowed_reads = scan_loop->scanner->allowed_reads;
+    health->allowed_reads = scanner->allowed_reads;
     health->backed_off = health->interval_ns > scan_loop->nominal_ns;
 }
 

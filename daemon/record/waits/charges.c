@@ -6,10 +6,13 @@
 #include "profile/cut.h"
 #include "record/rounding.h"
 
-/* A spare's stride is 1, and its claim counts only if there is no other. */
+/* Against that of a thread which stands for one other. It counts only if there is no other claim.
+ */
+#define SPARE_CLAIM 1e-6
+
 static double claim_of(const struct charge *charge, struct skipped_event skipped)
 {
-    return charge->drawn.group == skipped.group ? fmax(charge->drawn.stride - 1.0, 1e-6) : 0;
+    return charge->drawn.group == skipped.group ? fmax(charge->drawn.stride - 1.0, SPARE_CLAIM) : 0;
 }
 
 bool charges_weigh_drawn(struct scan *scan, struct skipped_event skipped)
