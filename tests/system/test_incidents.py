@@ -69,7 +69,7 @@ def incidents(scene, *arguments):
 @pytest.mark.parametrize("comm, verdict, function, words", [
     ("lock", "lock", "reserve", "threads waited for a lock (reserve)"),
     (ODD_NAME, "lock", "reserve", "waited for a lock"),
-    ("deadlock", "deadlock", "reserve", "is in a deadlock"),
+    ("deadlock", "deadlock", "reserve", "was in a deadlock"),
     ("stall", "stall", "await_licence", "stopped working"),
     ("stopped", "stall", "", "stopped by a signal"),
     ("grower", "oom_kill", "keep_", "OOM-killed at the limit of 128 MiB"),

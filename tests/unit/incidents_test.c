@@ -131,7 +131,35 @@ static void a_stall_fits_a_slowdown_by_its_time_but_never_a_death(void **state)
     table_clear(&evidence.processes);
 }
 
-GROUP(incidents, TEST(a_stall_fits_a_slowdown_by_its_time_but_never_a_death),
+static void a_kill_explains_the_waits_that_follow_it_and_not_one_that_it_ends(void **state)
+{
+    struct evidence evidence = {.grain_ms = SECONDS(5),
+                                .processes = TABLE_BY_KEY(struct known_process)};
+    const struct listed_event kill = {.pid = 2};
+    AUTO_ARRAY finding_list findings = {0};
+
+    for (uint32_t id = 0; id < 3; id++)
+        table_append(&evidence.processes, &(struct known_process){.service = id, .kin = id});
+    for (int is_earlier = 0; is_earlier < 2; is_earlier++, findings.count = 0) {
+        array_push(&findings, (struct finding){.verdict = VERDICT_LOCK,
+                                               .subject = {.kind = PROFILE_WALL, .service = 1},
+                                               .span = {is_earlier ? 0 : SECONDS(45), SECONDS(50)},
+                                               .process = 1,
+                                               .blocker.process = 2});
+        array_push(&findings, (struct finding){.verdict = VERDICT_CRASH,
+                                               .subject = {.kind = PROFILE_MEMORY, .service = 2},
+                                               .span = {SECONDS(46), SECONDS(47)},
+                                               .process = 2,
+                                               .death = &kill,
+                                               .times = 1});
+        findings_link(&evidence, &findings);
+        assert_ptr_equal(findings.at[0].explained_by, is_earlier ? NULL : &findings.at[1]);
+    }
+    table_clear(&evidence.processes);
+}
+
+GROUP(incidents, TEST(a_kill_explains_the_waits_that_follow_it_and_not_one_that_it_ends),
+      TEST(a_stall_fits_a_slowdown_by_its_time_but_never_a_death),
       TEST(a_short_incident_in_a_long_window_has_its_own_time),
       TEST(a_busy_service_that_changes_its_work_is_an_incident), TEST(a_start_is_no_incident),
       TEST(a_callers_shallow_stacks_do_not_make_it_the_innermost),

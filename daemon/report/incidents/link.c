@@ -86,9 +86,8 @@ static bool is_outweighed_by(const struct evidence *evidence, const struct findi
 
     if (finding->subject.service != other->subject.service && !share_disk && !is_its_peer)
         return false;
-    /* A death is an incident of its own, and a crash explains nothing that began before it. */
-    if (finding->death || (other->verdict == VERDICT_CRASH &&
-                           finding->span.since_ms < other->span.since_ms - 2 * evidence->grain_ms))
+    /* A death is an incident of its own. */
+    if (finding->death)
         return false;
     if (is_queued(finding) && finding->blocker.process)
         return kin_of(evidence, finding->blocker.process) == kin_of(evidence, finding->process) &&
@@ -146,6 +145,14 @@ static void join_edges(const struct evidence *evidence, finding_list *findings)
     }
 }
 
+/* A crash explains nothing that began before it. Often it is the kill that ended the trouble. */
+static bool is_too_late(const struct evidence *evidence, const struct finding *finding,
+                        const struct finding *other)
+{
+    return other->verdict == VERDICT_CRASH &&
+           finding->span.since_ms < other->span.since_ms - 2 * evidence->grain_ms;
+}
+
 static void link_by(const struct evidence *evidence, finding_list *findings,
                     bool (*is_explained)(const struct evidence *, const struct finding *,
                                          const struct finding *))
@@ -156,7 +163,7 @@ static void link_by(const struct evidence *evidence, finding_list *findings,
         array_each (other, findings) {
             if (!finding->explained_by && finding_root(other) != finding &&
                 !finding_root(other)->is_minor && coincide(finding, other) &&
-                is_explained(evidence, finding, other) &&
+                !is_too_late(evidence, finding, other) && is_explained(evidence, finding, other) &&
                 (!best || strength_of(other) > strength_of(best)))
                 best = other;
         }

@@ -97,6 +97,24 @@ static void put_wait(struct buffer *text, const struct finding *finding)
     put_if_any(text, " (", finding->headline.function, ")");
 }
 
+static void put_deadlock(struct buffer *text, const struct evidence *evidence,
+                         const struct finding *finding)
+{
+    bool is_alone = !finding->blocker.process || finding->blocker.process == finding->process;
+
+    buffer_printf(text, " was in a deadlock%s", is_alone ? "" : " with ");
+    if (!is_alone)
+        put_process(text, evidence, finding->blocker.process);
+    buffer_printf(text, ": ");
+    if (is_alone && finding->level.rate >= 1.5) {
+        put_waiters(text, finding, "waited for each other's locks");
+    } else {
+        put_waiters(text, finding, "waited for ");
+        put_lock(text, finding->target);
+    }
+    put_if_any(text, " (", finding->headline.function, ")");
+}
+
 static void put_stall(struct buffer *text, const struct finding *finding)
 {
     if (finding->is_suspended) {
@@ -211,9 +229,7 @@ json_t *sentences_summary(const struct evidence *evidence, const struct finding 
         put_cpu(&text, finding);
         break;
     case VERDICT_DEADLOCK:
-        buffer_printf(&text, " is in a deadlock: ");
-        put_waiters(&text, finding, "waited for each other's locks");
-        put_if_any(&text, " (", finding->headline.function, ")");
+        put_deadlock(&text, evidence, finding);
         break;
     case VERDICT_NEIGHBOUR:
         put_neighbour(&text, finding);
