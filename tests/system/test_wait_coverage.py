@@ -57,6 +57,15 @@ def test_a_stall_of_the_daemon_is_a_gap(lab):
     assert "no thread scan" in warning(within, "no_samples")
 
 
+def test_the_scanning_thread_is_not_taken_for_one_that_waits(lab):
+    daemon = lab.start_daemon("--wait-frequency", 20, scope=["--only-pid", os.getpid()])
+    window = from_now()
+    wait_for_seconds(daemon, 1, *window)
+    rows = daemon.ask("waits", *window, "--pid", daemon.process.pid, "--by", "cause")["rows"]
+    threads = {row["cause"]: row["threads"] for row in rows}
+    assert threads["idle"] > 5 and threads.get("other", 0) < 0.5
+
+
 def test_code_that_has_stopped_running_is_in_no_answer(lab):
     daemon = start_recording(lab, "bpf", "--wait-frequency", 20, "--frequency", 9)
     job = lab.start("/usr/bin/python3", "-c", """

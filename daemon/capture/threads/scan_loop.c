@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
@@ -40,6 +41,7 @@ struct scan_loop {
 struct pass {
     struct event_queue *queue;
     struct event opening;
+    uint32_t own_tid;
     bool has_begun;
 };
 
@@ -47,6 +49,9 @@ static void enqueue(void *self, const struct event *event)
 {
     struct pass *pass = self;
 
+    /* A scan could never see where its own thread waits. CPU samples tell the rest. */
+    if (event->type == EVENT_THREAD && event->thread.seen.tid == pass->own_tid)
+        return;
     if (!pass->has_begun)
         event_queue_put(pass->queue, &pass->opening);
     pass->has_begun = true;
@@ -57,7 +62,8 @@ static void enqueue(void *self, const struct event *event)
 static struct error *scan_threads(struct scan_loop *scan_loop, int64_t now_ns, int64_t interval_ns)
 {
     struct pass pass = {scan_loop->queue,
-                        {.type = EVENT_SCAN, .time_ns = now_ns, .interval_ns = interval_ns}};
+                        {.type = EVENT_SCAN, .time_ns = now_ns, .interval_ns = interval_ns},
+                        (uint32_t)gettid()};
 
     TRY(scan_loop->scanner->take(scan_loop->scanner, (struct event_sink){enqueue, &pass}));
     enqueue(&pass, &(struct event){.type = EVENT_SCAN_END, .time_ns = clock_monotonic_ns()});
