@@ -88,7 +88,8 @@ static void print_diff(const json_t *reply, const json_t *params)
     AUTO_FREE char *both = format_both(overall);
     AUTO_FREE char *change = format_change(overall);
 
-    if (!json_is_boolean(json_object_get(reply, "significant")))
+    if (!json_is_boolean(json_object_get(reply, "significant")) ||
+        json_get_number(reply, "samples") + json_get_number(base, "samples") == 0)
         return;
     printf("against: ");
     view_print_headline(base);

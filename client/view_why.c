@@ -74,7 +74,7 @@ static void print_change(const json_t *change)
 
 static bool could_compare(const json_t *reply)
 {
-    return !reply_has_warning(reply, "no_base") &&
+    return !reply_has_warning(reply, "no_base") && !reply_has_warning(reply, "no_samples") &&
            json_get_number(json_object_get(reply, "quality"), "recorded_seconds") > 0;
 }
 

@@ -23,6 +23,7 @@ def scene(shared_lab):
     old, new = lab.build("spin", name="shop"), lab.build("spin", "-O1", "-no-pie", name="shop")
     newcomer = lab.build("split", name=ODD_NAME)
     lab.build("waiters")
+    sleeper = lab.start("sleep", FOREVER)
     daemon = lab.start_daemon("--wait-frequency", 50)
 
     start = next_edge()
@@ -44,7 +45,7 @@ def scene(shared_lab):
         job.kill()
     return SimpleNamespace(daemon=daemon, lab=lab, start=start, deploy=deploy, end=end, mark=mark,
                            new=jobs[0].pid, newcomer=jobs[1].pid, stuck=waiters.pid,
-                           after=window(deploy, end),
+                           sleeper=sleeper.pid, after=window(deploy, end),
                            base=window(start, deploy, "base-"))
 
 
@@ -157,14 +158,18 @@ def test_the_text_of_why_has_the_mark_and_no_control_characters(scene):
 
 
 def test_why_says_when_nothing_changed_and_not_when_nothing_is_known(scene):
-    quiet = scene.daemon.profctl("why", *scene.after, "--comm", "nobody").stdout
-    assert "nothing significant changed" in quiet and "host, unchanged: " in quiet
+    quiet = scene.daemon.profctl("why", *scene.after, "--pid", scene.sleeper)
+    assert "nothing significant changed" in quiet.stdout and "host, unchanged: " in quiet.stdout
+    assert "no samples" not in quiet.stderr, "it was seen waiting"
+    for command in "why", "diff":
+        unknown = scene.daemon.profctl(command, *scene.after, "--comm", "nobody")
+        assert "nothing significant" not in unknown.stdout and "no samples" in unknown.stderr
     assert "nothing significant" not in scene.daemon.profctl("why", "--until", "1h").stdout
 
 
 def test_why_claims_nothing_of_a_time_before_that_was_not_recorded(scene):
     began = scene.daemon.ask("ps", "--since", "1h")["quality"]["gaps"][0]["until"]
-    from_the_start = [*window(began, scene.end), "--comm", "nobody"]
+    from_the_start = [*window(began, scene.end), "--pid", scene.sleeper]
     assert "nothing_before" in warning_codes(why(scene, *from_the_start))
     assert "nothing_before" not in warning_codes(why(scene, *scene.after))
     assert "time before" not in scene.daemon.profctl("why", *from_the_start).stdout

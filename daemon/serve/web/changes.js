@@ -59,6 +59,7 @@ export function changeList(changes, scope) {
 export function calmText({ warnings, quality }) {
   const codes = warnings.map(({ code }) => code);
   if (!quality.recorded_seconds) return "Nothing was recorded then.";
+  if (codes.includes("no_samples")) return "Nothing that matches was seen then.";
   if (codes.includes("no_base")) return "That time is too short to compare with anything.";
   return codes.includes("nothing_before")
     ? "Nothing significant changed within that time."

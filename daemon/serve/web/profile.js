@@ -226,7 +226,8 @@ export const differencesPart = makePart({
   params: tableParams,
   /** @param {Listing & {significant: boolean | null, displaced?: boolean}} reply */
   draw(reply, { view }) {
-    if (reply.significant === null) return [nothing("There is nothing to compare.")];
+    if (reply.significant === null || !reply.rows.length)
+      return [nothing("There is nothing to compare.")];
     return [
       faint(
         reply.significant
