@@ -213,7 +213,7 @@ static void print_axis(const struct chart *chart, const json_t *reply)
         place_sign(chart, axis, json_get_number(item, "at"), 'M');
     printf("%*s+%s\n%*s %s  %*s\n", SCALE_COLUMNS, "", axis, SCALE_COLUMNS, "", start.text,
            room > 0 ? room : 0, end.text);
-    printf("%*s %s per column; ? is a gap, R a restart and M a mark\n", SCALE_COLUMNS, "",
+    printf("%*s %s per column; ? is a gap, R profd's start, M a mark\n", SCALE_COLUMNS, "",
            units_format_duration(llround(chart->column_seconds * 1000)).text);
 }
 
