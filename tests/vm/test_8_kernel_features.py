@@ -24,7 +24,7 @@ def assert_samples_by(capture):
 def test_the_sampler_loads_without_loops():
     """Before 6.8, the verifier checks even a function that is never called."""
     addition = Path("/run/systemd/system/profd.service.d/older.conf")
-    addition.parent.mkdir()
+    addition.parent.mkdir(exist_ok=True)
     addition.write_text(
         f"[Service]\nEnvironment=LD_PRELOAD={WORKLOADS}/older_kernel.so FIRST_NEW_HELPER=176\n")
     run("systemctl", "daemon-reload")
