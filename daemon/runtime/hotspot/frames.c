@@ -43,16 +43,15 @@ size_t jvm_size_bytes(const void *self)
            array_size_bytes(&jvm->frames);
 }
 
+/* The structs are costly to read, so a JVM that is still starting is left alone. */
 static void set_up(struct jvm *jvm)
 {
-    jvm->state = vm_read_structs(&jvm->vm);
+    jvm->state = config_is_ready(&jvm->vm) ? vm_read_structs(&jvm->vm) : VM_IS_UNREAD;
     if (jvm->state != VM_IS_KNOWN)
         return;
-
-    bool is_ready = config_is_ready(&jvm->vm);
     code_cache_read(&jvm->cache, &jvm->vm);
     jvm->config = config_read(&jvm->vm);
-    if (!is_ready || !jvm->cache.heap_count || !remote_is_intact(jvm->vm.remote))
+    if (!jvm->cache.heap_count || !remote_is_intact(jvm->vm.remote))
         jvm->state = VM_IS_UNREAD;
 }
 
