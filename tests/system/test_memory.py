@@ -2,6 +2,7 @@
 import math
 import os
 import re
+import shutil
 import signal
 import time
 from pathlib import Path
@@ -123,6 +124,21 @@ def test_the_first_second_of_a_minute_has_them_too(lab):
     time.sleep(2)
 
     assert memory(daemon, *window(since, since + 1), "--pid", pid)["rows"]
+
+
+@pytest.mark.extended
+def test_a_process_is_listed_under_its_new_name_though_its_size_is_the_same(lab):
+    before, after = (shutil.copy("/bin/sh", lab.folder / name) for name in ("before", "after"))
+    clock, fifo = lab.build("moved_clock", "-shared", "-fPIC"), lab.folder / "go"
+    os.mkfifo(fifo)
+    began = time.time()
+    daemon = lab.start_daemon("--wait-frequency", 20, wrapper=[
+        "env", f"LD_PRELOAD={clock}", f"SECONDS_AGO={int(began) % 60}"])
+    lab.start(before, "-c", 'read line < "$0"; exec "$1" -c "read line < $0"', fifo, after)
+    wait_for(lambda: memory(daemon, "--comm", "before")["rows"], "its first row")
+    fifo.write_text("\n")
+    wait_for(lambda: memory(daemon, "--comm", "after")["rows"], "its next row")
+    assert time.time() < began + 58, "the daemon's next minute brings a row in any case"
 
 
 def test_the_timeline_draws_it(scene):

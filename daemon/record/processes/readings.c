@@ -70,7 +70,7 @@ static bool has_changed(const struct memory_record *memory)
 {
     const struct footprint *now = &memory->latest, *before = &memory->written;
 
-    return differs(now->resident_kib, before->resident_kib) ||
+    return memory->has_new_labels || differs(now->resident_kib, before->resident_kib) ||
            differs(now->anonymous_kib, before->anonymous_kib) ||
            differs(now->swapped_kib, before->swapped_kib) ||
            differs(now->peak_kib, before->peak_kib) || now->limit_kib != before->limit_kib;
@@ -100,6 +100,7 @@ static void write_row(const struct readings *readings, struct memory_record *mem
     labels.of[LABEL_TARGET] = path == labels.of[LABEL_CGROUP] ? 0 : path;
     bucket_add_usage(&writer->bucket, dictionary_add_labels(&writer->dictionary, &labels), &usage);
     memory->written = *now;
+    memory->has_new_labels = false;
     memory->written_period = readings->period;
 }
 
@@ -182,6 +183,23 @@ static bool take_reading(struct readings *readings, struct tracked_process *proc
                            ? unit_ns / 5
                            : MIN(2 * MAX(process->rest_ns, unit_ns / 5), MAX_REST_UNITS * unit_ns);
     return true;
+}
+
+void readings_relabel(const struct readings *readings, struct tracked_process *process,
+                      uint32_t labels)
+{
+    const struct dictionary *dictionary = &readings->options->bucket_writer->dictionary;
+
+    if (process->memory.written_period && labels != process->labels) {
+        struct labels old = tracked_labels(dictionary, process->labels),
+                      now = tracked_labels(dictionary, labels);
+
+        if (memcmp(&old, &now, sizeof now) != 0) {
+            process->memory.has_new_labels = true;
+            process->rest_ns = 0;
+        }
+    }
+    process->labels = labels;
 }
 
 bool readings_update(struct readings *readings, struct tracked_process *process, int64_t now_ns)

@@ -17,6 +17,10 @@ struct readings {
 
 void readings_deinit(struct readings *readings);
 
+/* A process that has executed another program, or has got other names, is soon read again. */
+void readings_relabel(const struct readings *readings, struct tracked_process *process,
+                      uint32_t labels);
+
 /* Whether a minute has begun since the last round. Its rows belong in its first bucket. */
 bool readings_are_owed(const struct readings *readings);
 

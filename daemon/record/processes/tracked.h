@@ -12,6 +12,7 @@ struct memory_record {
     struct footprint latest, written;
     int64_t written_period; /* of the clock; a new one gets a row even if nothing has changed */
     int64_t read_ns;
+    bool has_new_labels; /* since the last row */
 };
 
 /* A series of new highs in anonymous memory. */

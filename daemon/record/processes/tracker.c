@@ -96,7 +96,7 @@ void tracker_note_thread(struct tracker *tracker, const struct event *event,
     /* /proc knows neither the start nor the count of execs exactly. */
     if (seen->exec_count < process->seen.exec_count)
         return;
-    process->labels = labels;
+    readings_relabel(&tracker->readings, process, labels);
     process->seen = (struct task_ref){.pid = event->pid,
                                       .tid = seen->tid,
                                       .start_ns = seen->start_ns,
