@@ -5,7 +5,7 @@
 
 #include "profile/cut.h"
 #include "profile/process_event.h"
-#include "profile/service.h"
+#include "profile/service_key.h"
 
 /* How soon a start must follow an end to be a restart. Supervisors back off from a service that
  * keeps failing, Kubernetes to five minutes. */

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <sys/param.h>
 
-#include "profile/service.h"
+#include "profile/service_key.h"
 #include "report/common/growers.h"
 #include "report/common/own_code.h"
 #include "report/incidents/finding.h"

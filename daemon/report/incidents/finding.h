@@ -53,7 +53,7 @@ struct finding {
 
     bool is_minor;    /* it counts only as the victim of another */
     bool is_standing; /* it was so for as long as the service was seen */
-    double stretch;   /* of CPU time: how many times as long it took, with the waits for a CPU */
+    double stretch;   /* an event loop's CPU time with its waits for a CPU, over that without */
     bool has_stopped_work, blocks_event_loop, is_suspended;
 
     /* Of deaths and leaks. */

@@ -53,10 +53,9 @@ static bool is_known(const finding_list *findings, const struct finding *candida
 static double threads_in_event_loop(const struct evidence *evidence, struct subject subject,
                                     uint32_t causes)
 {
-    subject.kind = PROFILE_WALL;
-    subject.causes = causes;
+    CLEANUP(contrast_deinit)
+    struct contrast contrast = contrast_of(evidence, with_causes(subject, PROFILE_WALL, causes));
 
-    CLEANUP(contrast_deinit) struct contrast contrast = contrast_of(evidence, subject);
     return headline_activity(&contrast, IN_EVENT_LOOP).rate;
 }
 
@@ -87,7 +86,8 @@ static bool fill_in(const struct evidence *evidence, struct finding *finding)
         finding->verdict != VERDICT_NEIGHBOUR && finding->verdict != VERDICT_THROTTLED &&
         finding->processes == 1 &&
         2 * excess_of(headline_activity(&contrast, IN_EVENT_LOOP)) > excess_of(contrast.level);
-    finding->stretch = finding->blocks_event_loop ? stretch_of(evidence, finding->subject) : 1;
+    if (finding->blocks_event_loop && finding->verdict == VERDICT_CPU)
+        finding->stretch = stretch_of(evidence, finding->subject);
     return finding->verdict == VERDICT_CPU ? judge_cpu(evidence, &contrast, finding)
                                            : judge_wait(evidence, &contrast, finding);
 }

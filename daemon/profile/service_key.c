@@ -1,4 +1,4 @@
-#include "profile/service.h"
+#include "profile/service_key.h"
 
 #include <string.h>
 #include <xxhash.h>
