@@ -4,6 +4,7 @@
 #include <sys/param.h>
 #include <xxhash.h>
 
+#include "base/hash.h"
 #include "fleet/wire.h"
 #include "profile/cut.h"
 
@@ -151,7 +152,7 @@ static uint64_t process_of(const struct dictionary *dictionary, const uint32_t *
 {
     const char *host = dictionary_string(dictionary, label[LABEL_HOST]);
     struct task_key key = dictionary_task(dictionary, label[LABEL_TASK])->key;
-    uint64_t process[] = {key.boot, key.start_ns, key.pid, XXH3_64bits(host, strlen(host))};
+    uint64_t process[] = {key.boot, key.start_ns, key.pid, hash_text(host, 0)};
 
     return XXH3_64bits(process, sizeof process);
 }
@@ -275,7 +276,7 @@ static void put_arrays(struct delivery *delivery, struct buffer *out, const stru
 
 static uint64_t key_of(const char *kind, uint64_t bucket, uint32_t part)
 {
-    return XXH3_64bits_withSeed(kind, strlen(kind), bucket + part);
+    return hash_text(kind, bucket + part);
 }
 
 /* Writes the columns before `processes`. Returns NULL if the fleet has that row. */
@@ -360,7 +361,7 @@ static void add_processes(struct delivery *delivery, const struct batch_bucket *
 static void turn_to_partition(struct sent_words *sent, const struct spool_stretch *stretch)
 {
     uint32_t hour = wire_hour_of(stretch->since_ms);
-    uint32_t sender = (uint32_t)XXH3_64bits(stretch->host, strlen(stretch->host));
+    uint32_t sender = (uint32_t)hash_text(stretch->host, 0);
 
     if (hour != sent->hour || sender != sent->sender || sent->ids.count > MAX_SENT_WORDS)
         sent_words_forget(sent);

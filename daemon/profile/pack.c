@@ -2,13 +2,13 @@
 
 #include <stdio.h>
 #include <sys/param.h>
-#include <xxhash.h>
 
 #include "base/compress.h"
+#include "base/hash.h"
 
 uint64_t pack_hash_identity(const char *identity)
 {
-    return XXH3_64bits(identity, strlen(identity));
+    return hash_text(identity, 0);
 }
 
 struct packed_bucket *packed_bucket_create(void)

@@ -3,15 +3,14 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "base/hash.h"
 #include "base/memory.h"
 #include "protocol/cgroup_path.h"
 #include "protocol/container_names.h"
 
 static uint64_t hash_name(const struct dictionary *dictionary, uint32_t name, uint64_t seed)
 {
-    const char *text = dictionary_string(dictionary, name);
-
-    return XXH3_64bits_withSeed(text, strlen(text), seed);
+    return hash_text(dictionary_string(dictionary, name), seed);
 }
 
 uint64_t service_key(const struct dictionary *dictionary, uint32_t labels)

@@ -6,6 +6,7 @@
 #include <xxhash.h>
 
 #include "base/compress.h"
+#include "base/hash.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -149,7 +150,7 @@ static char *remedy_for(const struct profile_exporter *self, const struct post_r
 
 static void note_warning(struct profile_exporter *self, const char *warning)
 {
-    uint64_t hash = XXH3_64bits(warning, strlen(warning));
+    uint64_t hash = hash_text(warning, 0);
 
     if (*warning && hash != self->last_warning)
         log_warning("%s warns: %s", self->endpoint.name, warning);

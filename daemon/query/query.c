@@ -1,8 +1,8 @@
 #include "query/query.h"
 
 #include <math.h>
-#include <xxhash.h>
 
+#include "base/hash.h"
 #include "base/memory_budget.h"
 #include "query/fleet_query.h"
 #include "query/reading.h"
@@ -89,7 +89,7 @@ struct error *query_run(const struct sources *sources, const struct selector *se
 
 uint64_t answer_service_bit(const char *comm, uint32_t cause)
 {
-    return UINT64_C(1) << (XXH3_64bits(comm, strlen(comm)) + cause) % SERVICE_BITS;
+    return UINT64_C(1) << (hash_text(comm, 0) + cause) % SERVICE_BITS;
 }
 
 bool answer_has_exact_totals(const struct answer *answer)

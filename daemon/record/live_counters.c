@@ -1,9 +1,9 @@
 #include "record/live_counters.h"
 
 #include <math.h>
-#include <xxhash.h>
 
 #include "base/buffer.h"
+#include "base/hash.h"
 #include "base/map.h"
 #include "base/thread.h"
 
@@ -44,11 +44,6 @@ struct live_counters {
     struct ranking runners[GROUPINGS], waiters[GROUPINGS];
     struct buffer container;
 };
-
-static uint64_t hash_of(const char *name)
-{
-    return XXH3_64bits(name, strlen(name));
-}
 
 struct live_counters *live_counters_create(size_t max_series)
 {
@@ -113,7 +108,7 @@ static void rank(struct ranking *ranking, size_t max_series)
     while (ranking->contenders.count > max_series + KEPT_CANDIDATES) {
         struct contender *lightest = ranking->contenders.at[--ranking->contenders.count];
 
-        contender_destroy(map_remove(&ranking->by_hash, hash_of(lightest->total.name)));
+        contender_destroy(map_remove(&ranking->by_hash, hash_text(lightest->total.name, 0)));
     }
 }
 
@@ -140,7 +135,7 @@ static struct contender *add_contender(struct ranking *ranking, size_t max_serie
     contender->has_series = ranking->series < max_series;
     ranking->series += contender->has_series;
     array_push(&ranking->contenders, contender);
-    map_put(&ranking->by_hash, hash_of(name), contender);
+    map_put(&ranking->by_hash, hash_text(name, 0), contender);
     return contender;
 }
 
@@ -150,7 +145,7 @@ static struct series_total *weigh(struct ranking *ranking, size_t max_series, co
 {
     rank_if_due(ranking, max_series, now_ns);
 
-    struct contender *contender = map_get(&ranking->by_hash, hash_of(name));
+    struct contender *contender = map_get(&ranking->by_hash, hash_text(name, 0));
     /* Prometheus takes an empty label for no label at all. */
     if (!contender && weight_ns && *name && strcmp(name, OTHER_SERIES) != 0)
         contender = add_contender(ranking, max_series, name);

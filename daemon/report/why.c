@@ -310,20 +310,6 @@ static struct error *choose_needs(const struct report_request *request, struct n
     return NULL;
 }
 
-/* A service that is entirely stuck has no CPU samples, and its waits are the answer. */
-static void drop_warning_of_no_samples(const struct evidence *evidence, json_t *reply)
-{
-    json_t *warnings = json_object_get(reply, "warnings"), *warning;
-    size_t index;
-
-    if (!evidence->answers[PROFILE_WALL]->selected.samples)
-        return;
-    json_array_foreach (warnings, index, warning) {
-        if (warning == reply_find_warning(reply, "no_samples"))
-            json_array_remove(warnings, index);
-    }
-}
-
 static struct error *run_why(const struct report_request *request, json_t **reply)
 {
     struct span window = request->selector.window;
@@ -354,7 +340,9 @@ static struct error *run_why(const struct report_request *request, json_t **repl
     TRY(evidence_gather(&evidence, request, &series, needs));
     TRY(incidents_write(&evidence, &all_series, &changes, object));
     write_changes(&all_series, &changes, &evidence, object);
-    drop_warning_of_no_samples(&evidence, object);
+    /* A service that is entirely stuck has no CPU samples, and its waits are the answer. */
+    if (evidence.answers[PROFILE_WALL]->selected.samples)
+        envelope_drop_warning(object, "no_samples");
     json_object_set_new(object, "outside", write_outside(series_main(&series, request), window));
     TRY(series_write_moments(request, &asked.coverage, object));
     *reply = TAKE(object);

@@ -1,7 +1,6 @@
 #include "store/select.h"
 
-#include <xxhash.h>
-
+#include "base/hash.h"
 #include "profile/debug_info.h"
 #include "profile/segment.h"
 #include "store/limits.h"
@@ -162,7 +161,7 @@ static void add_inlined_calls(const struct debug_info *debug_info, uint64_t addr
         const char *name = debug_info_string(
             debug_info, debug_info->positions.at[noted->first_position + i].function);
 
-        array_push(names, (uint32_t)XXH3_64bits(name, strlen(name)));
+        array_push(names, (uint32_t)hash_text(name, 0));
     }
 }
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <xxhash.h>
 
+#include "base/hash.h"
 #include "store/access.h"
 
 /* Of the buckets that follow one, the last before any that ends after some time. */
@@ -103,8 +104,7 @@ static int64_t find_stretch(struct sql *sql, int64_t after, unsigned max_buckets
         stretch->since_ms = sqlite3_column_int64(row, 1);
         dictionary = sqlite3_column_int64(row, 2);
         snprintf(stretch->host, sizeof stretch->host, "%s", sql_column_text(row, 3));
-        stretch->run = XXH3_64bits_withSeed(run, sizeof run,
-                                            XXH3_64bits(stretch->host, strlen(stretch->host)));
+        stretch->run = XXH3_64bits_withSeed(run, sizeof run, hash_text(stretch->host, 0));
     }
     int64_t relabelled = find_host_labels(sql, stretch);
     stretch->last =

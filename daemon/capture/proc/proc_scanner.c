@@ -4,11 +4,11 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/map.h"
 #include "capture/proc/proc_process.h"
 #include "capture/proc/proc_thread.h"
@@ -163,7 +163,7 @@ static bool read_process(struct proc_scanner *self, struct process_view *process
         return true;
 
     AUTO_FREE char *maps = read_process_file(self, tid, "maps", 64 * MIB);
-    uint64_t hash = XXH3_64bits(maps, strlen(maps));
+    uint64_t hash = hash_text(maps, 0);
     if (*maps && hash != process->known->maps_hash)
         self->sink.handle(self->sink.context, &(struct event){.type = EVENT_MAPS,
                                                               .time_ns = clock_monotonic_ns(),

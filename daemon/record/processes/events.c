@@ -1,8 +1,8 @@
 #include "record/processes/events.h"
 
 #include <sys/wait.h>
-#include <xxhash.h>
 
+#include "base/hash.h"
 #include "profile/cut.h"
 #include "profile/process_event.h"
 #include "profile/service_key.h"
@@ -52,11 +52,6 @@ void events_init(struct events *events, const struct tracker_options *options)
 void events_deinit(struct events *events)
 {
     table_clear(&events->services);
-}
-
-static uint64_t hash_text(const char *text, uint64_t seed)
-{
-    return XXH3_64bits_withSeed(text, strlen(text), seed);
 }
 
 static const char *label_text(const struct events *events, uint32_t labels, enum label label)

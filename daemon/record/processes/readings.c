@@ -1,7 +1,8 @@
 #include "record/processes/readings.h"
 
 #include <math.h>
-#include <xxhash.h>
+
+#include "base/hash.h"
 
 /* Swapping and reclaim change even a process that sleeps. */
 #define ASLEEP_REST_NS (120 * NS_PER_S)
@@ -117,7 +118,7 @@ static void place(struct readings *readings, struct tracked_process *process, in
     size_t mount_length = 0;
     AUTO_FREE char *folder = footprint_find_cgroup(resolver->proc_fd, resolver->cgroups,
                                                    process->seen.pid, &mount_length);
-    uint64_t key = folder ? XXH3_64bits(folder, strlen(folder)) : 0;
+    uint64_t key = folder ? hash_text(folder, 0) : 0;
 
     process->placed_ns = now_ns;
     process->cgroup = folder ? map_get(&readings->cgroups, key) : NULL;

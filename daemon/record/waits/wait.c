@@ -1,8 +1,8 @@
 #include "record/waits/wait.h"
 
 #include <linux/futex.h>
-#include <xxhash.h>
 
+#include "base/hash.h"
 #include "record/waits/cause.h"
 #include "symbol/demangle.h"
 
@@ -29,7 +29,7 @@ static uint32_t hash_stack(const struct dictionary *dictionary, uint32_t stack)
         const char *name = dictionary_string(dictionary, dictionary_leaf(dictionary, stack)->name);
 
         if (dictionary_leaf_kind(dictionary, stack) != CODE_KERNEL)
-            hash = XXH3_64bits_withSeed(name, strlen(name), hash);
+            hash = hash_text(name, hash);
     }
     return (uint32_t)(hash % SITE_LIMIT) + 1;
 }

@@ -2,8 +2,8 @@
  * is, by serve/web/tree.js and colors.js. */
 #include <math.h>
 #include <sys/param.h>
-#include <xxhash.h>
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "report/export/short_names.h"
 #include "report/export/writers.h"
@@ -86,8 +86,7 @@ static void put_kind_fill(struct buffer *out, const char *kind, const char *name
 
     while (paint < paints + COUNT_OF(paints) - 1 && !text_has_word(paint->kinds, kind))
         paint++;
-    put_fill(out, paint->hue, paint->saturation,
-             70 + (double)(XXH3_64bits(name, strlen(name)) % 12));
+    put_fill(out, paint->hue, paint->saturation, 70 + (double)(hash_text(name, 0) % 12));
 }
 
 static double width_of(const struct flame *flame, uint32_t id)

@@ -110,19 +110,21 @@ static bool is_ancestor(const struct dictionary *dictionary, uint32_t pid, uint3
     return task;
 }
 
-/* Whether an exit only passes on how another process ended, as those of shells, container monitors
- * and `docker run` do. But a service that gives up when a short job fails has failed itself. */
+static bool has_code_of(const struct process_event *exit, const struct process_event *end)
+{
+    return process_event_is_failure(end) &&
+           exit->code == end->code + (end->kind == PROCESS_EXIT ? 0 : SHELL_SIGNAL_BASE);
+}
+
+/* Whether such an exit only passes on how another process ended, as those of shells, container
+ * monitors and `docker run` do. But a service that gives up when a short job fails has failed
+ * itself. */
 static bool passes_on(const struct process_event *exit, const struct process_event *end,
                       bool is_its_ancestor)
 {
-    bool is_signal = end->kind != PROCESS_EXIT;
-
-    if (!process_event_is_failure(end) ||
-        exit->code != end->code + (is_signal ? SHELL_SIGNAL_BASE : 0))
-        return false;
     if (exit->age_ms >= SERVICE_AGE_MS && end->age_ms < SERVICE_AGE_MS)
         return is_its_ancestor && (end->kind == PROCESS_OOM_KILL || process_event_is_crash(end));
-    return is_its_ancestor || is_signal;
+    return is_its_ancestor || end->kind != PROCESS_EXIT;
 }
 
 /* A supervisor restarts the ancestor, but the failure is told of the descendant. */
@@ -135,9 +137,12 @@ static void find_relay(const struct event_history *events, const struct listed_e
     while (at-- && events->list.at[at].event.time_ms >= exit->event.time_ms - RELAYED_WITHIN_MS) {
         const struct listed_event *end = &events->list.at[at];
         struct succession *its = table_find(successions, &end->pid);
-        bool is_its_ancestor = is_ancestor(&events->answer.dictionary, exit->pid, end->labels);
 
-        if (its == own || !passes_on(&exit->event, &end->event, is_its_ancestor))
+        if (its == own || !has_code_of(&exit->event, &end->event))
+            continue;
+
+        bool is_its_ancestor = is_ancestor(&events->answer.dictionary, exit->pid, end->labels);
+        if (!passes_on(&exit->event, &end->event, is_its_ancestor))
             continue;
         own->relayed_ms = exit->event.time_ms;
         if (is_its_ancestor) {

@@ -1,11 +1,11 @@
 /* Code that a JIT compiler has made: it is walked by its frame pointers, and named by the perf map
  * or jitdump file that its runtime writes. */
 #include <inttypes.h>
-#include <xxhash.h>
 
 #include "base/clock.h"
 #include "base/fair_share.h"
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "runtime/perfmap/interpreters.h"
@@ -228,15 +228,13 @@ static void name_frame(struct jit *jit, struct walk *walk, struct program *progr
                                .object = program->compiler->object,
                                .stand_in = walk->unknown_version ? UNKNOWN_VERSION_NAME : NULL};
     if (label) {
-        runtime_frame->key =
-            XXH3_64bits_withSeed(label, strlen(label), (uintptr_t)program->compiler->object);
+        runtime_frame->key = hash_text(label, (uintptr_t)program->compiler->object);
         runtime_read_label(label, &jit->labels[index], runtime_frame);
     } else if (!program->names) {
         /* Nothing is noted of its code, so it must not share in a name that comes later. */
         runtime_frame->key = (uintptr_t)program->compiler->object;
     } else {
-        runtime_frame->key =
-            XXH3_64bits_withSeed(program->identity, strlen(program->identity), frame->pc);
+        runtime_frame->key = hash_text(program->identity, frame->pc);
         runtime_frame->identity = program->identity;
         runtime_frame->address = frame->pc;
     }

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/hash.h"
 #include "symbol/helper/child.h"
 #include "symbol/helper/helper.h"
 
@@ -238,7 +238,7 @@ static void note_lack(struct debug_info *debug_info, const struct search *search
 
 struct search *lookup_search(struct lookup_context *context, struct search *search)
 {
-    uint64_t resource = XXH3_64bits(search->identity, strlen(search->identity));
+    uint64_t resource = hash_text(search->identity, 0);
 
     return search->has_run || timed_calls_run(context->timed_calls, resource, search_run,
                                               search_destroy, search)

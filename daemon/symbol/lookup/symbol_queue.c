@@ -1,11 +1,11 @@
 #include "symbol/lookup/symbol_queue.h"
 
 #include <sys/param.h>
-#include <xxhash.h>
 
 #include "base/async_close.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/hash.h"
 
 #define FIRST_LOOKUP_NS NS_PER_S
 #define MIN_INTERVAL_NS (5 * NS_PER_S)
@@ -70,13 +70,13 @@ static void forget_idle_files(struct symbol_queue *queue)
 
 struct queued_file *symbol_queue_find(const struct symbol_queue *queue, const char *identity)
 {
-    return map_get(&queue->by_hash, XXH3_64bits(identity, strlen(identity)));
+    return map_get(&queue->by_hash, hash_text(identity, 0));
 }
 
 struct queued_file *symbol_queue_get(struct symbol_queue *queue, const char *identity,
                                      const char *path, int64_t now_ns)
 {
-    uint64_t key = XXH3_64bits(identity, strlen(identity));
+    uint64_t key = hash_text(identity, 0);
     struct queued_file *file = map_get(&queue->by_hash, key);
 
     if (file)
