@@ -12,9 +12,10 @@
 
 enum {
     MAX_OVERDUE = 32,
-    /* A resource that was late rests for this many deadlines, so that one which is always a little
-     * too slow cannot take up all of the caller's time. */
+    /* A resource that is late again rests for this many deadlines, so that one which is always a
+     * little too slow cannot take up all of the caller's time. One slow read says little. */
     REST_DEADLINES = 5,
+    REMEMBERED_DEADLINES = 2 * REST_DEADLINES,
     STEPS_PER_DEADLINE = 8,
     MAX_STEPS = 8 * STEPS_PER_DEADLINE,
 };
@@ -31,6 +32,7 @@ struct runner {
     uint64_t ticket;     /* set while a late result is kept for the caller */
     bool abandoned;      /* take no more work */
     int64_t finished_ns; /* when the thread ended */
+    int64_t rest_ns;     /* its resource's, from then */
     int owners;          /* the thread, and its caller */
 };
 
@@ -114,10 +116,10 @@ static void runner_dismiss(struct runner *runner)
     runner_release(runner);
 }
 
-static bool runner_has_rested(struct runner *runner, int64_t rest_ns)
+static bool runner_ended_before(struct runner *runner, int64_t time_ns)
 {
     LOCK_SCOPE(&runner->lock);
-    return runner->finished_ns && clock_monotonic_ns() > runner->finished_ns + rest_ns;
+    return runner->finished_ns && runner->finished_ns <= time_ns;
 }
 
 static bool runner_is_runnable(const struct runner *runner)
@@ -167,26 +169,45 @@ void timed_calls_destroy(struct timed_calls *timed_calls)
     memory_free(timed_calls);
 }
 
-static bool is_stalled(struct timed_calls *timed_calls, uint64_t resource)
+static void forget_old(struct timed_calls *timed_calls)
 {
-    bool stalled = false;
     size_t kept = 0;
 
     array_each (runner, &timed_calls->overdue) {
-        if (runner_has_rested(*runner, REST_DEADLINES * timed_calls->deadline_ns)) {
+        if (runner_ended_before(*runner, clock_monotonic_ns() -
+                                             REMEMBERED_DEADLINES * timed_calls->deadline_ns))
             runner_dismiss(*runner);
-        } else {
-            stalled |= (*runner)->resource == resource;
+        else
             timed_calls->overdue.at[kept++] = *runner;
-        }
     }
     timed_calls->overdue.count = kept;
-    return stalled || kept >= MAX_OVERDUE;
+}
+
+static bool is_stalled(const struct timed_calls *timed_calls, uint64_t resource)
+{
+    size_t stalled = 0;
+
+    array_each (runner, &timed_calls->overdue) {
+        if (!runner_ended_before(*runner, clock_monotonic_ns() - (*runner)->rest_ns) &&
+            ((*runner)->resource == resource || ++stalled == MAX_OVERDUE))
+            return true;
+    }
+    return false;
+}
+
+static bool has_been_late(const struct timed_calls *timed_calls, uint64_t resource)
+{
+    array_each (runner, &timed_calls->overdue) {
+        if ((*runner)->resource == resource)
+            return true;
+    }
+    return false;
 }
 
 static bool run_or_abandon(struct timed_calls *timed_calls, uint64_t resource, void (*run)(void *),
                            void (*discard)(void *), void *argument, uint64_t *ticket)
 {
+    forget_old(timed_calls);
     if (!timed_calls->ready)
         timed_calls->ready = runner_start();
     if (!timed_calls->ready || is_stalled(timed_calls, resource)) {
@@ -207,6 +228,8 @@ static bool run_or_abandon(struct timed_calls *timed_calls, uint64_t resource, v
         return true;
 
     runner->abandoned = true;
+    if (has_been_late(timed_calls, resource))
+        runner->rest_ns = REST_DEADLINES * timed_calls->deadline_ns;
     if (ticket)
         runner->ticket = *ticket = ++timed_calls->last_ticket;
     array_push(&timed_calls->overdue, TAKE(timed_calls->ready));

@@ -15,8 +15,8 @@ void timed_calls_destroy(struct timed_calls *timed_calls);
  * is no longer the caller's: `discard` gets it, perhaps much later and on another thread. So `run`
  * may touch nothing else.
  *
- * `resource` says what could hang, such as a device. While one timed call for it is overdue, and
- * for a while after, others for it are given up at once. */
+ * `resource` says what could hang, such as a device. While one timed call for it is overdue,
+ * others for it are given up at once. If it is late again soon, that lasts for a while after. */
 bool timed_calls_run(struct timed_calls *timed_calls, uint64_t resource, void (*run)(void *),
                      void (*discard)(void *), void *argument);
 

@@ -86,6 +86,32 @@ static void a_hang_stalls_only_its_resource_and_only_for_a_while(void **state)
     timed_calls_destroy(timed_calls);
 }
 
+/* Returns how long the resource is refused after a hang has ended. */
+static int64_t rest_after_a_hang(struct timed_calls *timed_calls)
+{
+    struct job hung;
+
+    job_init(&hung, true);
+    assert_false(timed_calls_run(timed_calls, 1, run, discard, &hung));
+    sem_post(&hung.may_finish);
+    assert_true(is_discarded(&hung, PATIENCE_NS));
+
+    int64_t ended_ns = clock_monotonic_ns();
+    while (!is_attempted(timed_calls, 1))
+        nanosleep(&(struct timespec){0, NS_PER_MS}, NULL);
+    return clock_monotonic_ns() - ended_ns;
+}
+
+static void a_resource_rests_only_if_it_is_late_again(void **state)
+{
+    const int64_t deadline_ns = 10 * DEADLINE_NS;
+    struct timed_calls *timed_calls = timed_calls_create(deadline_ns);
+
+    assert_true(rest_after_a_hang(timed_calls) < 4 * deadline_ns);
+    assert_true(rest_after_a_hang(timed_calls) > 4 * deadline_ns);
+    timed_calls_destroy(timed_calls);
+}
+
 static void a_hang_may_outlast_its_owner(void **state)
 {
     struct timed_calls *timed_calls = timed_calls_create(DEADLINE_NS);
@@ -130,9 +156,8 @@ static void a_late_result_that_nobody_takes_is_discarded(void **state)
     job_init(&late, true);
     assert_null(timed_calls_run_keeping(timed_calls, 1, run, discard, &late, &(uint64_t){0}));
     sem_post(&late.may_finish);
-    while (!is_attempted(timed_calls, 1))
-        sched_yield();
-    assert_true(is_discarded(&late, PATIENCE_NS));
+    while (!is_discarded(&late, DEADLINE_NS))
+        is_attempted(timed_calls, 2);
     timed_calls_destroy(timed_calls);
     assert_false(is_discarded(&late, 0));
 }
@@ -163,5 +188,6 @@ static void time_in_which_the_process_was_stopped_is_no_hang(void **state)
 GROUP(timed_call, TEST(time_in_which_the_process_was_stopped_is_no_hang),
       TEST(work_in_time_stays_the_callers),
       TEST(a_hang_stalls_only_its_resource_and_only_for_a_while),
-      TEST(a_hang_may_outlast_its_owner), TEST(a_late_result_goes_to_its_ticket_alone),
+      TEST(a_resource_rests_only_if_it_is_late_again), TEST(a_hang_may_outlast_its_owner),
+      TEST(a_late_result_goes_to_its_ticket_alone),
       TEST(a_late_result_that_nobody_takes_is_discarded))
