@@ -1,12 +1,14 @@
 #include "base/timed_call.h"
 
 #include <fcntl.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <sys/param.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/proc_stat.h"
 #include "base/thread.h"
 
@@ -122,18 +124,22 @@ static bool runner_ended_before(struct runner *runner, int64_t time_ns)
     return runner->finished_ns && runner->finished_ns <= time_ns;
 }
 
-static bool runner_is_runnable(const struct runner *runner)
+/* Its futexes are the daemon's own locks. A query holds malloc's while it trims the heap. */
+static bool runner_is_blocked_outside(const struct runner *runner)
 {
+    AUTO_FREE char *stat_path = memory_format("/proc/self/task/%d/stat", runner->tid);
+    AUTO_FREE char *call_path = memory_format("/proc/self/task/%d/syscall", runner->tid);
+    AUTO_FREE char *call = file_read_text(call_path, KIB);
     struct proc_stat stat;
-    char path[64];
 
-    snprintf(path, sizeof path, "/proc/self/task/%d/stat", runner->tid);
-    return !runner->tid || (proc_stat_read(AT_FDCWD, path, &stat) && stat.state == 'R');
+    if (!runner->tid || (call && strtol(call, NULL, 10) == SYS_futex))
+        return false;
+    return !proc_stat_read(AT_FDCWD, stat_path, &stat) || stat.state != 'R';
 }
 
 /* Called with the lock held. Only time in which the work ran or was blocked counts towards the
- * deadline. A daemon that was stopped, or that got no CPU, has learnt nothing about the resource.
- */
+ * deadline. A daemon that was stopped, got no CPU or was in its own way has learnt nothing about
+ * the resource. */
 static void runner_await(struct runner *runner, int64_t deadline_ns)
 {
     int64_t step_ns = deadline_ns / STEPS_PER_DEADLINE, spent_ns = 0, cpu_ns = INT64_MAX;
@@ -146,7 +152,7 @@ static void runner_await(struct runner *runner, int64_t deadline_ns)
         if (!runner->run)
             return;
         cpu_ns = clock_read_ns(runner->cpu_clock);
-        spent_ns += runner_is_runnable(runner) ? MAX(cpu_ns - cpu_before_ns, 0) : step_ns;
+        spent_ns += runner_is_blocked_outside(runner) ? step_ns : MAX(cpu_ns - cpu_before_ns, 0);
     }
 }
 

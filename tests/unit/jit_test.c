@@ -1,6 +1,6 @@
 /* Perf maps, jitdump files, and the labels in them. */
 #include <fcntl.h>
-#include <semaphore.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "runtime/perfmap/jit_names.h"
@@ -187,7 +187,7 @@ static void labels_give_the_authors_names(void **state)
 
 static void wait_at(void *gate)
 {
-    sem_wait(gate);
+    eventfd_read(*(int *)gate, &(eventfd_t){0});
 }
 
 static void keep(void *gate)
@@ -205,7 +205,7 @@ static bool is_named(void *jit, const struct walk_context *context, struct walk 
 
 static void names_come_back_after_a_late_call(void **state)
 {
-    static sem_t gate;
+    static int gate;
     int proc_fd = open(".", O_PATH | O_CLOEXEC);
     struct walk_context context = {processes_create(proc_fd, (struct file_hooks){0}),
                                    timed_calls_create(10 * NS_PER_MS), proc_fd};
@@ -220,11 +220,11 @@ static void names_come_back_after_a_late_call(void **state)
     walk->depth = 1;
     walk->frames[0].pc = 0x100;
 
-    sem_init(&gate, 0, 0);
+    gate = eventfd(0, 0);
     assert_false(
         timed_calls_run(context.timed_calls, procfs_resource(task_ref.pid), wait_at, keep, &gate));
     assert_false(is_named(jit, &context, walk));
-    sem_post(&gate);
+    eventfd_write(gate, 1);
     for (int tries = 0; !is_named(jit, &context, walk); tries++) {
         assert_true(tries < 30000);
         usleep(1000);
@@ -233,6 +233,7 @@ static void names_come_back_after_a_late_call(void **state)
     timed_calls_destroy(context.timed_calls);
     processes_destroy(context.processes);
     close(proc_fd);
+    close(gate);
 }
 
 GROUP(jit, TEST(names_come_back_after_a_late_call), TEST(only_whole_and_sound_lines_count),

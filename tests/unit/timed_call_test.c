@@ -3,31 +3,36 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/eventfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/file.h"
+#include "base/thread.h"
 #include "base/timed_call.h"
 #include "unit.h"
 
 #define DEADLINE_NS (20 * NS_PER_MS)
+#define LONG_DEADLINE_NS (200 * NS_PER_MS)
 #define PATIENCE_NS (30 * NS_PER_S)
 
 struct job {
-    sem_t may_finish, discarded;
+    int hang_fd;
+    sem_t discarded;
     atomic_int runs;
 };
 
 static void job_init(struct job *job, bool hangs)
 {
-    *job = (struct job){0};
-    sem_init(&job->may_finish, 0, !hangs);
+    *job = (struct job){.hang_fd = hangs ? eventfd(0, 0) : -1};
     sem_init(&job->discarded, 0, 0);
 }
 
 static void run(void *argument)
 {
     struct job *job = argument;
-    sem_wait(&job->may_finish);
+    eventfd_read(job->hang_fd, &(eventfd_t){0});
+    file_close_at(&job->hang_fd);
     job->runs++;
 }
 
@@ -77,7 +82,7 @@ static void a_hang_stalls_only_its_resource_and_only_for_a_while(void **state)
     assert_true(is_attempted(timed_calls, 2));
     assert_false(is_discarded(&hung, 0));
 
-    sem_post(&hung.may_finish);
+    eventfd_write(hung.hang_fd, 1);
     assert_true(is_discarded(&hung, PATIENCE_NS));
     for (int64_t start_ns = clock_monotonic_ns(); !is_attempted(timed_calls, 1);) {
         assert_false(is_discarded(&hung, DEADLINE_NS));
@@ -93,10 +98,10 @@ static int64_t rest_after_a_hang(struct timed_calls *timed_calls)
 
     job_init(&hung, true);
     assert_false(timed_calls_run(timed_calls, 1, run, discard, &hung));
-    sem_post(&hung.may_finish);
-    assert_true(is_discarded(&hung, PATIENCE_NS));
 
     int64_t ended_ns = clock_monotonic_ns();
+    eventfd_write(hung.hang_fd, 1);
+    assert_true(is_discarded(&hung, PATIENCE_NS));
     while (!is_attempted(timed_calls, 1))
         nanosleep(&(struct timespec){0, NS_PER_MS}, NULL);
     return clock_monotonic_ns() - ended_ns;
@@ -104,11 +109,10 @@ static int64_t rest_after_a_hang(struct timed_calls *timed_calls)
 
 static void a_resource_rests_only_if_it_is_late_again(void **state)
 {
-    const int64_t deadline_ns = 10 * DEADLINE_NS;
-    struct timed_calls *timed_calls = timed_calls_create(deadline_ns);
+    struct timed_calls *timed_calls = timed_calls_create(LONG_DEADLINE_NS);
 
-    assert_true(rest_after_a_hang(timed_calls) < 4 * deadline_ns);
-    assert_true(rest_after_a_hang(timed_calls) > 4 * deadline_ns);
+    assert_true(rest_after_a_hang(timed_calls) < 5 * LONG_DEADLINE_NS);
+    assert_true(rest_after_a_hang(timed_calls) >= 5 * LONG_DEADLINE_NS);
     timed_calls_destroy(timed_calls);
 }
 
@@ -120,7 +124,7 @@ static void a_hang_may_outlast_its_owner(void **state)
     job_init(&hung, true);
     assert_false(timed_calls_run(timed_calls, 1, run, discard, &hung));
     timed_calls_destroy(timed_calls);
-    sem_post(&hung.may_finish);
+    eventfd_write(hung.hang_fd, 1);
     assert_true(is_discarded(&hung, PATIENCE_NS));
     assert_int_equal(hung.runs, 1);
 }
@@ -138,7 +142,7 @@ static void a_late_result_goes_to_its_ticket_alone(void **state)
     assert_null(timed_calls_run_keeping(timed_calls, 1, run, discard, &again, &other_ticket));
     assert_null(timed_calls_run_keeping(timed_calls, 1, run, discard, &again, &ticket));
 
-    sem_post(&late.may_finish);
+    eventfd_write(late.hang_fd, 1);
     while (!(result = timed_calls_run_keeping(timed_calls, 1, run, discard, &again, &ticket)))
         sched_yield();
     assert_ptr_equal(result, &late);
@@ -155,7 +159,7 @@ static void a_late_result_that_nobody_takes_is_discarded(void **state)
 
     job_init(&late, true);
     assert_null(timed_calls_run_keeping(timed_calls, 1, run, discard, &late, &(uint64_t){0}));
-    sem_post(&late.may_finish);
+    eventfd_write(late.hang_fd, 1);
     while (!is_discarded(&late, DEADLINE_NS))
         is_attempted(timed_calls, 2);
     timed_calls_destroy(timed_calls);
@@ -172,21 +176,46 @@ static void stop_the_process(void *unused)
 
 static void time_in_which_the_process_was_stopped_is_no_hang(void **state)
 {
-    const int64_t deadline_ns = 10 * DEADLINE_NS;
     int status;
     pid_t child = fork();
 
     if (child == 0)
-        _exit(!timed_calls_run(timed_calls_create(deadline_ns), 1, stop_the_process, free, NULL));
+        _exit(!timed_calls_run(timed_calls_create(LONG_DEADLINE_NS), 1, stop_the_process, free,
+                               NULL));
     assert_true(waitpid(child, &status, WUNTRACED) == child && WIFSTOPPED(status));
-    nanosleep(&(struct timespec){0, 2 * deadline_ns}, NULL);
+    nanosleep(&(struct timespec){0, 2 * LONG_DEADLINE_NS}, NULL);
     kill(child, SIGCONT);
     assert_int_equal(waitpid(child, &status, 0), child);
     assert_int_equal(status, 0);
 }
 
-GROUP(timed_call, TEST(time_in_which_the_process_was_stopped_is_no_hang),
-      TEST(work_in_time_stays_the_callers),
+static void *post_after_two_deadlines(void *semaphore)
+{
+    nanosleep(&(struct timespec){0, 2 * LONG_DEADLINE_NS}, NULL);
+    sem_post(semaphore);
+    return NULL;
+}
+
+static void wait_for_post(void *semaphore)
+{
+    sem_wait(semaphore);
+}
+
+static void a_wait_for_another_of_our_threads_is_no_hang(void **state)
+{
+    struct timed_calls *timed_calls = timed_calls_create(LONG_DEADLINE_NS);
+    sem_t *semaphore = memory_new(sem_t);
+
+    sem_init(semaphore, 0, 0);
+    pthread_t poster = thread_start("poster", post_after_two_deadlines, semaphore);
+    assert_true(timed_calls_run(timed_calls, 1, wait_for_post, memory_free, semaphore));
+    pthread_join(poster, NULL);
+    memory_free(semaphore);
+    timed_calls_destroy(timed_calls);
+}
+
+GROUP(timed_call, TEST(a_wait_for_another_of_our_threads_is_no_hang),
+      TEST(time_in_which_the_process_was_stopped_is_no_hang), TEST(work_in_time_stays_the_callers),
       TEST(a_hang_stalls_only_its_resource_and_only_for_a_while),
       TEST(a_resource_rests_only_if_it_is_late_again), TEST(a_hang_may_outlast_its_owner),
       TEST(a_late_result_goes_to_its_ticket_alone),
