@@ -189,9 +189,11 @@ def test_shares_agree_with_py_spy(lab, daemon, version):
     assert_agreement(ours, theirs, [ours.total(), theirs.total()])
 
 
-@pytest.mark.parametrize("version", [*OLD, "python=3.14"])
+@pytest.mark.parametrize("version", ["python=3.9", "python=3.14"])
 def test_django_agrees_with_py_spy(lab, daemon, version):
-    """With gevent, which has one thread: py-spy's choice among several is not by CPU time."""
+    """With gevent, which has one thread: py-spy's choice among several is not by CPU time.
+
+    On Python 3.10, py-spy 0.4.2 often spins for ever with this program stopped."""
     start_django(lab, version, worker="gevent")
     chosen = serving(daemon)
     pid = under(daemon.ask("stacks"), "python", "show_orders")[0]["pid"]
