@@ -96,7 +96,7 @@ void view_print_moments(const json_t *reply)
 static const char *explain_gap(const char *cause)
 {
     if (strcmp(cause, "not_running") == 0)
-        return "profd was not running";
+        return "profd was not running, or was reloading";
     if (strcmp(cause, "not_scanned") == 0)
         return "profd was held up, and saw no waits";
     if (strcmp(cause, "damaged") == 0)

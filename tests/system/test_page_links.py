@@ -80,6 +80,14 @@ def test_a_gap_has_no_figure(scene, browser):
     assert "0.00" not in browser.text("main") and "gap: " in browser.text("#summary")
 
 
+def test_a_choice_that_matches_nothing_gets_no_all_clear(scene, browser):
+    since, until = scene.past[2]
+    browser.visit(f"{scene.url}&comm=nobody&since={scene.first}&until={scene.last}"
+                  f"&base-since={since}&base-until={until}")
+    assert "Nothing that matches was seen then." in browser.text("#findings")
+    assert "There is nothing to compare." in browser.text("#differences")
+
+
 @pytest.mark.parametrize("kind", ["cpu", "wall"])
 def test_without_thread_scans_only_the_threads_are_hatched(scene, browser, kind):
     since, until = scene.past[3]

@@ -9,8 +9,8 @@ from harness.lab import Lab
 from harness.prometheus import Scrape
 from harness.schema import validate
 from harness.unwinding import settled
-from harness.waits import (BACK_ENDS, ROUNDING_SECONDS, Waiters, seconds_by, start_recording,
-                           unavailable, values, wait_for_scans)
+from harness.waits import (BACK_ENDS, ROUNDING_SECONDS, Waiters, from_now, seconds_by,
+                           start_recording, unavailable, values, wait_for_scans)
 
 FIELDS = ["cause", "comm", "pid", "thread", "tid", "state", "iowait", "syscall", "wchan", "target"]
 WAITED = "profd_wait_seconds_total"
@@ -173,3 +173,14 @@ def test_metrics_agree_with_profctl(lab, back_end):
         assert before[cause] - ROUNDING_SECONDS <= \
             scrape.total(WAITED, comm='say "hi"', cause=cause) <= after[cause] + ROUNDING_SECONDS
     assert "cpu" not in scrape.label_values(WAITED, "cause")
+
+
+def test_a_row_is_named_by_its_heaviest_command(lab, daemon):
+    """And not by the function with the most time, which is the lighter command's."""
+    Waiters(lab, "mutex", "mutex", name="few")
+    Waiters(lab, "mutex", "flock", "empty_pipe", name="many")
+    wait_for_scans(daemon, 2, "--thread", "flock")
+    window = from_now()
+    wait_for_scans(daemon, 2, "--thread", "flock", *window)
+    row, = settled(daemon, "waits", *window, "--idle", "--by", "state")["rows"]
+    assert row["mostly"]["comm"] == "many"

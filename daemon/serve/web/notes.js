@@ -16,7 +16,7 @@ const MAX_GAPS_SHOWN = 3;
 /** @type {Record<string, string>} */
 const GAP_CAUSES = {
   not_scanned: "profd was held up, and saw no waits",
-  not_running: "profd was not running",
+  not_running: "profd was not running, or was reloading",
   interrupted: "the machine was suspended, its clock jumped, or its disk failed",
   damaged: "the history is damaged",
 };
