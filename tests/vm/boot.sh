@@ -18,7 +18,9 @@ boot="$boot systemd.run_success_action=poweroff systemd.run_failure_action=power
 boot="$boot systemd.mask=systemd-udev-trigger.service systemd.getty_auto=no"
 boot="$boot systemd.mask=clickhouse-server.service systemd.mask=apparmor.service"
 
-timeout --foreground "${VM_TIMEOUT:-1h}" qemu-system-x86_64 -accel "${VM_ACCEL:-tcg}" \
+# With a thread for each CPU, QEMU 7.2 may run stale code while the kernel patches a tracepoint, and
+# the guest then dies of an int3.
+timeout --foreground "${VM_TIMEOUT:-1h}" qemu-system-x86_64 -accel "${VM_ACCEL:-tcg,thread=single}" \
     -cpu max -nodefaults -nic none -display none -no-reboot \
     -kernel "$folder/vmlinuz" -initrd "$folder/initrd.img" -append "$boot" \
     -drive "file=$folder/root.img,format=raw,if=virtio,snapshot=on" \
