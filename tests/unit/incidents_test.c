@@ -104,58 +104,54 @@ static void a_displaced_function_is_not_the_change(void **state)
     assert_true(json_get_bool(fall, "displaced") && !json_get_bool(fall, "significant"));
 }
 
-static void a_stall_fits_a_slowdown_by_its_time_but_never_a_death(void **state)
+/* They are of the processes 1 and 2, each in a service of that number. */
+static bool is_explained_by(struct finding effect, struct finding cause)
 {
     struct evidence evidence = {.grain_ms = SECONDS(5),
                                 .processes = TABLE_BY_KEY(struct known_process)};
-    struct finding stall = {.verdict = VERDICT_STALL,
-                            .subject = {.kind = PROFILE_WALL, .service = 1},
-                            .span = {0, SECONDS(5)},
-                            .process = 1,
-                            .times = 1};
     AUTO_ARRAY finding_list findings = {0};
 
     for (uint32_t id = 0; id < 3; id++)
         table_append(&evidence.processes, &(struct known_process){.service = id, .kin = id});
-    for (int is_death = 0; is_death < 2; is_death++, findings.count = 0) {
-        struct finding other = stall;
-
-        other.process = other.subject.service = 2;
-        other.verdict = is_death ? VERDICT_OOM_KILL : VERDICT_GC;
-        other.death = is_death ? &(struct listed_event){0} : NULL;
-        array_push(&findings, stall);
-        array_push(&findings, other);
-        findings_link(&evidence, &findings);
-        assert_ptr_equal(findings.at[0].explained_by, is_death ? NULL : &findings.at[1]);
-    }
+    effect.process = effect.subject.service = 1;
+    cause.process = cause.subject.service = 2;
+    array_push(&findings, effect);
+    array_push(&findings, cause);
+    findings_link(&evidence, &findings);
     table_clear(&evidence.processes);
+    return findings.at[0].explained_by == &findings.at[1];
+}
+
+static void a_stall_fits_a_slowdown_by_its_time_but_never_a_death(void **state)
+{
+    struct finding stall = {.verdict = VERDICT_STALL,
+                            .subject.kind = PROFILE_WALL,
+                            .span = {0, SECONDS(5)},
+                            .times = 1};
+    struct finding other = stall;
+
+    other.verdict = VERDICT_GC;
+    assert_true(is_explained_by(stall, other));
+    other.verdict = VERDICT_OOM_KILL;
+    other.death = &(struct listed_event){0};
+    assert_false(is_explained_by(stall, other));
 }
 
 static void a_kill_explains_the_waits_that_follow_it_and_not_one_that_it_ends(void **state)
 {
-    struct evidence evidence = {.grain_ms = SECONDS(5),
-                                .processes = TABLE_BY_KEY(struct known_process)};
-    const struct listed_event kill = {.pid = 2};
-    AUTO_ARRAY finding_list findings = {0};
+    struct finding wait = {.verdict = VERDICT_LOCK,
+                           .subject.kind = PROFILE_WALL,
+                           .span = {SECONDS(45), SECONDS(50)},
+                           .blocker.process = 2};
+    const struct finding kill = {.verdict = VERDICT_CRASH,
+                                 .subject.kind = PROFILE_MEMORY,
+                                 .span = {SECONDS(46), SECONDS(47)},
+                                 .death = &(struct listed_event){.pid = 2},
+                                 .times = 1};
 
-    for (uint32_t id = 0; id < 3; id++)
-        table_append(&evidence.processes, &(struct known_process){.service = id, .kin = id});
-    for (int is_earlier = 0; is_earlier < 2; is_earlier++, findings.count = 0) {
-        array_push(&findings, (struct finding){.verdict = VERDICT_LOCK,
-                                               .subject = {.kind = PROFILE_WALL, .service = 1},
-                                               .span = {is_earlier ? 0 : SECONDS(45), SECONDS(50)},
-                                               .process = 1,
-                                               .blocker.process = 2});
-        array_push(&findings, (struct finding){.verdict = VERDICT_CRASH,
-                                               .subject = {.kind = PROFILE_MEMORY, .service = 2},
-                                               .span = {SECONDS(46), SECONDS(47)},
-                                               .process = 2,
-                                               .death = &kill,
-                                               .times = 1});
-        findings_link(&evidence, &findings);
-        assert_ptr_equal(findings.at[0].explained_by, is_earlier ? NULL : &findings.at[1]);
-    }
-    table_clear(&evidence.processes);
+    assert_true(is_explained_by(wait, kill));
+    wait.span.since_ms = 0;
+    assert_false(is_explained_by(wait, kill));
 }
 
 GROUP(incidents, TEST(a_kill_explains_the_waits_that_follow_it_and_not_one_that_it_ends),
