@@ -5,7 +5,7 @@ import pytest
 pytest.register_assert_rewrite("basics")
 
 from basics import run  # noqa: E402
-from guest import FOREVER, HERE, WORKLOADS, ask, restart, running, wait_for_samples  # noqa: E402
+from guest import HERE, restart_and_warm_up  # noqa: E402
 
 
 def pytest_configure(config):
@@ -24,9 +24,5 @@ def installed():
 
 @pytest.fixture(scope="module", params=["bpf", "perf"])
 def capture(request):
-    restart(capture=request.param)
-    assert ask("status")["capture"] == request.param
-    # Under emulation, the recorder's first work takes long enough for its ring to fill.
-    with running(WORKLOADS / "spin", FOREVER) as spin:
-        wait_for_samples(20, *spin, "--through", "main")
+    restart_and_warm_up(request.param)
     return request.param

@@ -55,6 +55,14 @@ def wait_for_samples(count, *selectors):
     wait_for(lambda: ask("ps", *selectors)["samples"] >= count, f"{count} samples of {selectors}")
 
 
+def restart_and_warm_up(capture):
+    """Under emulation, the recorder's first work takes long enough for its ring to fill."""
+    restart(capture=capture)
+    assert ask("status")["capture"] == capture
+    with running(WORKLOADS / "spin", FOREVER) as spin:
+        wait_for_samples(20, *spin, "--through", "main")
+
+
 def stacks_of(*command, samples=100, through=None):
     """Runs the command until it has so many samples, through that function if one is given."""
     with running(*command) as process:

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from basics import run, wait_for
-from guest import (FOREVER, WORKLOADS, ask, check_whole, functions, restart, running, share,
-                   stacks_of, wait_for_samples, whole_through)
+from guest import (FOREVER, WORKLOADS, ask, check_whole, functions, restart, restart_and_warm_up,
+                   running, share, stacks_of, wait_for_samples, whole_through)
 
 MIB = 2**20
 
@@ -77,7 +77,7 @@ def test_a_burst(capture):
 
 
 def test_python_has_its_own_names():
-    restart(capture="bpf")
+    restart_and_warm_up("bpf")
     with running("python3", WORKLOADS / "split.py", FOREVER) as python:
         wait_for_samples(30, *python, "--through", "sixty")
 
@@ -107,14 +107,14 @@ def event_of(kind, *selectors):
 
 
 def test_a_crash_has_its_stack():
-    restart(capture="bpf")
+    restart_and_warm_up("bpf")
     with running(WORKLOADS / "mortal", "segfault", 2) as mortal:
         crash = event_of("signal", *mortal)
     assert crash["signal"] == "SIGSEGV" and functions(crash)[:2] == ["read_field", "load_record"]
 
 
 def test_a_service_grows_to_its_limit_and_is_killed():
-    restart(capture="bpf")
+    restart_and_warm_up("bpf")
     run("systemd-run", "--unit", "grower", "-p", "MemoryMax=256M", "-p", "MemorySwapMax=0",
         WORKLOADS / "grower", "leak", 400, 40)
     kill = event_of("oom_kill", "--unit", "grower")
@@ -127,7 +127,7 @@ def test_a_service_grows_to_its_limit_and_is_killed():
 
 def test_a_program_that_overlayfs_has_copied_up(tmp_path):
     """On this kernel, stat keeps the lower layer's inode, and a mapping has the upper one's."""
-    restart(capture="bpf")
+    restart_and_warm_up("bpf")
     for folder in "upper", "work", "merged":
         (tmp_path / folder).mkdir()
     run("mount", "-t", "overlay", "none", tmp_path / "merged", "-o",
