@@ -25,7 +25,8 @@ static struct file {
 } files[] = {
     {PROCESS "stat", "7 (a) R (b) S 1 7 7 0 -1 4194560 4 5 6 7 8 9 10 11 20 0 1 0 7700 12 13 14 15 "
                      "16 140725000000000 0 0\n"},
-    {PROCESS "status", "Name:\ta\nUid:\t1000\t1000\t1000\t1000\nvoluntary_ctxt_switches:\t12\n"},
+    {PROCESS "status",
+     "Name:\ta\nUid:\t1000\t1000\t1000\t1000\nNSpid:\t7\t1\nvoluntary_ctxt_switches:\t12\n"},
     {PROCESS "stack", "[<0>] pipe_read+0x10/0x40\n[<0>] vfs_read+0x2a/0x300\n"},
     {PROCESS "wchan", "pipe_read"},
     {PROCESS "syscall", "0 0x3 0x7ffd10 0x100 0x0 0x0 0x0 0x7ffd179e3000 0x7f0000001234\n"},

@@ -59,7 +59,7 @@ static uint32_t find_inner_tid(const char *status)
 {
     const char *line = strstr(status, "\nNSpid:\t");
 
-    return line ? (uint32_t)strtoul(memrchr(line, '\t', strcspn(line + 1, "\n")), NULL, 10) : 0;
+    return line ? (uint32_t)strtoul(memrchr(line + 1, '\t', strcspn(line + 1, "\n")), NULL, 10) : 0;
 }
 
 struct lock_state proc_thread_read_lock(uint32_t tid, uint64_t owner_word)
