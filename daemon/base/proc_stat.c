@@ -1,5 +1,6 @@
 #include "base/proc_stat.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -45,4 +46,12 @@ bool proc_stat_read(int proc_fd, const char *path, struct proc_stat *stat)
     stat->threads = (uint32_t)fields[THREADS];
     stat->cpu = (uint32_t)fields[CPU];
     return field > START;
+}
+
+/* The line has its id in each pid namespace, from the reader's inwards. */
+uint32_t proc_status_inner_id(const char *status)
+{
+    const char *line = strstr(status, "\nNSpid:\t");
+
+    return line ? (uint32_t)strtoul(memrchr(line + 1, '\t', strcspn(line + 1, "\n")), NULL, 10) : 0;
 }

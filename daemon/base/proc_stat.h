@@ -1,4 +1,4 @@
-/* The fields of /proc/PID/stat that profd uses. */
+/* The fields of /proc/PID/stat and /proc/PID/status that profd uses. */
 #pragma once
 
 #include <stdbool.h>
@@ -17,3 +17,6 @@ struct proc_stat {
 
 /* `path` is like "12/stat". */
 bool proc_stat_read(int proc_fd, const char *path, struct proc_stat *stat);
+
+/* A task's id in its own pid namespace, by the text of its `status`. 0 if that does not say. */
+uint32_t proc_status_inner_id(const char *status);

@@ -54,14 +54,6 @@ static bool read_stat(struct proc_thread *thread, struct proc_thread_id id,
     return state != 'Z' && state != 'X';
 }
 
-/* The line has its id in each pid namespace, from profd's inwards. */
-static uint32_t find_inner_tid(const char *status)
-{
-    const char *line = strstr(status, "\nNSpid:\t");
-
-    return line ? (uint32_t)strtoul(memrchr(line + 1, '\t', strcspn(line + 1, "\n")), NULL, 10) : 0;
-}
-
 struct lock_state proc_thread_read_lock(uint32_t tid, uint64_t owner_word)
 {
     uint32_t owner = 0;
@@ -95,7 +87,7 @@ bool proc_thread_read_state(struct proc_thread *thread, struct proc_thread_id id
     event->sleeps = text_number_after(status, "\nvoluntary_ctxt_switches:");
     event->is_kernel_thread = thread->stat.is_kernel_thread;
     event->is_only_thread = thread->stat.threads == 1;
-    event->inner_tid = find_inner_tid(status) ?: id.tid;
+    event->inner_tid = proc_status_inner_id(status) ?: id.tid;
     event->seen.cpu = thread->stat.cpu;
     return true;
 }

@@ -31,8 +31,8 @@ void activities_begin(struct activities *activities, struct activity activity)
         latest->stack = activity.stack;
         return;
     }
-    for (struct activity *other = least + 1; other < activities->earlier + ACTIVITIES_KEPT - 1;
-         other++) {
+    for (struct activity *other = least + 1;
+         other < activities->earlier + COUNT_OF(activities->earlier); other++) {
         if (share_of(other, activity.since_ns) < share_of(least, activity.since_ns))
             least = other;
     }
@@ -66,7 +66,7 @@ void activities_carry_over(struct activities *activities, struct merge *merge, i
 {
     blocker_carry_over(&activities->latest.by, merge);
     for (struct activity *activity = activities->earlier;
-         activity < activities->earlier + ACTIVITIES_KEPT - 1; activity++) {
+         activity < activities->earlier + COUNT_OF(activities->earlier); activity++) {
         if (activity->until_ns - activity->since_ns < LEAST_CARRIED_NS ||
             share_of(activity, now_ns) < LEAST_CARRIED_SHARE)
             *activity = (struct activity){0};

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/proc_stat.h"
 #include "process/peek.h"
 
 #define MAX_MAP_BYTES (64 * MIB)
@@ -42,19 +43,13 @@ void jit_names_release(void *self)
     memory_free(names);
 }
 
-/* The last on the line is in the innermost namespace. */
 static void find_own_pid(struct jit_names *names)
 {
     AUTO_FREE char *path = memory_format("%u/status", names->pid);
     AUTO_BUFFER struct buffer status = {0};
 
     file_read_at(names->proc_fd, path, 64 * KIB, &status);
-
-    char *line = strstr(buffer_string(&status), "\nNSpid:");
-    if (line) {
-        line[1 + strcspn(line + 1, "\n")] = '\0';
-        names->own_pid = (uint32_t)strtoul(strrchr(line, '\t') ?: "", NULL, 10);
-    }
+    names->own_pid = proc_status_inner_id(buffer_string(&status));
 }
 
 /* Once the process has gone, only the host's folders are left, which it may have shared. */
