@@ -8,22 +8,20 @@ from types import SimpleNamespace
 
 import pytest
 
-from format1.make import FOLDER
 from harness.basics import SOURCE_DIR, as_user, wait_for
 from harness.clickhouse import two_shards
-from harness.engines import IMAGE, SECRET, Containerd, Docker, Host, Podman, new_id, runc_bundle
+from harness.engines import (CRI_O, IMAGE, SECRET, Containerd, Docker, Host, Podman, new_id,
+                             start_runc)
 from harness.figures import rows_by, warning
 from harness.lab import FOREVER
 from harness.moments import next_edge
 from harness.prometheus import Scrape
+from harness.released import FORMAT_1
 from harness.schema import validate
 
 POD = "web-6d4b75cb6d-4mtdm"
 KEYS = "container_name", "image", "pod", "namespace", "workload"
 USER = 54321
-CRI_O = {"io.kubernetes.container.name": "postgres", "io.kubernetes.cri-o.ImageName": "postgres:17",
-         "io.kubernetes.pod.name": "db-0", "io.kubernetes.pod.namespace": "data",
-         "io.kubernetes.cri.sandbox-namespace": "the pod's own claim"}
 
 
 def static(lab, source, name):
@@ -51,12 +49,6 @@ def run_in(daemon, job, command):
     for pid in daemon.pids("--comm", command):
         os.kill(pid, signal.SIGKILL)
     job.wait(128 + signal.SIGKILL)
-
-
-def start_runc(host, annotations, *command):
-    container = new_id()
-    return host.start("runc", "run", "--bundle",
-                      runc_bundle(host, container, annotations, *command), container)
 
 
 @pytest.fixture(scope="module")
@@ -296,7 +288,7 @@ def upgrade_statements():
 @pytest.mark.parametrize("database", ["profd_shard", "profd"], ids=["one server", "cluster"])
 def test_a_fleet_with_the_released_tables(lab, database):
     host = Host(lab, static(lab, "spin", "before"), static(lab, "spin", "after"))
-    with two_shards(lab.folder, FOLDER / "clickhouse.sql") as shards:
+    with two_shards(lab.folder, FORMAT_1.tables) as shards:
         daemon = lab.start_daemon("--fleet-url", shards[0].url, "--fleet-database", database)
 
         def ship(command):

@@ -1,6 +1,5 @@
 """The OpenTelemetry Collector, and Pyroscope's published API, read what profctl shows."""
 import contextlib
-import lzma
 import os
 import signal
 import sqlite3
@@ -9,13 +8,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from format1.make import FOLDER
 from harness.basics import as_user, wait_for
 from harness.engines import Host, new_id, runc_bundle
 from harness.lab import FOREVER
 from harness.names import WORKLOADS, settled
 from harness.profiles import stacks_in, stacks_told
 from harness.receivers import PATHS, Real, wait_until_sent
+from harness.released import FORMAT_1
 from harness.runtimes import DEBIAN_PYTHON, PROGRAMS
 from harness.workloads import ODD_NAMES, in_json
 
@@ -171,8 +170,7 @@ def test_the_port_for_grpc_is_told_from_that_for_http(scene, lab):
 
 def test_old_history_goes_only_where_it_is_owed_and_wanted(lab):
     """Pyroscope has been down for long, and the Collector is new."""
-    lab.state_dir.mkdir()
-    lab.database.write_bytes(lzma.decompress((FOLDER / "history.db.xz").read_bytes()))
+    FORMAT_1.install(lab)
     with contextlib.closing(sqlite3.connect(lab.database)) as database, database:
         [(first, last)] = database.execute("SELECT min(id), max(id) FROM buckets WHERE id > 0")
         database.execute("INSERT INTO shipping VALUES ('pyroscope', ?, 1)", [first - 1])

@@ -2,39 +2,20 @@
 
     cd tests/system && PROFD_BUILD_DIR=ITS_BUILD_FOLDER python3 -m format1.make
 """
-import contextlib
-import json
-import lzma
-import sqlite3
 import time
-from pathlib import Path
 
 from harness.basics import wait_for
-from harness.clickhouse import post, two_shards
+from harness.clickhouse import two_shards
 from harness.daemon import select
 from harness.lab import Lab, scratch_folder
 from harness.names import settled
+from harness.released import FORMAT_1
 from harness.waits import Waiters
 from harness.workloads import Workloads
-
-FOLDER = Path(__file__).parent
-FLEET_TABLES = ("samples", "labels", "stacks", "frames")
 
 # So small a cap makes a roll-up fold the stacks of a few seconds.
 FLAGS = ["--host-name", "old", "--wait-frequency", 50, "--max-size", "8M",
          "--frequency", 2999]
-
-
-def save(name, contents):
-    (FOLDER / f"{name}.xz").write_bytes(lzma.compress(contents, preset=9))
-
-
-def save_database(name, path):
-    """The system's own machine code is not ours to pass on."""
-    with contextlib.closing(sqlite3.connect(path)) as link:
-        link.executescript("DELETE FROM code WHERE identity IN"
-                           " (SELECT identity FROM objects WHERE path NOT LIKE '/tmp/%'); VACUUM")
-    save(name, path.read_bytes())
 
 
 def record(lab, url):
@@ -69,34 +50,16 @@ def record(lab, url):
             [f"--since=@{middle}", f"--until=@{end}"], short.pid)
 
 
-def ask_all(daemon, questions):
-    return [(question, daemon.ask(*question)) for question in questions]
-
-
 def main(lab, server):
     folded, pinned, pid = record(lab, server.url)
     both = [folded[0], pinned[1]]
-    daemon = lab.start_daemon("--serve-only", "--fleet-url", server.url, "--fleet-database", "old")
     common = [["top", *both], ["top", "--by", "line", *both], ["ps", "--limit", "200", *both],
               ["top", "--by", "comm", *both], ["waits", *both], ["callers", "left", *both],
               ["top", "--through", "main", *folded], ["stacks", "--pid", str(pid), *both],
               ["origins", *both], ["stacks", *pinned], ["annotate", "sixty", *pinned],
               ["mark"]]
-    answers = {"history": ask_all(daemon, [*common, ["pin"]]),
-               "fleet": ask_all(daemon, [[method, "--fleet", *pinned]
-                                         for method in ("top", "ps", "stacks", "waits")])}
-    daemon.profctl("export", "-o", lab.folder / "export.db", *both)
-    daemon.stop()
-    daemon = lab.start_daemon("--serve-only", "--database", lab.folder / "export.db")
-    answers["export"] = ask_all(daemon, common)
-    daemon.stop()
-
-    save_database("history.db", lab.database)
-    save_database("export.db", lab.folder / "export.db")
-    save("answers.json", json.dumps(answers).encode())
-    for table in FLEET_TABLES:
-        save(f"{table}.native",
-             post(server.http, "/", f"SELECT * FROM old.{table} FORMAT Native")[1])
+    FORMAT_1.save(lab, server, both, common,
+                  [[method, "--fleet", *pinned] for method in ("top", "ps", "stacks", "waits")])
 
 
 if __name__ == "__main__":

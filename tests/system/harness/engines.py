@@ -11,6 +11,9 @@ from .namespaces import Namespace
 IMAGE = "localhost/shop:1.2"
 SECRET = "hunter2-not-for-profd"
 LIMITS = ["--ulimit", "nofile=1024:1024", "--ulimit", "nproc=1024:1024"]
+CRI_O = {"io.kubernetes.container.name": "postgres", "io.kubernetes.cri-o.ImageName": "postgres:17",
+         "io.kubernetes.pod.name": "db-0", "io.kubernetes.pod.namespace": "data",
+         "io.kubernetes.cri.sandbox-namespace": "the pod's own claim"}
 
 
 def new_id():
@@ -107,6 +110,12 @@ def runc_bundle(host, container, annotations, *command, folder=None):
     config["linux"]["cgroupsPath"] = f"{host.cgroup.path}/crio-{container}.scope"
     (folder / "config.json").write_text(json.dumps(config))
     return folder
+
+
+def start_runc(host, annotations, *command):
+    container = new_id()
+    return host.start("runc", "run", "--bundle",
+                      runc_bundle(host, container, annotations, *command), container)
 
 
 class Docker:

@@ -1,31 +1,20 @@
-"""What the release of format 1 stored gives the answers that it gave. format1/make.py made it."""
+"""What each release stored gives the answers that it gave."""
 import json
-import lzma
 import subprocess
 
 import pytest
 
-from format1.make import FLEET_TABLES, FOLDER
 from harness.basics import require_root, run, wait_for, words
 from harness.clickhouse import post, proxy, two_shards
 from harness.daemon import select
 from harness.figures import as_rolled_up, warning, warning_codes
 from harness.namespaces import SmallDisk
+from harness.released import FLEET_TABLES, FORMAT_1, FORMAT_2
 
+FOLDED = next(question[3:] for question, _ in FORMAT_1.answers["history"]
+              if "--through" in question)
 
-def load(name):
-    return lzma.decompress((FOLDER / f"{name}.xz").read_bytes())
-
-
-ANSWERS = json.loads(load("answers.json"))
-FOLDED = next(question[3:] for question, _ in ANSWERS["history"] if "--through" in question)
-
-
-def install(lab, name="history.db"):
-    lab.state_dir.mkdir(exist_ok=True)
-    for path in lab.state_dir.iterdir():
-        path.unlink()
-    lab.database.write_bytes(load(name))
+each_format = pytest.mark.parametrize("released", [FORMAT_1, FORMAT_2], ids=["1", "2"])
 
 
 def in_order(rows):
@@ -34,8 +23,8 @@ def in_order(rows):
         {key: value for key, value in row.items() if not key.endswith("interval")}, sort_keys=True))
 
 
-def assert_same_answers(daemon, source="history"):
-    for question, old in ANSWERS[source]:
+def assert_same_answers(daemon, released, source="history"):
+    for question, old in released.answers[source]:
         by_default = ["--by", "cause"] * (old.get("by") == ["cause"])  # the changelog's step
         new = daemon.ask(*question, *by_default)
         for key, value in old.items():
@@ -55,42 +44,45 @@ def assert_same_answers(daemon, source="history"):
                 assert new[key] == value, (question, key)
 
 
-def view_of(database):
+def view_of(database, released):
     return select(database, "SELECT pid, comm, sum(samples) FROM cpu_by_process WHERE since_ms < ?"
-                  " GROUP BY 1, 2", 1000 * ANSWERS["history"][0][1]["window"]["until"])
+                  " GROUP BY 1, 2", 1000 * released.answers["history"][0][1]["window"]["until"])
 
 
+@each_format
 @pytest.mark.parametrize("source", ["history", "export"])
-def test_it_is_served_and_left_as_it_is(lab, source):
-    install(lab, f"{source}.db")
-    assert_same_answers(lab.start_daemon("--serve-only"), source)
-    assert lab.database.read_bytes() == load(f"{source}.db")
+def test_it_is_served_and_left_as_it_is(lab, released, source):
+    released.install(lab, f"{source}.db")
+    assert_same_answers(lab.start_daemon("--serve-only"), released, source)
+    assert lab.database.read_bytes() == released.load(f"{source}.db")
 
 
-def test_it_is_migrated_and_goes_on(lab):
-    install(lab)
-    before = view_of(lab.database)
+@each_format
+def test_it_is_migrated_and_goes_on(lab, released):
+    released.install(lab)
+    before = view_of(lab.database, released)
     for _ in range(2):
         daemon = lab.start_daemon()
         job = lab.run(lab.build("spin"), 0.1)
-        assert_same_answers(daemon)
+        assert_same_answers(daemon, released)
         assert daemon.samples("--pid", job.pid) > 50 and not daemon.problems()
         daemon.stop()
     assert select(lab.database, "PRAGMA user_version") == [(2,)]
-    assert view_of(lab.database) == before != []
+    assert view_of(lab.database, released) == before != []
 
 
-def test_its_export_in_the_new_format_answers_the_same(lab):
-    install(lab)
+@each_format
+def test_its_export_in_the_new_format_answers_the_same(lab, released):
+    released.install(lab)
     daemon = lab.start_daemon("--serve-only")
-    daemon.profctl("export", "-o", lab.folder / "new.db", *ANSWERS["history"][0][0][1:])
+    daemon.profctl("export", "-o", lab.folder / "new.db", *released.answers["history"][0][0][1:])
     daemon.stop()
     assert_same_answers(lab.start_daemon("--serve-only", "--database", lab.folder / "new.db"),
-                        "export")
+                        released, "export")
 
 
 def test_what_was_folded_stays_marked(lab):
-    install(lab)
+    FORMAT_1.install(lab)
     daemon = lab.start_daemon("--serve-only")
 
     for function in "main", "cycle":
@@ -106,13 +98,13 @@ def test_a_kill_at_any_moment_of_the_migration_loses_nothing(lab):
     require_root()
     versions = set()
     for write in (1, 2, 3, 5, 8, 13, 21, 34, 55, 89, 144):
-        install(lab)
+        FORMAT_1.install(lab)
         subprocess.run(words(["strace", "-f", "-o", "/dev/null", "-e", "trace=pwrite64", "-e",
                               f"inject=pwrite64:signal=KILL:when={write}", "timeout", 3,
                               *lab.profd_command()]), stderr=subprocess.DEVNULL)
         versions.add(select(lab.database, "PRAGMA user_version")[0][0])
         daemon = lab.start_daemon()
-        assert_same_answers(daemon)
+        assert_same_answers(daemon, FORMAT_1)
         daemon.stop()
     assert versions == {1, 2}
 
@@ -121,26 +113,26 @@ def test_a_kill_at_any_moment_of_the_migration_loses_nothing(lab):
 def test_on_a_full_disk_it_samples_and_answers_and_migrates_later(lab):
     disk = SmallDisk(lab)
     install_path = lab.folder / "history.db"
-    install_path.write_bytes(load("history.db"))
+    install_path.write_bytes(FORMAT_1.load("history.db"))
     run(*disk.enter, "cp", install_path, lab.database)
     disk.fill()
 
     daemon = lab.start_daemon(wrapper=disk.enter)
     job = lab.run(lab.build("spin"), 0.1)
     assert "full" in wait_for(lambda: daemon.problems().get("storage"), "the complaint")
-    assert_same_answers(daemon)
+    assert_same_answers(daemon, FORMAT_1)
     assert daemon.samples("--pid", job.pid) > 50
 
     disk.free()
     wait_for(lambda: not daemon.problems(), "the migration")
-    assert_same_answers(daemon)
+    assert_same_answers(daemon, FORMAT_1)
     assert daemon.samples("--pid", job.pid) > 50
 
 
 @pytest.mark.extended_variants
 @pytest.mark.parametrize("table", ["mentions", "crowds", "dictionaries"])
 def test_it_is_repaired(lab, table):
-    install(lab)
+    FORMAT_1.install(lab)
     (page,), = select(lab.database, "SELECT rootpage FROM sqlite_schema WHERE name = ?", table)
     with open(lab.database, "r+b") as file:
         file.seek((page - 1) * 4096)
@@ -149,21 +141,22 @@ def test_it_is_repaired(lab, table):
     daemon = lab.start_daemon()
     daemon.ask("top", *FOLDED)
     wait_for(lambda: daemon.ask("status")["database"].get("set_aside"), "the repair")
-    assert_same_answers(daemon)
+    assert_same_answers(daemon, FORMAT_1)
 
 
-def test_its_fleet_is_asked_and_shipped_to(lab):
+@each_format
+def test_its_fleet_is_asked_and_shipped_to(lab, released):
     def keep_old_hours(request):
         return (200, b"") if request.body.startswith(b"ALTER") else request.forward()
 
-    with two_shards(lab.folder, FOLDER / "clickhouse.sql") as (server, _), \
+    with two_shards(lab.folder, released.tables) as (server, _), \
             proxy(server, keep_old_hours) as url:
         for table in FLEET_TABLES:
             assert post(server.http, "/?insert_distributed_sync=1&query=INSERT+INTO+profd."
-                        f"{table}+FORMAT+Native", load(f"{table}.native"))[0] == 200
+                        f"{table}+FORMAT+Native", released.load(f"{table}.native"))[0] == 200
         daemon = lab.start_daemon("--fleet-url", url)
         job = lab.run(lab.build("spin"), 0.1)
         wait_for(lambda: daemon.samples("--fleet", "--pid", job.pid) > 50, "shipping")
 
-        assert_same_answers(daemon, "fleet")
+        assert_same_answers(daemon, released, "fleet")
         assert daemon.ask("ps", "--fleet", "--since", "@1")["subject"]["hosts"] == 2
