@@ -34,6 +34,13 @@ class Harvest:
         self.add(samples, not NO_USER_SIDE.search(stack), bool(NEAR_A_ROOT.search(stack)))
 
 
+def cgroup_of_work(lab):
+    """A new cgroup, in which all that the lab starts from now on will run."""
+    cgroup = lab.make_cgroup()
+    (cgroup.folder / "cgroup.procs").write_text(str(lab.gate.pid))
+    return cgroup
+
+
 class Profiler:
     """Once made, it is sampling. `finish` ends that, names the stacks and returns a Harvest."""
 
@@ -96,13 +103,17 @@ class Profd(Profiler):
 
 
 class Perf(Profiler):
+    """Has a clock for each CPU, as the others do. With --pid it would have one for each thread,
+    and never sample a thread that runs for less than a period."""
+
     def __init__(self, lab, graph):
         super().__init__(lab)
         self._data = lab.folder / "perf.data"
         (their_orders, orders), (answers, their_answers) = os.pipe(), os.pipe()
         self.launch("perf", "record", "--event", "cpu-clock", "--freq", FREQUENCY_HZ,
                     "--call-graph", graph, "--no-buildid", "--output", self._data,
-                    "--pid", lab.gate.pid, "--control", f"fd:{their_orders},{their_answers}",
+                    "--all-cpus", "--cgroup", cgroup_of_work(lab).path[1:], "--synth=no",
+                    "--control", f"fd:{their_orders},{their_answers}",
                     pass_fds=(their_orders, their_answers), stderr=subprocess.DEVNULL)
         os.close(their_answers)
         os.write(orders, b"ping\n")
@@ -126,8 +137,7 @@ class Perf(Profiler):
 class Bpftrace(Profiler):
     def __init__(self, lab):
         super().__init__(lab)
-        self._text, cgroup = lab.folder / "bpftrace.txt", lab.make_cgroup()
-        (cgroup.folder / "cgroup.procs").write_text(str(lab.gate.pid))
+        self._text, cgroup = lab.folder / "bpftrace.txt", cgroup_of_work(lab)
         program = (f"profile:hz:{FREQUENCY_HZ} /cgroup == {cgroup.folder.stat().st_ino}/"
                    ' { @[kstack, ustack] = count() } interval:ms:200 /!@said/'
                    ' { printf("ready\\n"); @said = 1 } END { clear(@said) }')
