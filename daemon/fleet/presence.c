@@ -99,6 +99,7 @@ struct roll_call {
     struct presence *presence;
     struct pool names;
     ARRAY(struct host) hosts; /* by falling time */
+    int64_t until_ms;         /* of the one that is furthest */
     struct buffer room;
 };
 
@@ -120,6 +121,7 @@ static struct error *take_host(void *self, struct cursor *row)
     call->presence->has_thinned_rows &= cursor_read(row, int64_t) == host.recorded_ms;
     if (!is_within(host.recorded_ms, MAX_TOTAL_MS) || !is_within(host.until_ms, WHEN_MAX_MS))
         return row_is_impossible("time");
+    call->until_ms = MAX(call->until_ms, host.until_ms);
     array_push(&call->hosts, host);
     return NULL;
 }
@@ -158,8 +160,8 @@ static void find_absences(const struct roll_call *call, const struct slot_readin
         snprintf(hosts->least_recorded, sizeof hosts->least_recorded, "%s", name);
         missed_ms -= (double)host->recorded_ms;
         if (host->recorded_ms && *name && lacking_ms > (is_behind ? 0 : USUAL_LAG_MS)) {
-            array_push(&presence->absences,
-                       (struct absence){memory_copy_string(name), host->recorded_ms});
+            array_push(&presence->absences, (struct absence){memory_copy_string(name),
+                                                             host->recorded_ms, host->until_ms});
             wire_put_text(absent_hosts, name);
             absent_ms += (double)lacking_ms;
         }
@@ -173,11 +175,13 @@ static struct error *take_absent_slot(void *self, struct cursor *row)
     struct presence *presence = call->presence;
     struct absence *absence = presence_find_absence(presence, wire_take_text(row, &call->room));
     int64_t since_ms = cursor_read(row, int64_t), recorded_ms = cursor_read(row, int64_t);
+    int64_t until_ms = cursor_read(row, int64_t);
     size_t rank = array_rank(&presence->slots, span.since_ms, since_ms);
 
     if (!is_within(recorded_ms, MAX_TOTAL_MS))
         return row_is_impossible("time");
     if (absence && rank) {
+        presence_note_shipped(presence, absence, until_ms);
         array_extend(&absence->by_slot, presence->slots.count);
         absence->by_slot.at[rank - 1] = recorded_ms;
     }
@@ -189,9 +193,9 @@ static struct error *read_absent_slots(struct roll_call *call, struct session *s
 {
     AUTO_FREE char *buckets = conditions_for(conditions, ROWS_ALL);
     AUTO_FREE char *query = memory_format(
-        "host, min(since_ms), sum(until_ms - since_ms) FROM samples FINAL"
+        "host, min(since_ms) AS begun, sum(until_ms - since_ms), max(until_ms) FROM samples FINAL"
         " WHERE %s AND part = 0 AND host IN absent_hosts GROUP BY host, intDiv(since_ms, %" PRId64
-        ")",
+        ") ORDER BY begun",
         buckets, step_ms);
 
     return session_select(session, query, &conditions->attached, take_absent_slot, call);
@@ -210,6 +214,23 @@ struct absence *presence_find_absence(const struct presence *presence, const cha
                    sizeof(struct absence), compare_absences);
 }
 
+/* A host ships in the order of time. */
+void presence_note_shipped(const struct presence *presence, struct absence *absence,
+                           int64_t until_ms)
+{
+    for (size_t i = 0; i < presence->slots.count && absence->until_ms < until_ms; i++) {
+        struct span slot = presence->slots.at[i].span;
+        int64_t from_ms = MAX(absence->until_ms, slot.since_ms);
+
+        absence->until_ms = MAX(absence->until_ms, MIN(until_ms, slot.until_ms));
+
+        int64_t more_ms = MAX(absence->until_ms - from_ms, 0);
+        absence->recorded_ms = MIN(absence->recorded_ms + more_ms, presence->recorded_ms);
+        if (absence->by_slot.count)
+            absence->by_slot.at[i] += more_ms;
+    }
+}
+
 struct error *presence_read(struct presence *presence, struct session *session,
                             struct conditions *conditions, int64_t step_ms, bool is_series)
 {
@@ -218,6 +239,8 @@ struct error *presence_read(struct presence *presence, struct session *session,
 
     *presence = (struct presence){0};
     TRY(read_hosts(&call, session, conditions));
+    /* Later buckets may arrive meanwhile, and would count without their time. */
+    buffer_printf(&conditions->buckets, " AND since_ms < %" PRId64, call.until_ms);
     TRY(read_slots(&reading, session, conditions, step_ms));
     find_absences(&call, &reading, conditions_attach(conditions, "absent_hosts", "String"));
     array_sort(&presence->absences, compare_absences);

@@ -23,7 +23,7 @@ struct fleet_hosts {
 /* A host that is behind the others, or lacks much of their time. */
 struct absence {
     char *host;
-    int64_t recorded_ms;
+    int64_t recorded_ms, until_ms;
     ARRAY(int64_t) by_slot; /* what it has recorded of each; only for a series */
 };
 
@@ -39,8 +39,8 @@ struct presence {
     double part_missed;
 };
 
-/* The slots' times can be added up in nanoseconds. The absent hosts are attached to the conditions
- * as `absent_hosts`. Deinit it even if this fails. */
+/* The slots' times can be added up in nanoseconds. The conditions are made to end with the last
+ * slot, and get the absent hosts as `absent_hosts`. Deinit it even if this fails. */
 MUST_CHECK struct error *presence_read(struct presence *presence, struct session *session,
                                        struct conditions *conditions, int64_t step_ms,
                                        bool is_series);
@@ -48,3 +48,8 @@ void presence_deinit(struct presence *presence);
 
 /* NULL if that host was not absent. */
 struct absence *presence_find_absence(const struct presence *presence, const char *host);
+
+/* An absent host may ship more between one statement and the next. What a later one has seen of it
+ * is no longer lacking. */
+void presence_note_shipped(const struct presence *presence, struct absence *absence,
+                           int64_t until_ms);

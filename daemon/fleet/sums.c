@@ -196,7 +196,8 @@ static void put_inner_query(struct summing *summing, struct buffer *out)
     if (summing->spared)
         buffer_printf(&columns, ", %s AS spared", summing->spared);
     if (summing->options.tells_absent_hosts)
-        buffer_printf(&columns, ", if(host IN absent_hosts, host, '') AS absent");
+        buffer_printf(&columns,
+                      ", if(host IN absent_hosts, host, '') AS absent, max(until_ms) AS ended");
     buffer_printf(
         &columns,
         ", sum(hits) AS all_hits, sum(intDiv(weight, %" PRIu32 ")) AS all_weight,"
@@ -258,6 +259,7 @@ static struct error *take_sum(void *self, struct cursor *row)
                 ? dictionary_add_string(summing->dictionary, wire_take_text(row, &summing->room))
                 : cursor_read(row, uint32_t);
     }
+    sum.until_ms = summing->options.tells_absent_hosts ? cursor_read(row, int64_t) : 0;
     /* Reports index tables by it, and a newer profd may know more. */
     if (labels.of[LABEL_CAUSE] >= CAUSE_COUNT)
         labels.of[LABEL_CAUSE] = CAUSE_OTHER;
@@ -282,8 +284,8 @@ static struct error *read_rows(struct summing *summing, struct session *session)
     AUTO_FREE char *keys = memory_format(
         "what%s%s%s%s", summing->spared ? ", spared" : "", summing->options.step_ms ? ", step" : "",
         summing->options.tells_absent_hosts ? ", absent" : "", buffer_string(&kept));
-    buffer_printf(&query, "sum(all_hits), sum(all_weight), sum(heft), sum(variance), %s FROM (",
-                  keys);
+    buffer_printf(&query, "sum(all_hits), sum(all_weight), sum(heft), sum(variance), %s%s FROM (",
+                  keys, summing->options.tells_absent_hosts ? ", max(ended)" : "");
     put_inner_query(summing, &query);
     if (kept.count)
         put_join(summing, buffer_string(&kept), &query);

@@ -18,6 +18,7 @@ struct sum {
     int64_t step;
     uint32_t labels;
     uint32_t absent_host; /* a string, or 0 for the others */
+    int64_t until_ms;     /* of an absent host's last bucket among these rows */
     uint64_t what;        /* the id of a stack or a class */
     struct amount amount;
     bool is_spared; /* by a draw */

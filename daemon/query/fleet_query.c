@@ -1,6 +1,5 @@
 #include "query/fleet_query.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <sys/param.h>
 
@@ -91,6 +90,13 @@ struct shipped_row {
     struct amount amount;
 };
 
+static struct absence *find_absence(const struct answer *answer, const struct presence *presence,
+                                    uint32_t host)
+{
+    return host ? presence_find_absence(presence, dictionary_string(&answer->dictionary, host))
+                : NULL;
+}
+
 static uint64_t scale_weight(uint64_t weight, double factor, uint64_t total)
 {
     return (uint64_t)fmin((double)weight * factor, (double)(INT64_MAX - total) / 2);
@@ -101,12 +107,9 @@ static uint64_t scale_weight(uint64_t weight, double factor, uint64_t total)
 static void add_estimate(struct answer *answer, const struct presence *presence,
                          const struct shipped_row *shipped)
 {
-    const struct absence *absence =
-        presence_find_absence(presence, dictionary_string(&answer->dictionary, shipped->key.host));
+    const struct absence *absence = find_absence(answer, presence, shipped->key.host);
     struct labels labels = *dictionary_labels(&answer->dictionary, shipped->key.row.labels);
 
-    if (!absence)
-        return;
     labels.of[LABEL_EPISODE] = 0;
 
     uint32_t id = dictionary_add_labels(&answer->dictionary, &labels),
@@ -147,9 +150,13 @@ static void add_sums(struct answer *answer, struct needs needs, const struct pre
             sum.amount =
                 answer_note_thinned(answer, sum.amount, needs.compares ? UINT64_MAX : 0, is_exact);
         add_sum(answer, &sum, stacks[i], needs.step_ms);
-        if (sum.absent_host)
-            amount_add(&((struct shipped_row *)table_ensure(&shipped, &wanted.key))->amount,
-                       sum.amount);
+
+        struct absence *absence = find_absence(answer, presence, sum.absent_host);
+        if (!absence)
+            continue;
+        presence_note_shipped(presence, absence, sum.until_ms);
+        amount_add(&((struct shipped_row *)table_ensure(&shipped, &wanted.key))->amount,
+                   sum.amount);
     }
     table_each (const struct shipped_row, row, &shipped) {
         if (memory_budget_allows(0))
@@ -191,14 +198,9 @@ static struct error *ask(struct session *session, struct needs needs, struct ans
     array_each (slot, &presence.slots)
         note_slot(answer, slot, needs.step_ms);
     answer->hosts = presence.hosts;
-    if (!answer->coverage.stretches.count)
-        return NULL;
-
-    /* Later buckets may arrive meanwhile, and would count without their time. */
-    buffer_printf(
-        &conditions.buckets, " AND since_ms < %" PRId64,
-        answer->coverage.stretches.at[answer->coverage.stretches.count - 1].span.until_ms);
-    return read_sums(session, &conditions, needs, &presence, answer);
+    return answer->coverage.stretches.count
+               ? read_sums(session, &conditions, needs, &presence, answer)
+               : NULL;
 }
 
 struct error *fleet_query_run(const struct sources *sources, struct needs needs,

@@ -81,6 +81,8 @@ static void put_sum(struct buffer *out, const char *keys, uint64_t what)
         if (text_has_word(keys, key))
             PUT(out, label_infos[label].type == LABEL_IS_STRING ? "s" : "i", 1);
     }
+    if (text_has_word(keys, "absent,"))
+        PUT(out, "n", REPLAY_EPOCH_MS + 12000);
 }
 
 static void make_up_answer(const char *query, struct buffer *out)
@@ -102,7 +104,7 @@ static void make_up_answer(const char *query, struct buffer *out)
         PUT_ROW(out, "snnnn", 10000, 5000, REPLAY_EPOCH_MS + 15000, 10000);
         PUT_ROW(out, "snnnn", 5000, 5000, REPLAY_EPOCH_MS + 5000, 5000);
     } else if (strstr(query, "host, min(since_ms)")) {
-        PUT_ROW(out, "snn", REPLAY_EPOCH_MS, 5000);
+        PUT_ROW(out, "snnn", REPLAY_EPOCH_MS, 5000, REPLAY_EPOCH_MS + 5000);
     } else if (strstr(query, "AS heft FROM") && !strstr(query, "episode != 0")) {
         PUT_ROW(out, "nf", STACK, NS_PER_S);
     } else if (strstr(query, "row_mark, count() FROM")) {

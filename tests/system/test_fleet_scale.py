@@ -2,11 +2,12 @@
 
 One host's real rows are copied to make the others."""
 import contextlib
+import itertools
 from types import SimpleNamespace
 
 import pytest
 
-from harness.clickhouse import two_shards
+from harness.clickhouse import proxy, two_shards
 from harness.figures import rows_by, warning, warning_codes
 from harness.fleet import Host, shipped_window, totals
 from harness.waits import Waiters
@@ -33,7 +34,7 @@ def scene(shared_lab, workloads):
             "SELECT min(since_ms), max(until_ms) FROM samples", "profd").split())
         asker = shared_lab.start_daemon("--serve-only", "--fleet-url", server.url)
 
-        def ask(*question, until_ms=until_ms):
+        def ask(*question, until_ms=until_ms, asker=asker):
             return asker.ask(*question, "--fleet", "--since", f"@{since_ms // 1000}",
                              "--until", f"@{until_ms // 1000 + 1}")
 
@@ -90,7 +91,8 @@ def test_a_long_wait_keeps_its_length_among_millions_of_rows(scene):
     copies = 5_000_000 // rows // 100
     scene.copy("busy", copies, **{column: f"arrayConcat({', '.join(100 * [column])})"
                                   for column in COLUMNS[-6:]})
-    real, busy = (scene.ask("waits", "--host", host)["rows"][0] for host in ("real", "busy"))
+    real, busy = (rows_by(scene.ask("waits", "--host", host), "cause")["lock"]
+                  for host in ("real", "busy"))
 
     assert busy["longest_seconds"] == pytest.approx(100 * copies * real["longest_seconds"],
                                                     rel=1e-3) != 0
@@ -118,6 +120,45 @@ def test_an_absent_host_does_not_count_as_idle(scene):
     cores = [point["cores"] for point in points if point["recorded_seconds"] > 50]
     assert len(cores) > 1 and min(cores) > 0.8 * max(cores)
     assert scene.ask("ps", *both, until_ms=until_ms)["quality"]["estimated"] == 0
+
+
+@contextlib.contextmanager
+def asker_while_shipping(scene, lab, name, shipped):
+    """Before each statement of its queries, that host ships some more."""
+    repeats = itertools.count(shipped)
+
+    def ship_first(request):
+        repeat_in_time(scene, name, 1, next(repeats))
+        return request.forward()
+
+    repeat_in_time(scene, name, shipped)
+    with proxy(scene.server, ship_first) as url:
+        yield lab.start_daemon("--serve-only", "--fleet-url", url)
+
+
+def test_what_is_shipped_during_a_query_is_not_estimated_too(scene, lab):
+    until_ms = repeat_in_time(scene, "ahead", 60)
+    both = ["--host", "ahead", "--host", "catching-up"]
+    alone = scene.ask("top", "--host", "ahead", until_ms=until_ms)
+    series = ["timeline", "--step", "1m"]
+    cores = [point["cores"] for point in
+             scene.ask(*series, "--host", "ahead", until_ms=until_ms)["points"]]
+
+    with asker_while_shipping(scene, lab, "catching-up", 5) as asker:
+        answer = scene.ask("top", *both, until_ms=until_ms, asker=asker)
+        points = scene.ask(*series, *both, until_ms=until_ms, asker=asker)["points"]
+    assert answer["quality"]["estimated"] > 0.2
+    assert answer["seconds"] == pytest.approx(2 * alone["seconds"], rel=0.01)
+    assert len(points) > 4
+    assert [point["cores"] for point in points[1:-1]] == pytest.approx(
+        [2 * each for each in cores[1:-1]], rel=0.06)
+
+
+def test_a_lone_host_is_never_absent(scene, lab):
+    with asker_while_shipping(scene, lab, "lone", 1) as asker:
+        answer = scene.ask("top", "--host", "lone", "--comm", "paths", asker=asker,
+                           until_ms=scene.until_ms + 600_000)
+    assert answer["samples"] and answer["quality"]["estimated"] == 0
 
 
 def test_a_host_that_replaces_another_was_not_absent(scene):
