@@ -345,8 +345,10 @@ def assert_rdoc_is_whole(lab, daemon, version, option):
     job = lab.start(ruby(version), option, "-e", script, ruby(version).with_name("rdoc"), "--quiet",
                     "--output", lab.folder / "manual", f"{sources}/net", f"{sources}/rubygems")
     wait_for(done.exists, "RDoc to finish")
-    assert_nearly_all_whole({"stacks": [stack for stack in stacks_of(daemon, job)["stacks"]
-                                        if "ruby_options" not in functions(stack)]})
+    stacks = [stack for stack in stacks_of(daemon, job)["stacks"]
+              if "ruby_options" not in functions(stack)]
+    assert_nearly_all_whole({"stacks": stacks})
+    return stacks
 
 
 @pytest.mark.extended
@@ -358,7 +360,11 @@ def test_rdoc(lab, daemon, version, option):
 
 @pytest.mark.parametrize("version", with_conda("ruby=4.0"))
 def test_rdoc_with_zjit(lab, daemon, version):
-    assert_rdoc_is_whole(lab, daemon, version, "--zjit")
+    """Each of its thousands of templates is new code, which the next collection frees."""
+    templates = [stack for stack in assert_rdoc_is_whole(lab, daemon, version, "--zjit")
+                 if "ERB#result" in functions(stack)]
+    unnamed = [stack for stack in templates if "[unknown]" in functions(stack)]
+    assert count(unnamed) < 0.005 * count(templates)
 
 
 @pytest.mark.extended

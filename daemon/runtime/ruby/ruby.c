@@ -8,12 +8,19 @@
 #include "runtime/runtime.h"
 
 #define LEARNING_LASTS_NS (300 * NS_PER_MS)
+#define FAST_LEARNING_INTERVAL_NS (10 * NS_PER_MS)
+
+enum {
+    FAST_LEARNING_SAMPLES = 4 /* in one drain */
+};
 
 struct ruby {
     const struct walk_context *context;
     struct targets *targets;
     struct ruby_splicer splicer;
-    int64_t learnt_ns; /* when a sample last had new code */
+    int64_t learnt_ns;       /* when a sample last had new code */
+    size_t learning_samples; /* those that had any, since the last update */
+    int64_t fast_until_ns;
 };
 
 static void *create(const struct walk_context *context)
@@ -36,12 +43,18 @@ static void destroy(void *self)
 }
 
 /* New code wakes the recorder, though not every time. So early drains are needed only while new
- * code keeps coming. */
+ * code keeps coming. Where it comes faster than the drains, as from templates that are evaluated
+ * again and again, each collection frees what has not been read. */
 static int64_t update(void *self, struct files_time time, bool is_awaited)
 {
     struct ruby *ruby = self;
     int64_t due_ns = targets_update(ruby->targets, time, is_awaited);
 
+    if (ruby->learning_samples >= FAST_LEARNING_SAMPLES)
+        ruby->fast_until_ns = time.now_ns + LEARNING_LASTS_NS;
+    ruby->learning_samples = 0;
+    if (time.now_ns < ruby->fast_until_ns)
+        return time.now_ns + FAST_LEARNING_INTERVAL_NS;
     return time.now_ns < ruby->learnt_ns + LEARNING_LASTS_NS ? due_ns : INT64_MAX;
 }
 
@@ -104,8 +117,10 @@ static void finish(void *self, struct walk *walk)
     struct target *target = targets_find(ruby->targets, walk);
     if (target && !targets_run(ruby->targets, target, walk, ruby_learn_functions))
         target = NULL;
-    if (target && target->remote.has_missed)
+    if (target && target->remote.has_missed) {
         ruby->learnt_ns = processes_time(ruby->context->processes).now_ns;
+        ruby->learning_samples++;
+    }
     ruby_splice(&ruby->splicer, target, info, walk);
 }
 
