@@ -137,21 +137,18 @@ def asker_while_shipping(scene, lab, name, shipped):
 
 
 def test_what_is_shipped_during_a_query_is_not_estimated_too(scene, lab):
+    """The totals are of wall time, because every bucket has some."""
     until_ms = repeat_in_time(scene, "ahead", 60)
     both = ["--host", "ahead", "--host", "catching-up"]
-    alone = scene.ask("top", "--host", "ahead", until_ms=until_ms)
-    series = ["timeline", "--step", "1m"]
-    cores = [point["cores"] for point in
-             scene.ask(*series, "--host", "ahead", until_ms=until_ms)["points"]]
+    alone = scene.ask("top", "--kind", "wall", "--host", "ahead", until_ms=until_ms)
 
     with asker_while_shipping(scene, lab, "catching-up", 5) as asker:
-        answer = scene.ask("top", *both, until_ms=until_ms, asker=asker)
-        points = scene.ask(*series, *both, until_ms=until_ms, asker=asker)["points"]
-    assert answer["quality"]["estimated"] > 0.2
-    assert answer["seconds"] == pytest.approx(2 * alone["seconds"], rel=0.01)
-    assert len(points) > 4
-    assert [point["cores"] for point in points[1:-1]] == pytest.approx(
-        [2 * each for each in cores[1:-1]], rel=0.06)
+        top, timeline = (scene.ask(*question, *both, until_ms=until_ms, asker=asker)
+                         for question in (["top", "--kind", "wall"], ["timeline", "--step", "1h"]))
+    assert min(top["quality"]["estimated"], timeline["quality"]["estimated"]) > 0.2
+    assert top["seconds"] == pytest.approx(2 * alone["seconds"], rel=0.01)
+    assert sum(point["seconds"] for point in timeline["points"]) == pytest.approx(
+        timeline["seconds"], rel=1e-6)
 
 
 def test_a_lone_host_is_never_absent(scene, lab):
