@@ -144,7 +144,7 @@ def test_what_is_shipped_during_a_query_is_not_estimated_too(scene, lab):
 
     with asker_while_shipping(scene, lab, "catching-up", 5) as asker:
         top, timeline = (scene.ask(*question, *both, until_ms=until_ms, asker=asker)
-                         for question in (["top", "--kind", "wall"], ["timeline", "--step", "1h"]))
+                         for question in (["top", "--kind", "wall"], ["timeline", "--step", "1m"]))
     assert min(top["quality"]["estimated"], timeline["quality"]["estimated"]) > 0.2
     assert top["seconds"] == pytest.approx(2 * alone["seconds"], rel=0.01)
     assert sum(point["seconds"] for point in timeline["points"]) == pytest.approx(
