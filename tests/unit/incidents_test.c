@@ -85,6 +85,46 @@ static void a_return_to_the_usual_work_is_no_incident(void **state)
     assert_none(incidents);
 }
 
+/* Each of three services queues for too little to be an incident by itself, during a backup. */
+static json_t *find_incidents_beside(struct work other)
+{
+    const int64_t since_ms = MINUTES(5), until_ms = MINUTES(6);
+
+    return find_incidents(
+        (struct scenario){7, .waits = true,
+                          .work = {{"api", 0.01, .queued = 0.01},
+                                   {"store", 0.01, .queued = 0.01},
+                                   {"mailer", 0.01, .queued = 0.01},
+                                   {"api", 0, NULL, since_ms, until_ms, .queued = 0.1},
+                                   {"store", 0, NULL, since_ms, until_ms, .queued = 0.1},
+                                   {"mailer", 0, NULL, since_ms, until_ms, .queued = 0.1},
+                                   {"backup", 0.1, NULL, since_ms, until_ms, .queued = 0.9},
+                                   other}});
+}
+
+static void light_services_count_together_on_a_saturated_host(void **state)
+{
+    AUTO_JSON json_t *incidents = find_incidents_beside((struct work){0});
+
+    assert_int_equal(json_array_size(incidents), 1);
+    assert_string_equal(json_get_string(json_array_get(incidents, 0), "verdict"), "neighbour");
+}
+
+static void a_queue_that_is_short_for_the_work_is_no_saturation(void **state)
+{
+    AUTO_JSON json_t *incidents =
+        find_incidents_beside((struct work){"batch", 0.99, .queued = 0.01});
+
+    assert_none(incidents);
+}
+
+static void nor_is_a_queue_that_was_long_before(void **state)
+{
+    AUTO_JSON json_t *incidents = find_incidents_beside((struct work){"batch", 0.1, .queued = 0.9});
+
+    assert_none(incidents);
+}
+
 static void a_displaced_function_is_not_the_change(void **state)
 {
     const int64_t half_ms = MINUTES(2);
@@ -159,4 +199,7 @@ GROUP(incidents, TEST(a_kill_explains_the_waits_that_follow_it_and_not_one_that_
       TEST(a_short_incident_in_a_long_window_has_its_own_time),
       TEST(a_busy_service_that_changes_its_work_is_an_incident), TEST(a_start_is_no_incident),
       TEST(a_callers_shallow_stacks_do_not_make_it_the_innermost),
-      TEST(a_return_to_the_usual_work_is_no_incident), TEST(a_displaced_function_is_not_the_change))
+      TEST(light_services_count_together_on_a_saturated_host),
+      TEST(a_queue_that_is_short_for_the_work_is_no_saturation),
+      TEST(nor_is_a_queue_that_was_long_before), TEST(a_return_to_the_usual_work_is_no_incident),
+      TEST(a_displaced_function_is_not_the_change))

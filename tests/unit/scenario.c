@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "arch/arch.h"
 #include "protocol/params.h"
 
 enum {
@@ -18,6 +19,7 @@ struct stage {
     const struct scenario *scenario;
     struct replay *replay;
     uint64_t seed, looks;
+    uint64_t run_ns[MAX_WORK], delay_ns[MAX_WORK];
     char stacks[STACKS][32];
 };
 
@@ -50,6 +52,7 @@ static uint32_t pid_of(const struct scenario *scenario, const struct work *work)
 static void sample(struct stage *stage, const struct work *work, int64_t length_ms)
 {
     unsigned frequency_hz = work->frequency_hz ?: USUAL_HZ;
+    static const uint64_t registers[REGISTER_COUNT] = {[REGISTER_PC] = 0x1000};
     double left = work->cores * frequency_hz * (double)length_ms / MS_PER_S;
 
     while ((left += log(draw(stage))) > 0)
@@ -59,10 +62,13 @@ static void sample(struct stage *stage, const struct work *work, int64_t length_
                                   .comm = work->comm,
                                   .in_syscall = work->runs_in != 0,
                                   .syscall = work->runs_in,
+                                  .user = work->queued > 0 ? USER_SKIPPED : USER_NONE,
+                                  .registers = registers,
                                   .kernel_names = work->stack ?: draw_stack(stage)});
 }
 
-/* Each process has one thread that never stops running, and one for each of its waits. */
+/* Work that waits or queues has a thread of its own. A process whose first work does neither also
+ * has one that never stops running. */
 static void look_at(struct stage *stage, const struct work *work, int64_t time_ms)
 {
     uint32_t pid = pid_of(stage->scenario, work), place = (uint32_t)(work - stage->scenario->work);
@@ -79,7 +85,14 @@ static void look_at(struct stage *stage, const struct work *work, int64_t time_m
         thread.state = waits ? 'D' : 'S';
         thread.has_stack = true;
         thread.sleeps = thread.switches = stage->looks;
-    } else if (pid != FIRST_PID + place) {
+    } else if (work->queued > 0 && time_ms >= work->since_ms) {
+        double length_ns = is_under_way(work, time_ms) * LOOK_MS * (double)NS_PER_MS;
+
+        thread.seen.tid = FIRST_WAITER + place;
+        thread.sleeps = thread.switches = stage->looks;
+        thread.run_ns = stage->run_ns[place] += (uint64_t)(work->cores * length_ns);
+        thread.delay_ns = stage->delay_ns[place] += (uint64_t)(work->queued * length_ns);
+    } else if (work->queued > 0 || pid != FIRST_PID + place) {
         return;
     }
     replay_emit(stage->replay, (struct event){EVENT_THREAD, .pid = pid, .thread = thread});

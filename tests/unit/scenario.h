@@ -6,6 +6,10 @@
 #define SECONDS(count) ((count)*MS_PER_S)
 #define MINUTES(count) ((count)*MS_PER_MINUTE)
 
+enum {
+    MAX_WORK = 8
+};
+
 struct work {
     const char *comm;
     double cores; /* for a wait, the share of one thread's time */
@@ -19,6 +23,9 @@ struct work {
     const char *waits_in;       /* a system call; its thread is otherwise idle */
     uint32_t runs_in;           /* the number of a system call, or 0 */
     unsigned frequency_hz;      /* 19 unless given */
+
+    /* The share of one thread's time that it waits for a CPU. Only such work has user code too. */
+    double queued;
 };
 
 struct scenario {
@@ -26,7 +33,7 @@ struct scenario {
     int64_t since_ms, until_ms;
     bool waits;
     struct store_limits limits;
-    struct work work[8];
+    struct work work[MAX_WORK];
 };
 
 /* Adds to the database. */

@@ -41,7 +41,8 @@ struct finding {
     enum cause cause;
     struct span span;
     struct level_change level;
-    double size; /* the threads and cores that it took, to weigh it against others */
+    double size;        /* the threads and cores that it took, to weigh it against others */
+    double shared_size; /* with the other light services that a saturated host delayed */
 
     uint32_t process; /* that it is named for */
     uint32_t processes;
@@ -74,6 +75,7 @@ void findings_deinit(finding_list *findings);
 void candidates_from_cpu(const struct evidence *evidence, struct function_series *all_series,
                          const change_list *changes, finding_list *candidates);
 void candidates_from_waits(const struct evidence *evidence, finding_list *candidates);
+void candidates_from_saturation(const struct evidence *evidence, finding_list *candidates);
 
 /* Keeps those that are not usual, not a start and not a recovery, and fills them in. */
 MUST_CHECK struct error *findings_judge(struct evidence *evidence, finding_list *candidates,

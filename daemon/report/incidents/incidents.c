@@ -242,6 +242,7 @@ struct error *incidents_write(struct evidence *evidence, struct function_series 
 
     candidates_from_cpu(evidence, all_series, changes, &candidates);
     candidates_from_waits(evidence, &candidates);
+    candidates_from_saturation(evidence, &candidates);
     TRY(findings_judge(evidence, &candidates, &findings));
     findings_add_deaths(evidence, &findings);
     TRY(findings_add_leaks(evidence, &findings));

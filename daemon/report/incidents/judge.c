@@ -1,4 +1,6 @@
 /* Decides which rises did harm, and finds the process, the function and the blocker of each. */
+#include <math.h>
+
 #include "report/incidents/judge.h"
 
 #include "report/incidents/zoom.h"
@@ -116,7 +118,9 @@ static struct error *judge(struct evidence *evidence, struct finding finding, un
     if (seconds < least.seconds / MINOR_PARTS ||
         !span_overlaps(finding.span, evidence->request->selector.window))
         return NULL;
-    finding.is_minor |= finding.size < least.size || seconds < least.seconds;
+
+    double size = fmax(finding.size, finding.shared_size);
+    finding.is_minor |= size < least.size || size * finding_seconds(&finding) < least.seconds;
     for (size_t i = finding.subject.steps.first; i < finding.subject.steps.end; i++)
         evidence_step(evidence, i)->has_incident |= !finding.is_minor && !finding.is_standing;
     array_push(findings, finding);
