@@ -97,7 +97,8 @@ def test_each_engines_names_outlast_its_container(scene):
     ("--workload web --namespace data", ""),
 ])
 def test_selectors(scene, selectors, commands):
-    chosen = names_by_command(scene.daemon, *selectors.split()).keys()
+    """By wall time, because `mortal` may sleep through every CPU sample."""
+    chosen = names_by_command(scene.daemon, "--kind", "wall", *selectors.split()).keys()
     assert chosen & {"pause", "app", "db", "cache", "mortal", "podman"} == set(commands.split())
 
 
