@@ -136,7 +136,7 @@ def test_each_thread_has_its_own_frames(lab, daemon, version):
     compressing = [stack for stack in under(answer, "python", spell(version, "Thread.run"))
                    if "deflate" in functions(stack)]
     assert count(compressing) >= MIN_SAMPLES
-    assert all(names(stack, "python")[0] == right for stack in compressing)
+    assert [functions(stack) for stack in compressing if names(stack, "python")[0] != right] == []
     assert all(left in names(stack, "python") for stack in under(answer, "python", "spin"))
 
 

@@ -114,7 +114,7 @@ def test_threads_that_a_collection_stops(lab, daemon, classes, collector):
     window = settle(daemon, job, "worker", 3, 2)
     blocked = seconds_by(daemon.ask("waits", *window, "--thread", "worker"), "cause")
 
-    assert blocked["gc"] > 0.8 * sum(blocked[cause] for cause in set(blocked) - BUSY)
+    assert blocked["gc"] > 0.8 * sum(blocked[cause] for cause in set(blocked) - BUSY), blocked
 
 
 @pytest.mark.parametrize("which", [*PYTHONS, *FREE_THREADED])
